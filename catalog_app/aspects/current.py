@@ -1,0 +1,74 @@
+"""Aspects as people see them: the remote data with unsent edits laid over it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from catalog_app.aspects.merge import Data, applied
+from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
+from catalog_app.entries.models import Entry
+from catalog_app.entries.names import aspect_key
+
+
+@dataclass
+class Aspect:
+    type: AspectType
+    path: str
+    remote: RemoteAspect | None = None
+    edits: list[AspectEdit] = field(default_factory=list)
+
+    @property
+    def key(self) -> str:
+        return aspect_key(self.type.name, self.path)
+
+    @property
+    def remote_data(self) -> Data:
+        return self.remote.data if self.remote else {}
+
+    @property
+    def data(self) -> Data:
+        data = self.remote_data
+        for edit in self.edits:
+            data = applied(data, edit.changes)
+        return data
+
+    @property
+    def exists(self) -> bool:
+        return bool(self.data) if self.edits else self.remote is not None
+
+
+def aspects_by_entry(entry_ids: Iterable[int], types: Iterable[AspectType] | None = None) -> dict[int, list[Aspect]]:
+    """All aspects, or only those of some types."""
+    entry_ids = list(entry_ids)
+    remotes = RemoteAspect.objects.filter(entry__in=entry_ids, removed_at=None)
+    edits = AspectEdit.objects.unsent().filter(entry__in=entry_ids).select_related("item__author")
+    if types is None:
+        remote_rows, edit_rows = list(remotes), list(edits)
+        rows: list[RemoteAspect | AspectEdit] = [*remote_rows, *edit_rows]
+        by_id = AspectType.objects.in_bulk({row.type_id for row in rows})
+    else:
+        by_id = {each.pk: each for each in types}
+        remote_rows, edit_rows = list(remotes.filter(type__in=by_id)), list(edits.filter(type__in=by_id))
+    found = {(row.entry_id, row.type_id, row.path): Aspect(by_id[row.type_id], row.path, row) for row in remote_rows}
+    for edit in edit_rows:
+        edit.type = by_id[edit.type_id]
+        found.setdefault((edit.entry_id, edit.type_id, edit.path), Aspect(edit.type, edit.path)).edits.append(edit)
+    result: dict[int, list[Aspect]] = defaultdict(list)
+    for (entry_id, _, _), aspect in found.items():
+        result[entry_id].append(aspect)
+    return result
+
+
+def aspects_of(entry: Entry) -> list[Aspect]:
+    aspects = aspects_by_entry([entry.pk])[entry.pk]
+    return sorted(aspects, key=lambda each: (each.path, not each.type.is_curated, each.type.title.lower()))
+
+
+def aspect_of(entry: Entry, aspect_type: AspectType, path: str = "") -> Aspect:
+    matching = (each for each in aspects_by_entry([entry.pk], [aspect_type])[entry.pk] if each.path == path)
+    return next(matching, Aspect(aspect_type, path))
+
+
+def system_data(aspects: Iterable[Aspect], type_id: str) -> Data:
+    wanted = (each for each in aspects if each.type.is_system and each.type.type_id == type_id and not each.path)
+    return next((each.data for each in wanted), {})

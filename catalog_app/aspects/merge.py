@@ -1,0 +1,70 @@
+"""Field-by-field changes to an aspect's data. A field in a nested record has a dotted name."""
+
+import copy
+from typing import Any
+
+Data = dict[str, Any]
+
+
+def value_at(data: Data, field: str) -> Any:
+    value: Any = data
+    for step in field.split("."):
+        value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or value in ("", [], {})
+
+
+def same(one: Any, other: Any) -> bool:
+    return one == other or (is_blank(one) and is_blank(other))
+
+
+def applied(data: Data, changes: Data) -> Data:
+    result = copy.deepcopy(data)
+    for field, value in changes.items():
+        _set(result, field.split("."), value)
+    return result
+
+
+def _set(record: Data, steps: list[str], value: Any) -> None:
+    step, *deeper = steps
+    if deeper:
+        inner = record[step] if isinstance(record.get(step), dict) else {}
+        _set(inner, deeper, value)
+        value = inner or None
+    if value is None:
+        record.pop(step, None)
+    else:
+        record[step] = copy.deepcopy(value)
+
+
+def real_changes(data: Data, changes: Data) -> Data:
+    return {field: value for field, value in changes.items() if not same(value, value_at(data, field))}
+
+
+def combined(earlier: Data, later: Data) -> Data:
+    """One set of changes with the effect of both. No field in it lies inside another, so order is free."""
+    result = dict(earlier)
+    for field, value in later.items():
+        result = {name: kept for name, kept in result.items() if not name.startswith(f"{field}.")}
+        outer = next((name for name in result if field.startswith(f"{name}.")), None)
+        if outer is None:
+            result[field] = value
+        else:
+            record = result[outer] if isinstance(result[outer], dict) else {}
+            result[outer] = applied(record, {field.removeprefix(f"{outer}."): value}) or None
+    return result
+
+
+def conflicting_fields(base: Data, changes: Data, theirs: Data) -> list[str]:
+    """The fields that both sides changed, to different values."""
+    if base and not theirs and applied(base, changes):
+        # They removed the whole aspect. Sending only our fields would make half of one.
+        return sorted(changes)
+    return sorted(
+        field
+        for field, ours in changes.items()
+        if not same(value_at(theirs, field), value_at(base, field)) and not same(value_at(theirs, field), ours)
+    )

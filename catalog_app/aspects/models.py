@@ -1,0 +1,66 @@
+from django.db import models
+
+from catalog_app.entries.models import CatalogType, Entry
+from catalog_app.entries.names import aspect_key
+from portal.accounts.models import User
+from portal.accounts.scopes import ScopedQuerySet
+
+# The system types that people write. Google's systems write the others.
+_CURATED_SYSTEM_TYPES = ("overview", "contacts")
+
+
+class AspectType(CatalogType):
+    template = models.JSONField(default=dict, help_text="Dataplex's metadataTemplate.")
+    holds_data = models.BooleanField(default=False, help_text="Classified as holding values of rows.")
+
+    @property
+    def is_curated(self) -> bool:
+        return not self.is_system or self.type_id in _CURATED_SYSTEM_TYPES
+
+    def is_readable_by(self, user: User) -> bool:
+        return user.can_see_sensitive or not self.holds_data
+
+
+class RemoteAspect(models.Model):
+    """An aspect as Dataplex or an export last showed it. Edits never touch this row."""
+
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="remote_aspects", db_index=False)
+    type = models.ForeignKey(AspectType, models.PROTECT, related_name="+")
+    path = models.TextField(blank=True, help_text="Empty on the entry itself, Schema.NAME on a column.")
+    data = models.JSONField(default=dict)
+    hidden = models.BooleanField(default=False, help_text="The last read did not show its data.")
+    changed_at = models.DateTimeField(null=True)
+    removed_at = models.DateTimeField(null=True)
+    restorable = models.BooleanField(default=False, help_text="People wrote it, and it vanished upstream.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["entry", "type", "path"], name="one_aspect_per_path")]
+        indexes = [models.Index(fields=["entry"], condition=models.Q(restorable=True), name="aspect_restorable")]
+
+
+class AspectEditQuerySet(ScopedQuerySet["AspectEdit"]):
+    scope_path = "entry__scope"
+
+    def unsent(self) -> "AspectEditQuerySet":
+        return self.filter(item__closed_at=None)
+
+
+class AspectEdit(models.Model):
+    """What a person changed in one aspect. Until it is sent, it lies over the remote aspect."""
+
+    item = models.OneToOneField("portal.OutboxItem", models.PROTECT, related_name="aspect_edit")
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="edits")
+    type = models.ForeignKey(AspectType, models.PROTECT, related_name="+")
+    path = models.TextField(blank=True)
+    base = models.JSONField(default=dict, help_text="The aspect's data as the person saw it.")
+    changes = models.JSONField(help_text="New values by dotted field name; null clears a field.")
+    theirs = models.JSONField(default=dict, help_text="The remote data, when there was a conflict.")
+
+    objects = AspectEditQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["id"]
+
+    @property
+    def key(self) -> str:
+        return aspect_key(self.type.name, self.path)

@@ -1,0 +1,67 @@
+"""An aspect's data as HTML. Text stays text, unless its type calls it rich; then it is sanitised."""
+
+import re
+from typing import Any
+
+import nh3
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+
+from catalog_app.aspects.current import Aspect
+from catalog_app.aspects.fields import as_text, label_of
+
+_TAGS = "a b blockquote br code del em h3 h4 hr i li ol p pre s strong sub sup table tbody td th thead tr u ul"
+# No images: loading one would tell another server who reads which page.
+_CLEANER_OPTIONS: dict[str, Any] = {
+    "tags": set(_TAGS.split()),
+    "attributes": {"a": {"href"}, "td": {"colspan", "rowspan"}, "th": {"colspan", "rowspan"}},
+    "url_schemes": {"http", "https", "mailto"},
+    "link_rel": "noopener noreferrer nofollow",
+}
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_HAS_TAGS = re.compile(r"</[a-z][a-z0-9]*>|<(?:br|hr|img|p)\b", re.I)
+_TOP_HEADINGS = re.compile(r"<(/?)h[12]\b", re.I)
+_WEB_ADDRESS = re.compile(r"https?://[^\s<>\"]+", re.I)
+_ITEMS_SHOWN = 200
+
+
+def rich_text(text: str) -> SafeString:
+    if not _HAS_TAGS.search(text):
+        return format_html('<div class="prose plain-text">{}</div>', text)
+    # The page has its own first and second level of headings.
+    cleaned = nh3.clean(_TOP_HEADINGS.sub(r"<\1h3", text), **_CLEANER_OPTIONS)
+    return format_html('<div class="prose">{}</div>', mark_safe(cleaned))
+
+
+def render_aspect(aspect: Aspect) -> SafeString:
+    if aspect.type.is_system and aspect.type.type_id == "overview":
+        rest = {name: value for name, value in aspect.data.items() if name != "content" and value}
+        return format_html("{}{}", rich_text(as_text(aspect.data.get("content"))), _render(rest, {}) if rest else "")
+    return _render(aspect.data, aspect.type.template)
+
+
+def _render(value: Any, field: dict[str, Any]) -> SafeString:
+    if isinstance(value, dict):
+        return _render_record(value, field)
+    if isinstance(value, list):
+        items = [(_render(item, field.get("arrayItems", {})),) for item in value[:_ITEMS_SHOWN]]
+        if len(value) > _ITEMS_SHOWN:
+            items.append((format_html("and {} more, which the API has", len(value) - _ITEMS_SHOWN),))
+        style = "records" if any(isinstance(item, dict) for item in value) else "values"
+        return format_html('<ul class="{}">{}</ul>', style, format_html_join("", "<li>{}</li>", items))
+    text, string_type = as_text(value), field.get("annotations", {}).get("stringType")
+    if string_type == "richText":
+        return rich_text(text)
+    if string_type == "markdown":
+        return rich_text(_MARKDOWN.render(text))
+    if _WEB_ADDRESS.fullmatch(text):
+        return format_html('<a href="{0}" rel="noopener noreferrer nofollow">{0}</a>', text)
+    return format_html('<span class="plain-text">{}</span>', text)
+
+
+def _render_record(record: dict[str, Any], field: dict[str, Any]) -> SafeString:
+    declared = {member.get("name"): member for member in field.get("recordFields", [])}
+    rows = [(label_of(member), _render(record[name], member)) for name, member in declared.items() if name in record]
+    rows += [(name, _render(record[name], field.get("mapItems", {}))) for name in record if name not in declared]
+    return format_html('<dl class="facts">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", rows))

@@ -1,0 +1,84 @@
+"""Edits as they are shown for a decision: each field's old value, ours and Dataplex's."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from catalog_app.aspects.fields import as_text, fields_of
+from catalog_app.aspects.merge import conflicting_fields, value_at
+from catalog_app.aspects.models import AspectEdit, AspectType
+from portal.accounts.models import User
+from portal.outbox.models import OutboxItem
+
+State = OutboxItem.State
+NEEDING_DECISION = (State.CONFLICT, State.REFUSED)
+
+
+@dataclass(frozen=True)
+class FieldChange:
+    label: str
+    base: str
+    ours: str
+    theirs: str
+    disputed: bool
+
+
+@dataclass(frozen=True)
+class Review:
+    edit: AspectEdit
+    fields: list[FieldChange]
+    explanation: str
+
+
+def edits_visible_to(user: User) -> QuerySet[AspectEdit]:
+    edits = AspectEdit.objects.visible_to(user).select_related("item__author", "type", "entry__source")
+    return edits if user.can_see_sensitive else edits.filter(type__holds_data=False)
+
+
+def disputed_fields(edit: AspectEdit) -> list[str]:
+    return conflicting_fields(edit.base, edit.changes, edit.theirs) if edit.item.state == State.CONFLICT else []
+
+
+def review_of(edit: AspectEdit) -> Review:
+    known, disputed = fields_of(edit.type.template), disputed_fields(edit)
+    fields = [
+        FieldChange(
+            label=known[name].label if name in known else name,
+            base=as_text(value_at(edit.base, name)),
+            ours=as_text(value),
+            theirs=as_text(value_at(edit.theirs, name)),
+            disputed=name in disputed,
+        )
+        for name, value in edit.changes.items()
+    ]
+    return Review(edit, fields, _explanation(edit))
+
+
+def _explanation(edit: AspectEdit) -> str:
+    item, source = edit.item, edit.entry.source
+    if item.state == State.CONFLICT:
+        return "Somebody changed this in Dataplex too. Nothing is sent until a steward chooses."
+    if item.state == State.SENDING and item.reason:
+        return f"Not there yet, and still trying. {item.reason}"
+    if item.state == State.SENDING:
+        ahead = OutboxItem.objects.filter(lane=item.lane, id__lt=item.pk, state__in=NEEDING_DECISION)
+        return "It waits until an earlier edit of this entry is settled." if ahead.exists() else ""
+    if item.state != State.KEPT or item.reason:
+        return item.reason
+    if not source.is_google:
+        return "This entry comes from an export, so Dataplex does not have this edit."
+    if not source.write_back:
+        return f"Write-back is off for {source.name}. This is sent when an admin turns it on."
+    if edit.type.origin == AspectType.Origin.PORTAL:
+        return "Dataplex has no ownership type for this entry yet. An admin can map or create one."
+    return "This is sent with the next sync."
+
+
+def edits_needing_decision(request: HttpRequest) -> dict[str, Any]:
+    """For the navigation. A template calls the function only if it shows the number."""
+    user = getattr(request, "user", None)
+    if not isinstance(user, User):
+        return {}
+    return {"count_undecided_edits": lambda: edits_visible_to(user).filter(item__state__in=NEEDING_DECISION).count()}

@@ -1,0 +1,191 @@
+from typing import Self
+from urllib.parse import quote
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models.functions import Upper
+from django.urls import reverse
+from django.utils import timezone
+
+from catalog_app.entries.names import SYSTEM_PROJECT, EntryName, TypeName
+from portal.accounts.models import User
+from portal.accounts.scopes import ScopedQuerySet, hidden_scope_ids
+from portal.sources.models import Source
+from portal.google.unverified import CONSOLE_ENTRY_URL
+
+TABLE_KINDS = ("table", "view")
+
+
+class CatalogType(models.Model):
+    """What entry types and aspect types share."""
+
+    class Origin(models.TextChoices):
+        DATAPLEX = "dataplex", "Read from Dataplex"
+        INFERRED = "inferred", "Inferred from the entries that use it"
+        PORTAL = "portal", "Exists only in the portal"
+
+    key = models.CharField(max_length=410, unique=True, help_text="project.location.id")
+    project = models.CharField(max_length=200, help_text="Its id, or its number while the id is unknown.")
+    location = models.CharField(max_length=100)
+    type_id = models.CharField(max_length=100)
+    uid = models.CharField(max_length=100, blank=True)
+    origin = models.CharField(max_length=16, choices=Origin, default=Origin.INFERRED)
+    display_name = models.TextField(blank=True)
+    description = models.TextField(blank=True)
+    labels = models.JSONField(default=dict)
+    checked_at = models.DateTimeField(null=True, help_text="When Google was last asked for it.")
+    deleted_at = models.DateTimeField(null=True)
+
+    class Meta:
+        abstract = True
+        ordering = ["key"]
+
+    @classmethod
+    def visible_to(cls, user: User) -> models.QuerySet[Self]:
+        """A type is hidden with the project that defines it."""
+        hidden = Source.objects.filter(scope__in=hidden_scope_ids(user))
+        return cls._default_manager.exclude(project__in=hidden.values("name"))
+
+    @property
+    def name(self) -> TypeName:
+        return TypeName(self.project, self.location, self.type_id)
+
+    @property
+    def title(self) -> str:
+        return self.display_name or self.type_id
+
+    @property
+    def is_system(self) -> bool:
+        return self.project == SYSTEM_PROJECT
+
+
+class EntryType(CatalogType):
+    aliases = models.JSONField(default=list)
+    required_aspects = models.JSONField(default=list, help_text="Keys of aspect types.")
+
+
+class EntryGroupQuerySet(ScopedQuerySet["EntryGroup"]):
+    scope_path = "source__scope"
+
+
+class EntryGroup(models.Model):
+    source = models.ForeignKey("portal.Source", models.CASCADE, related_name="entry_groups")
+    project = models.CharField(max_length=200)
+    location = models.CharField(max_length=100)
+    group_id = models.CharField(max_length=100)
+    display_name = models.TextField(blank=True)
+    description = models.TextField(blank=True)
+    labels = models.JSONField(default=dict)
+    listed_in_run = models.BigIntegerField(null=True, help_text="The last run whose listing of it finished.")
+    deleted_at = models.DateTimeField(null=True)
+
+    objects = EntryGroupQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["project", "location", "group_id"]
+        constraints = [models.UniqueConstraint(fields=["project", "location", "group_id"], name="group_name")]
+
+    @property
+    def name(self) -> str:
+        return f"projects/{self.project}/locations/{self.location}/entryGroups/{self.group_id}"
+
+
+class EntryQuerySet(ScopedQuerySet["Entry"]):
+    def live(self) -> Self:
+        return self.filter(deleted_at=None)
+
+    def tables(self) -> Self:
+        return self.filter(kind__in=TABLE_KINDS)
+
+
+class Entry(models.Model):
+    source = models.ForeignKey("portal.Source", models.PROTECT, related_name="entries")
+    scope = models.ForeignKey("portal.AccessScope", models.PROTECT, related_name="+")
+    group = models.ForeignKey(EntryGroup, models.PROTECT, related_name="entries")
+    entry_type = models.ForeignKey(EntryType, models.PROTECT, null=True, related_name="+", db_index=False)
+
+    name = models.TextField(help_text="Its Dataplex name, with the project's id.")
+    name_key = models.UUIDField(unique=True)
+    parent_key = models.UUIDField(null=True, db_index=True, help_text="A parent may arrive after its child.")
+    fqn = models.TextField(blank=True)
+    fqn_key = models.UUIDField(null=True, unique=True, help_text="Empty if another entry has this FQN too.")
+    table_id = models.TextField(blank=True)
+    project = models.CharField(max_length=200)
+    location = models.CharField(max_length=100)
+    dataset = models.TextField(blank=True)
+    short_name = models.CharField(max_length=1024, help_text="The last part of its name.")
+    kind = models.CharField(max_length=20)
+
+    display_name = models.TextField()
+    description = models.TextField(blank=True)
+    system = models.TextField(blank=True)
+    platform = models.TextField(blank=True)
+    resource = models.TextField(blank=True)
+    labels = models.JSONField(default=dict)
+    ancestors = models.JSONField(default=list)
+    column_count = models.PositiveIntegerField(default=0)
+    created_at = models.DateTimeField(null=True, help_text="In its own system.")
+    modified_at = models.DateTimeField(null=True, help_text="In its own system.")
+
+    remote_updated_at = models.DateTimeField(null=True, help_text="The stored snapshot's updateTime.")
+    digest = models.UUIDField(null=True, help_text="Of the stored snapshot's content.")
+    write_count = models.PositiveIntegerField(default=0, help_text="Dates reads against the portal's writes.")
+    first_seen_at = models.DateTimeField(default=timezone.now)
+    deleted_at = models.DateTimeField(null=True)
+
+    # Derived by catalog_app.ownership.owners.
+    claims = models.JSONField(default=list, help_text="What the entry itself says of its owner, in order.")
+    contact_addresses = ArrayField(models.TextField(), default=list)
+    team = models.ForeignKey("catalog_app.Team", models.PROTECT, null=True, related_name="entries")
+    on_call = models.TextField(blank=True)
+    owner_rule = models.CharField(max_length=16, blank=True)
+    inherited_from = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
+
+    objects = EntryQuerySet.as_manager()
+
+    class Meta:
+        verbose_name_plural = "entries"
+        indexes = [models.Index(Upper("short_name"), name="entry_by_short_name")]
+        constraints = [
+            models.UniqueConstraint(fields=["table_id"], condition=~models.Q(table_id=""), name="entry_table_id")
+        ]
+
+    def get_absolute_url(self) -> str:
+        return reverse("entry", args=[self.pk])
+
+    @property
+    def is_table(self) -> bool:
+        return self.kind in TABLE_KINDS
+
+    @property
+    def qualifier(self) -> str:
+        """Where it lives, to print before its name."""
+        if self.dataset and self.kind != "dataset":
+            return f"{self.project}.{self.dataset}"
+        return self.project
+
+    @property
+    def fqn_or_name(self) -> str:
+        return self.fqn or self.name
+
+    @property
+    def label(self) -> str:
+        """The name that people paste into a query or a message."""
+        if self.kind == "dataset" and self.dataset:
+            return f"{self.project}.{self.dataset}"
+        return self.table_id or self.fqn_or_name
+
+    @property
+    def console_url(self) -> str:
+        return CONSOLE_ENTRY_URL.format(name=quote(self.name, safe="/@"), project=quote(self.project))
+
+    @property
+    def bigquery_url(self) -> str:
+        name = EntryName.parse(self.name)
+        table, collection = (name and name.in_bigquery()) or (None, None)
+        if table is None or collection not in ("tables", ""):
+            return ""
+        project, dataset, table_id = (quote(part, safe="") for part in table)
+        place = f"!1m5!1m4!4m3!1s{project}!2s{dataset}!3s{table_id}" if table_id else ""
+        place = place or f"!1m4!1m3!3m2!1s{project}!2s{dataset}"
+        return f"https://console.cloud.google.com/bigquery?project={project}&ws={place}"

@@ -1,0 +1,63 @@
+"""An entry's history in words."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from catalog_app.aspects.fields import as_text
+from catalog_app.aspects.merge import same
+from portal.accounts.models import User
+from portal.audit.models import AuditRecord
+
+_SENTENCES = {
+    "aspect.changed": "{title} changed",
+    "aspect.edited": "{title} edited",
+    "aspect.loss_dismissed": "Chose not to restore lost aspects",
+    "aspect.removed": "{title} removed",
+    "aspect.restored": "{title} restored",
+    "edit.discard": "An edit of {title} discarded",
+    "edit.ours": "Conflict in {title} settled for the portal's value",
+    "edit.retry": "An edit of {title} sent again",
+    "edit.theirs": "Conflict in {title} settled for Dataplex's value",
+    "entry.changed": "Details changed",
+    "entry.deleted": "Deleted",
+    "entry.recreated": "Dropped and created again",
+    "entry.returned": "Came back after being deleted",
+    "schema.changed": "Columns changed",
+}
+_PLACES = {"dataplex": "in Dataplex", "export": "in an export"}
+
+
+@dataclass(frozen=True)
+class Change:
+    field: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Event:
+    at: datetime
+    action: str
+    summary: str
+    origin: str
+    actor: str
+    changes: list[Change]
+
+    @property
+    def by(self) -> str:
+        return f"by {self.actor}" if self.actor else _PLACES.get(self.origin, "by a command")
+
+
+def event_for(record: AuditRecord, user: User) -> Event:
+    column = record.context.get("aspect", "").partition("@")[2].removeprefix("Schema.")
+    title = record.context.get("title", "") + (f" on {column}" if column else "")
+    before, after = record.before or {}, record.after or {}
+    changes = [
+        Change(name, as_text(before.get(name)), as_text(after.get(name)))
+        for name in before | after
+        if not same(before.get(name), after.get(name))
+    ]
+    if record.context.get("sensitive") and not user.can_see_sensitive:
+        changes = []
+    summary = _SENTENCES.get(record.action, record.action).format(title=title)
+    return Event(record.at, record.action, summary, record.origin, record.actor_name, changes)

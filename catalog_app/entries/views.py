@@ -1,0 +1,109 @@
+from collections import defaultdict
+from typing import Any
+
+from django.core.paginator import Page, Paginator
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_safe
+
+from catalog_app.aspects.current import Aspect, aspects_of, system_data
+from catalog_app.aspects.fields import as_text
+from catalog_app.aspects.rendering import render_aspect, rich_text
+from catalog_app.aspects.review import review_of
+from catalog_app.aspects.settling import lost_aspects
+from catalog_app.entries.columns import columns_of
+from catalog_app.entries.models import Entry
+from catalog_app.entries.timeline import event_for
+from catalog_app.mirror.snapshots import PROFILE, SCHEMA
+from catalog_app.ownership.card import owner_card_context
+from portal.accounts.access import PageRequest, requires
+from portal.accounts.models import Role, User
+from portal.audit.log import records_about
+from portal.sources.health import troubled_sources
+
+_COLUMNS_PER_PAGE = 300
+_ROWS_PER_PAGE = 50
+
+
+def visible_entry(user: User, pk: int) -> Entry:
+    related = ("source", "team", "entry_type", "inherited_from")
+    return get_object_or_404(Entry.objects.visible_to(user).select_related(*related), pk=pk)
+
+
+@requires(Role.VIEWER)
+@require_safe
+def entry_page(request: PageRequest, pk: int) -> HttpResponse:
+    return render_entry_page(request, visible_entry(request.user, pk))
+
+
+def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpResponse:
+    user, aspects = request.user, aspects_of(entry)
+    listed = [aspect for aspect in aspects if aspect.type.name != SCHEMA and (aspect.exists or aspect.edits)]
+    children = Entry.objects.visible_to(user).live().filter(parent_key=entry.name_key)
+    history = records_about(entry)
+    counts = {
+        "columns": entry.column_count,
+        "contents": children.count(),
+        "aspects": len(listed),
+        "history": history.count() + 1,
+    }
+    usual = {"columns": entry.is_table, "contents": entry.kind == "dataset"}
+    tabs = [key for key, count in counts.items() if count or usual.get(key, True)]
+    tab = request.GET.get("tab", "")
+    tab = tab if tab in tabs else tabs[0]
+
+    def page_of(rows: Any, size: int = _ROWS_PER_PAGE) -> Page:
+        return Paginator(rows, size).get_page(request.GET.get("page"))
+
+    context: dict[str, Any]
+    if tab == "columns":
+        context = _columns(request, aspects, listed, page_of)
+    elif tab == "contents":
+        context = {"page": page_of(children.select_related("team", "inherited_from").order_by("short_name", "id"))}
+    elif tab == "aspects":
+        page = page_of(listed)
+        context = {"page": page, "cards": [_aspect_card(aspect, user) for aspect in page]}
+    else:
+        page = page_of(history)
+        context = {"page": page, "events": [event_for(record, user) for record in page]}
+    overview = as_text(system_data(aspects, "overview").get("content"))
+    context |= owner_card_context(entry, user, aspects) | {
+        "tab": tab,
+        "tabs": [{"key": key, "label": key.capitalize(), "count": counts[key]} for key in tabs],
+        "overview": rich_text(overview) if overview.strip() else "",
+        # As pairs: in a template, a label called items would hide the method.
+        "labels": sorted(entry.labels.items()),
+        "lost": list(lost_aspects(entry)),
+        "troubled": troubled_sources(user, [entry.source_id]),
+    }
+    return render(request, "catalog/entry.html", context | extra)
+
+
+def _columns(request: PageRequest, aspects: list[Aspect], listed: list[Aspect], page_of: Any) -> dict[str, Any]:
+    wanted = request.GET.get("column", "").strip()
+    columns = columns_of(system_data(aspects, "schema"))
+    matching = [each for each in columns if wanted.casefold() in f"{each.path} {each.description}".casefold()]
+    on_column = defaultdict(list)
+    for aspect in listed:
+        if aspect.exists:
+            on_column[aspect.path.casefold()].append(aspect)
+    page = page_of(matching, _COLUMNS_PER_PAGE)
+    rows = [
+        {"column": each, "cards": [_aspect_card(one, request.user) for one in on_column[each.aspect_path.casefold()]]}
+        for each in page
+    ]
+    return {"page": page, "rows": rows, "column_filter": wanted}
+
+
+def _aspect_card(aspect: Aspect, user: User) -> dict[str, Any]:
+    readable = aspect.type.is_readable_by(user)
+    simple = [as_text(value) for value in aspect.data.values() if isinstance(value, str | int | float)]
+    return {
+        "aspect": aspect,
+        "column": aspect.path.removeprefix("Schema."),
+        "readable": readable,
+        "is_profile": aspect.type.name == PROFILE,
+        "html": render_aspect(aspect) if readable and aspect.data else "",
+        "gist": simple[0] if readable and simple else "",
+        "reviews": [review_of(edit) for edit in aspect.edits] if readable else [],
+    }

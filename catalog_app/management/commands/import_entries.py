@@ -1,0 +1,62 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import connection, transaction
+
+from catalog_app.mirror.export_file import export_files
+from portal.commands import DatabaseCommand
+from portal.errors import PortalError
+from portal.sources.follow import follow, problem_lines
+from portal.sources.models import SyncRun
+from portal.sources.runs import cancel_run, start_run
+from portal.sources.services import export_source
+
+_ENTRIES_THAT_CHANGE_QUERY_PLANS = 1000
+
+
+class Command(DatabaseCommand):
+    help = "Load a Dataplex export: a JSON Lines file, or a folder of them."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("path", metavar="PATH")
+        parser.add_argument("--source", default="export", metavar="NAME", help="the source's name (export)")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        path = Path(options["path"]).expanduser().resolve()
+        if not _is_text(str(path)):
+            raise PortalError("The path's name is not valid UTF-8.", remedy="Rename it.")
+        export_files(path)
+        run = self._start(options["source"], path)
+        try:
+            follow([run], own_jobs=True)
+        except KeyboardInterrupt:
+            cancel_run(run, actor=None)
+            self.note("Stopped. What was loaded stays; run the command again for the rest.")
+            raise
+        if run.counts.get("created", 0) >= _ENTRIES_THAT_CHANGE_QUERY_PLANS:
+            with connection.cursor() as cursor:
+                cursor.execute("ANALYZE catalog_app_entry, catalog_app_remoteaspect, catalog_app_searchdocument")
+        for line in problem_lines(run):
+            self.note(line)
+        self.say(f"{run.source.name}: {run.summary} ({run.seconds:.1f} s)")
+        if run.state != SyncRun.State.SUCCEEDED:
+            raise PortalError("Not all of the export was loaded. What could be read is in the portal.")
+
+    def _start(self, name: str, path: Path) -> SyncRun:
+        # An import reads its source's path, so the one before must end before that changes.
+        while True:
+            with transaction.atomic():
+                source = export_source(name, str(path), actor=None)
+                # Workers may run on a machine that cannot see the file.
+                run, ours = start_run(source, started_by="command", head_start=settings.PORTAL_LEASE_SECONDS)
+                if ours:
+                    return run
+                transaction.set_rollback(True)
+            self.note(f"Finishing an earlier import into {name} first.")
+            follow([run], own_jobs=True)
+
+
+def _is_text(name: str) -> bool:
+    return name.encode(errors="replace").decode() == name

@@ -1,0 +1,143 @@
+"""The Dataplex catalog calls that the portal makes. Replies come back as JSON, as in an export."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from catalog_app.entries.names import TypeName
+from catalog_app.mirror.snapshots import BadEntry, Snapshot, read_snapshot, read_time, tidied
+from portal.errors import PassingError, PortalError
+from portal.google.calls import call
+from portal.google.clients import catalog_client
+from portal.google.errors import WRITE_ROLE, GoogleRefusal
+from portal.google.limiter import Quota
+
+Json = dict[str, Any]
+ENTRIES_PER_PAGE = 100
+_TYPES_PER_PAGE = 1000
+_MOST_ASPECTS_IN_A_REPLY = 100
+# Keeps the address of a CUSTOM request short.
+_PATHS_PER_REQUEST = 50
+_LONGEST_OPERATION_SECONDS = 60
+
+
+def _json(message: Any) -> Json:
+    from google.protobuf.json_format import MessageToDict
+
+    return MessageToDict(type(message).pb(message))
+
+
+def list_locations(project: str) -> list[str]:
+    name, token = f"projects/{project}", ""
+    found: list[str] = []
+    while True:
+        request = {"name": name, "page_token": token}
+        page = call(catalog_client().list_locations, request, resource=name, quota=Quota.TYPE_READS)
+        found += [each.location_id or each.name.rpartition("/")[2] for each in page.locations]
+        if not (token := page.next_page_token):
+            return found
+
+
+def list_all(collection: str, parent: str) -> Iterator[Json]:
+    """`collection` is entry_groups, entry_types or aspect_types."""
+    method, token = getattr(catalog_client(), f"list_{collection}"), ""
+    while True:
+        request = {"parent": parent, "page_size": _TYPES_PER_PAGE, "page_token": token}
+        page = call(method, request, resource=parent, quota=Quota.TYPE_READS)
+        if page.unreachable_locations:
+            # A listing with a hole in it must not pass for a finished one.
+            raise PassingError(f"Google could not reach {', '.join(page.unreachable_locations)}.")
+        yield from (tidied(_json(each)) for each in getattr(page, collection))
+        if not (token := page.next_page_token):
+            return
+
+
+def list_entries(group: str, token: str) -> tuple[list[Json], str]:
+    """One page, and the next page's token."""
+    request = {"parent": group, "page_size": ENTRIES_PER_PAGE, "page_token": token}
+    page = call(catalog_client().list_entries, request, resource=group, quota=Quota.ENTRY_READS)
+    return [_json(entry) for entry in page.entries], page.next_page_token
+
+
+def read_type(name: TypeName, collection: str) -> Json:
+    """`collection` is entryTypes or aspectTypes."""
+    client, resource = catalog_client(), name.resource(collection)
+    method: Any = client.get_entry_type if collection == "entryTypes" else client.get_aspect_type
+    return tidied(_json(call(method, {"name": resource}, resource=resource, quota=Quota.TYPE_READS)))
+
+
+def _get_entry(name: str, view: str, **filters: list[str]) -> Json:
+    request = {"name": name, "view": view, **filters}
+    return _json(call(catalog_client().get_entry, request, resource=name, quota=Quota.ENTRY_READS))
+
+
+def read_entry(name: str) -> Snapshot | None:
+    """With every aspect. None only if Google answers 404."""
+    try:
+        entry = _get_entry(name, "ALL")
+        if len(entry.get("aspects", {})) >= _MOST_ASPECTS_IN_A_REPLY:
+            _fetch_remaining_aspects(name, entry["aspects"])
+        return read_snapshot(entry)
+    except GoogleRefusal as refusal:
+        if refusal.status == 404:
+            return None
+        raise
+    except BadEntry as error:
+        raise PortalError("Google sent an entry that the portal cannot read.", detail=f"{name}: {error}") from error
+
+
+def _fetch_remaining_aspects(name: str, aspects: Json) -> None:
+    """The FULL view has every key. A key whose data no reply brings stays, and counts as hidden."""
+    missing: dict[TypeName, list[str]] = defaultdict(list)
+    for key, aspect in _get_entry(name, "FULL").get("aspects", {}).items():
+        if key in aspects:
+            continue
+        aspects[key] = aspect
+        type_text, _, path = key.partition("@")
+        if not aspect.get("data") and (type_name := TypeName.parse(type_text)):
+            aspect.pop("data", None)
+            missing[type_name].append(path)
+    for type_name, paths in missing.items():
+        types = [type_name.resource("aspectTypes")]
+        for start in range(0, len(paths), _PATHS_PER_REQUEST):
+            batch = paths[start : start + _PATHS_PER_REQUEST]
+            aspects.update(_get_entry(name, "CUSTOM", aspect_types=types, paths=batch).get("aspects", {}))
+
+
+def write_aspect(name: str, key: str, data: Json) -> datetime | None:
+    """Replace one aspect, or with no data delete it. Returns the entry's new updateTime."""
+    from google.cloud.dataplex_v1 import Aspect, Entry, UpdateEntryRequest
+
+    request = UpdateEntryRequest(
+        entry=Entry(name=name, aspects={key: Aspect(data=data)} if data else {}),
+        update_mask={"paths": ["aspects"]},
+        aspect_keys=[key],
+        delete_missing_aspects=not data,
+    )
+    # One try only: after a pause the remote value must be read again, which the outbox does.
+    method = catalog_client().update_entry
+    reply = call(method, request, resource=name, quota=Quota.ENTRY_WRITES, role=WRITE_ROLE, tries=1)
+    return read_time(_json(reply), "updateTime")
+
+
+def create_aspect_type(name: TypeName, definition: Json) -> Json:
+    """Returns the type as Dataplex has it, also if it was there already."""
+    from google.cloud.dataplex_v1 import AspectType
+
+    def create_and_wait(**arguments: Any) -> None:
+        try:
+            catalog_client().create_aspect_type(**arguments).result(timeout=_LONGEST_OPERATION_SECONDS)
+        except TimeoutError as error:
+            raise PassingError("Dataplex is still creating the type.") from error
+
+    parent = f"projects/{name.project}/locations/{name.location}"
+    aspect_type = AspectType.from_json(json.dumps(definition))
+    request = {"parent": parent, "aspect_type_id": name.type_id, "aspect_type": aspect_type}
+    try:
+        call(create_and_wait, request, resource=parent, quota=Quota.TYPE_WRITES, role=WRITE_ROLE)
+    except GoogleRefusal as refusal:
+        if refusal.status != 409:
+            raise
+    return read_type(name, "aspectTypes")

@@ -1,0 +1,174 @@
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers, status
+from rest_framework.exceptions import NotFound
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from catalog_app.aspects.api import EditSerializer
+from catalog_app.aspects.models import AspectEdit
+from catalog_app.entries.lookup import entries_named
+from catalog_app.entries.models import Entry
+from catalog_app.entries.serializers import TextOrNull
+from catalog_app.entries.views import visible_entry
+from catalog_app.ownership import policy as policies
+from catalog_app.ownership import type_creation
+from catalog_app.ownership.claims import RULES
+from catalog_app.ownership.editing import remove_owner, set_owner
+from catalog_app.ownership.explanation import ancestors_of, explain_owner
+from catalog_app.ownership.models import OwnershipPolicy
+from portal.accounts.models import Role
+from portal.api.access import caller
+from portal.api.conventions import checked
+from portal.errors import InvalidFields, StateConflict
+from portal.sources.services import source_named
+
+
+class OwnerSerializer(serializers.Serializer):
+    fqn = serializers.CharField(source="fqn_or_name")
+    team = TextOrNull(source="team.name")
+    on_call = TextOrNull()
+    inherited_from = TextOrNull(source="inherited_from.fqn_or_name", help_text="The FQN of the dataset.")
+
+
+class OwnerLookupView(APIView):
+    roles = {"get": Role.VIEWER}
+
+    @extend_schema(
+        parameters=[OpenApiParameter("table", required=True, description="A name, an id, an FQN or a console link.")],
+        responses=OwnerSerializer,
+    )
+    def get(self, request: Request) -> Response:
+        """Who owns a table. 404 if it is unknown, and 409 with the candidates if several have that name."""
+        name = request.query_params.get("table", "").strip()
+        if not name:
+            raise InvalidFields({"table": "Name a table, as in ?table=project.dataset.table."})
+        entries = Entry.objects.visible_to(caller(request)).live().select_related("team", "inherited_from")
+        found = entries_named(entries, name)
+        found = [entry for entry in found if entry.is_table] or found
+        if not found:
+            raise NotFound("No table has that name.")
+        if len(found) > 1:
+            raise StateConflict(f"Several tables have that name: {', '.join(entry.label for entry in found)}.")
+        return Response(OwnerSerializer(found[0]).data)
+
+
+class StatementSerializer(serializers.Serializer):
+    entry = serializers.CharField(source="entry.fqn_or_name")
+    rule = serializers.ChoiceField(RULES, source="claim.rule")
+    where = serializers.CharField(source="claim.where", help_text="The aspect type, contact role or label.")
+    team = TextOrNull(source="claim.team")
+    on_call = TextOrNull(source="claim.on_call")
+    verdict = serializers.ChoiceField(["decides", "agrees", "disagrees", "overridden"])
+
+
+class ExplainedOwnerSerializer(OwnerSerializer):
+    classification = TextOrNull()
+    retention = TextOrNull()
+    statements = StatementSerializer(many=True)
+    edit = EditSerializer(allow_null=True, help_text="The edit that this request made.")
+
+
+class OwnerChangeSerializer(serializers.Serializer):
+    team = serializers.JSONField(required=False, allow_null=True, help_text="Null clears a field.")
+    on_call = serializers.JSONField(required=False, allow_null=True)
+    classification = serializers.JSONField(required=False, allow_null=True)
+    retention = serializers.JSONField(required=False, allow_null=True)
+    other_fields = serializers.DictField(required=False, help_text="Fields of the type that are not mapped.")
+    expected = serializers.DictField(required=False, help_text="Values as you saw them; 409 if they have changed.")
+
+
+@extend_schema(responses={200: ExplainedOwnerSerializer})
+class EntryOwnerView(APIView):
+    roles = {"get": Role.VIEWER, "patch": Role.STEWARD, "delete": Role.STEWARD}
+
+    def get(self, request: Request, pk: int) -> Response:
+        """The owner, and what each place says about it."""
+        return self._answer(pk, None)
+
+    @extend_schema(request=OwnerChangeSerializer)
+    def patch(self, request: Request, pk: int) -> Response:
+        """Edit the ownership aspect. Fields that are left out stay as they are."""
+        entry = visible_entry(caller(request), pk)
+        values = checked(OwnerChangeSerializer, request.data)
+        options = {name: values.pop(name, None) for name in ("other_fields", "expected")}
+        return self._answer(pk, set_owner(entry, values, actor=caller(request), **options))
+
+    def delete(self, request: Request, pk: int) -> Response:
+        """Remove the ownership aspect, so that contacts, labels or the dataset decide."""
+        return self._answer(pk, remove_owner(visible_entry(caller(request), pk), actor=caller(request)))
+
+    def _answer(self, pk: int, edit: AspectEdit | None) -> Response:
+        entry = visible_entry(caller(self.request), pk)
+        why = explain_owner(entry, ancestors_of(entry, caller(self.request)))
+        owner = {name: getattr(entry, name) for name in ("fqn_or_name", "team", "on_call", "inherited_from")}
+        return Response(ExplainedOwnerSerializer(owner | vars(why) | {"edit": edit}).data)
+
+
+class PolicySerializer(serializers.Serializer):
+    aspect_type = serializers.CharField(required=False, allow_null=True, help_text="Null: any with the id ownership.")
+    fields = serializers.DictField(child=serializers.CharField(), required=False)  # type: ignore[assignment]
+    order = serializers.ListField(child=serializers.ChoiceField(RULES), required=False)
+    team_labels = serializers.ListField(child=serializers.CharField(), required=False)
+    on_call_labels = serializers.ListField(child=serializers.CharField(), required=False)
+
+
+@extend_schema(request=PolicySerializer, responses=PolicySerializer)
+class PolicyView(APIView):
+    """Where owners come from."""
+
+    roles = {"get": Role.ADMIN, "patch": Role.ADMIN}
+
+    def get(self, request: Request) -> Response:
+        return Response(policies.described(OwnershipPolicy.current()))
+
+    def patch(self, request: Request) -> Response:
+        policies.save_policy(policies.draft_policy(**checked(PolicySerializer, request.data)), actor=caller(request))
+        return self.get(request)
+
+
+class PreviewSerializer(serializers.Serializer):
+    tables = serializers.IntegerField()
+    examined = serializers.IntegerField(help_text="The other counts are out of this many.")
+    owned_now = serializers.IntegerField()
+    owned = serializers.IntegerField()
+    inherited = serializers.IntegerField()
+    disputed = serializers.IntegerField()
+    changing = serializers.IntegerField()
+    by_rule = serializers.DictField(child=serializers.IntegerField())
+    examples = serializers.ListField(child=serializers.DictField())
+
+
+class PolicyPreviewView(APIView):
+    roles = {"post": Role.ADMIN}
+
+    @extend_schema(request=PolicySerializer, responses=PreviewSerializer)
+    def post(self, request: Request) -> Response:
+        """The coverage that these changes would give. Nothing is saved."""
+        draft = policies.draft_policy(**checked(PolicySerializer, request.data))
+        return Response(PreviewSerializer(policies.preview_policy(draft, caller(request))).data)
+
+
+class TypeRequestSerializer(serializers.Serializer):
+    source = serializers.CharField(source="source.name")  # type: ignore[assignment]
+    state = serializers.CharField(read_only=True)
+    reason = serializers.CharField(read_only=True)
+    remedy = serializers.CharField(read_only=True)
+
+
+class OwnershipTypeView(APIView):
+    roles = {"get": Role.ADMIN, "post": Role.ADMIN}
+
+    @extend_schema(responses=TypeRequestSerializer)
+    def get(self, request: Request) -> Response:
+        """How far the latest request to create the type has come."""
+        if item := type_creation.latest_request():
+            return Response(TypeRequestSerializer(item).data)
+        raise NotFound("Nobody has asked to create the type.")
+
+    @extend_schema(request=TypeRequestSerializer, responses={202: TypeRequestSerializer})
+    def post(self, request: Request) -> Response:
+        """Create the aspect type `ownership` in a Google source that has write-back on."""
+        source = source_named(checked(TypeRequestSerializer, request.data)["source"]["name"])
+        item = type_creation.create_ownership_type(source, actor=caller(request))
+        return Response(TypeRequestSerializer(item).data, status.HTTP_202_ACCEPTED)

@@ -1,0 +1,46 @@
+"""What the owner card on an entry's page shows."""
+
+import re
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from catalog_app.aspects.current import Aspect, system_data
+from catalog_app.aspects.review import review_of
+from catalog_app.entries.models import Entry
+from catalog_app.ownership.claims import identities_in
+from catalog_app.ownership.explanation import ancestors_of, explain_owner
+from catalog_app.ownership.rules import OwnershipRules
+from portal.accounts.models import User
+from portal.accounts.people import departed_addresses
+from portal.outbox.models import OutboxItem
+
+_ADDRESS = re.compile(r"[\w.+-]+@[\w-]+(\.[\w-]+)+")
+_WEB_ADDRESS = re.compile(r"https?://\S+")
+_SENT_IS_NEWS_FOR = timedelta(minutes=10)
+
+
+def _linked(text: str) -> dict[str, str]:
+    link = f"mailto:{text}" if _ADDRESS.fullmatch(text) else text if _WEB_ADDRESS.fullmatch(text) else ""
+    return {"text": text, "link": link}
+
+
+def owner_card_context(entry: Entry, user: User, aspects: list[Aspect]) -> dict[str, Any]:
+    rules, ancestors = OwnershipRules(), ancestors_of(entry, user)
+    unsent = [edit for aspect in rules.ownership_aspects(aspects) for edit in aspect.edits]
+    for edit in unsent:
+        edit.entry = entry
+    recent = {"item__state": OutboxItem.State.SENT, "item__closed_at__gt": timezone.now() - _SENT_IS_NEWS_FOR}
+    contacts = identities_in(system_data(aspects, "contacts"))
+    departed = departed_addresses() if contacts else set()
+    return {
+        "entry": entry,
+        "ancestors": ancestors[::-1],
+        "why": explain_owner(entry, ancestors),
+        "on_call": [_linked(part.strip()) for part in entry.on_call.split(", ") if part.strip()],
+        "contacts": [each | _linked(each["id"]) | {"left": each["id"].lower() in departed} for each in contacts],
+        "owner_reviews": [review_of(edit) for edit in unsent],
+        "is_sending": any(edit.item.state == OutboxItem.State.SENDING for edit in unsent),
+        "just_sent": not unsent and entry.edits.filter(type__in=rules.ownership_types, **recent).exists(),
+    }

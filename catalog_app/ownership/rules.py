@@ -1,0 +1,49 @@
+"""A policy, ready to be applied to entries."""
+
+from django.db.models import Q
+
+from catalog_app.aspects.current import Aspect, system_data
+from catalog_app.aspects.models import AspectType
+from catalog_app.entries.names import TypeName, system_type
+from catalog_app.ownership import claims
+from catalog_app.ownership.claims import DEFAULT_FIELDS, DEFAULT_TYPE_ID, Claim
+from catalog_app.ownership.models import OwnershipPolicy
+from portal.accounts.people import departed_addresses
+
+# Holds owners until Dataplex has a type for them. No Google project can have this id.
+PORTAL_TYPE = TypeName("_portal", "global", DEFAULT_TYPE_ID)
+
+
+class OwnershipRules:
+    def __init__(self, policy: OwnershipPolicy | None = None) -> None:
+        self.policy = policy or OwnershipPolicy.current()
+        self._departed = departed_addresses()
+        chosen = Q(pk=self.policy.aspect_type_id) if self.policy.aspect_type_id else Q(type_id=DEFAULT_TYPE_ID)
+        keys = [str(PORTAL_TYPE), str(system_type("contacts"))]
+        self.read_types = list(AspectType.objects.filter((chosen & Q(holds_data=False)) | Q(key__in=keys)))
+        # The portal's own type comes first, since what it holds is an unsent edit.
+        candidates = [each for each in self.read_types if each.key != keys[1]]
+        self.ownership_types = sorted(candidates, key=lambda each: (each.name != PORTAL_TYPE, each.key))
+
+    def fields_for(self, aspect_type: AspectType) -> dict[str, str]:
+        mapping = DEFAULT_FIELDS if aspect_type.name == PORTAL_TYPE else self.policy.fields
+        return {role: mapping[role] for role in DEFAULT_FIELDS if mapping.get(role)}
+
+    def ownership_aspects(self, aspects: list[Aspect]) -> list[Aspect]:
+        on_entry = {aspect.type.pk: aspect for aspect in aspects if not aspect.path}
+        return [on_entry[each.pk] for each in self.ownership_types if each.pk in on_entry]
+
+    def claims_of(self, labels: dict[str, str], aspects: list[Aspect]) -> list[Claim]:
+        found: dict[str, list[Claim | None]] = {
+            "aspect": [
+                claims.aspect_claim(each.type.key, each.data, self.fields_for(each.type), self._departed)
+                for each in self.ownership_aspects(aspects)
+            ],
+            "contacts": [claims.contacts_claim(system_data(aspects, "contacts"), self._departed)],
+            "labels": [*claims.label_claims(labels, self.policy.team_labels, self.policy.on_call_labels)],
+        }
+        return [claim for rule in self.policy.order for claim in found[rule] if claim]
+
+    def addresses_of(self, aspects: list[Aspect]) -> list[str]:
+        data = [system_data(aspects, "contacts"), *(each.data for each in self.ownership_aspects(aspects))]
+        return sorted(claims.addresses_in(data))

@@ -1,0 +1,53 @@
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_safe
+
+from catalog_app.aspects.current import aspects_of
+from catalog_app.aspects.edits import can_be_sent
+from catalog_app.entries.models import Entry
+from catalog_app.entries.views import render_entry_page, visible_entry
+from catalog_app.ownership.card import owner_card_context
+from catalog_app.ownership.editing import owner_target, remove_owner, set_owner
+from catalog_app.ownership.forms import OwnerForm
+from catalog_app.ownership.models import Team
+from portal.accounts.access import PageRequest, requires
+from portal.accounts.models import Role
+from portal.pages import errors_on
+
+_TEAMS_SUGGESTED = 500
+
+
+@requires(Role.VIEWER)
+@require_safe
+def owner_card(request: PageRequest, pk: int) -> HttpResponse:
+    entry = visible_entry(request.user, pk)
+    if not request.htmx:
+        return redirect(entry)
+    context = owner_card_context(entry, request.user, aspects_of(entry))
+    return render(request, "catalog/_owner.html", context | {"take_focus": request.htmx.trigger != "owner"})
+
+
+@requires(Role.STEWARD)
+@require_http_methods(["GET", "HEAD", "POST"])
+def edit_owner(request: PageRequest, pk: int) -> HttpResponse:
+    entry = visible_entry(request.user, pk)
+    target = owner_target(entry)
+    form = OwnerForm(entry, target, request.POST or None)
+    if form.is_valid():
+        with errors_on(form):
+            if "remove" in request.POST:
+                remove_owner(entry, actor=request.user)
+            else:
+                set_owner(entry, actor=request.user, **form.arguments())
+            return redirect("owner-card", pk) if request.htmx else redirect(entry)
+        if form.non_field_errors():
+            form.show_current_as_seen()
+    teams = Team.objects.filter(pk__in=Entry.objects.visible_to(request.user).live().values("team"))
+    context = {
+        "owner_form": form,
+        "known_teams": teams[:_TEAMS_SUGGESTED],
+        "will_be_sent": can_be_sent(entry, target.aspect.type),
+    }
+    if request.htmx:
+        return render(request, "catalog/_owner_form.html", context | {"entry": entry})
+    return render_entry_page(request, entry, **context)

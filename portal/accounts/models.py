@@ -1,0 +1,78 @@
+from django.contrib.auth.models import AbstractUser, Group
+from django.db import models
+from django.utils import timezone
+
+
+class Role(models.TextChoices):
+    """Each role can do all that the ones before it can."""
+
+    VIEWER = "viewer", "Viewer"
+    ONCALL = "oncall", "On-call"
+    STEWARD = "steward", "Steward"
+    ADMIN = "admin", "Admin"
+
+
+def rank(role: str) -> int:
+    return Role.values.index(role)
+
+
+class User(AbstractUser):
+    role = models.CharField(max_length=16, choices=Role, default=Role.VIEWER)
+    can_see_sensitive = models.BooleanField(default=False, help_text="No role includes this right.")
+
+    # Set for one request by a token, which may allow less than its user can do.
+    token_role: str | None = None
+
+    @property
+    def acting_role(self) -> str:
+        return min(self.role, self.token_role or self.role, key=rank)
+
+    def has_role(self, role: str) -> bool:
+        return self.is_active and rank(self.acting_role) >= rank(role)
+
+    @property
+    def is_steward(self) -> bool:
+        return self.has_role(Role.STEWARD)
+
+    @property
+    def is_admin(self) -> bool:
+        return self.has_role(Role.ADMIN)
+
+
+class ApiToken(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=100, blank=True)
+    role = models.CharField(max_length=16, choices=Role)
+    digest = models.CharField(max_length=64, unique=True)
+    hint = models.CharField(max_length=8, help_text="The token's last characters, to recognise it by.")
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+    revoked_at = models.DateTimeField(null=True)
+    last_used_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    @property
+    def state(self) -> str:
+        if self.revoked_at:
+            return "revoked"
+        return "active" if self.expires_at > timezone.now() else "expired"
+
+
+class SignInLink(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+
+
+class AccessScope(models.Model):
+    """A source or a dataset, as a unit that can be restricted to groups."""
+
+    key = models.CharField(max_length=1400, unique=True)
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="children")
+    restricted = models.BooleanField(default=False)
+    groups = models.ManyToManyField(Group, related_name="access_scopes")
+
+    class Meta:
+        indexes = [models.Index(fields=["id"], condition=models.Q(restricted=True), name="scope_restricted")]

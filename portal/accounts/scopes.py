@@ -1,0 +1,69 @@
+"""Who may see what. Every read of a scoped model goes through `visible_to`."""
+
+from collections.abc import Iterable
+from typing import Self, TypeVar
+
+from django.contrib.auth.models import Group
+from django.db import models, transaction
+
+from portal.accounts.models import AccessScope, User
+from portal.audit import log
+from portal.errors import PortalError
+
+Row = TypeVar("Row", bound=models.Model)
+
+
+def hidden_scope_ids(user: User) -> list[int]:
+    if user.is_admin:
+        return []
+    # A user object lives for one request, and a page asks several times.
+    if "_hidden_scope_ids" not in user.__dict__:
+        restricted = AccessScope.objects.filter(restricted=True).exclude(groups__user=user)
+        closed = list(restricted.values_list("id", flat=True))
+        if closed:
+            closed += AccessScope.objects.filter(parent__in=closed).values_list("id", flat=True)
+        user.__dict__["_hidden_scope_ids"] = closed
+    return user.__dict__["_hidden_scope_ids"]
+
+
+class ScopedQuerySet(models.QuerySet[Row]):
+    scope_path = "scope"
+
+    def visible_to(self, user: User) -> Self:
+        if not user.is_active:
+            return self.none()
+        hidden = hidden_scope_ids(user)
+        return self.exclude(**{f"{self.scope_path}__in": hidden}) if hidden else self.all()
+
+
+def scopes_under(parent_id: int, keys: Iterable[str]) -> dict[str, int]:
+    """Scope ids by key. A scope that moves to another parent keeps its restriction."""
+    keys = set(keys)
+    found = list(AccessScope.objects.filter(key__in=keys))
+    if moved := [scope.pk for scope in found if scope.parent_id != parent_id]:
+        AccessScope.objects.filter(pk__in=moved).update(parent_id=parent_id)
+    missing = keys - {scope.key for scope in found}
+    found += AccessScope.objects.bulk_create(AccessScope(key=key, parent_id=parent_id) for key in missing)
+    return {scope.key: scope.pk for scope in found}
+
+
+@transaction.atomic
+def restrict_scope(key: str, groups: list[str] | None, *, actor: User | None) -> AccessScope:
+    """Limit a scope to admins and these groups; None opens it to everyone who signs in."""
+    scope = AccessScope.objects.filter(key=key).first()
+    if scope is None:
+        raise PortalError(
+            f"There is no scope {key!r}.", remedy="A scope is source:NAME or bigquery:PROJECT.DATASET."
+        )
+    before = sorted(scope.groups.values_list("name", flat=True)) if scope.restricted else None
+    scope.restricted = groups is not None
+    scope.save()
+    scope.groups.set(groups_named(groups or []))
+    log.record("scope.restricted", scope, key, actor, before={"groups": before}, after={"groups": groups})
+    return scope
+
+
+def groups_named(names: list[str]) -> list[Group]:
+    if not all(0 < len(name.strip()) <= 150 for name in names):
+        raise PortalError("A group's name has 1 to 150 characters.")
+    return [Group.objects.get_or_create(name=name.strip())[0] for name in names]

@@ -1,0 +1,59 @@
+"""What all API routes share: paging, the size of a body and the shape of errors."""
+
+from collections.abc import Mapping
+from typing import IO, Any, TypeVar
+
+import orjson
+from rest_framework import status
+from rest_framework.exceptions import ParseError
+from rest_framework.pagination import PageNumberPagination
+from rest_framework.parsers import JSONParser
+from rest_framework.response import Response
+from rest_framework.serializers import BaseSerializer, ValidationError
+
+from portal.errors import InvalidFields, PortalError, StateConflict
+
+LARGEST_BODY = 1_000_000
+ID = r"[0-9]{1,18}"
+Checked = TypeVar("Checked", bound=BaseSerializer)
+
+
+class Pagination(PageNumberPagination):
+    page_size = 50
+    page_size_query_param = "page_size"
+    max_page_size = 500
+
+
+class BoundedJSONParser(JSONParser):
+    def parse(
+        self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
+    ) -> Any:
+        body = stream.read(LARGEST_BODY + 1)
+        if len(body) > LARGEST_BODY:
+            raise ParseError(f"The body is over {LARGEST_BODY:,} bytes.")
+        try:
+            # Unlike the standard library, this bounds nesting and refuses half a surrogate pair.
+            return orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+        except orjson.JSONDecodeError as error:
+            raise ParseError(f"The body is not JSON: {error}.") from error
+
+
+def checked(serializer: type[Checked], data: Any) -> dict[str, Any]:
+    """Validated input. A misspelt field is refused, because ignoring it would look like success."""
+    form = serializer(data=data)
+    form.is_valid(raise_exception=True)
+    if isinstance(data, dict) and (unknown := set(data) - set(form.fields)):  # type: ignore[attr-defined]
+        raise ValidationError({name: ["This field is not known."] for name in sorted(unknown)})
+    return dict(form.validated_data)
+
+
+def handle_error(error: Exception, context: dict[str, Any]) -> Response | None:
+    from rest_framework.views import exception_handler
+
+    if isinstance(error, InvalidFields):
+        problems = {field: [problem] for field, problem in error.problems.items()}
+        return Response(problems, status.HTTP_400_BAD_REQUEST)
+    if isinstance(error, PortalError):
+        code = status.HTTP_409_CONFLICT if isinstance(error, StateConflict) else status.HTTP_400_BAD_REQUEST
+        return Response({"detail": str(error)}, code)
+    return exception_handler(error, context)

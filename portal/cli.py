@@ -1,0 +1,80 @@
+"""The entry point behind `./run`, `manage.py` and `portal`."""
+
+import contextlib
+import os
+import signal
+import sys
+from types import FrameType
+
+from portal.errors import PortalError
+from portal.home import ASSETS, current_home, default_home
+
+# Django's own commands that open the database. The portal's commands see to that themselves.
+_DJANGO_DATABASE_COMMANDS = {
+    "changepassword",
+    "clearsessions",
+    "dbshell",
+    "dumpdata",
+    "loaddata",
+    "makemigrations",
+    "migrate",
+    "shell",
+    "showmigrations",
+    "sqlmigrate",
+}
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    try:
+        if arguments[:1] == ["test"]:
+            become_pytest(arguments[1:])
+        _run_django_command(arguments)
+    except PortalError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def become_pytest(arguments: list[str]) -> None:
+    if not (ASSETS / "tests").is_dir():
+        raise PortalError("An installed portal has no tests.", remedy="Run `./run test` in a checkout.")
+    os.chdir(ASSETS)
+    os.environ.pop("DJANGO_SETTINGS_MODULE", None)
+    os.execv(sys.executable, [sys.executable, "-m", "pytest", *arguments])
+
+
+def _run_django_command(arguments: list[str]) -> None:
+    name = arguments[0] if arguments else "help"
+    if name == "demo" and not os.environ.get("PORTAL_HOME"):
+        os.environ["PORTAL_HOME"] = str(default_home("demo"))
+    # Child processes start in another folder.
+    os.environ["PORTAL_HOME"] = str(current_home())
+    if key_file := os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
+        os.environ["GOOGLE_APPLICATION_CREDENTIALS"] = os.path.abspath(key_file)  # noqa: PTH100
+    os.environ["DJANGO_SETTINGS_MODULE"] = "portal.settings"
+    for number in _STOP_SIGNALS:
+        # Under nohup a hang-up stays ignored.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt_once)
+
+    import django
+    from django.core.management import execute_from_command_line, get_commands
+
+    from portal.services.private import PrivateServices
+
+    django.setup()
+    if name not in get_commands() and name not in {"help", "version", "--help", "-h", "--version"}:
+        raise PortalError(f"There is no command {name!r}.", remedy="`portal help` lists them.")
+    needs_services = name in _DJANGO_DATABASE_COMMANDS
+    with PrivateServices(current_home()) if needs_services else contextlib.nullcontext():
+        execute_from_command_line(["portal", *arguments])
+
+
+def _interrupt_once(number: int, frame: FrameType | None) -> None:
+    # A second signal must not cut the clean-up short.
+    for each in _STOP_SIGNALS:
+        signal.signal(each, signal.SIG_IGN)
+    raise KeyboardInterrupt

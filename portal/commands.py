@@ -1,0 +1,70 @@
+"""What the portal's commands share."""
+
+import re
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import BaseCommand
+from django.db import OperationalError, connections
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from portal.errors import PortalError
+from portal.services.database import migrate
+from portal.services.private import PrivateServices
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Text from sources must not steer the terminal."""
+    return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+class DatabaseCommand(BaseCommand):
+    """Uses the running services, or starts and stops them itself."""
+
+    requires_system_checks: list[str] = []
+    suppressed_base_arguments = {
+        "--force-color",
+        "--no-color",
+        "--pythonpath",
+        "--settings",
+        "--traceback",
+        "--verbosity",
+        "--version",
+    }
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        # Bad arguments and --help should not wait for a database.
+        self._called_from_command_line = True
+        self.create_parser(argv[0], argv[1]).parse_args(argv[2:])
+        with PrivateServices(settings.PORTAL_HOME):
+            try:
+                migrate(shared_too=False)
+                super().run_from_argv(argv)
+            except OperationalError as error:
+                raise database_unavailable(error) from error
+            finally:
+                connections.close_all()
+
+    def say(self, text: str) -> None:
+        self.stdout.write(printable(text))
+
+    def note(self, text: str) -> None:
+        self.stderr.write(printable(text), style_func=str)
+
+    def table(self, headings: list[str], rows: list[list[Any]]) -> None:
+        table = Table(*headings, box=None, pad_edge=False)
+        for row in rows:
+            table.add_row(*(Text(printable(str(cell))) for cell in row))
+        console = Console(width=400, color_system=None)
+        with console.capture() as captured:
+            console.print(table)
+        self.stdout.write("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def database_unavailable(error: Exception) -> PortalError:
+    remedy = "See postgres.log in the home's logs." if settings.PORTAL_PRIVATE_DATABASE else "Check DATABASE_URL."
+    return PortalError(f"The database is unavailable: {str(error).splitlines()[0]}.", remedy=remedy)

@@ -1,0 +1,31 @@
+"""Errors whose text is written for the person who meets them."""
+
+
+class PortalError(Exception):
+    """Shown as it is: exit 2 from a command, 400 from the API, a message on a page."""
+
+    def __init__(self, message: str, *, remedy: str = "", detail: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.remedy = remedy
+        # May name entries, so it is kept from people who cannot see all of them.
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return " ".join(part for part in (self.message, self.detail, self.remedy) if part)
+
+
+class InvalidFields(PortalError):
+    """Bad input, by field."""
+
+    def __init__(self, problems: dict[str, str]) -> None:
+        super().__init__(" ".join(f"{field}: {problem}" for field, problem in problems.items()))
+        self.problems = problems
+
+
+class StateConflict(PortalError):
+    """The request is well formed, but things are no longer as its sender saw them."""
+
+
+class PassingError(PortalError):
+    """Trying again later may work."""

@@ -1,0 +1,59 @@
+"""Google's own clients. They are imported on first use, because that takes two seconds."""
+
+import functools
+import ipaddress
+import os
+import threading
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+
+from portal.google.errors import missing_credentials
+
+if TYPE_CHECKING:
+    from google.cloud.dataplex_v1 import CatalogServiceClient
+
+_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
+_building = threading.Lock()
+
+
+def is_loopback(endpoint: str) -> bool:
+    host = urlsplit(endpoint if "://" in endpoint else f"//{endpoint}").hostname or ""
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _credentials(endpoint: str) -> Any:
+    import google.auth
+    from google.auth.credentials import AnonymousCredentials
+    from google.auth.exceptions import GoogleAuthError
+
+    if is_loopback(endpoint):
+        return AnonymousCredentials()
+    try:
+        # A named file that is broken is an error, never a reason to look elsewhere.
+        if key_file := os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
+            return google.auth.load_credentials_from_file(key_file, scopes=_SCOPES)[0]
+        return google.auth.default(scopes=_SCOPES)[0]
+    except (GoogleAuthError, OSError, ValueError) as error:
+        raise missing_credentials(error) from error
+
+
+@functools.cache
+def _catalog_client(endpoint: str, process_id: int) -> "CatalogServiceClient":
+    credentials = _credentials(endpoint)
+    from google.cloud.dataplex_v1 import CatalogServiceClient
+
+    if is_loopback(endpoint) and "://" not in endpoint:
+        endpoint = f"http://{endpoint}"
+    options = {"api_endpoint": endpoint} if endpoint else None
+    return CatalogServiceClient(transport="rest", credentials=credentials, client_options=options)
+
+
+def catalog_client() -> "CatalogServiceClient":
+    # One per process: a forked worker must not share its parent's connections.
+    with _building:
+        return _catalog_client(settings.PORTAL_GOOGLE_ENDPOINT, os.getpid())

@@ -1,0 +1,51 @@
+"""Keeps all workers together inside Google's quotas."""
+
+import enum
+import functools
+import time
+
+import redis
+from django.conf import settings
+
+_BURST_SHARE = 0.05
+# Each caller books the next free moment, and is told how long to wait for it.
+_BOOK = """
+local clock = redis.call('TIME')
+local now = clock[1] + clock[2] / 1e6
+local booked = math.max(tonumber(redis.call('GET', KEYS[1]) or 0), now - ARGV[2])
+redis.call('SET', KEYS[1], string.format('%.6f', booked + ARGV[1]), 'EX', 600)
+return string.format('%.6f', math.max(0, booked - now))
+"""
+
+
+class Quota(enum.Enum):
+    """Calls a minute, per project and region, for one account."""
+
+    ENTRY_READS = 6000
+    ENTRY_WRITES = 1500
+    TYPE_READS = 100
+    TYPE_WRITES = 10
+
+
+@functools.cache
+def _redis(url: str) -> redis.Redis:
+    return redis.Redis.from_url(url, socket_timeout=2, socket_connect_timeout=2, retry=None)
+
+
+def book(quota: Quota, project: str, location: str) -> float:
+    """Book one call. Returns the seconds until it may be made."""
+    if not settings.PORTAL_QUOTA_PERCENT:
+        return 0
+    interval = 60 / (quota.value * settings.PORTAL_QUOTA_PERCENT / 100)
+    key = f"portal:quota:{quota.name}:{project}:{location}"
+    try:
+        wait = _redis(settings.REDIS_URL).eval(_BOOK, 1, key, str(interval), str(60 * _BURST_SHARE))
+    except redis.RedisError:
+        # Unshared pacing may run over, and then Google's 429 and the retry take it from there.
+        return interval
+    return float(wait)  # type: ignore[arg-type]
+
+
+def wait_for_turn(quota: Quota, project: str, location: str) -> None:
+    if seconds := book(quota, project, location):
+        time.sleep(seconds)

@@ -1,0 +1,50 @@
+"""What the portal assumes about Google's services without having seen it. docs/google-cloud.md lists these."""
+
+# Two assumptions have no value to set. ListEntries returns no aspect data, so a changed entry costs a Get.
+# A CUSTOM view takes the empty path to mean the entry itself; if it does not, an entry's own aspects past
+# the first 100 count as hidden.
+
+# A schema aspect nests a record's columns under this key.
+NESTED_COLUMNS_KEY = "fields"
+
+# An aspect on a nested column has the path Schema.a.b.
+NESTED_COLUMN_SEPARATOR = "."
+
+# A spent quota answers with this status.
+QUOTA_STATUS = 429
+
+# ListLocations may leave these out, so they are always searched.
+UNLISTED_LOCATIONS = ("global", "us", "eu")
+
+# A location that Dataplex does not serve answers a listing with one of these.
+UNSERVED_LOCATION_STATUSES = (400, 404, 501)
+
+# An expired page token answers with this status.
+EXPIRED_PAGE_TOKEN_STATUS = 400
+
+# Aspect data that the caller may not read arrives without `data`. For these system types, which need
+# dataplex.entries.getData, empty data counts as hidden too.
+TYPES_HIDDEN_AS_EMPTY = ("data-profile", "data-quality-scorecard")
+
+# The address of an entry in Google's console.
+CONSOLE_ENTRY_URL = "https://console.cloud.google.com/dataplex/dp-entries/{name}?project={project}"
+
+# Searched when the account may not call ListLocations.
+FALLBACK_LOCATIONS = tuple(
+    f"{area}-{place}"
+    for area, places in {
+        "africa": "south1",
+        "asia": "east1 east2 northeast1 northeast2 northeast3 south1 south2 southeast1 southeast2",
+        "australia": "southeast1 southeast2",
+        "europe": "central2 north1 north2 southwest1 west1 west2 west3 west4 west6 west8 west9 west10 west12",
+        "me": "central1 central2 west1",
+        "northamerica": "northeast1 northeast2 south1",
+        "southamerica": "east1 west1",
+        "us": "central1 east1 east4 east5 south1 west1 west2 west3 west4",
+    }.items()
+    for place in places.split()
+)
+
+# In a fully qualified name, a segment with one of these characters goes in backticks. Google documents the
+# rule, but no domain-scoped project (example.com:p) has been seen to follow it.
+QUOTED_IN_NAMES = r"[.:\s`]"

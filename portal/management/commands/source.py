@@ -1,0 +1,65 @@
+from argparse import ArgumentParser, BooleanOptionalAction
+from typing import Any
+
+from portal.commands import DatabaseCommand
+from portal.sources import runs, services
+from portal.sources.health import health_of
+from portal.sources.models import Source
+
+
+class Command(DatabaseCommand):
+    help = "Add, list, change and remove sources."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        actions = parser.add_subparsers(dest="action", required=True)
+        add = actions.add_parser("add-google", help="mirror Google Cloud projects")
+        add.add_argument("projects", nargs="+", metavar="PROJECT")
+        add.add_argument("--location", action="append", default=[], help="unless given, all in use are found")
+        add.add_argument("--write-back", action="store_true", help="send edits to Dataplex")
+        actions.add_parser("list", help="list the sources")
+        change = actions.add_parser("set", help="change a Google source")
+        change.add_argument("name")
+        change.add_argument("--location", dest="locations", action="append", help="'' finds all in use")
+        change.add_argument("--write-back", action=BooleanOptionalAction)
+        change.add_argument("--sync-minutes", type=int, help="0 syncs only on demand")
+        change.add_argument("--full-sync-hours", type=int, help="0 schedules no full sync")
+        actions.add_parser("approve-deletions", help="let a held mass deletion go ahead").add_argument("name")
+        actions.add_parser("remove", help="remove a source that holds no entries").add_argument("name")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        match options["action"]:
+            case "add-google":
+                added = services.add_google_sources(
+                    options["projects"], locations=options["location"], write_back=options["write_back"], actor=None
+                )
+                self._list(added)
+                self.note("A running portal syncs them by itself; `portal sync` does it now.")
+            case "list":
+                self._list(list(Source.objects.select_related("last_run")))
+            case "set":
+                fields = ("locations", "write_back", "sync_minutes", "full_sync_hours")
+                changes = {field: options[field] for field in fields if options[field] is not None}
+                self._list([services.change_source(services.source_named(options["name"]), actor=None, **changes)])
+            case "approve-deletions":
+                runs.approve_deletions(services.source_named(options["name"]), actor=None)
+                self.say("Approved. A sync has been started; `portal sync` waits for it.")
+            case "remove":
+                services.remove_source(services.source_named(options["name"]), actor=None)
+                self.say(f"Removed {options['name']}.")
+
+    def _list(self, sources: list[Source]) -> None:
+        if not sources:
+            self.say("No sources yet. Add one with `portal source add-google` or `portal import_entries`.")
+            return
+        rows = [
+            [
+                source.name,
+                source.kind,
+                source.path or ", ".join(source.locations) or "all locations",
+                "on" if source.write_back else "off",
+                health_of(source).status,
+                f"{source.last_success_at:%Y-%m-%d %H:%M} UTC" if source.last_success_at else "never",
+            ]
+            for source in sources
+        ]
+        self.table(["Name", "Kind", "Reads", "Write-back", "Status", "Last good sync"], rows)

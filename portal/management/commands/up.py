@@ -1,0 +1,135 @@
+import contextlib
+import http.client
+import os
+import socket
+import sys
+import threading
+import time
+import webbrowser
+from argparse import ArgumentParser
+from collections.abc import Callable
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import BaseCommand
+from django.db import OperationalError, connections
+from django.urls import reverse
+
+from portal.accounts import people, tokens
+from portal.commands import DatabaseCommand, database_unavailable
+from portal.errors import PortalError
+from portal.services import supervisor
+from portal.services.database import migrate
+from portal.services.private import PrivateServices
+from portal.services.processes import wait_until
+from portal.work.wake import forget_heartbeats, is_listening, wake
+
+_LONGEST_START_SECONDS = 120
+
+
+class Command(BaseCommand):
+    help = "Start the portal: database, broker, web server, workers and scheduler."
+    requires_system_checks: list[str] = []
+    suppressed_base_arguments = DatabaseCommand.suppressed_base_arguments
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--port", type=int, default=8000, help="8000 unless given; 0 for any free port")
+        parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
+
+    def prepare(self) -> None:
+        """Runs with the database migrated, before the portal is announced."""
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        home = settings.PORTAL_HOME
+        with (
+            contextlib.suppress(KeyboardInterrupt),
+            supervisor.only_portal_of(home) as address_file,
+            supervisor.listen(options["port"]) as listener,
+            PrivateServices(home) as services,
+        ):
+            address = f"http://{supervisor.LOOPBACK}:{listener.getsockname()[1]}"
+            children = self._children(listener)
+
+            def revive() -> None:
+                services.revive()
+                for child in children:
+                    child.revive()
+
+            try:
+                self._check_redis()
+                migrate(shared_too=True)
+                forget_heartbeats()
+                with supervisor.running(children):
+                    self.prepare()
+                    self._wait_until_ready(listener, revive)
+                    address_file.write_text(f"{address}/")
+                    self._announce(address, open_browser=not options["no_browser"])
+                    connections.close_all()
+                    while True:
+                        time.sleep(1)
+                        revive()
+            except OperationalError as error:
+                raise database_unavailable(error) from error
+            finally:
+                connections.close_all()
+                # So that `sync` does the work itself, without waiting for workers that are gone.
+                with contextlib.suppress(Exception):
+                    forget_heartbeats()
+                connections.close_all()
+        print("Stopped.", file=sys.stderr)
+
+    def _children(self, listener: socket.socket) -> list[supervisor.Child]:
+        home = settings.PORTAL_HOME
+        web = supervisor.web_command(listener, settings.PORTAL_WEB_WORKERS)
+        others = supervisor.celery_commands(settings.PORTAL_SYNC_WORKERS)
+        children = [supervisor.Child(home, name, command) for name, command in others.items()]
+        return [supervisor.Child(home, "web", web, (listener.fileno(),)), *children]
+
+    def _check_redis(self) -> None:
+        import redis
+
+        try:
+            with redis.Redis.from_url(settings.REDIS_URL, socket_connect_timeout=5, retry=None) as client:
+                client.ping()
+        except (redis.RedisError, ValueError) as error:
+            raise PortalError(f"Redis is unavailable: {error}", remedy="Check REDIS_URL.") from error
+
+    def _wait_until_ready(self, listener: socket.socket, revive: Callable[[], None]) -> None:
+        def ready() -> bool:
+            revive()
+            time.sleep(0.1)
+            return _serves_pages(listener.getsockname()[1]) and is_listening("sync")
+
+        wake("portal.work_on_jobs")
+        if not wait_until(ready, _LONGEST_START_SECONDS):
+            raise PortalError("The portal did not come up.", remedy=f"See {settings.PORTAL_HOME / 'logs'}.")
+
+    def _announce(self, address: str, *, open_browser: bool) -> None:
+        try:
+            admin = people.local_admin()
+        except PortalError as error:
+            self.stdout.write(f"No sign-in link: {error}")
+        else:
+            link = address + tokens.create_sign_in_path(admin)
+            self.stdout.write(f"Sign in (works once, within an hour): {link}")
+            if open_browser:
+                _open_in_browser(address + tokens.create_sign_in_path(admin))
+        self.stdout.write(f"Ready: {address}/")
+        self.stdout.flush()
+
+
+def _serves_pages(port: int) -> bool:
+    connection = http.client.HTTPConnection(supervisor.LOOPBACK, port, timeout=1)
+    try:
+        connection.request("GET", reverse("sign-in"))
+        return connection.getresponse().status == 200
+    except (OSError, http.client.HTTPException):
+        return False
+    finally:
+        connection.close()
+
+
+def _open_in_browser(url: str) -> None:
+    # Without a screen, Python would start a text browser in this terminal.
+    if sys.platform == "darwin" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
+        threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()

@@ -1,0 +1,55 @@
+from argparse import ArgumentParser, BooleanOptionalAction
+from typing import Any
+
+from django.conf import settings
+
+from portal.accounts import people, tokens
+from portal.accounts.models import Role, User
+from portal.commands import DatabaseCommand
+
+
+class Command(DatabaseCommand):
+    help = "Add and change people, list them, or print a one-time sign-in link."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        actions = parser.add_subparsers(dest="action", required=True)
+        change = actions.add_parser("set", help="add a person, or change one")
+        change.add_argument("name")
+        change.add_argument("--role", choices=Role.values)
+        change.add_argument("--email")
+        change.add_argument("--sensitive", dest="can_see_sensitive", action=BooleanOptionalAction)
+        change.add_argument("--active", dest="is_active", action=BooleanOptionalAction)
+        change.add_argument("--group", dest="groups", action="append", help="all their groups; '' for none")
+        actions.add_parser("list", help="list everyone")
+        actions.add_parser("link", help="print a one-time sign-in link").add_argument("name")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if options["action"] == "link":
+            self.say(_address() + tokens.create_sign_in_path(people.active_user(options["name"])))
+        elif options["action"] == "list":
+            self._list(list(User.objects.order_by("username").prefetch_related("groups")))
+        else:
+            fields = ("role", "email", "can_see_sensitive", "is_active")
+            changes = {field: options[field] for field in fields if options[field] is not None}
+            groups = options["groups"] and [group for group in options["groups"] if group]
+            self._list([people.save_user(options["name"], actor=None, groups=groups, **changes)])
+
+    def _list(self, users: list[User]) -> None:
+        rows = [
+            [
+                user.username,
+                user.email,
+                user.role,
+                "yes" if user.can_see_sensitive else "no",
+                "yes" if user.is_active else "no",
+                ", ".join(group.name for group in user.groups.all()),
+            ]
+            for user in users
+        ]
+        self.table(["Name", "Email", "Role", "Sensitive", "Active", "Groups"], rows)
+
+
+def _address() -> str:
+    last_used = settings.PORTAL_HOME / "up.lock"
+    local = last_used.read_text().strip().rstrip("/") if last_used.exists() else ""
+    return settings.PORTAL_BASE_URL or local or "http://127.0.0.1:8000"

@@ -1,0 +1,78 @@
+"""Delivers outbox items through the handlers that apps register."""
+
+import contextlib
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from django.db import InterfaceError, OperationalError, connection
+from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models.functions import Now
+
+from portal.errors import PassingError, PortalError
+from portal.outbox.models import OutboxItem
+from portal.work.leases import Lease, LeaseLost, claimable
+
+logger = logging.getLogger(__name__)
+State = OutboxItem.State
+
+
+class Delivery:
+    """A handler ends by calling one of these methods, in the transaction that stores what it learned."""
+
+    def __init__(self, lease: Lease[OutboxItem]) -> None:
+        self._lease = lease
+        self.item = lease.row
+
+    def confirm_lease(self) -> None:
+        self._lease.update()
+
+    def sent(self) -> None:
+        self._end(State.SENT, closed_at=Now())
+
+    def conflicts(self, reason: str) -> None:
+        self._end(State.CONFLICT, reason=reason)
+
+    def refused(self, error: PortalError) -> None:
+        self._end(State.REFUSED, reason=f"{error.message} {error.detail}".strip(), remedy=error.remedy)
+
+    def kept(self) -> None:
+        self._end(State.KEPT)
+
+    def _end(self, state: str, **fields: Any) -> None:
+        self._lease.release(**{"state": state, "reason": "", "remedy": "", **fields})
+
+
+handlers: dict[str, Callable[[Delivery], None]] = {}
+
+
+def due_items() -> QuerySet[OutboxItem]:
+    ahead = OutboxItem.objects.filter(lane=OuterRef("lane"), id__lt=OuterRef("id"), closed_at=None)
+    waiting = Exists(ahead.exclude(state=State.KEPT))
+    return OutboxItem.objects.filter(claimable(), ~waiting, state=State.SENDING).order_by("id")
+
+
+def deliver_one() -> bool:
+    """False if nothing was due."""
+    lease = Lease.claim(due_items().select_related("source"))
+    if lease is None:
+        return False
+    delivery = Delivery(lease)
+    with lease, contextlib.suppress(LeaseLost):
+        try:
+            if delivery.item.source.write_back:
+                handlers[delivery.item.kind](delivery)
+            else:
+                delivery.kept()
+        except LeaseLost:
+            raise
+        except PassingError as error:
+            lease.back_off(reason=f"{error.message} {error.detail}".strip(), remedy=error.remedy)
+        except PortalError as error:
+            delivery.refused(error)
+        except Exception as error:
+            logger.exception("Outbox item %s failed", delivery.item.pk)
+            if isinstance(error, OperationalError | InterfaceError):
+                connection.close()
+            lease.back_off(reason=f"The portal hit a fault ({type(error).__name__}). The outbox log has more.")
+    return True

@@ -1,0 +1,46 @@
+"""Putting items into the outbox and moving them between states. Callers hold a transaction."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+
+from portal.accounts.models import User
+from portal.outbox.models import OutboxItem
+from portal.sources.models import Source
+from portal.work.leases import unleased
+from portal.work.wake import wake
+
+State = OutboxItem.State
+
+
+def add_item(
+    kind: str, source: Source, *, lane: str, send: bool, author: User | None, payload: dict[str, Any] | None = None
+) -> OutboxItem:
+    item = OutboxItem.objects.create(
+        kind=kind,
+        source=source,
+        lane=lane,
+        state=State.SENDING if send else State.KEPT,
+        author=author,
+        payload=payload or {},
+        due_at=Now(),
+    )
+    if send:
+        wake("portal.deliver_outbox")
+    return item
+
+
+def send(items: QuerySet[OutboxItem], source: Source) -> None:
+    if items.update(state=State.SENDING, source=source, reason="", remedy="", attempts=0, due_at=Now()):
+        wake("portal.deliver_outbox")
+
+
+def close(items: QuerySet[OutboxItem], state: str) -> None:
+    if items.update(state=state, closed_at=Now()):
+        # Something may have been waiting behind them.
+        wake("portal.deliver_outbox")
+
+
+def keep_unsent(source: Source) -> None:
+    OutboxItem.objects.filter(unleased(), source=source, state=State.SENDING).update(state=State.KEPT)

@@ -1,0 +1,180 @@
+"""Django's settings, read from the environment. docs/configuration.md describes each variable."""
+
+import hashlib
+import math
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+
+from portal import home
+from portal.errors import PortalError
+from portal.services import broker, postgres
+
+env = environ.Env()
+
+
+def _number(name: str, default: float, *, least: float) -> float:
+    text = env.str(name, "") or str(default)
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not least <= value < math.inf:
+        raise PortalError(f"{name} is {text!r}, but must be a number of at least {least}.")
+    return value
+
+
+def _url(name: str, *schemes: str) -> str:
+    value: str = env.str(name, "").strip()
+    if value and value.partition("://")[0] not in schemes:
+        raise PortalError(f"{name} must start with {' or '.join(f'{scheme}://' for scheme in schemes)}.")
+    return value
+
+
+PORTAL_HOME = home.current_home()
+PORTAL_BASE_URL = _url("PORTAL_BASE_URL", "http", "https").rstrip("/")
+PORTAL_GOOGLE_ENDPOINT: str = env.str("PORTAL_GOOGLE_ENDPOINT", "").strip().rstrip("/")
+PORTAL_GOOGLE_TIMEOUT = _number("PORTAL_GOOGLE_TIMEOUT", 30, least=0.05)
+PORTAL_QUOTA_PERCENT = _number("PORTAL_QUOTA_PERCENT", 90, least=0)
+PORTAL_RETRY_SECONDS = _number("PORTAL_RETRY_SECONDS", 1, least=0.001)
+PORTAL_LEASE_SECONDS = _number("PORTAL_LEASE_SECONDS", 30, least=1)
+PORTAL_TICK_SECONDS = _number("PORTAL_TICK_SECONDS", 5, least=0.1)
+PORTAL_WEB_WORKERS = int(_number("PORTAL_WEB_WORKERS", 2, least=1))
+PORTAL_SYNC_WORKERS = int(_number("PORTAL_SYNC_WORKERS", 2, least=1))
+
+DEBUG = env.bool("PORTAL_DEBUG", False)
+SECRET_KEY = env.str("PORTAL_SECRET_KEY", "") or home.secret_key(PORTAL_HOME)
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+if PORTAL_BASE_URL:
+    _base = urlsplit(PORTAL_BASE_URL)
+    ALLOWED_HOSTS.append(_base.hostname or "")
+    CSRF_TRUSTED_ORIGINS = [f"{_base.scheme}://{_base.netloc}"]
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _base.scheme == "https"
+
+_database_url = _url("DATABASE_URL", "postgres", "postgresql")
+PORTAL_PRIVATE_DATABASE = not _database_url
+_database: dict[str, Any] = (
+    env.db_url_config(_database_url)
+    if _database_url
+    else {
+        "ENGINE": "django.db.backends.postgresql",
+        "HOST": str(postgres.PrivatePostgres(PORTAL_HOME).sockets),
+        "PORT": 5432,
+        "NAME": postgres.DATABASE,
+        "USER": postgres.USER,
+    }
+)
+_database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)
+DATABASES = {"default": {**_database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+REDIS_URL = _url("REDIS_URL", "redis", "rediss", "unix") or f"unix://{broker.PrivateRedis(PORTAL_HOME).socket}"
+
+INSTALLED_APPS = [
+    "portal",
+    "catalog_app",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.postgres",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_filters",
+    "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "portal.middleware.TidyRequestMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "portal.accounts.access.RoleMiddleware",
+]
+ROOT_URLCONF = "portal.urls"
+APPEND_SLASH = False
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [home.ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["portal.templatetags.design", "django.contrib.humanize.templatetags.humanize"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "catalog_app.aspects.review.edits_needing_decision",
+            ],
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [home.ASSETS / "static"]
+# Served from where they lie, so there is no collect step.
+WHITENOISE_USE_FINDERS = True
+
+AUTH_USER_MODEL = "portal.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
+LOGIN_REDIRECT_URL = "/"
+# Browsers share cookies between ports, and a demo often runs beside a real portal.
+SESSION_COOKIE_NAME = f"portal_{hashlib.sha256(f'cookie {SECRET_KEY}'.encode()).hexdigest()[:8]}"
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "img-src": ["'self'", "data:"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+        "object-src": ["'none'"],
+    }
+}
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "portal.api.access.BearerAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["portal.api.access.HasDeclaredRole"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["portal.api.conventions.BoundedJSONParser"],
+    "DEFAULT_PAGINATION_CLASS": "portal.api.conventions.Pagination",
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "portal.api.conventions.handle_error",
+    "TEST_REQUEST_DEFAULT_FORMAT": "json",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Governance Portal API",
+    "DESCRIPTION": "Send `Authorization: Bearer TOKEN`. Make a token on the Account page or with `portal token`.",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    # Choices stay inline, so a new one never renames a component in generated clients.
+    "POSTPROCESSING_HOOKS": [],
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": [], "level": "WARNING"}},
+}

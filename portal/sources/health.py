@@ -1,0 +1,56 @@
+"""Whether a source's mirror can be trusted."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.contrib.humanize.templatetags.humanize import naturaltime
+from django.utils import timezone
+
+from portal.accounts.models import User
+from portal.sources.models import Source, SyncRun
+
+
+@dataclass(frozen=True)
+class Health:
+    source: Source
+    status: str  # fresh, imported, waiting, held, stale or failing
+    message: str = ""
+
+    @property
+    def needs_saying(self) -> bool:
+        return bool(self.message)
+
+
+def stale_after(source: Source) -> timedelta:
+    if not source.sync_minutes:
+        return timedelta(days=1)
+    return max(timedelta(minutes=3 * source.sync_minutes), timedelta(hours=1))
+
+
+def health_of(source: Source) -> Health:
+    run = source.last_run
+    synced = source.last_success_at
+    age = f"The last good sync was {naturaltime(synced)}." if synced else "No sync has succeeded yet."
+    if run and run.state == SyncRun.State.FAILED:
+        if not source.is_google:
+            return Health(source, "failing", "Part of the last import could not be read, so entries may be missing.")
+        problem = run.problems.first()
+        return Health(source, "failing", f"{problem.message if problem else 'The last sync failed.'} {age}")
+    if run is None or synced is None:
+        return Health(source, "waiting", "Its first sync has not finished, so entries may be missing.")
+    if not source.is_google:
+        return Health(source, "imported")
+    if timezone.now() - synced > stale_after(source):
+        return Health(source, "stale", age)
+    if run.held_deletions:
+        message = f"{run.held_deletions:,} entries are no longer listed, and stay until an admin approves."
+        return Health(source, "held", message)
+    return Health(source, "fresh")
+
+
+def troubled_sources(user: User, source_ids: Iterable[int] | None = None) -> list[Health]:
+    sources = Source.objects.visible_to(user).select_related("last_run")
+    if source_ids is not None:
+        sources = sources.filter(pk__in=source_ids)
+    return [health for health in map(health_of, sources) if health.needs_saying]

@@ -1,0 +1,129 @@
+"""Adding, changing and removing sources."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from django.db import transaction
+from django.db.models import ProtectedError
+
+from portal.accounts.models import AccessScope, User
+from portal.audit import log
+from portal.errors import InvalidFields, PortalError, StateConflict
+from portal.outbox import items
+from portal.sources.models import Source
+
+MOST_PROJECTS_AT_ONCE = 1000
+_PROJECT_ID = re.compile(r"([a-z0-9][a-z0-9.-]{0,100}:)?[a-z][a-z0-9-]{0,61}[a-z0-9]")
+_LOCATION = re.compile(r"[a-z][a-z0-9-]{1,39}")
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,62}")
+_SETTINGS = ("locations", "write_back", "sync_minutes", "full_sync_hours")
+
+# Called, in the same transaction, with a source whose write-back was turned on.
+write_back_listeners: list[Callable[[Source], None]] = []
+
+
+def split_names(texts: list[str]) -> list[str]:
+    """Names as people paste them: on lines, or between commas or spaces."""
+    names = [name.strip("\"'") for text in texts for name in re.split(r"[\s,;]+", text)]
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _checked_projects(texts: list[str]) -> list[str]:
+    projects = list(dict.fromkeys(name.removeprefix("projects/") for name in split_names(texts)))
+    if not 1 <= len(projects) <= MOST_PROJECTS_AT_ONCE:
+        raise InvalidFields({"projects": f"Give from 1 to {MOST_PROJECTS_AT_ONCE:,} project ids."})
+    for project in projects:
+        if project.isdigit():
+            raise InvalidFields({"projects": f"{project} is a project number. Give the project's id."})
+        if not _PROJECT_ID.fullmatch(project):
+            problem = f"{project[:80]!r} is not a project id, which has lower-case letters, digits and hyphens."
+            raise InvalidFields({"projects": problem})
+    return projects
+
+
+def _checked_locations(texts: list[str]) -> list[str]:
+    locations = sorted({location.lower() for location in split_names(texts)})
+    for location in locations:
+        if not _LOCATION.fullmatch(location):
+            raise InvalidFields({"locations": f"{location[:80]!r} is not a location such as eu or us-central1."})
+    return locations
+
+
+def _described(source: Source) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in _SETTINGS}
+
+
+def _get_or_add(name: str, kind: str, actor: User | None, **fields: Any) -> Source:
+    scope, _ = AccessScope.objects.get_or_create(key=f"source:{name}")
+    source, added = Source.objects.get_or_create(name=name, defaults={"kind": kind, "scope": scope, **fields})
+    if source.kind != kind:
+        raise PortalError(f"The name {name} is taken by a {source.get_kind_display()}.")
+    if added:
+        log.record("source.added", source, name, actor, after={"kind": kind, **_described(source)})
+    return source
+
+
+@transaction.atomic
+def add_google_sources(
+    projects: list[str], *, locations: list[str], write_back: bool, actor: User | None
+) -> list[Source]:
+    """Adding a project again keeps its settings, except those that are given."""
+    given: dict[str, Any] = {"locations": _checked_locations(locations), "write_back": write_back}
+    given = {name: value for name, value in given.items() if value}
+    sources = [_get_or_add(name, Source.Kind.GOOGLE, actor, **given) for name in _checked_projects(projects)]
+    return [change_source(source, actor=actor, **given) for source in sources]
+
+
+@transaction.atomic
+def export_source(name: str, path: str, *, actor: User | None) -> Source:
+    if not _NAME.fullmatch(name):
+        raise PortalError(f"{name[:80]!r} cannot name a source.", remedy="Use letters, digits, - and _.")
+    source = _get_or_add(name, Source.Kind.EXPORT, actor, sync_minutes=0, full_sync_hours=0)
+    source.path = path
+    source.save(update_fields=["path"])
+    return source
+
+
+@transaction.atomic
+def change_source(source: Source, *, actor: User | None, **changes: Any) -> Source:
+    source = Source.objects.select_for_update(no_key=True).get(pk=source.pk)
+    if changes and not source.is_google:
+        raise PortalError(f"{source.name} is not a Google source, so it has no schedule or write-back.")
+    if "locations" in changes:
+        changes["locations"] = _checked_locations(changes["locations"])
+    for name, most in (("sync_minutes", 10_080), ("full_sync_hours", 8_760)):
+        if not 0 <= changes.get(name, 0) <= most:
+            raise InvalidFields({name: f"Give a number from 0 to {most:,}."})
+    before = _described(source)
+    for name in _SETTINGS:
+        setattr(source, name, changes.get(name, before[name]))
+    if (after := _described(source)) == before:
+        return source
+    source.save(update_fields=_SETTINGS)
+    log.record("source.changed", source, source.name, actor, before=before, after=after)
+    if source.write_back and not before["write_back"]:
+        for listener in write_back_listeners:
+            listener(source)
+    if before["write_back"] and not source.write_back:
+        items.keep_unsent(source)
+    return source
+
+
+@transaction.atomic
+def remove_source(source: Source, *, actor: User | None) -> None:
+    log.record("source.removed", source, source.name, actor, before=_described(source))
+    try:
+        source.delete()
+    except ProtectedError:
+        raise StateConflict(
+            f"{source.name} holds entries or edits, which removing it would erase.",
+            remedy="To stop syncing it, set its schedule to 0 minutes.",
+        ) from None
+
+
+def source_named(name: str) -> Source:
+    source = Source.objects.filter(name=name).first()
+    if source is None:
+        raise PortalError(f"There is no source {name!r}.", remedy="`portal source list` shows them.")
+    return source

@@ -1,0 +1,151 @@
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from portal.accounts.access import PageRequest, requires
+from portal.accounts.models import Role
+from portal.accounts.scopes import hidden_scope_ids
+from portal.pages import errors_as_messages, errors_on
+from portal.sources import runs, services
+from portal.sources.health import health_of
+from portal.sources.models import Source, SyncRun
+from portal.work.wake import is_listening
+
+_RUNS_SHOWN = 20
+_LOCATIONS_HELP = "Leave this empty, and the portal finds the locations in use."
+_WRITE_BACK_HELP = "Until this is on, edits are kept in the portal. Turning it on sends those too."
+
+
+class AddSourcesForm(forms.Form):
+    projects = forms.CharField(
+        label="Project ids",
+        help_text="Any number of them, on lines or between commas.",
+        widget=forms.Textarea({"rows": 4, "spellcheck": "false", "autofocus": True, "class": "mono"}),
+    )
+    locations = forms.CharField(required=False, help_text=_LOCATIONS_HELP)
+    write_back = forms.BooleanField(label="Write edits back to Dataplex", required=False, help_text=_WRITE_BACK_HELP)
+
+
+class SourceSettingsForm(forms.Form):
+    sync_minutes = forms.IntegerField(label="Minutes between syncs", help_text="0 syncs only on demand.")
+    full_sync_hours = forms.IntegerField(
+        label="Hours between full syncs", help_text="A full sync reads every entry, changed or not."
+    )
+    locations = forms.CharField(required=False, help_text=_LOCATIONS_HELP)
+    write_back = forms.BooleanField(label="Write edits back to Dataplex", required=False, help_text=_WRITE_BACK_HELP)
+
+
+def _source(request: PageRequest, name: str) -> Source:
+    return get_object_or_404(Source.objects.visible_to(request.user).select_related("last_run"), name=name)
+
+
+def _overview(request: PageRequest, sources: list[Source]) -> dict[str, Any]:
+    active = {run.source_id: run for run in SyncRun.objects.active().filter(source__in=sources)}
+    rows = [{"source": each, "health": health_of(each), "active": active.get(each.pk)} for each in sources]
+    has_workers = is_listening("sync") or not (active or any(each.is_google for each in sources))
+    return {
+        "rows": rows,
+        # A new source is about to get its first run from the scheduler.
+        "busy": bool(active) or any(each.sync_minutes and not each.last_started_at for each in sources),
+        "has_workers": has_workers,
+        "show_details": not hidden_scope_ids(request.user),
+    }
+
+
+@requires(Role.VIEWER)
+@require_safe
+def source_list(request: PageRequest) -> HttpResponse:
+    sources = Source.objects.visible_to(request.user).select_related("last_run").prefetch_related("last_run__problems")
+    template = "sources/_list.html" if request.htmx else "sources/list.html"
+    return render(request, template, _overview(request, list(sources)))
+
+
+def _detail(request: PageRequest, source: Source, form: SourceSettingsForm | None = None) -> HttpResponse:
+    current = {name: getattr(source, name) for name in SourceSettingsForm.base_fields}
+    context = _overview(request, [source]) | {
+        "source": source,
+        "runs": source.runs.prefetch_related("problems")[:_RUNS_SHOWN],
+        "form": form or SourceSettingsForm(initial=current | {"locations": ", ".join(source.locations)}),
+    }
+    return render(request, "sources/_runs.html" if request.htmx else "sources/detail.html", context)
+
+
+@requires(Role.VIEWER)
+@require_safe
+def source_detail(request: PageRequest, name: str) -> HttpResponse:
+    return _detail(request, _source(request, name))
+
+
+@requires(Role.ADMIN)
+@require_http_methods(["GET", "HEAD", "POST"])
+def add_sources(request: PageRequest) -> HttpResponse:
+    form = AddSourcesForm(request.POST or None)
+    if form.is_valid():
+        given = form.cleaned_data
+        with errors_on(form):
+            added = services.add_google_sources(
+                [given["projects"]], locations=[given["locations"]], write_back=given["write_back"], actor=request.user
+            )
+            for source in added:
+                runs.start_run(source, started_by=request.user.username)
+            return redirect("sources")
+    return render(request, "sources/add.html", {"form": form})
+
+
+@requires(Role.ADMIN)
+@require_POST
+def change_source(request: PageRequest, name: str) -> HttpResponse:
+    source, form = _source(request, name), SourceSettingsForm(request.POST)
+    if form.is_valid():
+        with errors_on(form):
+            changes = form.cleaned_data | {"locations": [form.cleaned_data["locations"]]}
+            services.change_source(source, actor=request.user, **changes)
+            messages.success(request, "The settings are saved.")
+            return redirect(source)
+    return _detail(request, source, form)
+
+
+def _back(request: PageRequest, source: Source) -> HttpResponse:
+    return redirect("sources") if request.POST.get("from") == "list" else redirect(source)
+
+
+@requires(Role.STEWARD)
+@require_POST
+def sync_source(request: PageRequest, name: str) -> HttpResponse:
+    source = _source(request, name)
+    if not runs.start_run(source, started_by=request.user.username, full="full" in request.POST)[1]:
+        messages.info(request, f"{source.name} is being synced already.")
+    return _back(request, source)
+
+
+@requires(Role.ADMIN)
+@require_POST
+def cancel_sync(request: PageRequest, name: str) -> HttpResponse:
+    source = _source(request, name)
+    for run in SyncRun.objects.active().filter(source=source):
+        runs.cancel_run(run, actor=request.user)
+    return _back(request, source)
+
+
+@requires(Role.ADMIN)
+@require_POST
+def approve_deletions(request: PageRequest, name: str) -> HttpResponse:
+    source = _source(request, name)
+    with errors_as_messages(request):
+        runs.approve_deletions(source, actor=request.user)
+    return _back(request, source)
+
+
+@requires(Role.ADMIN)
+@require_POST
+def remove_source(request: PageRequest, name: str) -> HttpResponse:
+    source = _source(request, name)
+    with errors_as_messages(request):
+        services.remove_source(source, actor=request.user)
+        messages.success(request, f"{name} is removed.")
+        return redirect("sources")
+    return redirect(source)

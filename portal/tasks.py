@@ -1,0 +1,40 @@
+import time
+
+from django.conf import settings
+
+from portal.celery import app
+from portal.outbox import delivery
+from portal.sources import runs
+from portal.work import jobs
+from portal.work.wake import note_heartbeat, wake
+
+
+@app.task(name="portal.tick")
+def tick() -> None:
+    """Finds due rows again, so a lost message or a dead worker only costs time."""
+    note_heartbeat("quick")
+    runs.start_due_runs()
+    # Always one, which is how a sync worker comes to report that it is alive.
+    wake("portal.work_on_jobs", max(1, jobs.due_jobs()[: settings.PORTAL_SYNC_WORKERS * 4].count()))
+    if waiting := delivery.due_items()[:3].count():
+        wake("portal.deliver_outbox", waiting)
+
+
+@app.task(name="portal.work_on_jobs")
+def work_on_jobs() -> None:
+    note_heartbeat("sync")
+    deadline = time.monotonic() + jobs.SLICE_SECONDS
+    while jobs.work_on_one(jobs.due_jobs()):
+        if time.monotonic() > deadline:
+            wake("portal.work_on_jobs")
+            return
+
+
+@app.task(name="portal.deliver_outbox")
+def deliver_outbox() -> None:
+    deadline = time.monotonic() + settings.PORTAL_TICK_SECONDS
+    while delivery.deliver_one():
+        # Going to the back of the queue lets ticks through.
+        if time.monotonic() > deadline:
+            wake("portal.deliver_outbox")
+            return

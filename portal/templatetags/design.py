@@ -1,0 +1,111 @@
+"""The template side of the design system in static/css."""
+
+import functools
+import hashlib
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from django import template
+from django.conf import settings
+from django.contrib.staticfiles import finders
+from django.templatetags.static import static
+from django.utils import timezone
+from django.utils.html import conditional_escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.timesince import timesince
+
+register = template.Library()
+
+# A status is always an icon and a word, never a colour alone.
+_STATUSES = {
+    "active": ("good", "check", "Active"),
+    "cancelled": ("plain", "close", "Cancelled"),
+    "conflict": ("warn", "conflict", "Conflict"),
+    "discarded": ("plain", "close", "Discarded"),
+    "expired": ("plain", "clock", "Expired"),
+    "failed": ("bad", "error", "Failed"),
+    "failing": ("bad", "error", "Failing"),
+    "fresh": ("good", "check", "Up to date"),
+    "held": ("warn", "warning", "Needs approval"),
+    "imported": ("good", "check", "Imported"),
+    "kept": ("plain", "pin", "Kept in the portal"),
+    "queued": ("info", "clock", "Queued"),
+    "refused": ("bad", "error", "Refused"),
+    "replaced": ("plain", "close", "Replaced"),
+    "revoked": ("plain", "close", "Revoked"),
+    "running": ("info", "sync", "Syncing"),
+    "sending": ("info", "sync", "Sending"),
+    "sent": ("good", "check", "Saved in Dataplex"),
+    "stale": ("warn", "clock", "Stale"),
+    "succeeded": ("good", "check", "Succeeded"),
+    "waiting": ("info", "clock", "Not synced yet"),
+}
+
+
+@register.simple_tag
+def asset(path: str) -> str:
+    """Its address changes with its content, so an upgrade never meets a cached copy."""
+    return (_versioned.__wrapped__ if settings.DEBUG else _versioned)(path)
+
+
+@functools.cache
+def _versioned(path: str) -> str:
+    content = Path(str(finders.find(path))).read_bytes()
+    return f"{static(path)}?v={hashlib.sha256(content).hexdigest()[:10]}"
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', asset("icons.svg"), name)
+
+
+@register.simple_tag
+def kind_icon(kind: str) -> SafeString:
+    return icon(kind if kind in ("table", "view", "dataset") else "entry")
+
+
+@register.simple_tag
+def status(name: str) -> SafeString:
+    tone, symbol, word = _STATUSES[name]
+    return format_html('<span class="badge {}">{}{}</span>', tone, icon(symbol), word)
+
+
+@register.filter
+def ago(moment: datetime | None) -> str:
+    if not moment:
+        return "never"
+    seconds = (timezone.now() - moment).total_seconds()
+    words = f"{timesince(moment, depth=1)} ago" if seconds >= 60 else "just now"
+    if seconds < -60:
+        words = f"{moment.day} {moment:%b %Y}"
+    exact = f"{moment:%Y-%m-%d %H:%M} UTC"
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, words)
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+@register.filter
+def with_code(text: Any) -> SafeString:
+    """Sets what stands between backticks as code. All of it is escaped first."""
+    parts = conditional_escape(text).split("`")
+    if len(parts) % 2 == 0:
+        return conditional_escape(text)
+    return mark_safe("".join(f"<code>{part}</code>" if number % 2 else part for number, part in enumerate(parts)))
+
+
+@register.filter
+def breakable(name: str) -> SafeString:
+    """Lets a long identifier wrap after its dots and underscores."""
+    return mark_safe(conditional_escape(name).replace("_", "_<wbr>").replace(".", ".<wbr>"))
+
+
+@register.filter
+def percent_of(part: int, whole: int) -> int:
+    """Rounded down, so 100% means all."""
+    return part * 100 // whole if whole else 0

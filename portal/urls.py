@@ -1,0 +1,39 @@
+from django.urls import include, path, register_converter
+from rest_framework.routers import SimpleRouter
+
+from portal.accounts import api as accounts_api
+from portal.accounts import views as accounts
+from portal.api import docs
+from portal.converters import IdConverter
+from portal.sources import api as sources_api
+from portal.sources import views as sources
+
+register_converter(IdConverter, "id")
+
+router = SimpleRouter(trailing_slash=False)
+router.register("sources", sources_api.SourceViewSet, "api-source")
+router.register("sync-runs", sources_api.SyncRunViewSet, "api-sync-run")
+router.register("tokens", accounts_api.TokenViewSet, "api-token")
+
+urlpatterns = [
+    path("sign-in", accounts.sign_in, name="sign-in"),
+    path("sign-in/link", accounts.sign_in_by_link, name="sign-in-link"),
+    path("sign-out", accounts.sign_out, name="sign-out"),
+    path("account", accounts.account, name="account"),
+    path("account/tokens/<id:pk>/revoke", accounts.revoke_token, name="revoke-token"),
+    path("sources", sources.source_list, name="sources"),
+    path("setup/sources", sources.add_sources, name="add-sources"),
+    path("sources/<str:name>", sources.source_detail, name="source"),
+    path("sources/<str:name>/settings", sources.change_source, name="change-source"),
+    path("sources/<str:name>/sync", sources.sync_source, name="sync-source"),
+    path("sources/<str:name>/cancel", sources.cancel_sync, name="cancel-sync"),
+    path("sources/<str:name>/approve-deletions", sources.approve_deletions, name="approve-deletions"),
+    path("sources/<str:name>/remove", sources.remove_source, name="remove-source"),
+    path("api/v1/me", accounts_api.MeView.as_view(), name="api-me"),
+    path("api/v1/schema", docs.SchemaView.as_view(), name="api-schema"),
+    path("api/v1/docs", docs.docs_page, name="api-docs"),
+    path("api/v1/", include(router.urls)),
+    path("", include("catalog_app.urls")),
+]
+
+handler404 = "portal.api.docs.not_found"

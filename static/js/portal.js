@@ -1,0 +1,61 @@
+// Conveniences only: every page also works without scripts.
+"use strict";
+
+function toast(text, tone) {
+  const box = document.getElementById("toast");
+  box.className = `toast notice ${tone}`;
+  box.textContent = text;
+  box.hidden = false;
+  clearTimeout(toast.timer);
+  toast.timer = setTimeout(() => (box.hidden = true), tone === "bad" ? 8000 : 2000);
+}
+
+function switchTheme() {
+  const root = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  root.dataset.theme = (root.dataset.theme || system) === "dark" ? "light" : "dark";
+  if (root.dataset.theme === system) localStorage.removeItem("theme");
+  else localStorage.setItem("theme", root.dataset.theme);
+}
+
+async function copy(text) {
+  try {
+    await navigator.clipboard.writeText(text);
+    toast("Copied.", "good");
+  } catch {
+    toast(`This browser would not copy ${text}`, "bad");
+  }
+}
+
+document.addEventListener("click", (event) => {
+  const control = event.target.closest("[data-switch-theme], [data-copy], [data-confirm]");
+  if (!control) return;
+  if ("switchTheme" in control.dataset) switchTheme();
+  if ("copy" in control.dataset) copy(control.dataset.copy);
+  if ("confirm" in control.dataset && !confirm(control.dataset.confirm)) event.preventDefault();
+});
+
+document.addEventListener("keydown", (event) => {
+  const typing = event.target.closest("input, textarea, select");
+  const search = document.getElementById("q");
+  if (event.key === "/" && search && !typing && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    search.focus();
+    search.select();
+  }
+  if (event.key === "Escape") event.target.closest("form")?.querySelector("[data-cancel]")?.click();
+});
+
+document.addEventListener("htmx:sendError", () => toast("The portal cannot be reached.", "bad"));
+document.addEventListener("htmx:responseError", (event) =>
+  toast(`That failed (${event.detail.xhr.status}). Reload the page and try again.`, "bad"),
+);
+
+// A refresh must not close what the reader has opened.
+document.addEventListener("htmx:beforeSwap", (event) => {
+  const open = [...event.detail.target.querySelectorAll("details[id][open]")].map((each) => each.id);
+  const reopen = () => open.forEach((id) => document.getElementById(id)?.setAttribute("open", ""));
+  document.addEventListener("htmx:afterSettle", reopen, { once: true });
+});
+
+if (matchMedia("(max-width: 58rem)").matches) document.querySelector(".facets")?.removeAttribute("open");
