@@ -66,5 +66,7 @@ class DatabaseCommand(BaseCommand):
 
 
 def database_unavailable(error: Exception) -> PortalError:
-    remedy = "See postgres.log in the home's logs." if settings.PORTAL_PRIVATE_DATABASE else "Check DATABASE_URL."
+    remedy = (
+        "See postgres.log in the home's logs." if settings.PORTAL_PRIVATE_DATABASE else "Check DATABASE_URL."
+    )
     return PortalError(f"The database is unavailable: {str(error).splitlines()[0]}.", remedy=remedy)

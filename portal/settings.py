@@ -68,7 +68,9 @@ _database: dict[str, Any] = (
 _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)
 DATABASES = {"default": {**_database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-REDIS_URL = _url("REDIS_URL", "redis", "rediss", "unix") or f"unix://{broker.PrivateRedis(PORTAL_HOME).socket}"
+REDIS_URL = (
+    _url("REDIS_URL", "redis", "rediss", "unix") or f"unix://{broker.PrivateRedis(PORTAL_HOME).socket}"
+)
 
 INSTALLED_APPS = [
     "portal",
@@ -162,7 +164,7 @@ REST_FRAMEWORK = {
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Governance Portal API",
-    "DESCRIPTION": "Send `Authorization: Bearer TOKEN`. Make a token on the Account page or with `portal token`.",
+    "DESCRIPTION": "Send `Authorization: Bearer TOKEN`. The Account page and `portal token` make one.",
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "COMPONENT_SPLIT_REQUEST": True,
@@ -176,5 +178,6 @@ LOGGING = {
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "WARNING"}},
+    # A refused or mistyped request is no fault of the portal's.
+    "loggers": {"django": {"handlers": [], "level": "WARNING"}, "django.request": {"level": "ERROR"}},
 }

@@ -24,7 +24,16 @@ from portal.outbox.models import OutboxItem
 class AspectTypeSerializer(serializers.ModelSerializer):
     class Meta:
         model = AspectType
-        fields = ["key", "display_name", "description", "labels", "origin", "template", "holds_data", "deleted_at"]
+        fields = [
+            "key",
+            "display_name",
+            "description",
+            "labels",
+            "origin",
+            "template",
+            "holds_data",
+            "deleted_at",
+        ]
 
 
 class AspectTypeViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):

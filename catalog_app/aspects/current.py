@@ -37,7 +37,9 @@ class Aspect:
         return bool(self.data) if self.edits else self.remote is not None
 
 
-def aspects_by_entry(entry_ids: Iterable[int], types: Iterable[AspectType] | None = None) -> dict[int, list[Aspect]]:
+def aspects_by_entry(
+    entry_ids: Iterable[int], types: Iterable[AspectType] | None = None
+) -> dict[int, list[Aspect]]:
     """All aspects, or only those of some types."""
     entry_ids = list(entry_ids)
     remotes = RemoteAspect.objects.filter(entry__in=entry_ids, removed_at=None)
@@ -49,10 +51,15 @@ def aspects_by_entry(entry_ids: Iterable[int], types: Iterable[AspectType] | Non
     else:
         by_id = {each.pk: each for each in types}
         remote_rows, edit_rows = list(remotes.filter(type__in=by_id)), list(edits.filter(type__in=by_id))
-    found = {(row.entry_id, row.type_id, row.path): Aspect(by_id[row.type_id], row.path, row) for row in remote_rows}
+    found = {
+        (row.entry_id, row.type_id, row.path): Aspect(by_id[row.type_id], row.path, row)
+        for row in remote_rows
+    }
     for edit in edit_rows:
         edit.type = by_id[edit.type_id]
-        found.setdefault((edit.entry_id, edit.type_id, edit.path), Aspect(edit.type, edit.path)).edits.append(edit)
+        found.setdefault((edit.entry_id, edit.type_id, edit.path), Aspect(edit.type, edit.path)).edits.append(
+            edit
+        )
     result: dict[int, list[Aspect]] = defaultdict(list)
     for (entry_id, _, _), aspect in found.items():
         result[entry_id].append(aspect)
@@ -70,5 +77,7 @@ def aspect_of(entry: Entry, aspect_type: AspectType, path: str = "") -> Aspect:
 
 
 def system_data(aspects: Iterable[Aspect], type_id: str) -> Data:
-    wanted = (each for each in aspects if each.type.is_system and each.type.type_id == type_id and not each.path)
+    wanted = (
+        each for each in aspects if each.type.is_system and each.type.type_id == type_id and not each.path
+    )
     return next((each.data for each in wanted), {})

@@ -73,7 +73,9 @@ def _write(edit: AspectEdit, data: Data) -> Snapshot:
     if not (written_at and snapshot.updated_at and snapshot.updated_at < written_at):
         return snapshot
     # The read lags behind the write. Its older time makes the next sync read the entry again.
-    aspects = {key: each for key, each in (snapshot.aspects or {}).items() if key != (edit.type.name, edit.path)}
+    aspects = {
+        key: each for key, each in (snapshot.aspects or {}).items() if key != (edit.type.name, edit.path)
+    }
     if data:
         aspects[edit.type.name, edit.path] = AspectSnapshot(data, written_at)
     return replace(snapshot, aspects=aspects)

@@ -78,7 +78,9 @@ def _check_may_edit(entry: Entry, aspect: Aspect, actor: User | None) -> None:
     if actor and not aspect.type.is_readable_by(actor):
         raise PortalError(f"{aspect.type.title} holds sensitive values, which you have no right to see.")
     if any(edit.item.state == State.CONFLICT for edit in aspect.edits):
-        raise StateConflict("An earlier edit of this is in conflict with Dataplex.", remedy="Settle that first.")
+        raise StateConflict(
+            "An earlier edit of this is in conflict with Dataplex.", remedy="Settle that first."
+        )
 
 
 def _check_fits(aspect_type: AspectType, data: Data) -> None:
@@ -97,7 +99,8 @@ def _queue(entry: Entry, aspect: Aspect, changes: Data, actor: User | None) -> A
     first = earlier.select_for_update().order_by("id").first()
     if first and first.state in (State.KEPT, State.REFUSED):
         # None of these is on its way, so one edit can stand for them all.
-        base, folded = aspect.remote_data, {}
+        base = aspect.remote_data
+        folded: Data = {}
         for edit in reversed(aspect.edits):
             base = applied(base, {field: value_at(edit.base, field) for field in edit.changes})
         for later in [*(edit.changes for edit in aspect.edits), changes]:

@@ -94,7 +94,9 @@ def _fitted_item(field: Field, value: Any) -> Any:
     if len(text) > LONGEST_TEXT or "\x00" in text:
         raise ValueError(f"Give at most {LONGEST_TEXT:,} characters, and no NUL.")
     if field.type == "enum":
-        spelt = {choice.lower(): choice for choice in field.choices} | {choice: choice for choice in field.choices}
+        spelt = {choice.lower(): choice for choice in field.choices} | {
+            choice: choice for choice in field.choices
+        }
         if choice := spelt.get(text) or spelt.get(text.lower()):
             return choice
         raise ValueError(f"{text!r} is not one of {', '.join(field.choices)}.")

@@ -66,5 +66,6 @@ def conflicting_fields(base: Data, changes: Data, theirs: Data) -> list[str]:
     return sorted(
         field
         for field, ours in changes.items()
-        if not same(value_at(theirs, field), value_at(base, field)) and not same(value_at(theirs, field), ours)
+        if not same(value_at(theirs, field), value_at(base, field))
+        and not same(value_at(theirs, field), ours)
     )

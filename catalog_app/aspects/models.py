@@ -35,7 +35,9 @@ class RemoteAspect(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["entry", "type", "path"], name="one_aspect_per_path")]
-        indexes = [models.Index(fields=["entry"], condition=models.Q(restorable=True), name="aspect_restorable")]
+        indexes = [
+            models.Index(fields=["entry"], condition=models.Q(restorable=True), name="aspect_restorable")
+        ]
 
 
 class AspectEditQuerySet(ScopedQuerySet["AspectEdit"]):

@@ -11,7 +11,9 @@ from markdown_it import MarkdownIt
 from catalog_app.aspects.current import Aspect
 from catalog_app.aspects.fields import as_text, label_of
 
-_TAGS = "a b blockquote br code del em h3 h4 hr i li ol p pre s strong sub sup table tbody td th thead tr u ul"
+_TAGS = (
+    "a b blockquote br code del em h3 h4 hr i li ol p pre s strong sub sup table tbody td th thead tr u ul"
+)
 # No images: loading one would tell another server who reads which page.
 _CLEANER_OPTIONS: dict[str, Any] = {
     "tags": set(_TAGS.split()),
@@ -37,7 +39,9 @@ def rich_text(text: str) -> SafeString:
 def render_aspect(aspect: Aspect) -> SafeString:
     if aspect.type.is_system and aspect.type.type_id == "overview":
         rest = {name: value for name, value in aspect.data.items() if name != "content" and value}
-        return format_html("{}{}", rich_text(as_text(aspect.data.get("content"))), _render(rest, {}) if rest else "")
+        return format_html(
+            "{}{}", rich_text(as_text(aspect.data.get("content"))), _render(rest, {}) if rest else ""
+        )
     return _render(aspect.data, aspect.type.template)
 
 
@@ -62,6 +66,12 @@ def _render(value: Any, field: dict[str, Any]) -> SafeString:
 
 def _render_record(record: dict[str, Any], field: dict[str, Any]) -> SafeString:
     declared = {member.get("name"): member for member in field.get("recordFields", [])}
-    rows = [(label_of(member), _render(record[name], member)) for name, member in declared.items() if name in record]
-    rows += [(name, _render(record[name], field.get("mapItems", {}))) for name in record if name not in declared]
+    rows = [
+        (label_of(member), _render(record[name], member))
+        for name, member in declared.items()
+        if name in record
+    ]
+    rows += [
+        (name, _render(record[name], field.get("mapItems", {}))) for name in record if name not in declared
+    ]
     return format_html('<dl class="facts">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", rows))

@@ -38,7 +38,9 @@ def edits_visible_to(user: User) -> QuerySet[AspectEdit]:
 
 
 def disputed_fields(edit: AspectEdit) -> list[str]:
-    return conflicting_fields(edit.base, edit.changes, edit.theirs) if edit.item.state == State.CONFLICT else []
+    return (
+        conflicting_fields(edit.base, edit.changes, edit.theirs) if edit.item.state == State.CONFLICT else []
+    )
 
 
 def review_of(edit: AspectEdit) -> Review:
@@ -81,4 +83,8 @@ def edits_needing_decision(request: HttpRequest) -> dict[str, Any]:
     user = getattr(request, "user", None)
     if not isinstance(user, User):
         return {}
-    return {"count_undecided_edits": lambda: edits_visible_to(user).filter(item__state__in=NEEDING_DECISION).count()}
+    return {
+        "count_undecided_edits": lambda: (
+            edits_visible_to(user).filter(item__state__in=NEEDING_DECISION).count()
+        )
+    }

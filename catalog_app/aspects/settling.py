@@ -35,7 +35,9 @@ def settle(edit: AspectEdit, choice: str, *, actor: User | None) -> AspectEdit:
     idle = item.select_for_update().filter(unleased()).exists()
     edit = AspectEdit.objects.select_related("item", "type", "entry__source").get(pk=edit.pk)
     if edit.item.state not in CHOICES[choice]:
-        raise StateConflict(f"This edit's state is “{edit.item.get_state_display()}”, so that no longer applies.")
+        raise StateConflict(
+            f"This edit's state is “{edit.item.get_state_display()}”, so that no longer applies."
+        )
     if not idle:
         raise StateConflict("This edit is being sent at this moment.", remedy="Try again in a few seconds.")
     before = aspect_of(edit.entry, edit.type, edit.path).data
@@ -78,7 +80,9 @@ def restore_lost_aspects(entry: Entry, *, actor: User | None) -> int:
     for remote in lost:
         # What somebody has written since is newer, and stays.
         data = remote.data | aspect_of(entry, remote.type, remote.path).data
-        edit_aspect(entry, remote.type, data, path=remote.path, actor=actor, action="aspect.restored", batch=batch)
+        edit_aspect(
+            entry, remote.type, data, path=remote.path, actor=actor, action="aspect.restored", batch=batch
+        )
     lost_aspects(entry).update(restorable=False)
     return len(lost)
 

@@ -32,7 +32,9 @@ def edit_list(request: PageRequest) -> HttpResponse:
     counts = {key: sum(by_state.get(state, 0) for state in states) for key, (_, states) in _TABS.items()}
     tab = request.GET.get("tab", "")
     tab = tab if tab in _TABS else next((key for key, count in counts.items() if count), "decide")
-    page = Paginator(edits.filter(item__state__in=_TABS[tab][1]).order_by("-id"), 25).get_page(request.GET.get("page"))
+    page = Paginator(edits.filter(item__state__in=_TABS[tab][1]).order_by("-id"), 25).get_page(
+        request.GET.get("page")
+    )
     context = {
         "tabs": [{"key": key, "label": label, "count": counts[key]} for key, (label, _) in _TABS.items()],
         "tab": tab,

@@ -31,7 +31,12 @@ def _walk(fields: Any, prefix: str, depth: int) -> Iterator[Column]:
         name = str(field.get("name") or "")
         data_type = str(field.get("dataType") or field.get("metadataType") or "")
         yield Column(
-            prefix + name, name, depth, data_type, str(field.get("mode") or ""), str(field.get("description") or "")
+            prefix + name,
+            name,
+            depth,
+            data_type,
+            str(field.get("mode") or ""),
+            str(field.get("description") or ""),
         )
         if members := field.get(NESTED_COLUMNS_KEY):
             yield from _walk(members, prefix + name + NESTED_COLUMN_SEPARATOR, depth + 1)

@@ -17,7 +17,9 @@ def entries_named(entries: EntryQuerySet, text: str, *, most: int = 50) -> list[
         matches |= _matching(name)
     found = list(entries.filter(matches).order_by("project", "dataset", "id")[:most])
     if isinstance(name, TableName) and name.table:
-        exact = [entry for entry in found if entry.short_name == name.table and name.dataset in ("", entry.dataset)]
+        exact = [
+            entry for entry in found if entry.short_name == name.table and name.dataset in ("", entry.dataset)
+        ]
         return exact or found
     return found
 

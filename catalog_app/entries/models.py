@@ -10,8 +10,8 @@ from django.utils import timezone
 from catalog_app.entries.names import SYSTEM_PROJECT, EntryName, TypeName
 from portal.accounts.models import User
 from portal.accounts.scopes import ScopedQuerySet, hidden_scope_ids
-from portal.sources.models import Source
 from portal.google.unverified import CONSOLE_ENTRY_URL
+from portal.sources.models import Source
 
 TABLE_KINDS = ("table", "view")
 
@@ -52,7 +52,7 @@ class CatalogType(models.Model):
 
     @property
     def title(self) -> str:
-        return self.display_name or self.type_id
+        return self.display_name or self.type_id.replace("-", " ").capitalize()
 
     @property
     def is_system(self) -> bool:
@@ -147,7 +147,9 @@ class Entry(models.Model):
         verbose_name_plural = "entries"
         indexes = [models.Index(Upper("short_name"), name="entry_by_short_name")]
         constraints = [
-            models.UniqueConstraint(fields=["table_id"], condition=~models.Q(table_id=""), name="entry_table_id")
+            models.UniqueConstraint(
+                fields=["table_id"], condition=~models.Q(table_id=""), name="entry_table_id"
+            )
         ]
 
     def get_absolute_url(self) -> str:

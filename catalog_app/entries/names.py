@@ -16,7 +16,9 @@ LONGEST_ENTRY_ID = 4000
 
 _PROJECT = r"[^/\s@]{1,200}"
 _WORD = r"[^/\s.@]{1,100}"
-_ENTRY = re.compile(rf"projects/({_PROJECT})/locations/({_WORD})/entryGroups/([^/\s]{{1,100}})/entries/(.+)", re.S)
+_ENTRY = re.compile(
+    rf"projects/({_PROJECT})/locations/({_WORD})/entryGroups/([^/\s]{{1,100}})/entries/(.+)", re.S
+)
 _TYPE = re.compile(rf"projects/({_PROJECT})/locations/({_WORD})/(?:aspect|entry)Types/({_WORD})")
 _DOTTED_TYPE = re.compile(rf"({_PROJECT})\.({_WORD})\.({_WORD})")
 _RESOURCE = re.compile(
@@ -70,7 +72,7 @@ class EntryName(NamedTuple):
         return cls(match[1], match[2].lower(), match[3], match[4]) if match else None
 
     def __str__(self) -> str:
-        return f"projects/{self.project}/locations/{self.location}/entryGroups/{self.group}/entries/{self.entry_id}"
+        return "projects/{}/locations/{}/entryGroups/{}/entries/{}".format(*self)
 
     def with_project_id(self, project_ids: Mapping[str, str]) -> Self:
         return self._replace(project=project_ids[self.project]) if self.project in project_ids else self

@@ -24,7 +24,9 @@ class EntrySerializer(serializers.ModelSerializer):
     source = serializers.CharField(source="source.name")  # type: ignore[assignment]
     team = TextOrNull(source="team.name")
     on_call = TextOrNull()
-    inherited_from = TextOrNull(source="inherited_from.fqn_or_name", help_text="The FQN of the dataset or other parent.")
+    inherited_from = TextOrNull(
+        source="inherited_from.fqn_or_name", help_text="The FQN of the dataset or other parent."
+    )
     url = serializers.CharField(source="get_absolute_url", help_text="The path of its page.")
 
     class Meta:
@@ -48,7 +50,8 @@ class AspectSerializer(serializers.Serializer):
     type = serializers.CharField()
     path = serializers.CharField(help_text="Empty on the entry itself, Schema.NAME on a column.")
     data = serializers.JSONField(  # type: ignore[assignment]
-        allow_null=True, help_text="With unsent edits applied. Null if it needs the right to sensitive values."
+        allow_null=True,
+        help_text="With unsent edits applied. Null if it needs the right to sensitive values.",
     )
     hidden = serializers.BooleanField(help_text="The last sync was not shown its data.")
     unsent_edits = serializers.ListField(child=serializers.IntegerField())
@@ -57,7 +60,9 @@ class AspectSerializer(serializers.Serializer):
 class EntryDetailSerializer(EntrySerializer):
     entry_type = TextOrNull(source="entry_type.key")
     labels = serializers.DictField(child=serializers.CharField())
-    source_status = serializers.SerializerMethodField(help_text="fresh, imported, waiting, held, stale or failing")
+    source_status = serializers.SerializerMethodField(
+        help_text="fresh, imported, waiting, held, stale or failing"
+    )
     columns = serializers.SerializerMethodField()
     aspects = serializers.SerializerMethodField()
 
@@ -118,4 +123,13 @@ class EntryGroupSerializer(serializers.ModelSerializer):
 class EntryTypeSerializer(serializers.ModelSerializer):
     class Meta:
         model = EntryType
-        fields = ["key", "display_name", "description", "labels", "origin", "aliases", "required_aspects", "deleted_at"]
+        fields = [
+            "key",
+            "display_name",
+            "description",
+            "labels",
+            "origin",
+            "aliases",
+            "required_aspects",
+            "deleted_at",
+        ]

@@ -59,7 +59,9 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
     if tab == "columns":
         context = _columns(request, aspects, listed, page_of)
     elif tab == "contents":
-        context = {"page": page_of(children.select_related("team", "inherited_from").order_by("short_name", "id"))}
+        context = {
+            "page": page_of(children.select_related("team", "inherited_from").order_by("short_name", "id"))
+        }
     elif tab == "aspects":
         page = page_of(listed)
         context = {"page": page, "cards": [_aspect_card(aspect, user) for aspect in page]}
@@ -79,7 +81,9 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
     return render(request, "catalog/entry.html", context | extra)
 
 
-def _columns(request: PageRequest, aspects: list[Aspect], listed: list[Aspect], page_of: Any) -> dict[str, Any]:
+def _columns(
+    request: PageRequest, aspects: list[Aspect], listed: list[Aspect], page_of: Any
+) -> dict[str, Any]:
     wanted = request.GET.get("column", "").strip()
     columns = columns_of(system_data(aspects, "schema"))
     matching = [each for each in columns if wanted.casefold() in f"{each.path} {each.description}".casefold()]
@@ -89,7 +93,10 @@ def _columns(request: PageRequest, aspects: list[Aspect], listed: list[Aspect], 
             on_column[aspect.path.casefold()].append(aspect)
     page = page_of(matching, _COLUMNS_PER_PAGE)
     rows = [
-        {"column": each, "cards": [_aspect_card(one, request.user) for one in on_column[each.aspect_path.casefold()]]}
+        {
+            "column": each,
+            "cards": [_aspect_card(one, request.user) for one in on_column[each.aspect_path.casefold()]],
+        }
         for each in page
     ]
     return {"page": page, "rows": rows, "column_filter": wanted}

@@ -8,113 +8,186 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('catalog_app', '0001_initial'),
-        ('portal', '0001_initial'),
+        ("catalog_app", "0001_initial"),
+        ("portal", "0001_initial"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='aspectedit',
-            name='item',
-            field=models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='aspect_edit', to='portal.outboxitem'),
+            model_name="aspectedit",
+            name="item",
+            field=models.OneToOneField(
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="aspect_edit",
+                to="portal.outboxitem",
+            ),
         ),
         migrations.AddField(
-            model_name='aspectedit',
-            name='type',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='catalog_app.aspecttype'),
+            model_name="aspectedit",
+            name="type",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="+", to="catalog_app.aspecttype"
+            ),
         ),
         migrations.AddField(
-            model_name='entry',
-            name='inherited_from',
-            field=models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='catalog_app.entry'),
+            model_name="entry",
+            name="inherited_from",
+            field=models.ForeignKey(
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="catalog_app.entry",
+            ),
         ),
         migrations.AddField(
-            model_name='entry',
-            name='scope',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='portal.accessscope'),
+            model_name="entry",
+            name="scope",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="+", to="portal.accessscope"
+            ),
         ),
         migrations.AddField(
-            model_name='entry',
-            name='source',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='entries', to='portal.source'),
+            model_name="entry",
+            name="source",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="entries", to="portal.source"
+            ),
         ),
         migrations.AddField(
-            model_name='aspectedit',
-            name='entry',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='edits', to='catalog_app.entry'),
+            model_name="aspectedit",
+            name="entry",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="edits", to="catalog_app.entry"
+            ),
         ),
         migrations.AddField(
-            model_name='entrygroup',
-            name='source',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='entry_groups', to='portal.source'),
+            model_name="entrygroup",
+            name="source",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="entry_groups", to="portal.source"
+            ),
         ),
         migrations.AddField(
-            model_name='entry',
-            name='group',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='entries', to='catalog_app.entrygroup'),
+            model_name="entry",
+            name="group",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="entries",
+                to="catalog_app.entrygroup",
+            ),
         ),
         migrations.AddField(
-            model_name='entry',
-            name='entry_type',
-            field=models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='catalog_app.entrytype'),
+            model_name="entry",
+            name="entry_type",
+            field=models.ForeignKey(
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="catalog_app.entrytype",
+            ),
         ),
         migrations.AddField(
-            model_name='listedpage',
-            name='run',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='portal.syncrun'),
+            model_name="listedpage",
+            name="run",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="portal.syncrun"
+            ),
         ),
         migrations.AddField(
-            model_name='ownershippolicy',
-            name='aspect_type',
-            field=models.ForeignKey(help_text='Empty means any type whose id is ownership.', null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='catalog_app.aspecttype'),
+            model_name="ownershippolicy",
+            name="aspect_type",
+            field=models.ForeignKey(
+                help_text="Empty means any type whose id is ownership.",
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="catalog_app.aspecttype",
+            ),
         ),
         migrations.AddField(
-            model_name='remoteaspect',
-            name='entry',
-            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='remote_aspects', to='catalog_app.entry'),
+            model_name="remoteaspect",
+            name="entry",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="remote_aspects",
+                to="catalog_app.entry",
+            ),
         ),
         migrations.AddField(
-            model_name='remoteaspect',
-            name='type',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='catalog_app.aspecttype'),
+            model_name="remoteaspect",
+            name="type",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="+", to="catalog_app.aspecttype"
+            ),
         ),
         migrations.AddField(
-            model_name='entry',
-            name='team',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='entries', to='catalog_app.team'),
+            model_name="entry",
+            name="team",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="entries",
+                to="catalog_app.team",
+            ),
         ),
         migrations.CreateModel(
-            name='SearchDocument',
+            name="SearchDocument",
             fields=[
-                ('entry', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='document', serialize=False, to='catalog_app.entry')),
-                ('words', django.contrib.postgres.search.SearchVectorField(help_text='A: name, B: place and labels, C: description, D: columns.')),
+                (
+                    "entry",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="document",
+                        serialize=False,
+                        to="catalog_app.entry",
+                    ),
+                ),
+                (
+                    "words",
+                    django.contrib.postgres.search.SearchVectorField(
+                        help_text="A: name, B: place and labels, C: description, D: columns."
+                    ),
+                ),
             ],
             options={
-                'indexes': [django.contrib.postgres.indexes.GinIndex(fields=['words'], name='document_words')],
+                "indexes": [
+                    django.contrib.postgres.indexes.GinIndex(fields=["words"], name="document_words")
+                ],
             },
         ),
         migrations.AddConstraint(
-            model_name='entrygroup',
-            constraint=models.UniqueConstraint(fields=('project', 'location', 'group_id'), name='group_name'),
+            model_name="entrygroup",
+            constraint=models.UniqueConstraint(fields=("project", "location", "group_id"), name="group_name"),
         ),
         migrations.AddIndex(
-            model_name='remoteaspect',
-            index=models.Index(condition=models.Q(('restorable', True)), fields=['entry'], name='aspect_restorable'),
+            model_name="remoteaspect",
+            index=models.Index(
+                condition=models.Q(("restorable", True)), fields=["entry"], name="aspect_restorable"
+            ),
         ),
         migrations.AddConstraint(
-            model_name='remoteaspect',
-            constraint=models.UniqueConstraint(fields=('entry', 'type', 'path'), name='one_aspect_per_path'),
+            model_name="remoteaspect",
+            constraint=models.UniqueConstraint(fields=("entry", "type", "path"), name="one_aspect_per_path"),
         ),
         migrations.AddIndex(
-            model_name='entry',
-            index=models.Index(django.db.models.functions.text.Upper('short_name'), name='entry_by_short_name'),
+            model_name="entry",
+            index=models.Index(
+                django.db.models.functions.text.Upper("short_name"), name="entry_by_short_name"
+            ),
         ),
         migrations.AddConstraint(
-            model_name='entry',
-            constraint=models.UniqueConstraint(condition=models.Q(('table_id', ''), _negated=True), fields=('table_id',), name='entry_table_id'),
+            model_name="entry",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("table_id", ""), _negated=True),
+                fields=("table_id",),
+                name="entry_table_id",
+            ),
         ),
     ]

@@ -85,7 +85,9 @@ def read_entry(name: str) -> Snapshot | None:
             return None
         raise
     except BadEntry as error:
-        raise PortalError("Google sent an entry that the portal cannot read.", detail=f"{name}: {error}") from error
+        raise PortalError(
+            "Google sent an entry that the portal cannot read.", detail=f"{name}: {error}"
+        ) from error
 
 
 def _fetch_remaining_aspects(name: str, aspects: Json) -> None:

@@ -16,7 +16,8 @@ from portal.work.jobs import JobContext
 _UNLISTED = """
     SELECT name FROM catalog_app_entry WHERE name_key IN (
         SELECT entry.name_key
-        FROM catalog_app_entry entry JOIN catalog_app_entrygroup entry_group ON entry_group.id = entry.group_id
+        FROM catalog_app_entry entry
+        JOIN catalog_app_entrygroup entry_group ON entry_group.id = entry.group_id
         WHERE entry_group.listed_in_run = %(run)s AND entry.deleted_at IS NULL
         EXCEPT
         SELECT unnest(name_keys) FROM catalog_app_listedpage WHERE run_id = %(run)s
@@ -45,7 +46,9 @@ def find_unlisted(context: JobContext) -> Iterator[None]:
     else:
         context.counts["to_do"] = len(names)
         for start in range(0, len(names), ENTRIES_PER_PAGE):
-            context.spawn("catalog.fetch_entries", names=names[start : start + ENTRIES_PER_PAGE], unlisted=True)
+            context.spawn(
+                "catalog.fetch_entries", names=names[start : start + ENTRIES_PER_PAGE], unlisted=True
+            )
     with context.commit(last=True):
         ListedPage.objects.filter(run__source=run.source).delete()
     yield

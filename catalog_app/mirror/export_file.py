@@ -21,6 +21,10 @@ LARGEST_DOCUMENT = 20_000_000
 _SUFFIXES = (".jsonl", ".json", ".ndjson")
 
 
+class NotJson(BadEntry):
+    pass
+
+
 class Record(NamedTuple):
     number: int
     place: str
@@ -115,7 +119,9 @@ def _whole_document(text: IO[str]) -> list[Any] | None:
             return orjson.loads(content) if content.lstrip().startswith("[") else None
         return None
     if len(content) > LARGEST_DOCUMENT:
-        raise PortalError(f"an indented file or an array may have {LARGEST_DOCUMENT:,} characters; use JSON Lines")
+        raise PortalError(
+            f"an indented file or an array may have {LARGEST_DOCUMENT:,} characters; use JSON Lines"
+        )
     if content.lstrip().startswith("{"):
         # Indented objects one after another, as jq prints them.
         content = "[" + content.replace("\n}\n{", "\n},\n{") + "]"
@@ -145,7 +151,7 @@ def _parsed(line: str) -> Snapshot | BadEntry:
     try:
         return _snapshot(orjson.loads(line))
     except orjson.JSONDecodeError as error:
-        return BadEntry(f"not JSON ({error.msg}, at column {error.colno})")
+        return NotJson(f"not JSON ({error.msg}, at column {error.colno})")
 
 
 def _snapshot(value: Any) -> Snapshot | BadEntry:

@@ -72,7 +72,9 @@ def _report(context: JobContext, answers: dict[str, Snapshot | PortalError | Non
         if isinstance(answer, PortalError):
             context.report(answer)
         elif answer:
-            hidden |= {name.type_id for (name, _), aspect in (answer.aspects or {}).items() if aspect.data is None}
+            hidden |= {
+                name.type_id for (name, _), aspect in (answer.aspects or {}).items() if aspect.data is None
+            }
     if hidden:
         warning = PortalError(
             "Some aspects came without their data. What the portal had of them is kept.",

@@ -32,7 +32,9 @@ class UpstreamHistory:
         after = _described(*(snapshot.details[name] for name in ("display_name", "description", "labels")))
         self._note_difference("entry.changed", entry, before, after)
 
-    def compare_aspect(self, entry: Entry, aspect_type: AspectType, path: str, before: Data, after: Data) -> None:
+    def compare_aspect(
+        self, entry: Entry, aspect_type: AspectType, path: str, before: Data, after: Data
+    ) -> None:
         edit = self._own_edit
         if edit and (edit.type_id, edit.path) == (aspect_type.pk, path):
             # The edit has its own record. What others changed beside it is still news.
@@ -56,7 +58,9 @@ class UpstreamHistory:
 
 
 def _described(display_name: str, description: str, labels: dict[str, str]) -> Data:
-    return {"name": display_name, "description": description} | {f"label {key}": labels[key] for key in labels}
+    return {"name": display_name, "description": description} | {
+        f"label {key}": labels[key] for key in labels
+    }
 
 
 def _column_types(schema: Data) -> Data:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from catalog_app.mirror.export_file import ExportFile, export_files
+from catalog_app.mirror.export_file import ExportFile, NotJson, export_files
 from catalog_app.mirror.snapshots import BadEntry, Snapshot
 from catalog_app.mirror.store import store_snapshots
 from portal.errors import PortalError
@@ -12,7 +12,8 @@ from portal.work.jobs import JobContext
 # An edit waits for at most one batch.
 _BATCH_RECORDS = 400
 _BATCH_CHARACTERS = 5_000_000
-_MOST_BAD_LINES_AT_THE_START = 1000
+# After this many lines and no JSON, it is some other kind of file.
+_MOST_FOREIGN_LINES = 100
 
 
 def import_export(context: JobContext) -> Iterator[None]:
@@ -31,7 +32,7 @@ def _import_file(context: JobContext, path: Path, shown_as: str) -> Iterator[Non
     export, checkpoint = ExportFile(path), context.checkpoint
     batch: list[Snapshot] = []
     records = characters = 0
-    only_bad_lines = checkpoint["record"] == 0
+    only_foreign_lines = checkpoint["record"] == 0
 
     def commit(position: int) -> None:
         context.counts["done"] += max(0, position - checkpoint["bytes"])
@@ -49,9 +50,9 @@ def _import_file(context: JobContext, path: Path, shown_as: str) -> Iterator[Non
                 context.report(PortalError(f"{place} was skipped.", detail=f"Cause: {record.result}."))
             else:
                 batch.append(record.result)
-                only_bad_lines = False
-            if only_bad_lines and records >= _MOST_BAD_LINES_AT_THE_START:
-                raise PortalError(f"its first {records:,} lines are not entries, so the rest was not read")
+            only_foreign_lines &= isinstance(record.result, NotJson)
+            if only_foreign_lines and records >= _MOST_FOREIGN_LINES:
+                raise PortalError(f"its first {records} lines are not JSON, so the rest was not read")
             if records % _BATCH_RECORDS == 0 or characters > _BATCH_CHARACTERS:
                 commit(export.bytes_read)
                 characters = 0

@@ -1,4 +1,4 @@
-"""The first stage of a Google sync: find locations, list groups, types and entries, and queue what changed."""
+"""The first stage of a Google sync: list locations, groups, types and entries, and queue what changed."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,9 @@ def list_project(context: JobContext) -> Iterator[None]:
     # One call first, so a forbidden project fails once and not in every location.
     first = source.locations[0] if source.locations else "global"
     next(dataplex.list_all("entry_groups", f"projects/{source.name}/locations/{first}"), None)
-    in_use = set(source.entry_groups.filter(deleted_at=None).values_list("location", flat=True))
+    in_use = set(
+        EntryGroup.objects.filter(project=source.name, deleted_at=None).values_list("location", flat=True)
+    )
     wanted = set(source.locations) or {*_offered_locations(context), *unverified.UNLISTED_LOCATIONS, *in_use}
     # Entries anywhere can use global types, so those are always read, and first.
     for location in ["global", *sorted(wanted - {"global"})]:
@@ -59,7 +61,9 @@ def list_location(context: JobContext) -> Iterator[None]:
             raise
         # The project answered elsewhere, so this is a location that it may not use.
         if refusal.status not in unverified.UNSERVED_LOCATION_STATUSES:
-            warning = PortalError("Some locations could not be searched.", detail=f"{location}: {refusal.detail}")
+            warning = PortalError(
+                "Some locations could not be searched.", detail=f"{location}: {refusal.detail}"
+            )
             context.report(warning, warning=True)
         return
     with context.commit(last=True):
@@ -80,7 +84,9 @@ def list_entries(context: JobContext) -> Iterator[None]:
         try:
             listed, token = dataplex.list_entries(group.name, context.checkpoint.get("token", ""))
         except GoogleRefusal as refusal:
-            expired = refusal.status == unverified.EXPIRED_PAGE_TOKEN_STATUS and context.checkpoint.get("token")
+            expired = refusal.status == unverified.EXPIRED_PAGE_TOKEN_STATUS and context.checkpoint.get(
+                "token"
+            )
             if not expired or context.checkpoint.get("restarted"):
                 raise
             context.checkpoint = {"restarted": True}
@@ -97,12 +103,16 @@ def _queue_changed(context: JobContext, group: EntryGroup, listed: list[dataplex
     pairs = [(name, entry) for entry in listed if (name := EntryName.parse(entry.get("name", "")))]
     if numbers := {name.project for name, _ in pairs if name.project.isdigit()}:
         learn_project_ids(dict.fromkeys(numbers, group.project))
-    times = {str(name._replace(project=group.project)): read_time(entry, "updateTime") for name, entry in pairs}
+    times = {
+        str(name._replace(project=group.project)): read_time(entry, "updateTime") for name, entry in pairs
+    }
     keys = [key_of(name) for name in times]
     ListedPage.objects.create(run=context.run, name_keys=keys)
     mirrored = Entry.objects.live().filter(name_key__in=keys, source=context.run.source)
     stored = {} if context.run.full else dict(mirrored.values_list("name", "remote_updated_at"))
-    changed = [name for name, time in times.items() if not (time and (known := stored.get(name)) and time <= known)]
+    changed = [
+        name for name, time in times.items() if not (time and (known := stored.get(name)) and time <= known)
+    ]
     if changed:
         context.spawn("catalog.fetch_entries", names=changed)
     unchanged = len(times) - len(changed)

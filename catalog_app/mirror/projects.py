@@ -21,7 +21,9 @@ def learn_project_ids(evidence: dict[str, str]) -> dict[str, str]:
     for number in evidence.keys() - known.keys():
         with transaction.atomic():
             hold_until_commit(Lock.CATALOG)
-            row, new = ProjectNumber.objects.get_or_create(number=number, defaults={"project_id": evidence[number]})
+            row, new = ProjectNumber.objects.get_or_create(
+                number=number, defaults={"project_id": evidence[number]}
+            )
             if new:
                 _rename_aspect_types(number, row.project_id)
                 _rename_entry_types(number, row.project_id)
@@ -39,7 +41,9 @@ def _twin_or_rename(row: AspectType | EntryType, project_id: str) -> int | None:
         row.save()
         return None
     if twin.origin != twin.Origin.DATAPLEX and row.origin == row.Origin.DATAPLEX:
-        definition = {field.name: getattr(row, field.name) for field in row._meta.fields if not field.primary_key}
+        definition = {
+            field.name: getattr(row, field.name) for field in row._meta.fields if not field.primary_key
+        }
         type(row).objects.filter(pk=twin.pk).update(**definition)
     return twin.pk
 
@@ -73,7 +77,9 @@ def _rename_entries(number: str, project_id: str) -> None:
             parsed = EntryName.parse(old_name)
             name = str(parsed._replace(project=project_id)) if parsed else old_name
             if not Entry.objects.filter(name_key=key_of(name)).exists():
-                Entry.objects.filter(pk=pk).update(name=name, name_key=key_of(name), project=project_id, group=renamed)
+                Entry.objects.filter(pk=pk).update(
+                    name=name, name_key=key_of(name), project=project_id, group=renamed
+                )
                 Entry.objects.filter(parent_key=old_key).update(parent_key=key_of(name))
         if not group.entries.exists():
             group.delete()

@@ -28,6 +28,7 @@ PROFILE = system_type("data-profile")
 DEEPEST_NESTING = 64
 _LONGEST_PATH_BYTES = 2000
 _LONGEST_TABLE_ID_BYTES = 2300
+_JSON_WORDS: dict[type, str] = {str: "text", dict: "an object", list: "a list"}
 _KINDS = ("table", "view", "dataset", "model", "routine", "topic", "bucket", "database", "dashboard")
 
 
@@ -53,7 +54,8 @@ class Snapshot:
 
     def with_project_ids(self, ids: Mapping[str, str]) -> Self:
         aspects = self.aspects and {
-            (type_name.with_project_id(ids), path): aspect for (type_name, path), aspect in self.aspects.items()
+            (type_name.with_project_id(ids), path): aspect
+            for (type_name, path), aspect in self.aspects.items()
         }
         return replace(
             self,
@@ -72,7 +74,9 @@ class Snapshot:
         """Leaves out updateTime, which moves even when a write changes nothing."""
         aspects = {f"{name}@{path}": aspect.data for (name, path), aspect in (self.aspects or {}).items()}
         content = [str(self.name), str(self.type_name), str(self.parent), self.fqn, self.details, aspects]
-        return uuid.UUID(bytes=hashlib.sha256(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)).digest()[:16])
+        return uuid.UUID(
+            bytes=hashlib.sha256(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)).digest()[:16]
+        )
 
 
 def read_snapshot(entry: Any, *, with_aspects: bool = True) -> Snapshot:
@@ -172,8 +176,7 @@ def _field(record: dict[str, Any], name: str, kind: type) -> Any:
     if value is None:
         return kind()
     if not isinstance(value, kind):
-        expected = {str: "text", dict: "an object", list: "a list"}[kind]
-        raise BadEntry(f"{name} must be {expected}")
+        raise BadEntry(f"{name} must be {_JSON_WORDS[kind]}")
     return value
 
 
@@ -218,7 +221,7 @@ def _storable(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def tidied(value: Any) -> Any:
-    """Without NUL, which PostgreSQL cannot hold, and with 3.0 as 3, since the API turns one into the other."""
+    """Without NUL, which PostgreSQL cannot hold, and with 3.0 as 3, since the API mixes the two."""
     if isinstance(value, str):
         return value.replace("\x00", "\N{REPLACEMENT CHARACTER}")
     if isinstance(value, dict):

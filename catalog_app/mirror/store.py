@@ -42,14 +42,18 @@ def store_snapshots(
     the snapshot reflects, which history has already.
     """
     hold_until_commit(Lock.CATALOG)
-    ids = learn_project_ids({number: name for each in snapshots for number, name in each.project_numbers.items()})
+    ids = learn_project_ids(
+        {number: name for each in snapshots for number, name in each.project_numbers.items()}
+    )
     counts: Counter[str] = Counter()
     for distinct in _without_repeats([snapshot.with_project_ids(ids) for snapshot in snapshots]):
         history = UpstreamHistory("dataplex" if source.is_google else "export", own_edit)
         new, changed = _sort_out(source, distinct, write_counts)
         if new or changed:
             _write(source, new, changed, history)
-        counts.update(created=len(new), updated=len(changed), unchanged=len(distinct) - len(new) - len(changed))
+        counts.update(
+            created=len(new), updated=len(changed), unchanged=len(distinct) - len(new) - len(changed)
+        )
     return counts
 
 
@@ -92,7 +96,9 @@ def _sort_out(
         holder_is_bigquery = bool(holder and holder.dataset)
         # A table that comes back in another location has a new name, and is still the same table.
         entry = by_name.get(name_key) or (holder if is_bigquery and holder_is_bigquery else None)
-        if entry and not _brings_news(source, entry, snapshot, write_counts, entry.source_id in google_sources):
+        if entry and not _brings_news(
+            source, entry, snapshot, write_counts, entry.source_id in google_sources
+        ):
             continue
         if holder and holder is not entry:
             if holder.deleted_at or (is_bigquery and not holder_is_bigquery):
@@ -126,7 +132,11 @@ def _brings_news(
         return False
     if stored and read and read < stored:
         return False
-    if google_owns and not source.is_google and not (stored and read and read > stored and not entry.deleted_at):
+    if (
+        google_owns
+        and not source.is_google
+        and not (stored and read and read > stored and not entry.deleted_at)
+    ):
         return False
     if snapshot.digest != entry.digest or entry.deleted_at:
         return True
@@ -174,7 +184,12 @@ def _copy_details(source: Source, pairs: list[Pair]) -> None:
     for entry, snapshot in pairs:
         name = snapshot.name
         entry.__dict__.update(snapshot.details)
-        entry.name, entry.project, entry.location, entry.fqn = str(name), name.project, name.location, snapshot.fqn
+        entry.name, entry.project, entry.location, entry.fqn = (
+            str(name),
+            name.project,
+            name.location,
+            snapshot.fqn,
+        )
         entry.table_id = entry.table_id if entry.fqn_key else ""
         entry.parent_key = key_of(str(snapshot.parent)) if snapshot.parent else None
         entry.group_id = groups[name[:3]]

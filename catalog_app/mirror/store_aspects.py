@@ -53,7 +53,9 @@ class AspectWriter:
         for aspect_type in self._widened:
             aspect_type.save(update_fields=["template"])
 
-    def _add_row(self, entry: Entry, aspect_type: AspectType, path: str, read: AspectSnapshot) -> RemoteAspect:
+    def _add_row(
+        self, entry: Entry, aspect_type: AspectType, path: str, read: AspectSnapshot
+    ) -> RemoteAspect:
         self._infer_fields(aspect_type, read)
         row = RemoteAspect(
             entry_id=entry.pk,
@@ -66,7 +68,9 @@ class AspectWriter:
         self._added.append(row)
         return row
 
-    def _update_row(self, entry: Entry, row: RemoteAspect, aspect_type: AspectType, read: AspectSnapshot) -> None:
+    def _update_row(
+        self, entry: Entry, row: RemoteAspect, aspect_type: AspectType, read: AspectSnapshot
+    ) -> None:
         # Data that a missing permission hides never overwrites what is stored.
         hidden = read.data is None or (aspect_type.holds_data and not read.data)
         data = row.data if hidden else read.data or {}

@@ -36,7 +36,9 @@ def store_type(model: type[Type], asked_as: str, reply: dict[str, Any]) -> Type:
     hold_until_commit(Lock.CATALOG)
     name = TypeName.parse(reply.get("name", ""))
     if name is None:
-        raise PortalError("Google sent a type whose name the portal cannot read.", detail=str(reply.get("name")))
+        raise PortalError(
+            "Google sent a type whose name the portal cannot read.", detail=str(reply.get("name"))
+        )
     # One uid under two spellings of its project gives the number's id away.
     spellings = {asked_as, name.project}
     if uid := reply.get("uid"):
@@ -54,7 +56,9 @@ def store_type(model: type[Type], asked_as: str, reply: dict[str, Any]) -> Type:
         row.template = reply.get("metadataTemplate", {})
         row.holds_data = reply.get("dataClassification") == "METADATA_AND_DATA"
     else:
-        required = filter(None, (TypeName.parse(each.get("type", "")) for each in reply.get("requiredAspects", [])))
+        required = filter(
+            None, (TypeName.parse(each.get("type", "")) for each in reply.get("requiredAspects", []))
+        )
         row.required_aspects = [str(each.with_project_id(known)) for each in required]
         row.aliases = reply.get("typeAliases", [])
     row.save()
@@ -63,7 +67,9 @@ def store_type(model: type[Type], asked_as: str, reply: dict[str, Any]) -> Type:
 
 def store_listed_types(model: type[Type], project: str, location: str, replies: list[dict[str, Any]]) -> None:
     listed = [store_type(model, project, reply).pk for reply in replies]
-    here = model.objects.filter(project=project, location=location, origin=model.Origin.DATAPLEX, deleted_at=None)
+    here = model.objects.filter(
+        project=project, location=location, origin=model.Origin.DATAPLEX, deleted_at=None
+    )
     here.exclude(pk__in=listed).update(deleted_at=timezone.now())
 
 

@@ -35,7 +35,9 @@ class OwnerLookupView(APIView):
     roles = {"get": Role.VIEWER}
 
     @extend_schema(
-        parameters=[OpenApiParameter("table", required=True, description="A name, an id, an FQN or a console link.")],
+        parameters=[
+            OpenApiParameter("table", required=True, description="A name, an id, an FQN or a console link.")
+        ],
         responses=OwnerSerializer,
     )
     def get(self, request: Request) -> Response:
@@ -49,7 +51,9 @@ class OwnerLookupView(APIView):
         if not found:
             raise NotFound("No table has that name.")
         if len(found) > 1:
-            raise StateConflict(f"Several tables have that name: {', '.join(entry.label for entry in found)}.")
+            raise StateConflict(
+                f"Several tables have that name: {', '.join(entry.label for entry in found)}."
+            )
         return Response(OwnerSerializer(found[0]).data)
 
 
@@ -75,7 +79,9 @@ class OwnerChangeSerializer(serializers.Serializer):
     classification = serializers.JSONField(required=False, allow_null=True)
     retention = serializers.JSONField(required=False, allow_null=True)
     other_fields = serializers.DictField(required=False, help_text="Fields of the type that are not mapped.")
-    expected = serializers.DictField(required=False, help_text="Values as you saw them; 409 if they have changed.")
+    expected = serializers.DictField(
+        required=False, help_text="Values as you saw them; 409 if they have changed."
+    )
 
 
 @extend_schema(responses={200: ExplainedOwnerSerializer})
@@ -106,7 +112,9 @@ class EntryOwnerView(APIView):
 
 
 class PolicySerializer(serializers.Serializer):
-    aspect_type = serializers.CharField(required=False, allow_null=True, help_text="Null: any with the id ownership.")
+    aspect_type = serializers.CharField(
+        required=False, allow_null=True, help_text="Null: any with the id ownership."
+    )
     fields = serializers.DictField(child=serializers.CharField(), required=False)  # type: ignore[assignment]
     order = serializers.ListField(child=serializers.ChoiceField(RULES), required=False)
     team_labels = serializers.ListField(child=serializers.CharField(), required=False)
@@ -123,7 +131,9 @@ class PolicyView(APIView):
         return Response(policies.described(OwnershipPolicy.current()))
 
     def patch(self, request: Request) -> Response:
-        policies.save_policy(policies.draft_policy(**checked(PolicySerializer, request.data)), actor=caller(request))
+        policies.save_policy(
+            policies.draft_policy(**checked(PolicySerializer, request.data)), actor=caller(request)
+        )
         return self.get(request)
 
 

@@ -39,7 +39,9 @@ def owner_card_context(entry: Entry, user: User, aspects: list[Aspect]) -> dict[
         "ancestors": ancestors[::-1],
         "why": explain_owner(entry, ancestors),
         "on_call": [_linked(part.strip()) for part in entry.on_call.split(", ") if part.strip()],
-        "contacts": [each | _linked(each["id"]) | {"left": each["id"].lower() in departed} for each in contacts],
+        "contacts": [
+            each | _linked(each["id"]) | {"left": each["id"].lower() in departed} for each in contacts
+        ],
         "owner_reviews": [review_of(edit) for edit in unsent],
         "is_sending": any(edit.item.state == OutboxItem.State.SENDING for edit in unsent),
         "just_sent": not unsent and entry.edits.filter(type__in=rules.ownership_types, **recent).exists(),

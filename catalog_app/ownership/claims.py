@@ -34,7 +34,9 @@ def team_key(name: str) -> str:
     return ("-".join(re.findall(r"[^\W_]+", name.casefold())) or name)[:200]
 
 
-def aspect_claim(type_key: str, data: Data, fields: Mapping[str, str], departed: Collection[str]) -> Claim | None:
+def aspect_claim(
+    type_key: str, data: Data, fields: Mapping[str, str], departed: Collection[str]
+) -> Claim | None:
     def present(role: str) -> list[str]:
         value = value_at(data, fields[role]) if fields.get(role) else None
         texts = [as_text(item).strip() for item in (value if isinstance(value, list) else [value])]
@@ -74,10 +76,16 @@ def contacts_claim(contacts: Data, departed: Collection[str]) -> Claim | None:
     )
 
 
-def label_claims(labels: Mapping[str, str], team_labels: Sequence[str], on_call_labels: Sequence[str]) -> list[Claim]:
+def label_claims(
+    labels: Mapping[str, str], team_labels: Sequence[str], on_call_labels: Sequence[str]
+) -> list[Claim]:
     values = {key.lower(): value.strip() for key, value in labels.items()}
     paged = next((key for key in on_call_labels if values.get(key)), None)
-    claims = [Claim(rule="labels", where=key, team=values[key], on_call="") for key in team_labels if values.get(key)]
+    claims = [
+        Claim(rule="labels", where=key, team=values[key], on_call="")
+        for key in team_labels
+        if values.get(key)
+    ]
     if paged and claims:
         claims[0]["on_call"] = values[paged]
     elif paged:
@@ -110,7 +118,9 @@ def _bare(name: str) -> str:
 
 def on_call_claim(claims: Sequence[Claim], team: str) -> Claim | None:
     """Another team's on-call is never the one to page."""
-    usable = (c for c in claims if c["on_call"] and (not c["team"] or c.get("stand_in") or speaks_for(c, team)))
+    usable = (
+        c for c in claims if c["on_call"] and (not c["team"] or c.get("stand_in") or speaks_for(c, team))
+    )
     return next(usable, None)
 
 

@@ -31,18 +31,26 @@ class OwnerTarget:
     def also_required(self) -> dict[str, Field]:
         """Fields outside the mapping without which Dataplex would refuse the aspect."""
         data = self.aspect.data
-        return {name: each for name, each in self.unmapped.items() if each.required and is_blank(value_at(data, name))}
+        return {
+            name: each
+            for name, each in self.unmapped.items()
+            if each.required and is_blank(value_at(data, name))
+        }
 
 
 def dataplex_type_for(entry: Entry, rules: OwnershipRules) -> AspectType | None:
     usable = [
         each
         for each in rules.ownership_types
-        if each.origin != AspectType.Origin.PORTAL and not each.deleted_at and each.location in ("global", entry.location)
+        if each.origin != AspectType.Origin.PORTAL
+        and not each.deleted_at
+        and each.location in ("global", entry.location)
     ]
     decided_by = winning(entry.inherited_from.claims) if entry.inherited_from else None
     parents_type = decided_by["where"] if decided_by else ""
-    return min(usable, key=lambda each: (each.key != parents_type, each.project != entry.project), default=None)
+    return min(
+        usable, key=lambda each: (each.key != parents_type, each.project != entry.project), default=None
+    )
 
 
 def target_in(aspect: Aspect, rules: OwnershipRules) -> OwnerTarget:
@@ -101,12 +109,18 @@ def set_owner(
     changes = fitted_changes(target, values, other_fields or {})
     if changes and aspect_type.pk is None:
         aspect_type.save()
-    seen = {field.name: expected[role] for role, field in target.mapped.items() if role in expected} if expected else {}
+    seen = (
+        {field.name: expected[role] for role, field in target.mapped.items() if role in expected}
+        if expected
+        else {}
+    )
     try:
         return edit_aspect(entry, aspect_type, changes, actor=actor, expected=seen) if changes else None
     except InvalidFields as error:
         roles = {field.name: role for role, field in target.mapped.items()}
-        raise InvalidFields({roles.get(name, name): problem for name, problem in error.problems.items()}) from error
+        raise InvalidFields(
+            {roles.get(name, name): problem for name, problem in error.problems.items()}
+        ) from error
 
 
 @transaction.atomic

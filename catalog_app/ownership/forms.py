@@ -8,7 +8,12 @@ from catalog_app.aspects.merge import value_at
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.editing import OwnerTarget
 
-_LABELS = {"team": "Team", "on_call": "Whom to page", "classification": "Classification", "retention": "Retention"}
+_LABELS = {
+    "team": "Team",
+    "on_call": "Whom to page",
+    "classification": "Classification",
+    "retention": "Retention",
+}
 _OTHER = "other-"
 _SEEN = "seen-"
 
@@ -22,7 +27,9 @@ class OwnerForm(forms.Form):
         for role, field in target.mapped.items():
             current = as_text(value_at(target.aspect.data, field.name))
             self.fields[role] = _input(field, _LABELS[role], current)
-            self.fields[_SEEN + role] = forms.CharField(widget=forms.HiddenInput, required=False, initial=current)
+            self.fields[_SEEN + role] = forms.CharField(
+                widget=forms.HiddenInput, required=False, initial=current
+            )
         for name, field in target.also_required.items():
             self.fields[_OTHER + name] = _input(field, field.label, "")
         self.fields["team"].widget.attrs |= {"autofocus": True, "list": "known-teams"}
@@ -34,7 +41,11 @@ class OwnerForm(forms.Form):
         """For set_owner."""
         given = self.cleaned_data
         changed = [role for role in self.target.mapped if given[role] != given[_SEEN + role]]
-        others = {name.removeprefix(_OTHER): text for name, text in given.items() if name.startswith(_OTHER) and text}
+        others = {
+            name.removeprefix(_OTHER): text
+            for name, text in given.items()
+            if name.startswith(_OTHER) and text
+        }
         return {
             "values": {role: given[role] for role in changed},
             "expected": {role: given[_SEEN + role] for role in changed},
@@ -61,5 +72,7 @@ def _input(field: Field, label: str, current: str) -> forms.CharField:
     if field.is_list:
         hint = f"{hint} Separate several with commas{': ' + ', '.join(choices) if choices else ''}.".strip()
     elif choices:
-        widget = forms.Select(choices=[(each, each or "Not set") for each in dict.fromkeys(["", *choices, current])])
+        widget = forms.Select(
+            choices=[(each, each or "Not set") for each in dict.fromkeys(["", *choices, current])]
+        )
     return forms.CharField(label=label, initial=current, required=False, help_text=hint, widget=widget)

@@ -41,7 +41,9 @@ def _move_to_dataplex_type(edit: AspectEdit, rules: OwnershipRules) -> bool:
     try:
         changes = fitted_changes(target, applied({}, edit.changes), {})
     except InvalidFields as error:
-        OutboxItem.objects.filter(pk=edit.item_id).update(reason=f"It does not fit {aspect_type.key}. {error}")
+        OutboxItem.objects.filter(pk=edit.item_id).update(
+            reason=f"It does not fit {aspect_type.key}. {error}"
+        )
         return False
     # With an empty base, a different owner that Dataplex already has shows up as a conflict.
     edit.type, edit.base, edit.changes = aspect_type, {}, changes

@@ -6,7 +6,9 @@ from catalog_app.ownership.claims import DEFAULT_FIELDS, DEFAULT_ON_CALL_LABELS,
 class Team(models.Model):
     """Made from the values that entries name as their owner."""
 
-    key = models.CharField(max_length=200, unique=True, help_text="The same for Data Platform and data-platform.")
+    key = models.CharField(
+        max_length=200, unique=True, help_text="The same for Data Platform and data-platform."
+    )
     name = models.TextField()
 
     class Meta:

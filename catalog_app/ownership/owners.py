@@ -88,11 +88,17 @@ class Owners:
             entry.on_call = parent.on_call if parent and parent.team_id in (None, entry.team_id) else ""
 
     def _load_teams(self, entries: list[Entry], parents: list[Entry]) -> None:
-        named = {team_key(own["team"]): own["team"] for entry in reversed(entries) if (own := winning(entry.claims))}
+        named = {
+            team_key(own["team"]): own["team"]
+            for entry in reversed(entries)
+            if (own := winning(entry.claims))
+        }
         teams = list(Team.objects.filter(key__in=named.keys() - self._team_ids.keys()))
         missing = named.keys() - self._team_ids.keys() - {team.key for team in teams}
         teams += Team.objects.bulk_create(Team(key=key, name=named[key]) for key in sorted(missing))
-        teams += Team.objects.filter(pk__in={each.team_id for each in parents} - {None, *self._team_names})
+        teams += Team.objects.filter(
+            pk__in={each.team_id for each in parents if each.team_id} - self._team_names.keys()
+        )
         self._team_ids |= {team.key: team.pk for team in teams}
         self._team_names |= {team.pk: team.name for team in teams}
 
@@ -130,4 +136,6 @@ def refresh_all_owners(context: JobContext) -> Iterator[None]:
 
 
 def refresh_entries_naming(addresses: set[str]) -> None:
-    refresh_owners(Entry.objects.filter(contact_addresses__overlap=sorted(addresses)).values_list("pk", flat=True))
+    refresh_owners(
+        Entry.objects.filter(contact_addresses__overlap=sorted(addresses)).values_list("pk", flat=True)
+    )

@@ -40,7 +40,9 @@ def described(policy: OwnershipPolicy) -> dict[str, Any]:
 
 
 def mappable_types() -> list[AspectType]:
-    usable = AspectType.objects.filter(deleted_at=None, holds_data=False).exclude(origin=AspectType.Origin.PORTAL)
+    usable = AspectType.objects.filter(deleted_at=None, holds_data=False).exclude(
+        origin=AspectType.Origin.PORTAL
+    )
     return [each for each in usable if not each.is_system]
 
 
@@ -57,7 +59,10 @@ def draft_policy(**changes: Any) -> OwnershipPolicy:
     order = wanted["order"]
     if "aspect" not in order or not set(order) <= set(RULES) or len(set(order)) != len(order):
         problems["order"] = "Name aspect, and contacts or labels if you want them, each once."
-    labels = {name: split_names([text.lower() for text in wanted[name]]) for name in ("team_labels", "on_call_labels")}
+    labels = {
+        name: split_names([text.lower() for text in wanted[name]])
+        for name in ("team_labels", "on_call_labels")
+    }
     for name, keys in labels.items():
         if len(keys) > 20 or any(len(key) > 63 for key in keys):
             problems[name] = "Give at most 20 label keys, of at most 63 characters each."
@@ -76,7 +81,9 @@ def _mapping_problem(fields: dict[str, str], aspect_type: AspectType | None) -> 
     if aspect_type:
         known = [name for name, each in fields_of(aspect_type.template).items() if each.takes_text]
         if missing := sorted(set(fields.values()) - set(known)):
-            return f"{aspect_type.title} has no plain field {missing[0]!r}. It has {', '.join(known) or 'none'}."
+            return (
+                f"{aspect_type.title} has no plain field {missing[0]!r}. It has {', '.join(known) or 'none'}."
+            )
     return ""
 
 
@@ -127,7 +134,7 @@ def preview_policy(policy: OwnershipPolicy, user: User) -> Preview:
     step = -(-preview.tables // PREVIEW_TABLES) or 1
     sample = list(tables.alias(turn=F("id") % step).filter(turn=0).select_related("team").order_by("id"))
     known, level = {entry.name_key: entry for entry in sample}, sample
-    while wanted := {entry.parent_key for entry in level} - {None, *known}:
+    while wanted := {entry.parent_key for entry in level if entry.parent_key} - known.keys():
         level = list(visible.filter(name_key__in=wanted))
         known |= {entry.name_key: entry for entry in level}
     aspects = aspects_by_entry((entry.pk for entry in known.values()), rules.read_types)
@@ -135,7 +142,11 @@ def preview_policy(policy: OwnershipPolicy, user: User) -> Preview:
         entry.claims = rules.claims_of(entry.labels, aspects[entry.pk])
     for table in sample:
         chain = [table]
-        while not winning(chain[-1].claims) and (key := chain[-1].parent_key) in known and known[key] not in chain:
+        while (
+            not winning(chain[-1].claims)
+            and (key := chain[-1].parent_key) in known
+            and known[key] not in chain
+        ):
             chain.append(known[key])
         _count(preview, table, chain[-1])
     return preview

@@ -18,7 +18,12 @@ DEFINITION: dict[str, Any] = {
         "name": "Ownership",
         "type": "record",
         "recordFields": [
-            {"name": name, "index": index, "type": "string", "annotations": {"displayName": label, "description": hint}}
+            {
+                "name": name,
+                "index": index,
+                "type": "string",
+                "annotations": {"displayName": label, "description": hint},
+            }
             for index, (name, (label, hint)) in enumerate(_FIELDS.items(), start=1)
         ],
     },

@@ -18,7 +18,9 @@ class OwnershipRules:
     def __init__(self, policy: OwnershipPolicy | None = None) -> None:
         self.policy = policy or OwnershipPolicy.current()
         self._departed = departed_addresses()
-        chosen = Q(pk=self.policy.aspect_type_id) if self.policy.aspect_type_id else Q(type_id=DEFAULT_TYPE_ID)
+        chosen = (
+            Q(pk=self.policy.aspect_type_id) if self.policy.aspect_type_id else Q(type_id=DEFAULT_TYPE_ID)
+        )
         keys = [str(PORTAL_TYPE), str(system_type("contacts"))]
         self.read_types = list(AspectType.objects.filter((chosen & Q(holds_data=False)) | Q(key__in=keys)))
         # The portal's own type comes first, since what it holds is an unsent edit.

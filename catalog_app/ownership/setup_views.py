@@ -33,23 +33,33 @@ _ORDERS = [
 
 
 class PolicyForm(forms.Form):
-    team_labels = forms.CharField(label="Labels that name the team", required=False, help_text="The first wins.")
+    team_labels = forms.CharField(
+        label="Labels that name the team", required=False, help_text="The first wins."
+    )
     on_call_labels = forms.CharField(label="Labels that name whom to page", required=False)
     order = forms.ChoiceField(
         label="Who wins",
         help_text="All of a table's own places come before its dataset's.",
-        choices=[(",".join(order), ", then ".join(RULE_NAMES[rule] for rule in order).capitalize()) for order in _ORDERS],
+        choices=[
+            (",".join(order), ", then ".join(RULE_NAMES[rule] for rule in order).capitalize())
+            for order in _ORDERS
+        ],
     )
 
     def __init__(self, given: QueryDict, types: list[AspectType]) -> None:
         data = given.dict() if "order" in given else _as_data(OwnershipPolicy.current())
         chosen = next((each for each in types if each.key == data.get("aspect_type")), None)
-        known = _plain_fields([chosen] if chosen else [each for each in types if each.type_id == DEFAULT_TYPE_ID])
+        known = _plain_fields(
+            [chosen] if chosen else [each for each in types if each.type_id == DEFAULT_TYPE_ID]
+        )
         names = list(known) if chosen else list(dict.fromkeys([*DEFAULT_FIELDS, *known]))
         if data.get("shown_type", data.get("aspect_type")) != data.get("aspect_type"):
             data |= _guess_mapping(names)
         super().__init__(data | {"shown_type": data.get("aspect_type", "")})
-        choices = [("", f"Any type whose id is {DEFAULT_TYPE_ID}"), *((each.key, f"{each.title} ({each.key})") for each in types)]
+        choices = [
+            ("", f"Any type whose id is {DEFAULT_TYPE_ID}"),
+            *((each.key, f"{each.title} ({each.key})") for each in types),
+        ]
         self.fields["aspect_type"] = forms.ChoiceField(label="Aspect type", choices=choices, required=False)
         self.fields["shown_type"] = forms.CharField(widget=forms.HiddenInput, required=False)
         for role, (label, _) in _ROLES.items():
@@ -74,13 +84,17 @@ def _as_data(policy: OwnershipPolicy) -> dict[str, Any]:
 
 
 def _plain_fields(types: list[AspectType]) -> dict[str, Field]:
-    return {name: field for each in types for name, field in fields_of(each.template).items() if field.takes_text}
+    return {
+        name: field for each in types for name, field in fields_of(each.template).items() if field.takes_text
+    }
 
 
 def _guess_mapping(names: list[str]) -> dict[str, str]:
     guesses: dict[str, str] = {}
     for role, (_, hints) in _ROLES.items():
-        fitting = (name for hint in hints for name in names if hint in name.lower() and name not in guesses.values())
+        fitting = (
+            name for hint in hints for name in names if hint in name.lower() and name not in guesses.values()
+        )
         guesses[role] = next(fitting, "")
     return guesses
 
@@ -106,7 +120,9 @@ def ownership_setup(request: PageRequest) -> HttpResponse:
                 "is_saved": policies.described(draft) == policies.described(OwnershipPolicy.current()),
             }
     context |= {
-        "has_default_type": any(each.type_id == DEFAULT_TYPE_ID and each.origin == "dataplex" for each in types),
+        "has_default_type": any(
+            each.type_id == DEFAULT_TYPE_ID and each.origin == "dataplex" for each in types
+        ),
         "google_sources": Source.objects.filter(kind=Source.Kind.GOOGLE),
         "type_request": type_creation.latest_request(),
         "being_applied": policies.is_being_applied(),

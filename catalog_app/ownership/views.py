@@ -1,6 +1,7 @@
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
+from django_htmx.http import trigger_client_event
 
 from catalog_app.aspects.current import aspects_of
 from catalog_app.aspects.edits import can_be_sent
@@ -24,7 +25,10 @@ def owner_card(request: PageRequest, pk: int) -> HttpResponse:
     if not request.htmx:
         return redirect(entry)
     context = owner_card_context(entry, request.user, aspects_of(entry))
-    return render(request, "catalog/_owner.html", context | {"take_focus": request.htmx.trigger != "owner"})
+    polled = "polled" in request.GET
+    response = render(request, "catalog/_owner.html", context | {"take_focus": not polled})
+    # The tabs beside the card count aspects and history.
+    return response if polled and context["is_sending"] else trigger_client_event(response, "owner-changed")
 
 
 @requires(Role.STEWARD)
@@ -35,7 +39,7 @@ def edit_owner(request: PageRequest, pk: int) -> HttpResponse:
     form = OwnerForm(entry, target, request.POST or None)
     if form.is_valid():
         with errors_on(form):
-            if "remove" in request.POST:
+            if "remove_aspect" in request.POST:
                 remove_owner(entry, actor=request.user)
             else:
                 set_owner(entry, actor=request.user, **form.arguments())

@@ -13,7 +13,9 @@ from portal.api.conventions import Pagination
 
 
 class SearchQuerySerializer(serializers.Serializer):
-    q = serializers.CharField(default="", allow_blank=True, help_text="Words, or any spelling of a table's name.")
+    q = serializers.CharField(
+        default="", allow_blank=True, help_text="Words, or any spelling of a table's name."
+    )
     kind = serializers.CharField(required=False, help_text="Such as table, or table,view.")
     team = serializers.CharField(required=False, help_text="A team, or - for entries without an owner.")
     project = serializers.CharField(required=False)
@@ -45,7 +47,9 @@ class SearchView(APIView):
         form.is_valid(raise_exception=True)
         asked = form.validated_data
         offset = (asked["page"] - 1) * asked["page_size"]
-        found = search(caller(request), asked["q"], filters_in(asked), offset=offset, limit=asked["page_size"])
+        found = search(
+            caller(request), asked["q"], filters_in(asked), offset=offset, limit=asked["page_size"]
+        )
         return Response(SearchResultsSerializer(found).data)
 
 

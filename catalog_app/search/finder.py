@@ -69,7 +69,9 @@ def search(user: User, text: str, filters: dict[str, str], *, offset: int = 0, l
         results, matches, ranked = _match(entries, text)
     else:
         results, matches = Results([], entries.count(), False), entries
-        ranked = entries.order_by("project", "dataset", Case(When(kind="dataset", then=0), default=1), "short_name", "id")
+        ranked = entries.order_by(
+            "project", "dataset", Case(When(kind="dataset", then=0), default=1), "short_name", "id"
+        )
     page = list(ranked.values_list("pk", flat=True)[offset : offset + limit])
     shown = Entry.objects.select_related("team", "inherited_from", "source").in_bulk(page)
     results.entries = [shown[pk] for pk in page]
@@ -98,7 +100,9 @@ def _match(entries: EntryQuerySet, text: str) -> tuple[Results, EntryQuerySet, E
     matches = Entry.objects.filter(pk__in=chosen)
     order: list[Any] = [Case(When(pk__in=exact, then=0), default=1)] if exact else []
     if words:
-        any_word = WordQuery(" | ".join([*(term.rstrip(":") for term in terms), *(f"'{word}'" for word in words)]))
+        any_word = WordQuery(
+            " | ".join([*(term.rstrip(":") for term in terms), *(f"'{word}'" for word in words)])
+        )
         order += [Case(When(document__words=in_name, then=0), default=1)]
         order += [SearchRank(F("document__words"), any_word).desc()]
     ranked = matches.order_by(*order, Length("short_name"), "project", "dataset", "id")
@@ -107,7 +111,11 @@ def _match(entries: EntryQuerySet, text: str) -> tuple[Results, EntryQuerySet, E
 
 def _facet(matches: EntryQuerySet, name: str) -> list[dict[str, Any]]:
     value, label = FACETS[name]
-    counted = matches.values(value=F(value), label=F(label)).annotate(count=Count("*")).order_by("-count", "label")
+    counted = (
+        matches.values(value=F(value), label=F(label)).annotate(count=Count("*")).order_by("-count", "label")
+    )
     rows: list[Any] = list(counted[: _VALUES_PER_FACET + 1])
     nobody = {"value": NO_TEAM, "label": "No owner"}
-    return [row | nobody if row["value"] is None else row for row in rows if row["value"] != ""][:_VALUES_PER_FACET]
+    return [row | nobody if row["value"] is None else row for row in rows if row["value"] != ""][
+        :_VALUES_PER_FACET
+    ]

@@ -12,7 +12,9 @@ _ROWS = 12
 
 def overview_for(user: User) -> dict[str, Any]:
     tables = Entry.objects.visible_to(user).live().tables()
-    by_dataset: list[Any] = list(tables.values("project", "dataset").annotate(tables=Count("*"), owned=Count("team")))
+    by_dataset: list[Any] = list(
+        tables.values("project", "dataset").annotate(tables=Count("*"), owned=Count("team"))
+    )
     by_dataset.sort(key=lambda row: (-row["tables"], row["project"], row["dataset"]))
     datasets = [row for row in by_dataset if row["dataset"]]
     teams = tables.exclude(team=None).values(key=F("team__key"), team_name=F("team__name"))
@@ -25,5 +27,7 @@ def overview_for(user: User) -> dict[str, Any]:
         "dataset_count": len(datasets),
         "team_count": len(by_team),
         "datasets": datasets[:_ROWS],
-        "teams": [{"key": row["key"], "name": row["team_name"], "tables": row["tables"]} for row in by_team[:_ROWS]],
+        "teams": [
+            {"key": row["key"], "name": row["team_name"], "tables": row["tables"]} for row in by_team[:_ROWS]
+        ],
     }

@@ -11,7 +11,9 @@ _LONGEST_WORD = 60
 
 def words_in(text: str) -> list[str]:
     if not text.isascii():
-        text = "".join(each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
+        text = "".join(
+            each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each)
+        )
     return [word for run in _RUNS.findall(text) for word in _words_of_run(run)]
 
 

@@ -13,8 +13,18 @@ Json = dict[str, Any]
 HERE = Path(__file__).resolve().parent
 ESTATE = yaml.safe_load((HERE / "tables.yaml").read_text())
 COLUMNS = yaml.safe_load((HERE / "columns.yaml").read_text())
-NUMBERS = {"larkspur-raw": "400100200301", "larkspur-analytics": "400100200302", "dataplex-types": "655216118709"}
-METADATA_TYPES = {"BOOL": "BOOLEAN", "DATE": "DATETIME", "RECORD": "STRUCT", "STRING": "STRING", "TIMESTAMP": "TIMESTAMP"}
+NUMBERS = {
+    "larkspur-raw": "400100200301",
+    "larkspur-analytics": "400100200302",
+    "dataplex-types": "655216118709",
+}
+METADATA_TYPES = {
+    "BOOL": "BOOLEAN",
+    "DATE": "DATETIME",
+    "RECORD": "STRUCT",
+    "STRING": "STRING",
+    "TIMESTAMP": "TIMESTAMP",
+}
 EXPORTED_AT = datetime(2026, 12, 20, 5, tzinfo=UTC)
 
 
@@ -54,7 +64,8 @@ def curated_aspects(spec: Json, dataset: Json) -> Json:
 
 def entry(path: list[str], location: str, kind: str, description: str, labels: Json, aspects: Json) -> Json:
     def name(project: str, resource: str) -> str:
-        return f"projects/{project}/locations/{location}/entryGroups/@bigquery/entries/bigquery.googleapis.com/{resource}"
+        group = f"projects/{project}/locations/{location}/entryGroups/@bigquery"
+        return f"{group}/entries/bigquery.googleapis.com/{resource}"
 
     def days_before_export(most: int, least: int = 0) -> str:
         days = least + zlib.crc32(".".join(path).encode()) % most
@@ -83,13 +94,20 @@ def tables_of(dataset: Json) -> Iterator[tuple[str, str, list[str], Json]]:
         raw_dataset, raw_table = raw.split(".")
         columns = ESTATE["datasets"][f"larkspur-raw.{raw_dataset}"]["tables"][raw_table][1].split()
         description = f"{raw}, typed and without duplicates."
-        yield f"stg_{raw_dataset}__{raw_table}", description, [c for c in columns if c != "_loaded_at"], {"view": True}
+        yield (
+            f"stg_{raw_dataset}__{raw_table}",
+            description,
+            [c for c in columns if c != "_loaded_at"],
+            {"view": True},
+        )
 
 
 def entries() -> Iterator[Json]:
     for name, dataset in ESTATE["datasets"].items():
         path, location, layer = name.split("."), dataset.get("location", "eu"), {"layer": dataset["layer"]}
-        yield entry(path, location, "dataset", dataset["description"], layer, curated_aspects(dataset, dataset))
+        yield entry(
+            path, location, "dataset", dataset["description"], layer, curated_aspects(dataset, dataset)
+        )
         for table, description, columns, options in tables_of(dataset):
             aspects = aspect("dataplex-types", "schema", {"fields": [column(each) for each in columns]})
             aspects |= curated_aspects(options, dataset)
@@ -98,7 +116,9 @@ def entries() -> Iterator[Json]:
                     data = {"category": category, "erase_on_request": True}
                     aspects |= aspect("larkspur-analytics", "personal-data", data, f"Schema.{column_path}")
             kind = "view" if options.get("view") else "table"
-            yield entry([*path, table], location, kind, description, layer | options.get("labels", {}), aspects)
+            yield entry(
+                [*path, table], location, kind, description, layer | options.get("labels", {}), aspects
+            )
 
 
 def export_text() -> str:

@@ -73,9 +73,13 @@ class TokenViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, viewsets.Gen
         if isinstance(request.auth, ApiToken):
             left = (request.auth.expires_at - timezone.now()).days
             if not 1 <= wanted.setdefault("days", min(left, tokens.DEFAULT_DAYS)) <= left:
-                raise InvalidFields({"days": f"Give at least 1, and at most the {left} that your token has left."})
+                raise InvalidFields(
+                    {"days": f"Give at least 1, and at most the {left} that your token has left."}
+                )
         token, secret = tokens.create_token(caller(request), actor=caller(request), **wanted)
-        return Response(TokenWithSecretSerializer(token, context={"secret": secret}).data, status.HTTP_201_CREATED)
+        return Response(
+            TokenWithSecretSerializer(token, context={"secret": secret}).data, status.HTTP_201_CREATED
+        )
 
     def perform_destroy(self, instance: ApiToken) -> None:
         tokens.revoke_token(instance, actor=caller(self.request))

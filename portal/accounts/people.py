@@ -42,14 +42,18 @@ def save_user(username: str, *, actor: User | None, groups: list[str] | None = N
     for field, value in changes.items():
         setattr(user, field, value)
     try:
-        user.full_clean()
+        user.full_clean(exclude=["password"])
     except ValidationError as error:
-        raise InvalidFields({field: " ".join(texts) for field, texts in error.message_dict.items()}) from error
+        raise InvalidFields(
+            {field: " ".join(texts) for field, texts in error.message_dict.items()}
+        ) from error
     user.save()
     if groups is not None:
         user.groups.set(groups_named(groups))
     if (after := _described(user)) != before:
-        log.record("user.changed" if before else "user.added", user, username, actor, before=before, after=after)
+        log.record(
+            "user.changed" if before else "user.added", user, username, actor, before=before, after=after
+        )
     if addresses := departed ^ departed_addresses():
         for listener in departure_listeners:
             listener(addresses)

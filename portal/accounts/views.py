@@ -20,7 +20,9 @@ def sign_in_by_link(request: HttpRequest) -> HttpResponse:
     if user := tokens.redeem_sign_in_link(request.GET.get("key", "")):
         auth.login(request, user)
     elif not request.user.is_authenticated:
-        messages.error(request, "That link has been used or has expired. `portal user link NAME` prints another.")
+        messages.error(
+            request, "That link has been used or has expired. `portal user link NAME` prints another."
+        )
         return redirect("sign-in")
     return redirect("/")
 
@@ -32,7 +34,9 @@ class TokenForm(forms.Form):
 
     def __init__(self, user: User, data: QueryDict | None = None) -> None:
         super().__init__(data)
-        self.fields["role"] = forms.ChoiceField(choices=[each for each in Role.choices if user.has_role(each[0])])
+        self.fields["role"] = forms.ChoiceField(
+            choices=[each for each in Role.choices if user.has_role(each[0])]
+        )
 
 
 @requires(Role.VIEWER)

@@ -25,5 +25,7 @@ def docs_page(request: HttpRequest) -> HttpResponse:
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     if request.path.startswith("/api/"):
-        return JsonResponse({"detail": f"There is no such route. {reverse('api-docs')} lists them."}, status=404)
+        return JsonResponse(
+            {"detail": f"There is no such route. {reverse('api-docs')} lists them."}, status=404
+        )
     return defaults.page_not_found(request, exception)

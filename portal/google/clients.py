@@ -4,6 +4,7 @@ import functools
 import ipaddress
 import os
 import threading
+import warnings
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -36,9 +37,11 @@ def _credentials(endpoint: str) -> Any:
     try:
         # A named file that is broken is an error, never a reason to look elsewhere.
         if key_file := os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
-            return google.auth.load_credentials_from_file(key_file, scopes=_SCOPES)[0]
+            # The warning is about files from strangers, and this one is the operator's.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                return google.auth.load_credentials_from_file(key_file, scopes=_SCOPES)[0]
         return google.auth.default(scopes=_SCOPES)[0]
-    except (GoogleAuthError, OSError, ValueError) as error:
+    except (GoogleAuthError, OSError, ValueError, AttributeError) as error:
         raise missing_credentials(error) from error
 
 

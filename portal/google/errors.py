@@ -65,7 +65,9 @@ def _explain_answer(status: int, body: dict[str, Any], project: str, role: str) 
         remedy = "Lower PORTAL_QUOTA_PERCENT if other tools share the quota, or ask Google for more."
         return PassingError(f"The Dataplex quota of project {project} is spent.", detail=said, remedy=remedy)
     if (status >= 500 and status != 501) or status == 408 or body.get("status") == "ABORTED":
-        return PassingError(f"Google is unavailable ({status}).", detail=said, remedy="The portal tries again.")
+        return PassingError(
+            f"Google is unavailable ({status}).", detail=said, remedy="The portal tries again."
+        )
     if status == 401:
         return missing_credentials(Exception(said))
     disabled = [each for each in body.get("details", []) if each.get("reason") == "SERVICE_DISABLED"]

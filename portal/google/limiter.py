@@ -43,7 +43,7 @@ def book(quota: Quota, project: str, location: str) -> float:
     except redis.RedisError:
         # Unshared pacing may run over, and then Google's 429 and the retry take it from there.
         return interval
-    return float(wait)  # type: ignore[arg-type]
+    return float(wait)
 
 
 def wait_for_turn(quota: Quota, project: str, location: str) -> None:

@@ -1,4 +1,4 @@
-"""What the portal assumes about Google's services without having seen it. docs/google-cloud.md lists these."""
+"""What the portal assumes of Google's services without having seen it. See docs/google-cloud.md."""
 
 # Two assumptions have no value to set. ListEntries returns no aspect data, so a changed entry costs a Get.
 # A CUSTOM view takes the empty path to mean the entry itself; if it does not, an entry's own aspects past

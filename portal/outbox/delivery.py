@@ -74,5 +74,7 @@ def deliver_one() -> bool:
             logger.exception("Outbox item %s failed", delivery.item.pk)
             if isinstance(error, OperationalError | InterfaceError):
                 connection.close()
-            lease.back_off(reason=f"The portal hit a fault ({type(error).__name__}). The outbox log has more.")
+            lease.back_off(
+                reason=f"The portal hit a fault ({type(error).__name__}). The outbox log has more."
+            )
     return True

@@ -15,7 +15,13 @@ State = OutboxItem.State
 
 
 def add_item(
-    kind: str, source: Source, *, lane: str, send: bool, author: User | None, payload: dict[str, Any] | None = None
+    kind: str,
+    source: Source,
+    *,
+    lane: str,
+    send: bool,
+    author: User | None,
+    payload: dict[str, Any] | None = None,
 ) -> OutboxItem:
     item = OutboxItem.objects.create(
         kind=kind,

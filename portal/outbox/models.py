@@ -30,7 +30,9 @@ class OutboxItem(LeasedWork):
 
     class Meta:
         indexes = [
-            models.Index(fields=["lane", "id"], condition=models.Q(closed_at=None), name="outbox_open_by_lane"),
+            models.Index(
+                fields=["lane", "id"], condition=models.Q(closed_at=None), name="outbox_open_by_lane"
+            ),
             models.Index(fields=["state", "id"], name="outbox_by_state"),
         ]
 

@@ -153,7 +153,12 @@ class PrivatePostgres:
 
     def _connect(self) -> psycopg.Connection:
         return psycopg.connect(
-            host=str(self.sockets), port=5432, user=USER, dbname="postgres", autocommit=True, connect_timeout=5
+            host=str(self.sockets),
+            port=5432,
+            user=USER,
+            dbname="postgres",
+            autocommit=True,
+            connect_timeout=5,
         )
 
     def _answers(self) -> bool:

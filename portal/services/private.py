@@ -17,7 +17,7 @@ from portal.services.processes import exclusively
 class PrivateServices:
     def __init__(self, home: Path) -> None:
         self.home = home
-        self._all = (PrivatePostgres(home), PrivateRedis(home))
+        self._all: list[PrivatePostgres | PrivateRedis] = [PrivatePostgres(home), PrivateRedis(home)]
         self._needed = [
             server
             for server, variable in zip(self._all, ("DATABASE_URL", "REDIS_URL"), strict=True)

@@ -40,7 +40,9 @@ def postgres_folder(major: int | None) -> Path:
 def redis_program() -> Path:
     if _may_use_installed() and (found := shutil.which("redis-server") or shutil.which("valkey-server")):
         return Path(found)
-    return _install("redis", "redis-server", "Install Redis or Valkey, or set REDIS_URL.") / "bin/redis-server"
+    return (
+        _install("redis", "redis-server", "Install Redis or Valkey, or set REDIS_URL.") / "bin/redis-server"
+    )
 
 
 def is_open_to_all(folder: Path) -> bool:

@@ -91,7 +91,7 @@ class Child:
                 stdout=log,
                 stderr=log,
                 cwd=self.log.parent,
-                # Celery warns at length about root; with JSON messages it unpickles nothing.
+                # Celery objects to root because of pickle, which the portal does not accept.
                 env={**child_environment(), "C_FORCE_ROOT": "1"},
                 pass_fds=self.descriptors,
                 start_new_session=True,
@@ -106,7 +106,9 @@ class Child:
         now = time.monotonic()
         self._crashes = [moment for moment in self._crashes if now - moment < 60] + [now]
         if len(self._crashes) > _CRASHES_TOLERATED_PER_MINUTE:
-            raise PortalError(f"The {self.name} process keeps stopping. {self.log} ends:\n{last_lines(self.log)}")
+            raise PortalError(
+                f"The {self.name} process keeps stopping. {self.log} ends:\n{last_lines(self.log)}"
+            )
         print(f"The {self.name} process stopped; starting it again. See {self.log}", file=sys.stderr)
         self.start()
 

@@ -69,10 +69,22 @@ class SyncRunSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = SyncRun
-        fields = ["id", "source", "state", "full", "started_by", "started_at", "finished_at", "counts", "problems"]
+        fields = [
+            "id",
+            "source",
+            "state",
+            "full",
+            "started_by",
+            "started_at",
+            "finished_at",
+            "counts",
+            "problems",
+        ]
 
 
-class SourceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.DestroyModelMixin, viewsets.GenericViewSet):
+class SourceViewSet(
+    mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.DestroyModelMixin, viewsets.GenericViewSet
+):
     """Where entries come from. Only a source that holds no entries can be deleted."""
 
     roles = {
@@ -88,16 +100,23 @@ class SourceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.Des
     def get_queryset(self) -> QuerySet[Source]:
         return Source.objects.visible_to(caller(self.request)).select_related("last_run")
 
-    @extend_schema(request=NewSourcesSerializer, responses={201: {"type": "array", "items": {"$ref": "#/components/schemas/Source"}}})
+    @extend_schema(
+        request=NewSourcesSerializer,
+        responses={201: {"type": "array", "items": {"$ref": "#/components/schemas/Source"}}},
+    )
     def create(self, request: Request) -> Response:
         """Add Google Cloud projects, one source each. The scheduler starts their first syncs."""
-        added = services.add_google_sources(actor=caller(request), **checked(NewSourcesSerializer, request.data))
+        added = services.add_google_sources(
+            actor=caller(request), **checked(NewSourcesSerializer, request.data)
+        )
         return Response(SourceSerializer(added, many=True).data, status.HTTP_201_CREATED)
 
     @extend_schema(request=SourceSettingsSerializer)
     def partial_update(self, request: Request, name: str) -> Response:
         changes = checked(SourceSettingsSerializer, request.data)
-        return Response(SourceSerializer(services.change_source(self.get_object(), actor=caller(request), **changes)).data)
+        return Response(
+            SourceSerializer(services.change_source(self.get_object(), actor=caller(request), **changes)).data
+        )
 
     def perform_destroy(self, instance: Source) -> None:
         services.remove_source(instance, actor=caller(self.request))
@@ -107,7 +126,9 @@ class SourceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.Des
     def sync(self, request: Request, name: str) -> Response:
         """Start a run. If one is under way, that one is returned."""
         full = checked(SyncSerializer, request.data)["full"]
-        return self._accepted(runs.start_run(self.get_object(), started_by=caller(request).username, full=full)[0])
+        return self._accepted(
+            runs.start_run(self.get_object(), started_by=caller(request).username, full=full)[0]
+        )
 
     @extend_schema(request=None, responses={202: SyncRunSerializer})
     @action(["post"], detail=True, url_path="approve-deletions")
@@ -116,7 +137,9 @@ class SourceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.Des
         return self._accepted(runs.approve_deletions(self.get_object(), actor=caller(request)))
 
     def _accepted(self, run: SyncRun) -> Response:
-        return Response(SyncRunSerializer(run, context=self.get_serializer_context()).data, status.HTTP_202_ACCEPTED)
+        return Response(
+            SyncRunSerializer(run, context=self.get_serializer_context()).data, status.HTTP_202_ACCEPTED
+        )
 
 
 class SyncRunFilter(django_filters.FilterSet):
@@ -134,7 +157,11 @@ class SyncRunViewSet(viewsets.ReadOnlyModelViewSet):
     lookup_value_regex = ID
 
     def get_queryset(self) -> QuerySet[SyncRun]:
-        return SyncRun.objects.visible_to(caller(self.request)).select_related("source").prefetch_related("problems")
+        return (
+            SyncRun.objects.visible_to(caller(self.request))
+            .select_related("source")
+            .prefetch_related("problems")
+        )
 
     @extend_schema(request=None)
     @action(["post"], detail=True)

@@ -13,19 +13,28 @@ from portal.work.leases import unleased
 from portal.work.models import Job
 from portal.work.wake import is_listening
 
+_SECONDS_BETWEEN_REDRAWS = 0.5
 _SECONDS_BETWEEN_LOG_LINES = 5
 
 
 def follow(runs: list[SyncRun], *, own_jobs: bool = False) -> None:
     """Returns when all have ended. With `own_jobs`, this process does the work even if workers could."""
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         bars = {run.pk: progress.add_task(run.source.name, total=None) for run in runs}
-        last_logged = time.monotonic()
+        last_shown = last_logged = time.monotonic()
 
         def show() -> None:
-            nonlocal last_logged
+            nonlocal last_shown, last_logged
+            if time.monotonic() - last_shown < _SECONDS_BETWEEN_REDRAWS:
+                return
+            last_shown = time.monotonic()
             log_now = not console.is_terminal and time.monotonic() - last_logged > _SECONDS_BETWEEN_LOG_LINES
             for run in SyncRun.objects.filter(pk__in=bars).select_related("source"):
                 done, total = run.progress
@@ -48,7 +57,9 @@ def _work(runs: list[SyncRun], own_jobs: bool, show: Callable[[], None]) -> bool
     if own_jobs:
         mine = Job.objects.filter(unleased(), run__in=runs).order_by("id")
         return jobs.work_on_one(mine, seconds=math.inf, on_progress=show)
-    return not is_listening("sync") and jobs.work_on_one(jobs.due_jobs().filter(run__in=runs), on_progress=show)
+    return not is_listening("sync") and jobs.work_on_one(
+        jobs.due_jobs().filter(run__in=runs), on_progress=show
+    )
 
 
 def problem_lines(run: SyncRun) -> list[str]:

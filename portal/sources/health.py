@@ -34,7 +34,9 @@ def health_of(source: Source) -> Health:
     age = f"The last good sync was {naturaltime(synced)}." if synced else "No sync has succeeded yet."
     if run and run.state == SyncRun.State.FAILED:
         if not source.is_google:
-            return Health(source, "failing", "Part of the last import could not be read, so entries may be missing.")
+            return Health(
+                source, "failing", "Part of the last import could not be read, so entries may be missing."
+            )
         problem = run.problems.first()
         return Health(source, "failing", f"{problem.message if problem else 'The last sync failed.'} {age}")
     if run is None or synced is None:

@@ -78,7 +78,9 @@ def start_due_runs() -> None:
     for source in Source.objects.filter(kind=Source.Kind.GOOGLE, sync_minutes__gt=0):
         if _has_passed(source.last_started_at, timedelta(minutes=source.sync_minutes), now):
             since = source.last_full_sync_at or source.created_at
-            full = bool(source.full_sync_hours) and _has_passed(since, timedelta(hours=source.full_sync_hours), now)
+            full = bool(source.full_sync_hours) and _has_passed(
+                since, timedelta(hours=source.full_sync_hours), now
+            )
             start_run(source, started_by="schedule", full=full)
 
 

@@ -37,7 +37,9 @@ def _checked_projects(texts: list[str]) -> list[str]:
         if project.isdigit():
             raise InvalidFields({"projects": f"{project} is a project number. Give the project's id."})
         if not _PROJECT_ID.fullmatch(project):
-            problem = f"{project[:80]!r} is not a project id, which has lower-case letters, digits and hyphens."
+            problem = (
+                f"{project[:80]!r} is not a project id, which has lower-case letters, digits and hyphens."
+            )
             raise InvalidFields({"projects": problem})
     return projects
 
@@ -46,7 +48,9 @@ def _checked_locations(texts: list[str]) -> list[str]:
     locations = sorted({location.lower() for location in split_names(texts)})
     for location in locations:
         if not _LOCATION.fullmatch(location):
-            raise InvalidFields({"locations": f"{location[:80]!r} is not a location such as eu or us-central1."})
+            raise InvalidFields(
+                {"locations": f"{location[:80]!r} is not a location such as eu or us-central1."}
+            )
     return locations
 
 

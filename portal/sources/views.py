@@ -27,7 +27,9 @@ class AddSourcesForm(forms.Form):
         widget=forms.Textarea({"rows": 4, "spellcheck": "false", "autofocus": True, "class": "mono"}),
     )
     locations = forms.CharField(required=False, help_text=_LOCATIONS_HELP)
-    write_back = forms.BooleanField(label="Write edits back to Dataplex", required=False, help_text=_WRITE_BACK_HELP)
+    write_back = forms.BooleanField(
+        label="Write edits back to Dataplex", required=False, help_text=_WRITE_BACK_HELP
+    )
 
 
 class SourceSettingsForm(forms.Form):
@@ -36,7 +38,9 @@ class SourceSettingsForm(forms.Form):
         label="Hours between full syncs", help_text="A full sync reads every entry, changed or not."
     )
     locations = forms.CharField(required=False, help_text=_LOCATIONS_HELP)
-    write_back = forms.BooleanField(label="Write edits back to Dataplex", required=False, help_text=_WRITE_BACK_HELP)
+    write_back = forms.BooleanField(
+        label="Write edits back to Dataplex", required=False, help_text=_WRITE_BACK_HELP
+    )
 
 
 def _source(request: PageRequest, name: str) -> Source:
@@ -59,7 +63,11 @@ def _overview(request: PageRequest, sources: list[Source]) -> dict[str, Any]:
 @requires(Role.VIEWER)
 @require_safe
 def source_list(request: PageRequest) -> HttpResponse:
-    sources = Source.objects.visible_to(request.user).select_related("last_run").prefetch_related("last_run__problems")
+    sources = (
+        Source.objects.visible_to(request.user)
+        .select_related("last_run")
+        .prefetch_related("last_run__problems")
+    )
     template = "sources/_list.html" if request.htmx else "sources/list.html"
     return render(request, template, _overview(request, list(sources)))
 
@@ -88,7 +96,10 @@ def add_sources(request: PageRequest) -> HttpResponse:
         given = form.cleaned_data
         with errors_on(form):
             added = services.add_google_sources(
-                [given["projects"]], locations=[given["locations"]], write_back=given["write_back"], actor=request.user
+                [given["projects"]],
+                locations=[given["locations"]],
+                write_back=given["write_back"],
+                actor=request.user,
             )
             for source in added:
                 runs.start_run(source, started_by=request.user.username)

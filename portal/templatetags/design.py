@@ -57,7 +57,9 @@ def _versioned(path: str) -> str:
 
 @register.simple_tag
 def icon(name: str) -> SafeString:
-    return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', asset("icons.svg"), name)
+    return format_html(
+        '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', asset("icons.svg"), name
+    )
 
 
 @register.simple_tag
@@ -96,7 +98,9 @@ def with_code(text: Any) -> SafeString:
     parts = conditional_escape(text).split("`")
     if len(parts) % 2 == 0:
         return conditional_escape(text)
-    return mark_safe("".join(f"<code>{part}</code>" if number % 2 else part for number, part in enumerate(parts)))
+    return mark_safe(
+        "".join(f"<code>{part}</code>" if number % 2 else part for number, part in enumerate(parts))
+    )
 
 
 @register.filter

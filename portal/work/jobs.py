@@ -70,7 +70,7 @@ class JobContext:
         self._spawned.clear()
 
     def _update_run(self, last: bool) -> None:
-        run = SyncRun.objects.active().select_for_update(no_key=True).filter(pk=self.job.run_id).first()
+        run = SyncRun.objects.active().select_for_update(no_key=True).filter(pk=self.run.pk).first()
         if run is None:
             raise LeaseLost
         run.counts = dict(Counter(run.counts) + self.counts)
@@ -90,7 +90,9 @@ def enqueue(kind: str, payload: dict[str, Any], *, run: SyncRun | None = None, h
     if run:
         run.job_count += 1
     position = run.job_count if run else 0
-    job = Job.objects.create(kind=kind, payload=payload, run=run, position=position, due_at=from_now(head_start))
+    job = Job.objects.create(
+        kind=kind, payload=payload, run=run, position=position, due_at=from_now(head_start)
+    )
     if not head_start:
         wake("portal.work_on_jobs")
     return job

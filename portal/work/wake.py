@@ -35,7 +35,9 @@ def _send(task: Task, times: int) -> None:
 
 def note_heartbeat(queue: str) -> None:
     beat = Heartbeat(queue=queue, at=Now())
-    Heartbeat.objects.bulk_create([beat], update_conflicts=True, unique_fields=["queue"], update_fields=["at"])
+    Heartbeat.objects.bulk_create(
+        [beat], update_conflicts=True, unique_fields=["queue"], update_fields=["at"]
+    )
 
 
 def forget_heartbeats() -> None:

@@ -37,7 +37,9 @@ class Command(DatabaseCommand):
             raise
         if run.counts.get("created", 0) >= _ENTRIES_THAT_CHANGE_QUERY_PLANS:
             with connection.cursor() as cursor:
-                cursor.execute("ANALYZE catalog_app_entry, catalog_app_remoteaspect, catalog_app_searchdocument")
+                cursor.execute(
+                    "ANALYZE catalog_app_entry, catalog_app_remoteaspect, catalog_app_searchdocument"
+                )
         for line in problem_lines(run):
             self.note(line)
         self.say(f"{run.source.name}: {run.summary} ({run.seconds:.1f} s)")

@@ -22,7 +22,9 @@ class Command(DatabaseCommand):
         if options["action"] != "list":
             restrict_scope(options["key"], options.get("group"), actor=None)
         restricted = AccessScope.objects.filter(restricted=True).order_by("key").prefetch_related("groups")
-        rows = [[scope.key, ", ".join(["admins", *(g.name for g in scope.groups.all())])] for scope in restricted]
+        rows = [
+            [scope.key, ", ".join(["admins", *(g.name for g in scope.groups.all())])] for scope in restricted
+        ]
         if rows:
             self.table(["Scope", "Visible to"], rows)
         else:

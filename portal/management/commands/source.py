@@ -30,7 +30,10 @@ class Command(DatabaseCommand):
         match options["action"]:
             case "add-google":
                 added = services.add_google_sources(
-                    options["projects"], locations=options["location"], write_back=options["write_back"], actor=None
+                    options["projects"],
+                    locations=options["location"],
+                    write_back=options["write_back"],
+                    actor=None,
                 )
                 self._list(added)
                 self.note("A running portal syncs them by itself; `portal sync` does it now.")
@@ -39,7 +42,9 @@ class Command(DatabaseCommand):
             case "set":
                 fields = ("locations", "write_back", "sync_minutes", "full_sync_hours")
                 changes = {field: options[field] for field in fields if options[field] is not None}
-                self._list([services.change_source(services.source_named(options["name"]), actor=None, **changes)])
+                self._list(
+                    [services.change_source(services.source_named(options["name"]), actor=None, **changes)]
+                )
             case "approve-deletions":
                 runs.approve_deletions(services.source_named(options["name"]), actor=None)
                 self.say("Approved. A sync has been started; `portal sync` waits for it.")

@@ -43,6 +43,9 @@ class Command(DatabaseCommand):
         started = [start_run(source, started_by="command", full=full) for source in sources]
         follow([run for run, _ in started])
         # A run that was already under way may have passed what changed since, so it does not count.
-        runs = [run if ours else start_run(run.source, started_by="command", full=full)[0] for run, ours in started]
+        runs = [
+            run if ours else start_run(run.source, started_by="command", full=full)[0]
+            for run, ours in started
+        ]
         follow(runs)
         return runs

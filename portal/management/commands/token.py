@@ -19,7 +19,9 @@ class Command(DatabaseCommand):
         what.add_argument("--revoke", type=int, metavar="ID", help="revoke the token with this id")
         parser.add_argument("--user", metavar="NAME", help="whose token it is; added if new (api-ROLE)")
         parser.add_argument("--name", default="", help="what the token is for")
-        parser.add_argument("--days", type=int, default=tokens.DEFAULT_DAYS, help="its lifetime (%(default)s)")
+        parser.add_argument(
+            "--days", type=int, default=tokens.DEFAULT_DAYS, help="its lifetime (%(default)s)"
+        )
 
     @transaction.atomic
     def handle(self, *args: Any, **options: Any) -> None:

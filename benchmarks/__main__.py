@@ -1,0 +1,32 @@
+"""python -m benchmarks: measures the portal against its goals. Exit 1 if one is missed."""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.measuring import Report
+from benchmarks.mirror import measure_import, measure_sync
+from benchmarks.start import measure_start
+
+BENCHMARKS = {"import": measure_import, "sync": measure_sync, "start": measure_start}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("benchmark", choices=BENCHMARKS)
+    parser.add_argument("--tables", type=int, default=100_000)
+    options = parser.parse_args()
+    # Never real servers, and never Google.
+    for name in ("DATABASE_URL", "REDIS_URL"):
+        os.environ.pop(name, None)
+    os.environ.update(NO_GCE_CHECK="true", PORTAL_GOOGLE_ENDPOINT="http://127.0.0.1:0")
+    report = Report()
+    print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}")
+    with tempfile.TemporaryDirectory(prefix="portal-benchmark-") as scratch:
+        BENCHMARKS[options.benchmark](Path(scratch), options.tables, report)
+    sys.exit(report.missed)
+
+
+main()

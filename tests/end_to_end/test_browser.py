@@ -1,0 +1,176 @@
+"""Chromium against a running portal, which syncs from the stand-in."""
+
+import json
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.end_to_end.running_portal import Portal
+from tests.google_stand_in import StandIn
+from tests.helpers import ROOT
+
+OWNERSHIP = "larkspur-analytics.global.ownership"
+ONLY_LOOPBACK = [
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if program is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=ONLY_LOOPBACK)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture(scope="module")
+def retail(chromium):
+    with StandIn() as stand_in, (ROOT / "examples/retail/export/entries.jsonl").open() as lines:
+        stand_in.estate.load_export([json.loads(line)["entry"] for line in lines])
+        yield stand_in
+
+
+@pytest.fixture(scope="module")
+def signed_in(chromium, retail, tmp_path_factory):
+    """An admin's cookies, after adding the projects on the Sources page."""
+    with Portal(
+        tmp_path_factory.mktemp("browser") / "home", PORTAL_GOOGLE_ENDPOINT=retail.url
+    ).start() as portal:
+        page = chromium.new_page()
+        page.goto(portal.link)
+        page.get_by_role("link", name="Add projects").click()
+        page.get_by_label("Project ids").fill("larkspur-raw\nlarkspur-analytics")
+        page.get_by_label("Write edits back").check()
+        page.get_by_role("button", name="Add and sync").click()
+        expect(page.get_by_text("Up to date")).to_have_count(2)
+        yield {"base_url": portal.url, "storage_state": page.context.storage_state()}
+
+
+@pytest.fixture
+def open_page(chromium, signed_in):
+    contexts, complaints = [], []
+
+    def opened(**options):
+        contexts.append(chromium.new_context(**signed_in, **options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+        page.goto("/")
+        return page
+
+    yield opened
+    for context in contexts:
+        context.close()
+    assert complaints == []
+
+
+def open_table(page, name):
+    page.goto(f"/search?q={name}")
+    page.locator(".hit-name").first.click()
+    return page.locator("#owner")
+
+
+def in_google(retail, dataset, table):
+    return retail.estate.bigquery_name(["larkspur-analytics", dataset, table], "eu")
+
+
+def test_search_open_a_table_edit_its_owner_and_dataplex_receives_it(open_page, retail):
+    page = open_page()
+    page.keyboard.type("fct orders\n")
+    page.locator(".hit-name", has_text="fct_orders").click()
+    owner = page.locator("#owner")
+    expect(owner).to_contain_text("trading-data-oncall@larkspur.example")
+
+    owner.get_by_role("link", name="Edit owner").press("Enter")
+    expect(owner.get_by_label("Team")).to_be_focused()
+    owner.get_by_label("Team").fill("Growth")
+    page.keyboard.press("Enter")
+
+    expect(owner).to_contain_text("Saved in Dataplex")
+    expect(owner.locator(".owner-name")).to_have_text("Growth")
+    expect(page.get_by_role("link", name="History")).to_contain_text("2")
+    written = retail.estate.aspect_data(in_google(retail, "sales", "fct_orders"), OWNERSHIP)
+    assert (written["team"], written["retention"]) == ("Growth", "7 years")
+
+
+@pytest.mark.parametrize(("table", "scripts"), [("daily_revenue", True), ("payout_reconciliation", False)])
+def test_a_conflict_is_shown_and_settled(open_page, retail, table, scripts):
+    page, name = open_page(java_script_enabled=scripts), in_google(retail, "finance", table)
+    owner = open_table(page, table)
+    retail.estate.set_aspect(name, OWNERSHIP, {"team": "Treasury"})
+    owner.get_by_role("link", name="Edit owner").click()
+    owner.get_by_label("Team").fill("Trading")
+    owner.get_by_role("button", name="Save").click()
+
+    def shows(text):
+        for _ in range(0 if scripts else 150):
+            if text not in owner.inner_text():
+                page.wait_for_timeout(200)
+                page.reload()
+        expect(owner).to_contain_text(text)
+
+    shows("Treasury")
+    owner.get_by_role("button", name="Keep the portal's").click()
+    shows("Saved in Dataplex")
+    assert retail.estate.aspect_data(name, OWNERSHIP) == {"team": "Trading"}
+
+
+def test_the_keyboard_reaches_search_leaves_a_form_and_filters_columns(open_page):
+    page = open_page()
+    owner = open_table(page, "dim_customers")
+    page.wait_for_load_state()
+    owner.get_by_role("link", name="Edit owner").press("Enter")
+    expect(owner.get_by_label("Team")).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(owner.get_by_role("link", name="Edit owner")).to_be_focused()
+    page.keyboard.press("/")
+    expect(page.get_by_role("searchbox", name="Search")).to_be_focused()
+    page.get_by_label("Filter columns").fill("postcode")
+    expect(page.locator("#columns tbody th")).to_have_text(["address.postcode"])
+
+
+def test_the_coverage_preview_follows_the_form(open_page):
+    page = open_page()
+    page.goto("/setup/ownership")
+    page.get_by_label("Who wins").select_option("aspect")
+    expect(page.locator("#preview")).to_contain_text("7 would change")
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(open_page):
+    page = open_page(color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(16, 20, 21)")
+    page.get_by_label("Switch between light and dark").click()
+    page.reload()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(246, 247, 246)")
+
+
+def test_no_page_is_wider_than_a_phone_and_the_owner_is_on_the_first_screen(open_page):
+    page = open_page(viewport={"width": 360, "height": 740}, has_touch=True, is_mobile=True)
+    expect(open_table(page, "stg_erp__purchase_orders").locator(".pager-line")).to_be_in_viewport(ratio=1)
+    table = page.url
+    paths = [
+        "/",
+        "/search",
+        "/edits",
+        "/sources",
+        "/sources/larkspur-raw",
+        "/setup/sources",
+        "/setup/ownership",
+        "/account",
+    ]
+    for path in [*paths, table, f"{table}?tab=aspects", f"{table}/owner/edit"]:
+        page.goto(path)
+        assert page.locator("html").evaluate("html => html.scrollWidth") <= 360, path
+
+
+def test_the_api_docs_page_lists_the_routes(open_page):
+    page = open_page()
+    page.goto("/api/v1/docs")
+    expect(page.locator('[data-path="/api/v1/owner"]')).to_be_visible()

@@ -1,0 +1,149 @@
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+import requests
+
+from portal.home import socket_folder
+from tests.end_to_end.running_portal import Portal, eventually
+from tests.helpers import ROOT
+
+
+@pytest.fixture
+def portal(tmp_path):
+    # Too long for a socket's path, with a space, and under a folder that only this user can enter.
+    with Portal(tmp_path / ("a long name " * 9).strip()) as portal:
+        yield portal
+
+
+def test_up_serves_refuses_a_second_up_and_leaves_nothing_behind(portal):
+    portal.start()
+    assert "The catalog is empty" in requests.Session().get(portal.link).text
+    started = " ".join(" ".join(process.cmdline()) for process in portal.processes())
+    assert all(word in started for word in ("postgres", "gunicorn", "celery", "worker", "beat"))
+    listening = {
+        each.laddr.ip
+        for process in portal.processes()
+        for each in process.net_connections()
+        if each.status == "LISTEN"
+    }
+    assert listening == {"127.0.0.1"}
+    assert psutil.Process(portal.pid_of("postgres")).uids().effective != 0
+    assert not any(
+        path.stat().st_mode & 0o077 for path in [portal.home, *socket_folder(portal.home).iterdir()]
+    )
+
+    assert f"already running at {portal.url}/" in portal.command("up", "--port", "0", status=2).stderr
+    assert portal.api()("GET", "me").status_code == 200
+
+    assert portal.stop(signal.SIGINT) == 0
+    assert portal.processes() == []
+    assert not socket_folder(portal.home).exists()
+
+
+def test_a_busy_port_is_a_clear_error_before_anything_starts(portal):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        port = other.getsockname()[1]
+        assert f"Port {port} is in use" in portal.command("up", "--port", str(port), status=2).stderr
+    assert not (portal.home / "postgres").exists()
+
+
+@pytest.mark.parametrize("victims", ["the supervisor", "everything"])
+def test_a_start_after_kill_9_has_the_data_and_cleans_up(portal, victims):
+    portal.start("demo")
+    api, port = portal.api(), portal.url.rpartition(":")[2]
+    table = api("GET", "search?q=churn_scores_v2").json()["results"][0]["id"]
+    api("PATCH", f"entries/{table}/owner", team="Growth")
+    portal.stop(signal.SIGKILL)
+    for process in portal.processes() if victims == "everything" else []:
+        subprocess.run(["kill", "-9", str(process.pid)], capture_output=True)
+
+    portal.start("demo", port)
+
+    assert api("GET", "owner?table=churn_scores_v2").json()["team"] == "Growth"
+    assert (portal.stop(), portal.processes()) == (0, [])
+
+
+def test_a_command_starts_and_stops_the_servers_and_never_touches_another_versions_data(portal):
+    assert portal.command("source", "list").stdout.startswith("No sources yet")
+    assert not list(portal.home.glob("*.pid"))
+    version = portal.home / "postgres/PG_VERSION"
+    version.write_text("99\n")
+    # With nowhere to install to, the search for that version ends on this machine.
+    portal.environment["PORTAL_CACHE"] = str(version / "cache")
+
+    assert "postgresql-99" in portal.command("source", "list", status=2).stderr
+    assert version.read_text() == "99\n"
+
+
+def test_bad_input_to_a_command_is_exit_2_with_the_cause(portal):
+    for arguments, cause in [
+        (["nonsense"], "There is no command 'nonsense'"),
+        (["token", "--role", "king"], "invalid choice"),
+        (["sync", "nothing"], "There is no source 'nothing'"),
+        (["import_entries", "/no/such/file"], "does not exist"),
+    ]:
+        result = portal.command(*arguments, status=2)
+        assert (cause in result.stderr, result.stdout) == (True, "")
+    portal.environment["PORTAL_LEASE_SECONDS"] = "soon"
+    assert "PORTAL_LEASE_SECONDS is 'soon'" in portal.command("sync", status=2).stderr
+
+
+def test_named_servers_are_used_and_no_private_ones_start(tmp_path):
+    with Portal(tmp_path / "servers").start() as servers:
+        sockets = socket_folder(servers.home)
+        urls = {"DATABASE_URL": f"postgresql://portal@/postgres?host={sockets}/postgres"}
+        with Portal(
+            tmp_path / "client", REDIS_URL=f"unix://{sockets}/redis/socket?db=1", **urls
+        ).start() as portal:
+            assert portal.api()("GET", "sources").json()["count"] == 0
+            assert not {"postgres", "redis.pid"} & {path.name for path in portal.home.iterdir()}
+            portal.command("source", "add-google", "acme")
+            portal.stop()
+            assert "would mix" in portal.command("demo", "--port", "0", status=2).stderr
+    assert "Check DATABASE_URL" in portal.command("source", "list", status=2).stderr
+
+
+def test_it_runs_without_root_on_programs_from_conda_forge():
+    system_python = f"/usr/bin/python{sysconfig.get_python_version()}"
+    if os.geteuid() == 0 and not Path(system_python).exists():
+        pytest.skip(f"an unprivileged user needs {system_python}, because root's Python may be closed to it")
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        scratch, popen, python = Path(folder), {}, sys.executable
+        variables = {"HOME": folder, "PORTAL_CACHE": f"{folder}/cache", "PORTAL_PROGRAMS": "conda-forge"}
+        code = ROOT
+        if os.geteuid() == 0:
+            nobody, code, python = pwd.getpwnam("nobody"), scratch / "code", system_python
+            popen = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            os.chown(scratch, nobody.pw_uid, nobody.pw_gid)
+            shutil.copytree(ROOT, code, ignore=shutil.ignore_patterns(".*"))
+            shutil.copytree(
+                sysconfig.get_path("purelib"),
+                scratch / "libraries",
+                ignore=shutil.ignore_patterns("playwright"),
+            )
+            variables["PYTHONPATH"] = str(scratch / "libraries")
+        with Portal(
+            scratch / "home", program=[python, code / "manage.py"], popen=popen, **variables
+        ) as portal:
+            portal.start("demo")
+            assert portal.api()("GET", "owner?table=fct_orders").json()["team"] == "Trading"
+            assert psutil.Process(portal.pid_of("postgres")).exe().startswith(f"{scratch.resolve()}/cache")
+            assert (portal.stop(), portal.processes()) == (0, [])
+
+
+def test_crashed_servers_are_started_again(portal):
+    api = portal.start().api()
+    for name in ("postgres", "redis", "web.child"):
+        portal.kill(name)
+    eventually(lambda: api("GET", "me").status_code == 200)
+    assert (portal.stop(), portal.processes()) == (0, [])

@@ -1,0 +1,284 @@
+"""Dataplex's CatalogService, as strict as Google documents it."""
+
+import base64
+import json
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from google.cloud import dataplex_v1 as types
+from google.cloud.location import locations_pb2
+from google.longrunning import operations_pb2
+
+from tests.google_stand_in import templates
+from tests.google_stand_in.errors import Refusal
+from tests.google_stand_in.estate import LIST_LOCATIONS, READ, READ_DATA, SYSTEM, WRITE, type_resource
+
+BASIC, FULL, CUSTOM, ALL = "1", "2", "3", "4"
+MOST_ASPECTS = 100
+LARGEST_ASPECT = 120_000
+_NEED_READ_DATA = (f"{SYSTEM}.global.data-profile", f"{SYSTEM}.global.data-quality-scorecard")
+_PAGED = ("pageSize", "pageToken")
+
+
+class Route(NamedTuple):
+    name: str
+    method: str
+    pattern: str
+    handler: Callable
+    reply_type: type
+    parameters: tuple = ()
+    permission: str = READ
+    quota: str = "type reads"
+    body_type: type | None = None
+
+
+def _page(call, names, most):
+    size = int(call.one("pageSize", "0"))
+    if size < 0:
+        raise Refusal(400, "page_size must not be negative.")
+    size, after = min(size or 10, most), ""
+    if token := call.one("pageToken"):
+        try:
+            parent, after = json.loads(base64.urlsafe_b64decode(token))
+        except ValueError:
+            parent = None
+        if parent != call.name:
+            raise Refusal(400, "The page token is not valid for this request.")
+    rest = sorted(name for name in names if name > after)
+    token = (
+        base64.urlsafe_b64encode(json.dumps([call.name, rest[size - 1]]).encode())
+        if len(rest) > size
+        else b""
+    )
+    return rest[:size], {"nextPageToken": token.decode()} if token else {}
+
+
+def list_locations(estate, call):
+    regions, more = _page(call, estate.regions, 1000)
+    return {"locations": [{"name": f"{call.name}/{each}", "locationId": each} for each in regions], **more}
+
+
+def list_resources(estate, call):
+    _, _, _, location, collection = call.name.split("/")
+    if call.project.id == SYSTEM:
+        raise Refusal(403, "System types can be read, but not listed.")
+    if location not in ("global", "us", "eu", *estate.regions):
+        raise Refusal(400, f"Invalid location: {location}.")
+    names, more = _page(call, [name for name in estate.resources if name.startswith(f"{call.name}/")], 1000)
+    return {collection: [estate.resources[name] for name in names], **more}
+
+
+def get_resource(estate, call):
+    if call.name not in estate.resources:
+        raise Refusal(404, f"Resource '{call.asked_name}' was not found")
+    return estate.resources[call.name] | {"name": call.asked_name}
+
+
+def list_entries(estate, call):
+    group = call.name.removesuffix("/entries")
+    if group not in estate.resources:
+        raise Refusal(404, f"Resource '{group}' was not found")
+    names, more = _page(call, estate.entries.get(group, {}), 100)
+    return {
+        "entries": [_shown(estate, estate.find(name), estate.with_number(name), {}) for name in names],
+        **more,
+    }
+
+
+def _shown(estate, entry, name, aspects):
+    """`aspects` says, by key, whether the data is shown."""
+    shown = {}
+    for key, with_data in aspects.items():
+        type_key, _, path = key.partition("@")
+        aspect = {"aspectType": estate.with_number(type_resource(type_key))} | (
+            {"path": path} if path else {}
+        )
+        shown[estate.respell_key(key, "number")] = aspect | (entry["aspects"][key] if with_data else {})
+    return entry | {"name": name, "entryType": estate.with_number(entry["entryType"]), "aspects": shown}
+
+
+def _existing(estate, call):
+    if entry := estate.find(call.name):
+        return entry
+    raise Refusal(404, f"Entry `{call.asked_name}` does not exist.")
+
+
+def get_entry(estate, call):
+    entry, view = _existing(estate, call), call.one("view", FULL)
+    keys = sorted(entry["aspects"])
+    wanted_types, paths = call.query.get("aspectTypes", []), call.query.get("paths", [])
+    if view not in (BASIC, FULL, CUSTOM, ALL) or (view != CUSTOM and (wanted_types or paths)):
+        raise Refusal(400, "aspect_types and paths need the CUSTOM view.")
+    if not all(
+        re.fullmatch(r"projects/[^/]+/locations/[^/]+/aspectTypes/[^/]+", each) for each in wanted_types
+    ):
+        raise Refusal(400, "aspect_types must be full resource names.")
+    if view == CUSTOM:
+        wanted = {estate.with_id(each) for each in wanted_types}
+        keys = [key for key in keys if not wanted or type_resource(key.partition("@")[0]) in wanted]
+        keys = [key for key in keys if not paths or key.partition("@")[2] in paths]
+    if view == FULL:
+        aspects = {key: key in estate.required_aspects(entry) for key in keys}
+    else:
+        aspects = dict.fromkeys([] if view == BASIC else keys[:MOST_ASPECTS], True)
+    if READ_DATA not in call.project.permissions:
+        aspects = {key: shown and not _holds_data(estate, key) for key, shown in aspects.items()}
+    return _shown(estate, entry, call.asked_name, aspects)
+
+
+def _holds_data(estate, key):
+    aspect_type = estate.resources.get(type_resource(key.partition("@")[0]), {})
+    return key in _NEED_READ_DATA or aspect_type.get("dataClassification") == "METADATA_AND_DATA"
+
+
+def update_entry(estate, call):
+    entry = _existing(estate, call)
+    if call.one("updateMask") != "aspects":
+        raise Refusal(400, "update_mask must be aspects; the stand-in changes no other field.")
+    sent = {
+        estate.respell_key(key, "id"): each.get("data", {})
+        for key, each in call.body.get("aspects", {}).items()
+    }
+    patterns = [
+        key if key.startswith("*") else estate.respell_key(key, "id")
+        for key in call.query.get("aspectKeys", [])
+    ]
+    changes = {key: data for key, data in sent.items() if not patterns or _is_named(key, patterns)}
+    if call.one("deleteMissingAspects") == "true":
+        changes |= {key: None for key in entry["aspects"] if key not in sent and _is_named(key, patterns)}
+    for key, data in changes.items():
+        _check_aspect(estate, entry, key, data)
+    for key, data in changes.items():
+        estate.set_aspect(call.name, key, data)
+    return _shown(
+        estate, entry, call.asked_name, {key: True for key, data in changes.items() if data is not None}
+    )
+
+
+def _is_named(key, patterns):
+    type_key, _, path = key.partition("@")
+    return any(each in (key, f"{type_key}@*", f"*@{path}") for each in patterns)
+
+
+def _check_aspect(estate, entry, key, data):
+    type_key, _, path = key.partition("@")
+    aspect_type = estate.resources.get(type_resource(type_key))
+    if aspect_type is None:
+        raise Refusal(
+            403, f"Permission 'dataplex.aspectTypes.use' denied on {type_key}, or it does not exist."
+        )
+    if type_key in estate.required_aspects(entry):
+        if data is None:
+            raise Refusal(400, f"Missing required Aspect(s): {estate.with_number(aspect_type['name'])}")
+        if path or "/entryGroups/@" in entry["name"]:
+            raise Refusal(400, f"The required aspect {type_key} cannot be changed here.")
+    if data is None:
+        return
+    if aspect_type["name"].split("/")[3] not in ("global", entry["name"].split("/")[3]):
+        raise Refusal(400, f"Aspect type {type_key} must be global or in the entry's location.")
+    schema = entry["aspects"].get(f"{SYSTEM}.global.schema", {}).get("data", {})
+    if path and path not in _column_paths(schema, "Schema"):
+        raise Refusal(400, f"The entry has no column at the path {path}.")
+    if len(json.dumps(data)) > LARGEST_ASPECT:
+        raise Refusal(400, f"Aspect {key} is larger than 120 KB.")
+    templates.check(aspect_type["metadataTemplate"], data, type_key)
+
+
+def _column_paths(record, prefix):
+    for each in record.get("fields", []):
+        yield f"{prefix}.{each['name']}"
+        yield from _column_paths(each, f"{prefix}.{each['name']}")
+
+
+def create_aspect_type(estate, call):
+    type_id = call.one("aspectTypeId")
+    template = call.body.get("metadataTemplate", {})
+    if not re.fullmatch(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?", type_id):
+        raise Refusal(400, "aspect_type_id is not valid.")
+    indexes = [each.get("index", 0) for each in template.get("recordFields", [])]
+    if (
+        template.get("type") != "record"
+        or not template.get("name")
+        or 0 in indexes
+        or len(set(indexes)) < len(indexes)
+    ):
+        raise Refusal(400, "metadata_template must be a named record whose fields have distinct indexes.")
+    if (name := f"{call.name}/{type_id}") in estate.resources:
+        raise Refusal(409, f"Resource '{name}' already exists")
+    estate.add_resource(name, **call.body)
+    # Not done yet, so the client has to poll.
+    return {"name": name.replace("/aspectTypes/", "/operations/create-")}
+
+
+def get_operation(estate, call):
+    created = estate.resources[call.name.replace("/operations/create-", "/aspectTypes/")]
+    response = {"@type": "type.googleapis.com/google.cloud.dataplex.v1.AspectType", **created}
+    return {"name": call.asked_name, "done": True, "response": response}
+
+
+_AT = r"projects/[^/]+/locations/[^/]+"
+_ENTRY = rf"{_AT}/entryGroups/[^/]+/entries/.+"
+ROUTES = [
+    Route(
+        "ListLocations",
+        "GET",
+        "projects/[^/]+/locations",
+        list_locations,
+        locations_pb2.ListLocationsResponse,
+        _PAGED,
+        LIST_LOCATIONS,
+    ),
+    Route(
+        "ListEntryGroups", "GET", f"{_AT}/entryGroups", list_resources, types.ListEntryGroupsResponse, _PAGED
+    ),
+    Route("ListEntryTypes", "GET", f"{_AT}/entryTypes", list_resources, types.ListEntryTypesResponse, _PAGED),
+    Route(
+        "ListAspectTypes", "GET", f"{_AT}/aspectTypes", list_resources, types.ListAspectTypesResponse, _PAGED
+    ),
+    Route("GetEntryType", "GET", f"{_AT}/entryTypes/[^/]+", get_resource, types.EntryType),
+    Route("GetAspectType", "GET", f"{_AT}/aspectTypes/[^/]+", get_resource, types.AspectType),
+    Route(
+        "ListEntries",
+        "GET",
+        f"{_AT}/entryGroups/[^/]+/entries",
+        list_entries,
+        types.ListEntriesResponse,
+        _PAGED,
+        quota="entry reads",
+    ),
+    Route(
+        "GetEntry",
+        "GET",
+        _ENTRY,
+        get_entry,
+        types.Entry,
+        ("view", "aspectTypes", "paths"),
+        quota="entry reads",
+    ),
+    Route(
+        "UpdateEntry",
+        "PATCH",
+        _ENTRY,
+        update_entry,
+        types.Entry,
+        ("updateMask", "aspectKeys", "deleteMissingAspects"),
+        WRITE,
+        "entry writes",
+        types.Entry,
+    ),
+    Route(
+        "CreateAspectType",
+        "POST",
+        f"{_AT}/aspectTypes",
+        create_aspect_type,
+        operations_pb2.Operation,
+        ("aspectTypeId",),
+        WRITE,
+        "type writes",
+        types.AspectType,
+    ),
+    Route("GetOperation", "GET", f"{_AT}/operations/[^/]+", get_operation, operations_pb2.Operation),
+]
+# Calls a minute, per project and region, for one user.
+QUOTAS = {"entry reads": 6000, "entry writes": 1500, "type reads": 100, "type writes": 10}

@@ -1,0 +1,123 @@
+import html
+import io
+import json
+import re
+import tempfile
+from pathlib import Path
+
+import pytest
+from django.core.management import call_command
+from django.db import connection
+from django.db.models.functions import Now
+
+from catalog_app.aspects.current import aspects_of
+from catalog_app.entries.models import Entry
+from catalog_app.ownership.editing import set_owner
+from portal.outbox.delivery import deliver_one
+from portal.outbox.models import OutboxItem
+from portal.sources.follow import follow
+from portal.sources.runs import start_run
+from portal.sources.services import add_google_sources
+
+ROOT = Path(__file__).resolve().parents[1]
+OWNERSHIP = "acme.global.ownership"
+CONTACTS = "dataplex-types.global.contacts"
+OVERVIEW = "dataplex-types.global.overview"
+SCHEMA = "dataplex-types.global.schema"
+
+
+def recorded(name):
+    path = ROOT.parent / "shared/reference/payloads" / name
+    if not path.exists():
+        pytest.skip(f"the recorded body ../shared/reference/payloads/{name} is not here")
+    return json.loads(path.read_text())
+
+
+def sync(project="acme", *, full=False, write_back=True, locations=()):
+    """Does in this process what the workers would, and returns the finished run."""
+    [source] = add_google_sources([project], locations=list(locations), write_back=write_back, actor=None)
+    run, _ = start_run(source, started_by="test", full=full)
+    follow([run])
+    return run
+
+
+def deliver(rounds=1):
+    """Each round gives every waiting item one try."""
+    for _ in range(rounds):
+        OutboxItem.objects.update(due_at=Now())
+        for _ in range(OutboxItem.objects.filter(state="sending").count()):
+            deliver_one()
+
+
+def entry(dotted):
+    return Entry.objects.select_related("team", "source").get(fqn=f"bigquery:{dotted}")
+
+
+def team_of(dotted):
+    team = entry(dotted).team
+    return team and team.name
+
+
+def aspect_data(dotted):
+    return {aspect.key: aspect.data for aspect in aspects_of(entry(dotted)) if aspect.exists}
+
+
+def edit_owner(dotted, **values):
+    return set_owner(entry(dotted), values, actor=None)
+
+
+def state_of(edit):
+    return OutboxItem.objects.get(pk=edit.item_id).state
+
+
+def row_versions():
+    """PostgreSQL gives a row a new place whenever it is written, even with the same values."""
+    with connection.cursor() as cursor:
+        tables = ("entry", "remoteaspect", "searchdocument")
+        cursor.execute(
+            " UNION ALL ".join(f"SELECT '{each}', ctid::text FROM catalog_app_{each}" for each in tables)
+        )
+        return set(cursor.fetchall())
+
+
+def command(*arguments):
+    out = io.StringIO()
+    call_command(*map(str, arguments), stdout=out, stderr=out)
+    return out.getvalue()
+
+
+def exported(dotted, *, aspects=None, number=None, updated="2026-03-01T00:00:00Z", **source):
+    """One line of an export, for a BigQuery table or dataset."""
+    project, dataset, *table = dotted.split(".")
+    resource = f"projects/{project}/datasets/{dataset}" + "".join(f"/tables/{each}" for each in table)
+    group = f"projects/{number or project}/locations/eu/entryGroups/@bigquery"
+    kind = "table" if table else "dataset"
+    body = {
+        "name": f"{group}/entries/bigquery.googleapis.com/{resource}",
+        "entryType": f"projects/655216118709/locations/global/entryTypes/bigquery-{kind}",
+        "fullyQualifiedName": f"bigquery:{dotted}",
+        "updateTime": updated,
+        "entrySource": {"system": "BIGQUERY", **source},
+        "aspects": {key: {"data": data} for key, data in (aspects or {}).items()},
+    }
+    return {"entry": body}
+
+
+def load(*lines, source="export"):
+    with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as file:
+        file.write("".join(json.dumps(line) + "\n" for line in lines))
+        file.flush()
+        return command("import_entries", file.name, "--source", source)
+
+
+def text_of(response):
+    """A page as a reader sees it."""
+    markup = response.content.decode().replace("<wbr>", "")
+    markup = re.sub(r"</?(strong|a|code|del|time)\b[^>]*>", "", markup)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", markup)).split())
+
+
+def page_of(client, dotted, tab=""):
+    response = client.get(f"{entry(dotted).get_absolute_url()}?tab={tab}")
+    assert response.status_code == 200
+    return text_of(response)

@@ -1,0 +1,184 @@
+"""Walks every route with every role. A new route fails here until it is listed with the role it needs."""
+
+import re
+
+import pytest
+from django.db import transaction
+from django.http import HttpResponse
+from django.test import Client
+from django.urls import URLResolver, get_resolver, path, reverse
+from rest_framework.views import APIView
+
+from catalog_app.aspects.models import AspectEdit
+from portal import urls
+from portal.accounts.models import ApiToken, Role, rank
+from portal.sources.models import SyncRun
+from tests.helpers import OWNERSHIP, command, edit_owner, entry, sync
+
+ANYONE = "anyone"
+METHODS = ("get", "post", "put", "patch", "delete")
+# By route name: the least role for each method, and which object its address names.
+ROUTES = {
+    "sign-in": {"get": ANYONE, "post": ANYONE, "put": ANYONE},
+    "sign-in-link": {"get": ANYONE},
+    "sign-out": {"post": "viewer"},
+    "account": {"get": "viewer", "post": "viewer"},
+    "revoke-token": {"post": "viewer", "of": "token"},
+    "home": {"get": "viewer"},
+    "search": {"get": "viewer"},
+    "entry": {"get": "viewer", "of": "entry"},
+    "owner-card": {"get": "viewer", "of": "entry"},
+    "edit-owner": {"get": "steward", "post": "steward", "of": "entry"},
+    "lost-aspects": {"post": "steward", "of": "entry"},
+    "edits": {"get": "steward"},
+    "settle-edit": {"post": "steward", "of": "edit"},
+    "sources": {"get": "viewer"},
+    "source": {"get": "viewer", "of": "source"},
+    "add-sources": {"get": "admin", "post": "admin"},
+    "change-source": {"post": "admin", "of": "source"},
+    "sync-source": {"post": "steward", "of": "source"},
+    "cancel-sync": {"post": "admin", "of": "source"},
+    "approve-deletions": {"post": "admin", "of": "source"},
+    "remove-source": {"post": "admin", "of": "source"},
+    "ownership-setup": {"get": "admin", "post": "admin"},
+    "create-ownership-type": {"post": "admin"},
+    "api-docs": {"get": "viewer"},
+    "api-schema": {"get": "viewer"},
+    "api-me": {"get": "viewer"},
+    "api-token-list": {"get": "viewer", "post": "viewer"},
+    "api-token-detail": {"delete": "viewer", "of": "token"},
+    "api-overview": {"get": "viewer"},
+    "api-search": {"get": "viewer"},
+    "api-owner": {"get": "viewer"},
+    "api-entry-list": {"get": "viewer"},
+    "api-entry-detail": {"get": "viewer", "of": "entry"},
+    "api-entry-history": {"get": "viewer", "of": "entry"},
+    "api-entry-owner": {"get": "viewer", "patch": "steward", "delete": "steward", "of": "entry"},
+    "api-lost-aspects": {"get": "viewer", "post": "steward", "of": "entry"},
+    "api-entry-group-list": {"get": "viewer"},
+    "api-entry-type-list": {"get": "viewer"},
+    "api-aspect-type-list": {"get": "viewer"},
+    "api-edit-list": {"get": "steward"},
+    "api-edit-detail": {"get": "steward", "of": "edit"},
+    "api-edit-settle": {"post": "steward", "of": "edit"},
+    "api-policy": {"get": "admin", "patch": "admin"},
+    "api-policy-preview": {"post": "admin"},
+    "api-ownership-type": {"get": "admin", "post": "admin"},
+    "api-source-list": {"get": "viewer", "post": "admin"},
+    "api-source-detail": {"get": "viewer", "patch": "admin", "delete": "admin", "of": "source"},
+    "api-source-sync": {"post": "steward", "of": "source"},
+    "api-source-approve-deletions": {"post": "admin", "of": "source"},
+    "api-sync-run-list": {"get": "viewer"},
+    "api-sync-run-detail": {"get": "viewer", "of": "run"},
+    "api-sync-run-cancel": {"post": "admin", "of": "run"},
+}
+
+
+def route_names(patterns):
+    for pattern in patterns:
+        yield from route_names(pattern.url_patterns) if isinstance(pattern, URLResolver) else [pattern.name]
+
+
+@pytest.fixture
+def address(estate, api):
+    """A catalog whose every name holds the word classified, and the address of a route in it."""
+    estate.add_aspect_type("classified.global.classified", {"type": "record"})
+    estate.add_table("classified.classified.classified", aspects={OWNERSHIP: {"team": "classified"}})
+    sync("classified")
+    edit_owner("classified.classified.classified", on_call="classified")
+    api("admin", name="somebody")
+    objects = {
+        "entry": entry("classified.classified.classified").pk,
+        "edit": AspectEdit.objects.get().pk,
+        "source": "classified",
+        "run": SyncRun.objects.get().pk,
+        "token": ApiToken.objects.get().pk,
+    }
+    return lambda name: reverse(name, args=[objects[ROUTES[name]["of"]]] if "of" in ROUTES[name] else [])
+
+
+def attempt(client, method, url):
+    cookies = client.cookies.output(header="")
+    with transaction.atomic():
+        response = client.generic(method.upper(), url)
+        transaction.set_rollback(True)
+    client.cookies.load(cookies)
+    return response
+
+
+def test_every_route_is_listed():
+    assert sorted(route_names(get_resolver().url_patterns), key=str) == sorted(ROUTES)
+
+
+def test_nobody_gets_in_without_signing_in(address):
+    for name, roles in ROUTES.items():
+        for method in METHODS if ANYONE not in roles.values() else ():
+            response = attempt(Client(), method, address(name))
+            sent_away = response.status_code == 302 and response.url.startswith("/sign-in")
+            assert sent_away or response.status_code == 401, (name, method)
+
+
+@pytest.mark.parametrize("role", Role.values)
+def test_each_role_gets_exactly_its_routes(address, pages, api, role):
+    with_session, with_token = pages(role), api(role)
+    for name, roles in ROUTES.items():
+        clients = (
+            [with_session, with_token] if name.startswith("api-") and name != "api-docs" else [with_session]
+        )
+        for method, client in ((method, client) for method in METHODS for client in clients):
+            status = attempt(client, method, address(name)).status_code
+            if method not in roles:
+                assert status in (403, 405), (name, method, status)
+            elif roles[method] == ANYONE or rank(role) >= rank(roles[method]):
+                assert status in (200, 201, 202, 204, 302, 400, 404, 409), (name, method, status)
+            else:
+                assert status == 403, (name, method, status)
+
+
+def test_a_route_that_declares_no_role_is_closed_even_to_admins(pages, settings):
+    class Forgotten(APIView):
+        def get(self, request):
+            return HttpResponse()
+
+    class Urls:
+        urlpatterns = [
+            path("page", lambda request: HttpResponse()),
+            path("api", Forgotten.as_view()),
+            *urls.urlpatterns,
+        ]
+
+    settings.ROOT_URLCONF = Urls
+    assert [pages("admin").get(each).status_code for each in ("/page", "/api")] == [403, 403]
+
+
+@pytest.mark.parametrize("scope", ["source:classified", "bigquery:classified.classified"])
+def test_a_restricted_scope_shows_on_no_route(address, pages, scope):
+    def showing(client):
+        """The routes that give the word away, or that admit to an entry or an edit."""
+        found = set()
+        for name, roles in ROUTES.items():
+            for method in roles.keys() & set(METHODS):
+                response = attempt(client, method, address(name) + "?table=classified.classified")
+                text = re.sub(r'href="\?[^"]*"', "", response.content.decode())
+                admits = roles.get("of") in ("entry", "edit") and response.status_code != 404
+                if admits or "classified" in text:
+                    found.add(name)
+        return found
+
+    everywhere = showing(pages("steward"))
+    assert {
+        "home",
+        "search",
+        "edits",
+        "sources",
+        "api-search",
+        "api-overview",
+        "api-entry-list",
+    } <= everywhere
+    command("scope", "restrict", scope, "--group", "insiders")
+
+    # A dataset's restriction leaves the name of its source, and of the project's groups and types, in view.
+    of_source = {name for name in everywhere if re.search("source|sync-run|group|aspect-type", name)}
+    assert showing(pages("steward")) == (set() if scope.startswith("source") else of_source)
+    command("user", "set", "steward", "--group", "insiders")
+    assert showing(pages("steward")) == everywhere

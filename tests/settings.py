@@ -1,0 +1,22 @@
+"""The real settings, in an environment that cannot reach real data or Google."""
+
+import os
+import tempfile
+
+for _name in list(os.environ):
+    ours = _name.startswith("PORTAL_") and _name not in ("PORTAL_CACHE", "PORTAL_PROGRAMS")
+    if ours or _name in ("DATABASE_URL", "REDIS_URL", "GOOGLE_APPLICATION_CREDENTIALS"):
+        del os.environ[_name]
+os.environ.update(
+    PORTAL_HOME=tempfile.mkdtemp(prefix="portal-test-"),
+    # Tests that sync replace this with the stand-in's address.
+    PORTAL_GOOGLE_ENDPOINT="http://127.0.0.1:0",
+    PORTAL_QUOTA_PERCENT="0",
+    PORTAL_RETRY_SECONDS="0.001",
+    NO_GCE_CHECK="true",
+    no_proxy="127.0.0.1",
+)
+
+from portal.settings import *  # noqa: E402, F403
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
