@@ -1,3 +1,5 @@
+import gc
+
 from django.apps import AppConfig
 
 
@@ -6,6 +8,10 @@ class PortalConfig(AppConfig):
     verbose_name = "Portal"
 
     def ready(self) -> None:
+        from portal import lookups
         from portal.sources import runs
 
+        # Reading JSON makes many objects and no cycles, which the default of 700 keeps searching for.
+        gc.set_threshold(20_000)
+        lookups.register()
         runs.register()

@@ -84,7 +84,7 @@ def _sort_out(
     source: Source, snapshots: list[Snapshot], write_counts: Mapping[uuid.UUID, int] | None
 ) -> tuple[list[Pair], list[Pair]]:
     keys = [(key_of(str(snapshot.name)), _fqn_key(snapshot)) for snapshot in snapshots]
-    matching = Q(name_key__in=[name for name, _ in keys]) | Q(fqn_key__in=[fqn for _, fqn in keys if fqn])
+    matching = Q(name_key__any=[name for name, _ in keys]) | Q(fqn_key__any=[fqn for _, fqn in keys if fqn])
     stored = list(Entry.objects.filter(matching))
     by_name = {entry.name_key: entry for entry in stored}
     by_fqn = {entry.fqn_key: entry for entry in stored if entry.fqn_key}

@@ -56,7 +56,7 @@ class Owners:
         # Parents that form a ring would pass an owner round for ever.
         for _ in range(100):
             by_key = {parent.name_key: parent for parent in parents}
-            children = _slim_entries(parent_key__in=by_key) if by_key else []
+            children = _slim_entries(parent_key__any=list(by_key)) if by_key else []
             if not children:
                 return
             self._load_teams(children, parents)

@@ -97,7 +97,7 @@ def _match(entries: EntryQuerySet, text: str) -> tuple[Results, EntryQuerySet, E
             found = entries.filter(document__words=query).values_list("pk", flat=True)
             candidates |= dict.fromkeys(found[: MOST_CANDIDATES + 1])
     chosen = list(candidates)[:MOST_CANDIDATES]
-    matches = Entry.objects.filter(pk__in=chosen)
+    matches = Entry.objects.filter(id__any=chosen)
     order: list[Any] = [Case(When(pk__in=exact, then=0), default=1)] if exact else []
     if words:
         any_word = WordQuery(

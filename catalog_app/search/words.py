@@ -17,7 +17,6 @@ def words_in(text: str) -> list[str]:
     return [word for run in _RUNS.findall(text) for word in _words_of_run(run)]
 
 
-@functools.lru_cache(maxsize=20_000)
 def _words_of_run(run: str) -> tuple[str, ...]:
     return tuple(_singular(part.casefold()[:_LONGEST_WORD]) for part in _HUMPS.split(run))
 
@@ -33,6 +32,10 @@ def _singular(word: str) -> str:
 
 
 def indexed_words(text: str) -> set[str]:
+    return set().union(*map(_indexed_words_of_token, set(text.split())))
+
+
+@functools.lru_cache(maxsize=20_000)
+def _indexed_words_of_token(token: str) -> tuple[str, ...]:
     """Also the run-together form of camelCase, which people type in lower case."""
-    words = set(words_in(text))
-    return words if text.islower() else words.union(words_in(text.lower()))
+    return tuple({*words_in(token), *words_in(token.lower())})

@@ -3,9 +3,12 @@
 import enum
 import functools
 import time
+from typing import TYPE_CHECKING
 
-import redis
 from django.conf import settings
+
+if TYPE_CHECKING:
+    from redis import Redis
 
 _BURST_SHARE = 0.05
 # Each caller books the next free moment, and is told how long to wait for it.
@@ -28,19 +31,24 @@ class Quota(enum.Enum):
 
 
 @functools.cache
-def _redis(url: str) -> redis.Redis:
-    return redis.Redis.from_url(url, socket_timeout=2, socket_connect_timeout=2, retry=None)
+def _redis(url: str) -> "Redis":
+    from redis import Redis
+
+    return Redis.from_url(url, socket_timeout=2, socket_connect_timeout=2, retry=None)
 
 
 def book(quota: Quota, project: str, location: str) -> float:
     """Book one call. Returns the seconds until it may be made."""
+    # Imported here, because it would add a quarter of a second to every command.
+    from redis import RedisError
+
     if not settings.PORTAL_QUOTA_PERCENT:
         return 0
     interval = 60 / (quota.value * settings.PORTAL_QUOTA_PERCENT / 100)
     key = f"portal:quota:{quota.name}:{project}:{location}"
     try:
         wait = _redis(settings.REDIS_URL).eval(_BOOK, 1, key, str(interval), str(60 * _BURST_SHARE))
-    except redis.RedisError:
+    except RedisError:
         # Unshared pacing may run over, and then Google's 429 and the retry take it from there.
         return interval
     return float(wait)

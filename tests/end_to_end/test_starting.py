@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 import sys
-import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -113,31 +112,34 @@ def test_named_servers_are_used_and_no_private_ones_start(tmp_path):
     assert "Check DATABASE_URL" in portal.command("source", "list", status=2).stderr
 
 
-def test_it_runs_without_root_on_programs_from_conda_forge():
-    system_python = f"/usr/bin/python{sysconfig.get_python_version()}"
-    if os.geteuid() == 0 and not Path(system_python).exists():
-        pytest.skip(f"an unprivileged user needs {system_python}, because root's Python may be closed to it")
+def test_run_sets_everything_up_for_a_user_who_is_not_root():
+    """From a bare checkout, with no PORTAL_HOME, and as if PostgreSQL and Redis were not installed."""
+    popen, python = {}, sys.executable
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        scratch, popen, python = Path(folder), {}, sys.executable
-        variables = {"HOME": folder, "PORTAL_CACHE": f"{folder}/cache", "PORTAL_PROGRAMS": "conda-forge"}
-        code = ROOT
+        scratch = Path(folder).resolve()
+        shutil.copytree(ROOT, scratch / "checkout", ignore=shutil.ignore_patterns(".*", "__pycache__"))
         if os.geteuid() == 0:
-            nobody, code, python = pwd.getpwnam("nobody"), scratch / "code", system_python
+            # Root's own Python may be closed to other users.
+            nobody, python = pwd.getpwnam("nobody"), "/usr/bin/python3"
+            check = [python, "-c", "import ensurepip, tomllib"]
+            if not Path(python).exists() or subprocess.run(check, capture_output=True).returncode:
+                (pytest.fail if os.environ.get("CI") else pytest.skip)(
+                    f"{python} is not a Python 3.11 with venv"
+                )
             popen = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-            os.chown(scratch, nobody.pw_uid, nobody.pw_gid)
-            shutil.copytree(ROOT, code, ignore=shutil.ignore_patterns(".*"))
-            shutil.copytree(
-                sysconfig.get_path("purelib"),
-                scratch / "libraries",
-                ignore=shutil.ignore_patterns("playwright"),
-            )
-            variables["PYTHONPATH"] = str(scratch / "libraries")
-        with Portal(
-            scratch / "home", program=[python, code / "manage.py"], popen=popen, **variables
-        ) as portal:
+            for path in [scratch, *scratch.rglob("*")]:
+                os.chown(path, nobody.pw_uid, nobody.pw_gid)
+        unset = dict.fromkeys(["PORTAL_HOME", "PORTAL_CACHE", "XDG_DATA_HOME", "XDG_CACHE_HOME"], "")
+        variables = unset | {"HOME": folder, "PORTAL_PROGRAMS": "conda-forge"}
+        home = scratch / ".local/share/governance-portal/demo"
+        home.parent.mkdir(parents=True)
+        for path in home.parents[:3] if popen else ():
+            os.chown(path, popen["user"], popen["group"])
+        with Portal(home, program=[python, scratch / "checkout/run"], popen=popen, **variables) as portal:
             portal.start("demo")
-            assert portal.api()("GET", "owner?table=fct_orders").json()["team"] == "Trading"
-            assert psutil.Process(portal.pid_of("postgres")).exe().startswith(f"{scratch.resolve()}/cache")
+            assert "Trading" in requests.Session().get(portal.link).text
+            assert psutil.Process(portal.pid_of("postgres")).exe().startswith(f"{scratch}/.cache/")
+            assert portal.command("source", "list").stdout.startswith("No sources yet")
             assert (portal.stop(), portal.processes()) == (0, [])
 
 

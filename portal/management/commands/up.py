@@ -36,6 +36,9 @@ class Command(BaseCommand):
         parser.add_argument("--port", type=int, default=8000, help="8000 unless given; 0 for any free port")
         parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
 
+    def check_database(self) -> None:
+        """Runs before anything is written to the database."""
+
     def prepare(self) -> None:
         """Runs with the database migrated, before the portal is announced."""
 
@@ -57,6 +60,7 @@ class Command(BaseCommand):
 
             try:
                 self._check_redis()
+                self.check_database()
                 migrate(shared_too=True)
                 forget_heartbeats()
                 with supervisor.running(children):

@@ -1,0 +1,21 @@
+import runpy
+
+from catalog_app.entries.models import Entry
+from tests.helpers import ROOT, command
+
+EXAMPLE = ROOT / "examples/retail"
+
+
+def test_the_export_is_what_the_generator_writes():
+    written = runpy.run_path(str(EXAMPLE / "generate.py"))["export_text"]()
+    assert written == (EXAMPLE / "export/entries.jsonl").read_text()
+
+
+def test_the_retailer_has_layers_teams_and_a_few_unowned_tables(db):
+    command("import_entries", EXAMPLE / "export")
+    tables = Entry.objects.tables()
+    assert tables.count() >= 60
+    assert {"raw", "staging", "mart"} <= set(tables.values_list("labels__layer", flat=True))
+    assert tables.exclude(team=None).values("team").distinct().count() >= 5
+    assert 2 <= tables.filter(team=None).count() <= 8
+    assert set(tables.values_list("owner_rule", flat=True)) == {"aspect", "contacts", "labels", ""}
