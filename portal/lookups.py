@@ -9,10 +9,10 @@ class AnyOf(Lookup):
     lookup_name = "any"
     prepare_rhs = False
 
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
         column, parameters = self.process_lhs(compiler, connection)
         array = "{" + ",".join(map(str, self.rhs)) + "}"
-        return f"{column} = ANY(%s::{self.lhs.output_field.cast_db_type(connection)}[])", [*parameters, array]
+        return f"{column} = ANY(%s::{self.lhs.output_field.cast_db_type(connection)}[])", (*parameters, array)
 
 
 def register() -> None:
