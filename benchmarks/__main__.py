@@ -6,17 +6,28 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.bulk import measure_bulk
 from benchmarks.measuring import Report
 from benchmarks.mirror import measure_import, measure_sync
+from benchmarks.search import measure_search
 from benchmarks.start import measure_start
 
-BENCHMARKS = {"import": measure_import, "sync": measure_sync, "start": measure_start}
+BENCHMARKS = {
+    "import": measure_import,
+    "sync": measure_sync,
+    "start": measure_start,
+    "search": measure_search,
+    "bulk": measure_bulk,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmark", choices=BENCHMARKS)
     parser.add_argument("--tables", type=int, default=100_000)
+    parser.add_argument(
+        "--keep", type=Path, help="a folder in which `search` keeps its estate, to use it again"
+    )
     options = parser.parse_args()
     # Never real servers, and never Google.
     for name in ("DATABASE_URL", "REDIS_URL"):
@@ -25,7 +36,9 @@ def main() -> None:
     report = Report()
     print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}")
     with tempfile.TemporaryDirectory(prefix="portal-benchmark-") as scratch:
-        BENCHMARKS[options.benchmark](Path(scratch), options.tables, report)
+        folder = options.keep.resolve() if options.keep else Path(scratch)
+        folder.mkdir(exist_ok=True)
+        BENCHMARKS[options.benchmark](folder, options.tables, report)
     sys.exit(report.missed)
 
 

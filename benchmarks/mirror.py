@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import psutil
 import psycopg
@@ -21,20 +22,20 @@ _MIRROR_TABLES = ("catalog_app_entry", "catalog_app_remoteaspect", "catalog_app_
 _AN_HOUR = 3600
 
 
-def _query(portal: Portal, sql: str) -> list[tuple[int, ...]]:
-    with psycopg.connect(
-        host=str(PrivatePostgres(portal.home).sockets), user=USER, dbname=DATABASE
-    ) as connection:
-        return connection.execute(sql).fetchall()
+def query(portal: Portal, sql: str) -> list[tuple[Any, ...]]:
+    sockets = str(PrivatePostgres(portal.home).sockets)
+    with psycopg.connect(host=sockets, user=USER, dbname=DATABASE, autocommit=True) as connection:
+        cursor = connection.execute(sql)
+        return cursor.fetchall() if cursor.description else []
 
 
 def _check_mirrored(portal: Portal, entries: int) -> None:
-    [(stored,)] = _query(portal, "SELECT count(*) FROM catalog_app_entry")
+    [(stored,)] = query(portal, "SELECT count(*) FROM catalog_app_entry")
     if stored != entries:
         raise SystemExit(f"The mirror has {stored:,} entries, and should have {entries:,}.")
 
 
-def _timed(portal: Portal, *arguments: str) -> float:
+def timed(portal: Portal, *arguments: str) -> float:
     started = time.monotonic()
     portal.command(*arguments, timeout=_AN_HOUR)
     return time.monotonic() - started
@@ -49,12 +50,12 @@ def measure_import(scratch: Path, tables: int, report: Report) -> None:
 
     with Portal(scratch / "import", PORTAL_TICK_SECONDS="").start() as portal:
         with peak_of(importer) as memory:
-            seconds = _timed(portal, "import_entries", str(export))
+            seconds = timed(portal, "import_entries", str(export))
         _check_mirrored(portal, entries)
         report.figure(f"Import of {entries:,} entries", entries / seconds, "entries/s", at_least=1000)
         report.figure("  peak RSS of the command", max(memory), "MB", at_most=500)
         report.figure(
-            "  the same file again", entries / _timed(portal, "import_entries", str(export)), "entries/s"
+            "  the same file again", entries / timed(portal, "import_entries", str(export)), "entries/s"
         )
 
 
@@ -80,7 +81,7 @@ def measure_sync(scratch: Path, tables: int, report: Report) -> None:
                 portal.command("source", "set", project, "--sync-minutes=0")
             portal.start()
             with peak_of(lambda: rss_megabytes(family_of(portal.pid_of("worker.child")))) as memory:
-                seconds = _timed(portal, "sync")
+                seconds = timed(portal, "sync")
             _check_mirrored(portal, entries)
             report.figure(f"API sync of {entries:,} entries", entries / seconds, "entries/s", at_least=150)
             report.figure("  peak RSS of the worker and its pool", max(memory), "MB", at_most=500)
@@ -92,12 +93,12 @@ def _measure_unchanged_sync(portal: Portal, url: str, report: Report) -> None:
         return requests.get(f"{url}/calls", timeout=10).json()["GetEntry"]
 
     gets_before = gets()
-    [(last_transaction,)] = _query(portal, "SELECT txid_current()")
-    report.figure("Sync with nothing changed", _timed(portal, "sync"), "s")
+    [(last_transaction,)] = query(portal, "SELECT txid_current()")
+    report.figure("Sync with nothing changed", timed(portal, "sync"), "s")
     # A row's xmin is the transaction that wrote this version of it.
     written = (
         f"SELECT count(*) FROM {table} WHERE xmin::text::bigint > {last_transaction}"
         for table in _MIRROR_TABLES
     )
     report.figure("  Gets of an entry", gets() - gets_before, "", at_most=0)
-    report.figure("  rows rewritten", sum(_query(portal, sql)[0][0] for sql in written), "", at_most=0)
+    report.figure("  rows rewritten", sum(query(portal, sql)[0][0] for sql in written), "", at_most=0)

@@ -6,16 +6,27 @@ class CatalogConfig(AppConfig):
     verbose_name = "Catalog"
 
     def ready(self) -> None:
+        from catalog_app import inbox
+        from catalog_app.as_code import definitions
+        from catalog_app.as_code import entries as entries_as_code
         from catalog_app.aspects import delivery as aspect_delivery
         from catalog_app.aspects.edits import OUTBOX_KIND
+        from catalog_app.bigquery import facts
+        from catalog_app.bulk import running
+        from catalog_app.coverage import figures
+        from catalog_app.custom import entries, entry_delivery, type_delivery, types
+        from catalog_app.entries import derived, later
         from catalog_app.mirror import deletions, fetching, importing, listing
-        from catalog_app.ownership import kept_edits, owners, type_creation
+        from catalog_app.ownership import kept_edits, type_creation
+        from catalog_app.search import tidying
         from portal.accounts import people
+        from portal.as_code.kinds import register_kind
+        from portal.inbox.sections import register_section
         from portal.outbox import delivery
         from portal.sources import services
         from portal.sources.models import Source
         from portal.sources.runs import Stage, register_stage
-        from portal.work import jobs
+        from portal.work import jobs, schedule
 
         jobs.handlers.update(
             {
@@ -26,14 +37,28 @@ class CatalogConfig(AppConfig):
                 "catalog.find_unlisted": deletions.find_unlisted,
                 "catalog.release_kept_edits": kept_edits.release_after_sync,
                 "catalog.import_export": importing.import_export,
-                "catalog.refresh_all_owners": owners.refresh_all_owners,
+                "catalog.read_bigquery_facts": facts.read_due_facts,
+                "catalog.tidy_index": tidying.tidy_index,
+                later.REFRESH_JOB: derived.refresh_in_batches,
+                running.JOB: running.work_on_change,
+                figures.JOB: figures.record_coverage,
             }
         )
         register_stage(Stage(Source.Kind.GOOGLE, 10, "entries", "catalog.list_project"))
         register_stage(Stage(Source.Kind.GOOGLE, 20, "deletions", "catalog.find_unlisted"))
+        register_stage(Stage(Source.Kind.GOOGLE, 80, "access and policy tags", "catalog.read_bigquery_facts"))
         register_stage(Stage(Source.Kind.GOOGLE, 90, "kept edits", "catalog.release_kept_edits"))
         register_stage(Stage(Source.Kind.EXPORT, 10, "entries", "catalog.import_export"))
+        for source_kind in (Source.Kind.GOOGLE, Source.Kind.EXPORT):
+            register_stage(Stage(source_kind, 70, "search index", "catalog.tidy_index"))
+        for kind in (*definitions.KINDS, entries_as_code.KIND):
+            register_kind(kind)
+        for section in inbox.SECTIONS:
+            register_section(section)
+        schedule.intervals[figures.JOB] = figures.RECORDED_EVERY
+        delivery.handlers[types.OUTBOX_KIND] = type_delivery.deliver_type
+        delivery.handlers[entries.OUTBOX_KIND] = entry_delivery.deliver_entry
         delivery.handlers[OUTBOX_KIND] = aspect_delivery.deliver_edit
         delivery.handlers[type_creation.OUTBOX_KIND] = type_creation.deliver_type
         services.write_back_listeners.append(kept_edits.release_kept_edits)
-        people.departure_listeners.append(owners.refresh_entries_naming)
+        people.departure_listeners.append(derived.refresh_entries_naming)

@@ -2,9 +2,19 @@ from django.urls import include, path
 from rest_framework.routers import SimpleRouter
 
 from catalog_app.aspects import api as aspects_api
+from catalog_app.aspects import form_views
 from catalog_app.aspects import views as aspects
+from catalog_app.bigquery import api as bigquery_api
+from catalog_app.bigquery import views as bigquery
+from catalog_app.bulk import api as bulk_api
+from catalog_app.bulk import views as bulk
+from catalog_app.coverage import api as coverage_api
+from catalog_app.coverage import views as coverage
+from catalog_app.custom import api as custom_api
+from catalog_app.custom import entry_views, type_views
 from catalog_app.entries import api as entries_api
 from catalog_app.entries import views as entries
+from catalog_app.ownership import admin, review_views, suggestion_api, suggestion_views, team_api, team_views
 from catalog_app.ownership import api as ownership_api
 from catalog_app.ownership import setup_views as setup
 from catalog_app.ownership import views as ownership
@@ -14,13 +24,24 @@ from catalog_app.search import views as search
 router = SimpleRouter(trailing_slash=False)
 router.register("entries", entries_api.EntryViewSet, "api-entry")
 router.register("entry-groups", entries_api.EntryGroupViewSet, "api-entry-group")
-router.register("entry-types", entries_api.EntryTypeViewSet, "api-entry-type")
-router.register("aspect-types", aspects_api.AspectTypeViewSet, "api-aspect-type")
+router.register("entry-types", custom_api.EntryTypeViewSet, "api-entry-type")
+router.register("aspect-types", custom_api.AspectTypeViewSet, "api-aspect-type")
 router.register("edits", aspects_api.EditViewSet, "api-edit")
+router.register("writes", custom_api.WriteViewSet, "api-write")
+router.register("teams", team_api.TeamViewSet, "api-team")
+router.register("owner-suggestions", suggestion_api.SuggestionViewSet, "api-suggestion")
+router.register("bulk-changes", bulk_api.BulkChangeViewSet, "api-bulk-change")
 
 api = [
     path("overview", search_api.OverviewView.as_view(), name="api-overview"),
     path("search", search_api.SearchView.as_view(), name="api-search"),
+    path("search/suggestions", search_api.SuggestView.as_view(), name="api-suggest"),
+    path("search/export", search_api.ExportView.as_view(), name="api-search-export"),
+    path("coverage", coverage_api.CoverageView.as_view(), name="api-coverage"),
+    path("coverage/gaps", coverage_api.WorkListView.as_view(), name="api-gaps"),
+    path("reviews/evidence", team_api.EvidenceView.as_view(), name="api-evidence"),
+    path("entries/<id:pk>/access", bigquery_api.AccessView.as_view(), name="api-access"),
+    path("entries/<id:pk>/aspects/<str:key>", aspects_api.EntryAspectView.as_view(), name="api-entry-aspect"),
     path("owner", ownership_api.OwnerLookupView.as_view(), name="api-owner"),
     path("entries/<id:pk>/owner", ownership_api.EntryOwnerView.as_view(), name="api-entry-owner"),
     path("entries/<id:pk>/lost-aspects", aspects_api.LostAspectsView.as_view(), name="api-lost-aspects"),
@@ -33,13 +54,43 @@ api = [
 urlpatterns = [
     path("", search.home, name="home"),
     path("search", search.results, name="search"),
+    path("search/suggestions", search.suggest, name="suggest"),
+    path("search/export", search.export, name="search-export"),
+    path("search/help", search.syntax_help, name="search-help"),
+    path("search/assign", bulk.assign_results, name="assign-results"),
+    path("entries/new", entry_views.add_entry, name="add-entry"),
     path("entries/<id:pk>", entries.entry_page, name="entry"),
     path("entries/<id:pk>/owner", ownership.owner_card, name="owner-card"),
     path("entries/<id:pk>/owner/edit", ownership.edit_owner, name="edit-owner"),
     path("entries/<id:pk>/lost-aspects", aspects.settle_lost_aspects, name="lost-aspects"),
+    path("entries/<id:pk>/owner/suggest", suggestion_views.suggest_owner, name="suggest-owner"),
+    path("entries/<id:pk>/owner/confirm", review_views.confirm_owner, name="confirm-owner"),
+    path("entries/<id:pk>/aspect", form_views.edit_aspect, name="edit-aspect"),
+    path("entries/<id:pk>/access", bigquery.check_access, name="check-access"),
+    path("entries/<id:pk>/delete", entry_views.delete_entry, name="delete-entry"),
+    path("suggestions/<id:pk>/decide", suggestion_views.decide_suggestion, name="decide-suggestion"),
+    path("teams", team_views.team_list, name="teams"),
+    path("teams/new", team_views.add_team, name="add-team"),
+    path("teams/<id:pk>", team_views.team_page, name="team"),
+    path("teams/<id:pk>/edit", team_views.edit_team, name="edit-team"),
+    path("teams/<id:pk>/spellings", team_views.merge_team, name="merge-team"),
+    path("teams/<id:pk>/review", review_views.review_team, name="review-team"),
+    path("reviews", review_views.review_list, name="reviews"),
+    path("reviews/evidence", review_views.export_evidence, name="evidence"),
+    path("coverage", coverage.coverage_page, name="coverage"),
+    path("bulk", bulk.change_list, name="bulk-changes"),
+    path("bulk/<id:pk>", bulk.change_page, name="bulk-change"),
+    path("writes/<id:pk>/settle", type_views.settle_write, name="settle-write"),
     path("edits", aspects.edit_list, name="edits"),
     path("edits/<id:pk>/settle", aspects.settle_edit, name="settle-edit"),
     path("setup/ownership", setup.ownership_setup, name="ownership-setup"),
     path("setup/ownership/type", setup.create_type, name="create-ownership-type"),
+    path("setup/types", type_views.type_list, name="types"),
+    path("setup/aspect-types/new", type_views.aspect_type_page, name="add-aspect-type"),
+    path("setup/aspect-types/<id:pk>", type_views.aspect_type_page, name="aspect-type"),
+    path("setup/entry-types/new", type_views.entry_type_page, name="add-entry-type"),
+    path("setup/entry-types/<id:pk>", type_views.entry_type_page, name="entry-type"),
+    path("admin", admin.to_index, name="to-admin"),
+    path("admin/", admin.site.urls),
     path("api/v1/", include(api)),
 ]

@@ -9,9 +9,13 @@ class PortalConfig(AppConfig):
 
     def ready(self) -> None:
         from portal import lookups
+        from portal.inbox import digest
         from portal.sources import runs
+        from portal.work import jobs, schedule
 
         # Reading JSON makes many objects and no cycles, which the default of 700 keeps searching for.
         gc.set_threshold(20_000)
         lookups.register()
         runs.register()
+        jobs.handlers[digest.JOB] = digest.send_digests
+        schedule.intervals[digest.JOB] = digest.CHECKED_EVERY

@@ -1,10 +1,13 @@
-"""Inserting many rows with COPY, which is several times faster than bulk_create."""
+"""Writing many rows at once."""
 
-from collections.abc import Sequence
-from typing import Any
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import orjson
 from django.db import connection, models
+
+Item = TypeVar("Item")
 
 
 def reserve_ids(model: type[models.Model], count: int) -> list[int]:
@@ -17,7 +20,7 @@ def reserve_ids(model: type[models.Model], count: int) -> list[int]:
 
 
 def copy_rows(rows: Sequence[models.Model]) -> None:
-    """Rows of one model, all with their ids or all without."""
+    """Several times faster than bulk_create. Rows of one model, all with their ids or all without."""
     if not rows:
         return
     meta, quote = rows[0]._meta, connection.ops.quote_name
@@ -34,3 +37,29 @@ def copy_rows(rows: Sequence[models.Model]) -> None:
 
 def _json(value: Any) -> str | None:
     return None if value is None else orjson.dumps(value).decode()
+
+
+def update_rows(rows: Sequence[models.Model], names: Sequence[str]) -> None:
+    """Saves these fields of rows of one model in one statement, without bulk_update's CASE per row."""
+    if not rows:
+        return
+    meta, quote = rows[0]._meta, connection.ops.quote_name
+    fields = [
+        field for field in meta.concrete_fields if field.primary_key or {field.name, field.attname} & {*names}
+    ]
+    table, key = quote(meta.db_table), quote(str(meta.pk.column))
+    columns = [quote(str(field.column)) for field in fields if not field.primary_key]
+    values = [{field.column: getattr(row, field.attname) for field in fields} for row in rows]
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"UPDATE {table} SET {', '.join(f'{column} = given.{column}' for column in columns)} "
+            f"FROM jsonb_populate_recordset(NULL::{table}, %s::jsonb) given "
+            f"WHERE {table}.{key} = given.{key}",
+            [orjson.dumps(values).decode()],
+        )
+
+
+def in_batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(itertools.islice(remaining, size)):
+        yield batch

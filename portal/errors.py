@@ -26,6 +26,13 @@ class InvalidFields(PortalError):
 class StateConflict(PortalError):
     """The request is well formed, but things are no longer as its sender saw them."""
 
+    # The fields that somebody else has changed, where that is the cause.
+    fields: tuple[str, ...] = ()
+
 
 class PassingError(PortalError):
     """Trying again later may work."""
+
+
+class NotAllowed(PortalError):
+    """The person's role lets them in, but this one thing is not theirs to change."""

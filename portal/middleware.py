@@ -2,6 +2,10 @@ from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
+from portal.sheets.cells import LARGEST_FILE
+
+_LARGEST_REQUEST = LARGEST_FILE + 100_000
+
 
 class TidyRequestMiddleware:
     """Lets every route take a trailing slash, and refuses what PostgreSQL cannot hold."""
@@ -10,8 +14,17 @@ class TidyRequestMiddleware:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
+        length = request.headers.get("Content-Length", "")
+        if length.isdecimal() and (len(length) > 18 or int(length) > _LARGEST_REQUEST):
+            return JsonResponse(
+                {"detail": f"An upload has at most {LARGEST_FILE // 1_000_000} MB."}, status=413
+            )
         values = [request.path_info, *(value for _, values in request.GET.lists() for value in values)]
         if any("\x00" in value for value in values):
             return JsonResponse({"detail": "The address holds a NUL character."}, status=400)
-        request.path_info = request.path_info.rstrip("/") or "/"
+        if request.content_type == "application/x-www-form-urlencoded" and b"%00" in request.body:
+            return JsonResponse({"detail": "The form holds a NUL character."}, status=400)
+        # Django's admin needs its own.
+        if not request.path_info.startswith("/admin/"):
+            request.path_info = request.path_info.rstrip("/") or "/"
         return self.get_response(request)

@@ -2,9 +2,10 @@
 
 from portal.accounts.models import AccessScope, ApiToken, SignInLink, User
 from portal.audit.models import AuditRecord
+from portal.inbox.models import Notice
 from portal.outbox.models import OutboxItem
 from portal.sources.models import Source, SyncProblem, SyncRun
-from portal.work.models import Heartbeat, Job
+from portal.work.models import Heartbeat, Job, Turn
 
 __all__ = [
     "AccessScope",
@@ -12,10 +13,12 @@ __all__ = [
     "AuditRecord",
     "Heartbeat",
     "Job",
+    "Notice",
     "OutboxItem",
     "SignInLink",
     "Source",
     "SyncProblem",
     "SyncRun",
+    "Turn",
     "User",
 ]

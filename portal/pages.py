@@ -2,12 +2,15 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
-from django.http import HttpRequest
+from django.core.paginator import Page, Paginator
+from django.http import HttpRequest, QueryDict
 
-from portal.errors import InvalidFields, PortalError
+from portal.errors import InvalidFields, NotAllowed, PortalError
 
 
 @contextlib.contextmanager
@@ -28,5 +31,28 @@ def errors_on(form: forms.BaseForm) -> Iterator[None]:
 def errors_as_messages(request: HttpRequest) -> Iterator[None]:
     try:
         yield
+    except NotAllowed:
+        raise
+    except InvalidFields as error:
+        messages.error(request, " ".join(error.problems.values()))
     except PortalError as error:
         messages.error(request, str(error))
+
+
+def ids_in(data: QueryDict, name: str) -> list[int]:
+    return [
+        int(text) for text in data.getlist(name) if text.isascii() and text.isdecimal() and len(text) < 19
+    ]
+
+
+def page_of(request: HttpRequest, rows: Any, size: int = 50) -> Page:
+    return Paginator(rows, size).get_page(request.GET.get("page"))
+
+
+def full_url(path: str) -> str:
+    """For links that leave the portal."""
+    if settings.PORTAL_BASE_URL:
+        return settings.PORTAL_BASE_URL + path
+    last_used = settings.PORTAL_HOME / "up.lock"
+    local = last_used.read_text().strip().rstrip("/") if last_used.exists() else ""
+    return (local or "http://127.0.0.1:8000") + path

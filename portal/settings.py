@@ -42,6 +42,17 @@ PORTAL_LEASE_SECONDS = _number("PORTAL_LEASE_SECONDS", 30, least=1)
 PORTAL_TICK_SECONDS = _number("PORTAL_TICK_SECONDS", 5, least=0.1)
 PORTAL_WEB_WORKERS = int(_number("PORTAL_WEB_WORKERS", 2, least=1))
 PORTAL_SYNC_WORKERS = int(_number("PORTAL_SYNC_WORKERS", 2, least=1))
+PORTAL_REVIEW_DAYS = int(_number("PORTAL_REVIEW_DAYS", 92, least=1))
+
+_email_url = _url("PORTAL_EMAIL_URL", "smtp", "smtp+tls", "smtp+ssl")
+PORTAL_SENDS_EMAIL = bool(_email_url)
+if _email_url:
+    try:
+        globals().update(env.email_url_config(_email_url))
+    except ValueError as error:
+        raise PortalError(f"PORTAL_EMAIL_URL cannot be read: {error}.") from error
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = env.str("PORTAL_EMAIL_FROM", "") or "portal@localhost"
 
 DEBUG = env.bool("PORTAL_DEBUG", False)
 SECRET_KEY = env.str("PORTAL_SECRET_KEY", "") or home.secret_key(PORTAL_HOME)
@@ -75,6 +86,7 @@ REDIS_URL = (
 INSTALLED_APPS = [
     "portal",
     "catalog_app",
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -104,6 +116,8 @@ MIDDLEWARE = [
 ]
 ROOT_URLCONF = "portal.urls"
 APPEND_SLASH = False
+# A generated form has an input for every value of its aspect.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
@@ -115,7 +129,6 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "catalog_app.aspects.review.edits_needing_decision",
             ],
         },
     }

@@ -5,7 +5,7 @@ from django.conf import settings
 from portal.celery import app
 from portal.outbox import delivery
 from portal.sources import runs
-from portal.work import jobs
+from portal.work import jobs, schedule
 from portal.work.wake import note_heartbeat, wake
 
 
@@ -14,6 +14,7 @@ def tick() -> None:
     """Finds due rows again, so a lost message or a dead worker only costs time."""
     note_heartbeat("quick")
     runs.start_due_runs()
+    schedule.start_due_jobs()
     # Always one, which is how a sync worker comes to report that it is alive.
     wake("portal.work_on_jobs", max(1, jobs.due_jobs()[: settings.PORTAL_SYNC_WORKERS * 4].count()))
     if waiting := delivery.due_items()[:3].count():

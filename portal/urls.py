@@ -1,10 +1,13 @@
 from django.urls import include, path, register_converter
 from rest_framework.routers import SimpleRouter
 
+from portal import charts
 from portal.accounts import api as accounts_api
 from portal.accounts import views as accounts
 from portal.api import docs
 from portal.converters import IdConverter
+from portal.inbox import api as inbox_api
+from portal.inbox import views as inbox
 from portal.sources import api as sources_api
 from portal.sources import views as sources
 
@@ -21,6 +24,9 @@ urlpatterns = [
     path("sign-out", accounts.sign_out, name="sign-out"),
     path("account", accounts.account, name="account"),
     path("account/tokens/<id:pk>/revoke", accounts.revoke_token, name="revoke-token"),
+    path("inbox", inbox.inbox, name="inbox"),
+    path("inbox/count", inbox.inbox_count, name="inbox-count"),
+    path("plotly.js", charts.plotly_script, name="plotly"),
     path("sources", sources.source_list, name="sources"),
     path("setup/sources", sources.add_sources, name="add-sources"),
     path("sources/<str:name>", sources.source_detail, name="source"),
@@ -30,6 +36,7 @@ urlpatterns = [
     path("sources/<str:name>/approve-deletions", sources.approve_deletions, name="approve-deletions"),
     path("sources/<str:name>/remove", sources.remove_source, name="remove-source"),
     path("api/v1/me", accounts_api.MeView.as_view(), name="api-me"),
+    path("api/v1/inbox", inbox_api.InboxView.as_view(), name="api-inbox"),
     path("api/v1/schema", docs.SchemaView.as_view(), name="api-schema"),
     path("api/v1/docs", docs.docs_page, name="api-docs"),
     path("api/v1/", include(router.urls)),

@@ -3,46 +3,26 @@ from typing import Any
 import django_filters
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
-from drf_spectacular.utils import extend_schema
-from rest_framework import mixins, serializers, viewsets
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from catalog_app.aspects import settling
-from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
+from catalog_app.aspects.attaching import editable_types, save_aspect, type_among
+from catalog_app.aspects.current import aspect_at
+from catalog_app.aspects.edits import check_readable, remove_aspect
+from catalog_app.aspects.models import AspectEdit, RemoteAspect
 from catalog_app.aspects.review import disputed_fields, edits_visible_to
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import aspect_key
+from catalog_app.ownership.permissions import check_maintains
 from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import ID, checked
 from portal.outbox.models import OutboxItem
-
-
-class AspectTypeSerializer(serializers.ModelSerializer):
-    class Meta:
-        model = AspectType
-        fields = [
-            "key",
-            "display_name",
-            "description",
-            "labels",
-            "origin",
-            "template",
-            "holds_data",
-            "deleted_at",
-        ]
-
-
-class AspectTypeViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
-    roles = {"list": Role.VIEWER}
-    queryset = AspectType.objects.none()
-    serializer_class = AspectTypeSerializer
-
-    def get_queryset(self) -> QuerySet[AspectType]:
-        return AspectType.visible_to(caller(self.request))
 
 
 class EditSerializer(serializers.ModelSerializer):
@@ -77,7 +57,7 @@ class EditFilter(django_filters.FilterSet):
 class EditViewSet(viewsets.ReadOnlyModelViewSet):
     """Edits made in the portal, newest first, and how far each has come."""
 
-    roles = dict.fromkeys(["list", "retrieve", "settle"], Role.STEWARD)
+    roles = {"list": Role.STEWARD, "retrieve": Role.STEWARD, "settle": Role.VIEWER}
     queryset = AspectEdit.objects.none()
     serializer_class = EditSerializer
     filterset_class = EditFilter
@@ -91,8 +71,64 @@ class EditViewSet(viewsets.ReadOnlyModelViewSet):
     def settle(self, request: Request, pk: str) -> Response:
         """Settle a conflict with `ours` or `theirs`, send a refused edit again, or discard an unsent one."""
         edit = self.get_object()
+        check_maintains(caller(request), edit.entry)
         choice = checked(SettleSerializer, request.data)["choice"]
         return Response(EditSerializer(settling.settle(edit, choice, actor=caller(request))).data)
+
+
+class AspectChangeSerializer(serializers.Serializer):
+    data = serializers.DictField()  # type: ignore[assignment]
+    expected = serializers.DictField(
+        required=False, help_text="With PUT, the data as you saw it; 409 if it has changed."
+    )
+
+
+class SavedAspectSerializer(serializers.Serializer):
+    data = serializers.DictField(allow_null=True, help_text="Null once it is removed.")  # type: ignore[assignment]
+    edit = EditSerializer(allow_null=True, help_text="Null if nothing changed.")
+
+
+@extend_schema(
+    parameters=[OpenApiParameter("column", description="For an aspect on a column. Dotted if nested.")],
+    request=AspectChangeSerializer,
+    responses={200: SavedAspectSerializer},
+)
+class EntryAspectView(APIView):
+    """One aspect, by its type's key or id. For stewards, and for members of the entry's team."""
+
+    roles = dict.fromkeys(["put", "patch", "delete"], Role.VIEWER)
+
+    def put(self, request: Request, pk: int, key: str) -> Response:
+        """Attach the aspect, or replace its data."""
+        return self._change(request, pk, key)
+
+    def patch(self, request: Request, pk: int, key: str) -> Response:
+        """Change the fields that are given. Null clears one."""
+        return self._change(request, pk, key)
+
+    def delete(self, request: Request, pk: int, key: str) -> Response:
+        return self._change(request, pk, key)
+
+    def _change(self, request: Request, pk: int, key: str) -> Response:
+        user = caller(request)
+        entry = get_object_or_404(Entry.objects.visible_to(user), pk=pk)
+        check_maintains(user, entry)
+        key, _, path = key.partition("@")
+        column = request.query_params.get("column") or path
+        aspect_type = type_among(editable_types(user), key)
+        check_readable(user, aspect_type)
+        if request.method == "DELETE":
+            edit = remove_aspect(entry, aspect_type, actor=user, column=column)
+        else:
+            body, merge = checked(AspectChangeSerializer, request.data), request.method == "PATCH"
+            seen = None if merge else body.get("expected")
+            edit = save_aspect(
+                entry, aspect_type, body["data"], actor=user, column=column, merge=merge, seen=seen
+            )
+        aspect = aspect_at(entry, aspect_type, column)
+        return Response(
+            SavedAspectSerializer({"data": aspect.data if aspect.exists else None, "edit": edit}).data
+        )
 
 
 class LostAspectSerializer(serializers.Serializer):

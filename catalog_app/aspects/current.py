@@ -34,7 +34,7 @@ class Aspect:
 
     @property
     def exists(self) -> bool:
-        return bool(self.data) if self.edits else self.remote is not None
+        return (self.edits[-1].keeps_empty or bool(self.data)) if self.edits else self.remote is not None
 
 
 def aspects_by_entry(
@@ -42,8 +42,8 @@ def aspects_by_entry(
 ) -> dict[int, list[Aspect]]:
     """All aspects, or only those of some types."""
     entry_ids = list(entry_ids)
-    remotes = RemoteAspect.objects.filter(entry__in=entry_ids, removed_at=None)
-    edits = AspectEdit.objects.unsent().filter(entry__in=entry_ids).select_related("item__author")
+    remotes = RemoteAspect.objects.filter(entry__any=entry_ids, removed_at=None)
+    edits = AspectEdit.objects.unsent().filter(entry__any=entry_ids).select_related("item__author")
     if types is None:
         remote_rows, edit_rows = list(remotes), list(edits)
         rows: list[RemoteAspect | AspectEdit] = [*remote_rows, *edit_rows]
@@ -81,3 +81,12 @@ def system_data(aspects: Iterable[Aspect], type_id: str) -> Data:
         each for each in aspects if each.type.is_system and each.type.type_id == type_id and not each.path
     )
     return next((each.data for each in wanted), {})
+
+
+def aspect_at(entry: Entry, aspect_type: AspectType, column: str) -> Aspect:
+    """With the column as a person gives it: in any case, and with or without Schema before it."""
+    paths = (f"schema.{column.lower()}", column.lower()) if column else ("",)
+    matching = (
+        each for each in aspects_of(entry) if each.type.key == aspect_type.key and each.path.lower() in paths
+    )
+    return next(matching, Aspect(aspect_type, f"Schema.{column}" if column else ""))

@@ -7,6 +7,7 @@ from django.db.models import F
 
 from catalog_app.aspects.merge import Data, applied, conflicting_fields, real_changes
 from catalog_app.aspects.models import AspectEdit, RemoteAspect
+from catalog_app.entries.derived import refresh_entries
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import aspect_key
 from catalog_app.mirror import dataplex
@@ -14,7 +15,6 @@ from catalog_app.mirror.projects import project_ids
 from catalog_app.mirror.snapshots import AspectSnapshot, Snapshot
 from catalog_app.mirror.store import store_snapshots
 from catalog_app.mirror.types import fetch_types_used_by
-from catalog_app.ownership.owners import refresh_owners
 from portal.errors import PortalError
 from portal.locks import Lock, hold_until_commit
 from portal.outbox.delivery import Delivery
@@ -26,9 +26,12 @@ def deliver_edit(delivery: Delivery) -> None:
     theirs = _remote_data(edit, snapshot)
     disputed = conflicting_fields(edit.base, edit.changes, theirs)
     # A remote value equal to ours is success: an earlier try may have arrived unanswered.
-    if not disputed and real_changes(theirs, edit.changes):
+    merged = applied(theirs, edit.changes)
+    wanted = merged if merged or edit.keeps_empty else None
+    is_there = (edit.type.name, edit.path) in (snapshot.aspects or {})
+    if not disputed and (real_changes(theirs, edit.changes) or is_there != (wanted is not None)):
         delivery.confirm_lease()
-        snapshot = _write(edit, applied(theirs, edit.changes))
+        snapshot = _write(edit, wanted)
     with transaction.atomic():
         hold_until_commit(Lock.CATALOG)
         if disputed:
@@ -42,7 +45,7 @@ def deliver_edit(delivery: Delivery) -> None:
             Entry.objects.filter(pk=edit.entry_id).update(write_count=F("write_count") + 1)
             same_aspect = RemoteAspect.objects.filter(entry=edit.entry, type=edit.type, path=edit.path)
             same_aspect.update(restorable=False)
-        refresh_owners([edit.entry_id])
+        refresh_entries([edit.entry_id])
 
 
 def _read(edit: AspectEdit) -> Snapshot:
@@ -67,7 +70,7 @@ def _remote_data(edit: AspectEdit, snapshot: Snapshot) -> Data:
     return (aspect and aspect.data) or {}
 
 
-def _write(edit: AspectEdit, data: Data) -> Snapshot:
+def _write(edit: AspectEdit, data: Data | None) -> Snapshot:
     written_at = dataplex.write_aspect(edit.entry.name, aspect_key(edit.type.name, edit.path), data)
     snapshot = _read(edit)
     if not (written_at and snapshot.updated_at and snapshot.updated_at < written_at):
@@ -76,6 +79,6 @@ def _write(edit: AspectEdit, data: Data) -> Snapshot:
     aspects = {
         key: each for key, each in (snapshot.aspects or {}).items() if key != (edit.type.name, edit.path)
     }
-    if data:
+    if data is not None:
         aspects[edit.type.name, edit.path] = AspectSnapshot(data, written_at)
     return replace(snapshot, aspects=aspects)

@@ -1,30 +1,183 @@
-"""Editing an aspect. The edit, its outbox item, its audit record and its effect commit together."""
+"""Editing aspects. An edit, its outbox item, its audit record and its effect commit together."""
 
 import uuid
+from collections.abc import Iterable
 
 import orjson
 from django.db import transaction
 
-from catalog_app.aspects.current import Aspect, aspect_of
+from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
 from catalog_app.aspects.fields import as_text, fields_of
-from catalog_app.aspects.merge import Data, applied, combined, is_blank, real_changes, same, value_at
+from catalog_app.aspects.merge import Data, applied, combined, is_blank, real_changes, value_at
 from catalog_app.aspects.models import AspectEdit, AspectType
+from catalog_app.aspects.sensitivity import marks_sensitive
+from catalog_app.aspects.values import LARGEST_ASPECT
+from catalog_app.entries.columns import columns_of
+from catalog_app.entries.derived import refresh_entries
 from catalog_app.entries.models import Entry
-from catalog_app.ownership.owners import refresh_owners
+from catalog_app.ownership.permissions import check_maintains
+from catalog_app.ownership.rules import OwnershipRules
 from portal.accounts.models import User
 from portal.audit import log
-from portal.errors import InvalidFields, PortalError, StateConflict
+from portal.audit.models import AuditRecord
+from portal.errors import InvalidFields, NotAllowed, PortalError, StateConflict
 from portal.locks import Lock, hold_until_commit
 from portal.outbox import items
 from portal.outbox.models import OutboxItem
 
 OUTBOX_KIND = "catalog.aspect_edit"
-LARGEST_ASPECT = 120_000
 State = OutboxItem.State
 
 
 def can_be_sent(entry: Entry, aspect_type: AspectType) -> bool:
     return entry.source.write_back and aspect_type.origin != AspectType.Origin.PORTAL
+
+
+class Editor:
+    """Edits aspects of some entries, inside the caller's transaction. Nothing is stored before `save`."""
+
+    def __init__(
+        self,
+        entry_ids: Iterable[int],
+        *,
+        actor: User | None,
+        batch: uuid.UUID | None = None,
+        is_vetted: bool = False,
+    ) -> None:
+        """With `is_vetted`, the caller has made sure that the actor may edit these entries."""
+        hold_until_commit(Lock.CATALOG)
+        related = Entry.objects.select_related("source", "team", "entry_type", "inherited_from")
+        self.entries = {entry.pk: entry for entry in related.filter(pk__any=list(entry_ids))}
+        # No worker may start on an edit that is about to be folded into a new one.
+        lanes = [entry.lane for entry in self.entries.values()]
+        list(OutboxItem.objects.filter(lane__in=lanes, closed_at=None).select_for_update().values_list("pk"))
+        self.aspects = aspects_by_entry(self.entries)
+        self._actor, self._batch, self._is_vetted = actor, batch, is_vetted
+        self._added: list[AspectEdit] = []
+        self._replaced: list[int] = []
+        self._records: list[AuditRecord] = []
+
+    def aspect(self, entry_id: int, aspect_type: AspectType, path: str = "") -> Aspect:
+        for each in self.aspects[entry_id]:
+            if (each.type.key, each.path) == (aspect_type.key, path):
+                return each
+        return Aspect(aspect_type, path)
+
+    def column_path(self, entry_id: int, column: str) -> str:
+        """The path of an aspect on this column, spelt as the schema spells it."""
+        if not column:
+            return ""
+        paths = [each.aspect_path for each in columns_of(system_data(self.aspects[entry_id], "schema"))]
+        # An aspect may outlive its column.
+        paths += [each.path for each in self.aspects[entry_id] if each.path]
+        for wanted in (f"Schema.{column}", column):
+            if (
+                path := wanted
+                if wanted in paths
+                else next((p for p in paths if p.lower() == wanted.lower()), "")
+            ):
+                return path
+        raise InvalidFields({"column": f"{self.entries[entry_id].label} has no column {column[:200]}."})
+
+    def check(
+        self,
+        entry_id: int,
+        aspect: Aspect,
+        changes: Data,
+        *,
+        expected: Data | None = None,
+        keeps_empty: bool = False,
+    ) -> bool:
+        """Raises if the edit cannot be made. False if it would change nothing."""
+        entry, before = self.entries[entry_id], aspect.data
+        changes = real_changes(before, changes)
+        after = applied(before, changes)
+        stays = keeps_empty or bool(after)
+        if not changes and stays == aspect.exists:
+            return False
+        if not self._is_vetted:
+            check_maintains(self._actor, entry)
+        _check_may_edit(entry, aspect, self._actor)
+        check_stays_sensitive(
+            self._actor, aspect, before if aspect.exists else None, after if stays else None
+        )
+        _check_is_as_seen(
+            before, {field: value for field, value in (expected or {}).items() if field in changes}
+        )
+        if stays:
+            _check_fits(entry, aspect, after)
+            _check_keeps_required_owner(entry, aspect, after)
+        elif not aspect.path and entry.entry_type and aspect.type.key in entry.entry_type.required_aspects:
+            raise PortalError(f"An entry of the type {entry.entry_type.title} must have {aspect.type.title}.")
+        return True
+
+    def edit(
+        self,
+        entry_id: int,
+        aspect: Aspect,
+        changes: Data,
+        *,
+        expected: Data | None = None,
+        keeps_empty: bool = False,
+        action: str = "",
+    ) -> AspectEdit | None:
+        """`expected` holds values as the person saw them. Returns None if nothing is left to send."""
+        if not self.check(entry_id, aspect, changes, expected=expected, keeps_empty=keeps_empty):
+            return None
+        entry, before = self.entries[entry_id], aspect.data
+        changes = real_changes(before, changes)
+        after = applied(before, changes)
+        if aspect.type.pk is None:
+            aspect.type.save()
+        if not any(each is aspect for each in self.aspects[entry_id]):
+            self.aspects[entry_id].append(aspect)
+        usual = "aspect.edited" if after else "aspect.attached" if keeps_empty else "aspect.removed"
+        self._records.append(
+            change_record(action or usual, entry, aspect, self._actor, before, after, self._batch)
+        )
+        return self._queue(entry, aspect, changes, keeps_empty and not after)
+
+    def _queue(self, entry: Entry, aspect: Aspect, changes: Data, keeps_empty: bool) -> AspectEdit | None:
+        base = aspect.data
+        if aspect.edits and aspect.edits[0].item.state in (State.KEPT, State.REFUSED):
+            # None of these is on its way, so one edit can stand for them all.
+            base = aspect.remote_data
+            folded: Data = {}
+            for edit in reversed(aspect.edits):
+                base = applied(base, {field: value_at(edit.base, field) for field in edit.changes})
+            for later in [*(edit.changes for edit in aspect.edits), changes]:
+                folded = combined(folded, later)
+            changes = real_changes(aspect.remote_data, folded)
+            self._replaced += [edit.item_id for edit in aspect.edits if edit.pk]
+            if unsaved := {id(edit) for edit in aspect.edits if not edit.pk}:
+                self._added = [edit for edit in self._added if id(edit) not in unsaved]
+            aspect.edits = []
+            if not changes and (keeps_empty or bool(aspect.remote_data)) == aspect.exists:
+                return None
+        state = State.SENDING if can_be_sent(entry, aspect.type) else State.KEPT
+        item = OutboxItem(
+            kind=OUTBOX_KIND, source=entry.source, lane=entry.lane, state=state, author=self._actor
+        )
+        edit = AspectEdit(
+            item=item,
+            entry=entry,
+            type=aspect.type,
+            path=aspect.path,
+            base=base,
+            changes=changes,
+            keeps_empty=keeps_empty,
+        )
+        aspect.edits.append(edit)
+        self._added.append(edit)
+        return edit
+
+    def save(self) -> None:
+        if self._replaced:
+            items.close(OutboxItem.objects.filter(pk__any=self._replaced), State.REPLACED)
+        items.add_items([edit.item for edit in self._added])
+        AspectEdit.objects.bulk_create(self._added)
+        AuditRecord.objects.bulk_create(self._records)
+        refresh_entries({record.subject_id for record in self._records})
 
 
 @transaction.atomic
@@ -36,30 +189,30 @@ def edit_aspect(
     actor: User | None,
     path: str = "",
     expected: Data | None = None,
-    action: str = "aspect.edited",
+    action: str = "",
     batch: uuid.UUID | None = None,
 ) -> AspectEdit | None:
-    """`expected` holds values as the person saw them. Returns None if nothing is left to send."""
-    hold_until_commit(Lock.CATALOG)
-    entry = Entry.objects.select_related("source").get(pk=entry.pk)
-    aspect = aspect_of(entry, aspect_type, path)
-    before = aspect.data
-    changes = real_changes(before, changes)
-    if not changes:
-        return None
-    _check_may_edit(entry, aspect, actor)
-    for field in changes.keys() & (expected or {}).keys():
-        if not same(as_text((expected or {})[field]), now := as_text(value_at(before, field))):
-            raise StateConflict(f"While you were editing, {field} was changed to {now or 'nothing'!r}.")
-    after = applied(before, changes)
-    _check_fits(aspect_type, after)
-    edit = _queue(entry, aspect, changes, actor)
-    record_change(action, entry, aspect, actor, before, after, batch=batch)
-    refresh_owners([entry.pk])
+    """`changes` goes by dotted field name, and fits the template already."""
+    editor = Editor([entry.pk], actor=actor, batch=batch)
+    edit = editor.edit(
+        entry.pk, editor.aspect(entry.pk, aspect_type, path), changes, expected=expected, action=action
+    )
+    editor.save()
     return edit
 
 
-def record_change(
+@transaction.atomic
+def remove_aspect(
+    entry: Entry, aspect_type: AspectType, *, actor: User | None, column: str = ""
+) -> AspectEdit | None:
+    editor = Editor([entry.pk], actor=actor)
+    aspect = editor.aspect(entry.pk, aspect_type, editor.column_path(entry.pk, column))
+    edit = editor.edit(entry.pk, aspect, dict.fromkeys(aspect.data))
+    editor.save()
+    return edit
+
+
+def change_record(
     action: str,
     entry: Entry,
     aspect: Aspect,
@@ -67,50 +220,68 @@ def record_change(
     before: Data,
     after: Data,
     batch: uuid.UUID | None = None,
-) -> None:
+) -> AuditRecord:
     context = {"aspect": aspect.key, "title": aspect.type.title, "sensitive": aspect.type.holds_data}
-    log.record(action, entry, entry.label, actor, before=before, after=after, context=context, batch=batch)
+    return log.draft(
+        action, entry, entry.label, actor, before=before, after=after, context=context, batch=batch
+    )
+
+
+def check_stays_sensitive(
+    actor: User | None, aspect: Aspect, before: Data | None, after: Data | None
+) -> None:
+    """None stands for no aspect."""
+    was, will_be = (data is not None and marks_sensitive(aspect.type, data) for data in (before, after))
+    if aspect.path and was and not will_be and actor and not actor.is_steward:
+        raise NotAllowed("Only a steward can say that a column is no longer sensitive.")
+
+
+def check_readable(actor: User | None, aspect_type: AspectType) -> None:
+    if actor and not aspect_type.is_readable_by(actor):
+        raise NotAllowed(f"{aspect_type.title} holds sensitive values, which you have no right to see.")
+
+
+def _check_is_as_seen(data: Data, seen: Data) -> None:
+    now = {field: as_text(value_at(data, field)) for field in seen}
+    if moved := [field for field in seen if as_text(seen[field]) != now[field]]:
+        told = " and ".join(f"{field} was changed to {now[field][:300] or 'nothing'!r}" for field in moved)
+        conflict = StateConflict(f"While you were editing, {told}.")
+        conflict.fields = tuple(moved)
+        raise conflict
 
 
 def _check_may_edit(entry: Entry, aspect: Aspect, actor: User | None) -> None:
     if entry.deleted_at:
         raise StateConflict("This entry was deleted upstream, so it cannot be edited.")
-    if actor and not aspect.type.is_readable_by(actor):
-        raise PortalError(f"{aspect.type.title} holds sensitive values, which you have no right to see.")
+    if not aspect.type.is_curated:
+        raise PortalError(f"Google's own systems write {aspect.type.title}, so it cannot be edited.")
+    check_readable(actor, aspect.type)
     if any(edit.item.state == State.CONFLICT for edit in aspect.edits):
         raise StateConflict(
             "An earlier edit of this is in conflict with Dataplex.", remedy="Settle that first."
         )
 
 
-def _check_fits(aspect_type: AspectType, data: Data) -> None:
-    required = [field for field in fields_of(aspect_type.template).values() if field.required]
-    missing = [field for field in required if is_blank(value_at(data, field.name))]
-    # No data at all removes the aspect.
-    if data and missing:
-        raise InvalidFields({field.name: f"{aspect_type.title} requires this field." for field in missing})
+def _check_keeps_required_owner(entry: Entry, aspect: Aspect, data: Data) -> None:
+    if aspect.path or not entry.entry_type or aspect.type.key not in entry.entry_type.required_aspects:
+        return
+    if team := OwnershipRules().missing_team_field(aspect.type, data):
+        raise InvalidFields({team: f"An entry of the type {entry.entry_type.title} must have an owner."})
+
+
+def _check_fits(entry: Entry, aspect: Aspect, data: Data) -> None:
+    kind = aspect.type
+    if not aspect.exists:
+        if kind.deleted_at:
+            raise PortalError(f"The type {kind.title} was deleted in Dataplex.")
+        if kind.location not in ("global", entry.location):
+            raise PortalError(
+                f"The type {kind.title} is in {kind.location}, and this entry in {entry.location}."
+            )
+        if aspect.path and entry.entry_type and kind.key in entry.entry_type.required_aspects:
+            raise PortalError(f"The entry's type requires {kind.title}, so it cannot also be on a column.")
+    required = [field for field in fields_of(kind.template).values() if field.required]
+    if missing := [field for field in required if is_blank(value_at(data, field.name))]:
+        raise InvalidFields({field.name: f"{kind.title} requires this field." for field in missing})
     if len(orjson.dumps(data)) > LARGEST_ASPECT:
         raise PortalError(f"Dataplex takes at most {LARGEST_ASPECT // 1000} KB in one aspect.")
-
-
-def _queue(entry: Entry, aspect: Aspect, changes: Data, actor: User | None) -> AspectEdit | None:
-    base = aspect.data
-    earlier = OutboxItem.objects.filter(pk__in=[edit.item_id for edit in aspect.edits])
-    first = earlier.select_for_update().order_by("id").first()
-    if first and first.state in (State.KEPT, State.REFUSED):
-        # None of these is on its way, so one edit can stand for them all.
-        base = aspect.remote_data
-        folded: Data = {}
-        for edit in reversed(aspect.edits):
-            base = applied(base, {field: value_at(edit.base, field) for field in edit.changes})
-        for later in [*(edit.changes for edit in aspect.edits), changes]:
-            folded = combined(folded, later)
-        changes = real_changes(aspect.remote_data, folded)
-        items.close(earlier, State.REPLACED)
-        if not changes:
-            return None
-    send = can_be_sent(entry, aspect.type)
-    item = items.add_item(OUTBOX_KIND, entry.source, lane=f"entry:{entry.pk}", send=send, author=actor)
-    return AspectEdit.objects.create(
-        item=item, entry=entry, type=aspect.type, path=aspect.path, base=base, changes=changes
-    )

@@ -55,12 +55,16 @@ def _walk(record: dict[str, Any], prefix: str, required: bool, named: dict[str, 
         yield Field(
             name=name,
             label=label_of(field),
-            type=item.get("type", "string"),
+            type="record" if item.get("typeRef") else item.get("type", "string"),
             is_list=shape.get("type") == "array",
             required=needed,
-            choices=tuple(each["name"] for each in item.get("enumValues", []) if not each.get("deprecated")),
+            choices=choices_of(item),
             description=field.get("annotations", {}).get("description", ""),
         )
+
+
+def choices_of(field: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(each["name"] for each in field.get("enumValues", []) if not each.get("deprecated"))
 
 
 def as_text(value: Any) -> str:
@@ -78,21 +82,21 @@ def fitted(field: Field, value: Any) -> Any:
     if not field.takes_text:
         raise ValueError(f"A {field.type} field cannot be edited here.")
     if not field.is_list:
-        return _fitted_item(field, value)
+        return fitted_item(field, value)
     items = value if isinstance(value, list) else re.split(r"[,\n]", as_text(value))
     if len(items) > 100:
         raise ValueError("Give at most 100 values.")
-    return [fit for item in items if (fit := _fitted_item(field, item)) is not None] or None
+    return [fit for item in items if (fit := fitted_item(field, item)) is not None] or None
 
 
-def _fitted_item(field: Field, value: Any) -> Any:
+def fitted_item(field: Field, value: Any, longest: int = LONGEST_TEXT) -> Any:
     if isinstance(value, list | dict):
         raise ValueError("Give one value.")
     text = as_text(value).strip()
     if not text:
         return None
-    if len(text) > LONGEST_TEXT or "\x00" in text:
-        raise ValueError(f"Give at most {LONGEST_TEXT:,} characters, and no NUL.")
+    if len(text) > longest or "\x00" in text:
+        raise ValueError(f"Give at most {longest:,} characters, and no NUL.")
     if field.type == "enum":
         spelt = {choice.lower(): choice for choice in field.choices} | {
             choice: choice for choice in field.choices

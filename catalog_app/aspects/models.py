@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import models
 
 from catalog_app.entries.models import CatalogType, Entry
@@ -6,12 +8,50 @@ from portal.accounts.models import User
 from portal.accounts.scopes import ScopedQuerySet
 
 # The system types that people write. Google's systems write the others.
-_CURATED_SYSTEM_TYPES = ("overview", "contacts")
+_IDENTITY = [
+    {"name": "role", "type": "string", "annotations": {"stringValues": ["Owner", "On-call", "Steward"]}},
+    {"name": "name", "type": "string"},
+    {"name": "id", "type": "string"},
+]
+_CURATED_SYSTEM_TYPES = {
+    "overview": {
+        "type": "record",
+        "recordFields": [{"name": "content", "type": "string", "annotations": {"stringType": "richText"}}],
+    },
+    "contacts": {
+        "type": "record",
+        "recordFields": [
+            {
+                "name": "identities",
+                "type": "array",
+                "arrayItems": {"type": "record", "recordFields": _IDENTITY},
+            }
+        ],
+    },
+}
 
 
 class AspectType(CatalogType):
+    class Marks(models.TextChoices):
+        AUTO = "auto", "Judge by its name and values"
+        ALWAYS = "always", "Always"
+        NEVER = "never", "Never"
+
     template = models.JSONField(default=dict, help_text="Dataplex's metadataTemplate.")
     holds_data = models.BooleanField(default=False, help_text="Classified as holding values of rows.")
+    marks_sensitive = models.CharField(
+        max_length=8,
+        choices=Marks,
+        default=Marks.AUTO,
+        help_text="Whether a column that has it is sensitive.",
+    )
+
+    @property
+    def editable_template(self) -> dict[str, Any]:
+        """An export names Google's types without describing them."""
+        if self.is_system and self.origin == self.Origin.INFERRED:
+            return _CURATED_SYSTEM_TYPES.get(self.type_id, self.template)
+        return self.template
 
     @property
     def is_curated(self) -> bool:
@@ -56,6 +96,7 @@ class AspectEdit(models.Model):
     path = models.TextField(blank=True)
     base = models.JSONField(default=dict, help_text="The aspect's data as the person saw it.")
     changes = models.JSONField(help_text="New values by dotted field name; null clears a field.")
+    keeps_empty = models.BooleanField(default=False, help_text="Otherwise an aspect without data is removed.")
     theirs = models.JSONField(default=dict, help_text="The remote data, when there was a conflict.")
 
     objects = AspectEditQuerySet.as_manager()

@@ -42,7 +42,7 @@ def render_aspect(aspect: Aspect) -> SafeString:
         return format_html(
             "{}{}", rich_text(as_text(aspect.data.get("content"))), _render(rest, {}) if rest else ""
         )
-    return _render(aspect.data, aspect.type.template)
+    return _render(aspect.data, aspect.type.editable_template)
 
 
 def _render(value: Any, field: dict[str, Any]) -> SafeString:

@@ -1,14 +1,14 @@
 """Edits as they are shown for a decision: each field's old value, ours and Dataplex's."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from django.db.models import QuerySet
-from django.http import HttpRequest
 
 from catalog_app.aspects.fields import as_text, fields_of
 from catalog_app.aspects.merge import conflicting_fields, value_at
 from catalog_app.aspects.models import AspectEdit, AspectType
+from catalog_app.ownership.permissions import own_team_ids
+from catalog_app.ownership.rules import PORTAL_TYPE
 from portal.accounts.models import User
 from portal.outbox.models import OutboxItem
 
@@ -69,22 +69,20 @@ def _explanation(edit: AspectEdit) -> str:
         return "It waits until an earlier edit of this entry is settled." if ahead.exists() else ""
     if item.state != State.KEPT or item.reason:
         return item.reason
+    if source.kind == source.Kind.PORTAL:
+        return "This entry exists only in the portal."
     if not source.is_google:
         return "This entry comes from an export, so Dataplex does not have this edit."
     if not source.write_back:
         return f"Write-back is off for {source.name}. This is sent when an admin turns it on."
-    if edit.type.origin == AspectType.Origin.PORTAL:
+    if edit.type.name == PORTAL_TYPE:
         return "Dataplex has no ownership type for this entry yet. An admin can map or create one."
+    if edit.type.origin == AspectType.Origin.PORTAL:
+        return f"Dataplex does not have the type {edit.type.title}."
     return "This is sent with the next sync."
 
 
-def edits_needing_decision(request: HttpRequest) -> dict[str, Any]:
-    """For the navigation. A template calls the function only if it shows the number."""
-    user = getattr(request, "user", None)
-    if not isinstance(user, User):
-        return {}
-    return {
-        "count_undecided_edits": lambda: (
-            edits_visible_to(user).filter(item__state__in=NEEDING_DECISION).count()
-        )
-    }
+def undecided_edits(user: User) -> QuerySet[AspectEdit]:
+    """The conflicts and refusals that this person can settle."""
+    edits = edits_visible_to(user).filter(item__state__in=NEEDING_DECISION).order_by("-id")
+    return edits if user.is_steward else edits.filter(entry__team__in=own_team_ids(user))

@@ -6,11 +6,12 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from catalog_app.aspects.current import aspect_of
-from catalog_app.aspects.edits import can_be_sent, edit_aspect, record_change
+from catalog_app.aspects.edits import can_be_sent, change_record, check_stays_sensitive, edit_aspect
 from catalog_app.aspects.merge import applied, conflicting_fields, real_changes
 from catalog_app.aspects.models import AspectEdit, RemoteAspect
+from catalog_app.entries.derived import refresh_entries
 from catalog_app.entries.models import Entry
-from catalog_app.ownership.owners import refresh_owners
+from catalog_app.ownership.permissions import check_maintains
 from portal.accounts.models import User
 from portal.audit import log
 from portal.errors import StateConflict
@@ -34,6 +35,7 @@ def settle(edit: AspectEdit, choice: str, *, actor: User | None) -> AspectEdit:
     item = OutboxItem.objects.filter(pk=edit.item_id)
     idle = item.select_for_update().filter(unleased()).exists()
     edit = AspectEdit.objects.select_related("item", "type", "entry__source").get(pk=edit.pk)
+    check_maintains(actor, edit.entry)
     if edit.item.state not in CHOICES[choice]:
         raise StateConflict(
             f"This edit's state is “{edit.item.get_state_display()}”, so that no longer applies."
@@ -43,15 +45,16 @@ def settle(edit: AspectEdit, choice: str, *, actor: User | None) -> AspectEdit:
     before = aspect_of(edit.entry, edit.type, edit.path).data
     if choice in ("ours", "theirs"):
         _rebase(edit, keep_ours=choice == "ours")
-    if choice == "discard" or not edit.changes:
+    if choice == "discard" or (choice != "retry" and not edit.changes):
         items.close(item, State.DISCARDED)
     elif can_be_sent(edit.entry, edit.type):
         items.send(item, edit.entry.source)
     else:
         item.update(state=State.KEPT, reason="", remedy="")
     aspect = aspect_of(edit.entry, edit.type, edit.path)
-    record_change(f"edit.{choice}", edit.entry, aspect, actor, before, aspect.data)
-    refresh_owners([edit.entry_id])
+    check_stays_sensitive(actor, aspect, before, aspect.data if aspect.exists else None)
+    change_record(f"edit.{choice}", edit.entry, aspect, actor, before, aspect.data).save()
+    refresh_entries([edit.entry_id])
     edit.item.refresh_from_db()
     return edit
 

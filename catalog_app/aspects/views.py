@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST, require_safe
 from catalog_app.aspects import settling
 from catalog_app.aspects.review import NEEDING_DECISION, edits_visible_to, review_of
 from catalog_app.entries.models import Entry
+from catalog_app.ownership.permissions import check_maintains
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.outbox.models import OutboxItem
@@ -45,16 +46,18 @@ def edit_list(request: PageRequest) -> HttpResponse:
     return render(request, "catalog/edits.html", context)
 
 
-@requires(Role.STEWARD)
+@requires(Role.VIEWER)
 @require_POST
 def settle_edit(request: PageRequest, pk: int) -> HttpResponse:
     edit = get_object_or_404(edits_visible_to(request.user), pk=pk)
+    check_maintains(request.user, edit.entry)
     choice = request.POST.get("choice", "")
     if choice not in settling.CHOICES:
         return HttpResponseBadRequest(f"choice must be one of {', '.join(settling.CHOICES)}.")
     with errors_as_messages(request):
         settling.settle(edit, choice, actor=request.user)
-    return redirect("edits") if request.POST.get("from") == "list" else redirect(edit.entry)
+    back = {"list": "edits", "inbox": "inbox", "aspects": f"{edit.entry.get_absolute_url()}?tab=aspects"}
+    return redirect(back.get(request.POST.get("from", ""), edit.entry))
 
 
 @requires(Role.STEWARD)

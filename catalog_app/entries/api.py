@@ -1,19 +1,22 @@
 import django_filters
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
-from rest_framework import mixins, viewsets
+from rest_framework import mixins, status, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
+from catalog_app.custom import entries as custom
 from catalog_app.entries import serializers
-from catalog_app.entries.models import Entry, EntryGroup, EntryType
+from catalog_app.entries.models import Entry, EntryGroup
+from catalog_app.entries.names import EntryName
 from catalog_app.entries.timeline import event_for
 from portal.accounts.models import Role
 from portal.api.access import caller
-from portal.api.conventions import ID
+from portal.api.conventions import ID, checked
 from portal.audit.log import records_about
+from portal.errors import InvalidFields
 
 
 class EntryFilter(django_filters.FilterSet):
@@ -35,6 +38,7 @@ class EntryViewSet(viewsets.ReadOnlyModelViewSet):
     """Tables, views, datasets and every other entry."""
 
     roles = dict.fromkeys(["list", "retrieve", "history"], Role.VIEWER)
+    roles |= dict.fromkeys(["create", "destroy"], Role.STEWARD)
     queryset = Entry.objects.none()
     filterset_class: type[EntryFilter] | None = EntryFilter
     lookup_value_regex = ID
@@ -47,6 +51,24 @@ class EntryViewSet(viewsets.ReadOnlyModelViewSet):
 
     def get_serializer_class(self) -> type[BaseSerializer]:
         return serializers.EntrySerializer if self.action == "list" else serializers.EntryDetailSerializer
+
+    @extend_schema(request=serializers.NewEntrySerializer, responses={201: serializers.EntryDetailSerializer})
+    def create(self, request: Request) -> Response:
+        """Create a custom entry. It is refused without the aspects that its type requires."""
+        user, given = caller(request), checked(serializers.NewEntrySerializer, request.data)
+        key = given.pop("entry_type")
+        entry_type = next((each for each in custom.usable_entry_types(user) if each.key == key), None)
+        if entry_type is None:
+            raise InvalidFields({"entry_type": f"There is no entry type {key} for custom entries."})
+        place = (given.pop(part, getattr(entry_type, part)).lower() for part in ("project", "location"))
+        name = EntryName(next(place), next(place), given.pop("group"), given.pop("entry_id"))
+        entry = custom.create_entry(name, entry_type, given.pop("aspects"), actor=user, **given)
+        return Response(self.get_serializer(entry).data, status.HTTP_201_CREATED)
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        """Delete a custom entry that Dataplex does not have."""
+        custom.delete_draft(self.get_object(), actor=caller(request))
+        return Response(status=status.HTTP_204_NO_CONTENT)
 
     @extend_schema(responses=serializers.EventSerializer(many=True))
     @action(["get"], detail=True, filterset_class=None)
@@ -64,12 +86,3 @@ class EntryGroupViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
 
     def get_queryset(self) -> QuerySet[EntryGroup]:
         return EntryGroup.objects.visible_to(caller(self.request))
-
-
-class EntryTypeViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
-    roles = {"list": Role.VIEWER}
-    queryset = EntryType.objects.none()
-    serializer_class = serializers.EntryTypeSerializer
-
-    def get_queryset(self) -> QuerySet[EntryType]:
-        return EntryType.visible_to(caller(self.request))

@@ -1,10 +1,13 @@
 """Finding entries by whatever name a person has at hand."""
 
+from collections.abc import Collection
+
 from django.db.models import Q
 
 from catalog_app.entries.models import Entry, EntryQuerySet
-from catalog_app.entries.names import EntryName, TableName, key_of, read_pasted_name
+from catalog_app.entries.names import EntryName, TableName, family_key, key_of, read_pasted_name, shard_prefix
 from catalog_app.mirror.projects import project_ids
+from portal.errors import PortalError
 
 
 def entries_named(entries: EntryQuerySet, text: str, *, most: int = 50) -> list[Entry]:
@@ -14,14 +17,52 @@ def entries_named(entries: EntryQuerySet, text: str, *, most: int = 50) -> list[
     if isinstance(name, EntryName):
         matches |= Q(name_key=key_of(str(name.with_project_id(project_ids()))))
     elif name:
+        if name.project.isdigit():
+            name = name._replace(project=project_ids().get(name.project, name.project))
         matches |= _matching(name)
     found = list(entries.filter(matches).order_by("project", "dataset", "id")[:most])
     if isinstance(name, TableName) and name.table:
         exact = [
             entry for entry in found if entry.short_name == name.table and name.dataset in ("", entry.dataset)
         ]
-        return exact or found
+        return exact or found or _newest_shards(entries, name, most)
     return found
+
+
+def _newest_shards(entries: EntryQuerySet, name: TableName, most: int) -> list[Entry]:
+    """For hits, hits_*, or a shard that the catalog has not seen."""
+    prefix = shard_prefix(name.table) or (
+        name.table[:-1].rstrip("0123456789") if name.table[-1] == "*" else name.table
+    )
+    newest = entries.filter(family__isnull=False, is_older_shard=False)
+    if name.project:
+        newest = newest.filter(family=family_key(name.project.lower(), name.dataset, prefix))
+    elif name.dataset:
+        newest = newest.filter(dataset=name.dataset)
+    stem = prefix.rstrip("_")
+    found = newest.filter(short_name__startswith=stem).order_by("project", "dataset")
+    return [entry for entry in found if (shard_prefix(entry.short_name) or "").rstrip("_") == stem][:most]
+
+
+def entry_for_each(entries: EntryQuerySet, names: Collection[str]) -> dict[str, Entry | PortalError]:
+    """For the names in a file, where each must mean one entry. Full names are looked up together."""
+    keys = {name: [key_of(name), key_of(f"bigquery:{name}")] for name in names}
+    every_key = [key for pair in keys.values() for key in pair]
+    known = list(entries.filter(Q(fqn_key__any=every_key) | Q(name_key__any=every_key)))
+    by_key = {key: entry for entry in known for key in (entry.fqn_key, entry.name_key)}
+    result: dict[str, Entry | PortalError] = {}
+    for name in names:
+        found = [by_key[key] for key in keys[name] if key in by_key][:1] or entries_named(entries, name)
+        # One shard is never taken for another.
+        found = [each for each in found if not each.family or each.short_name.lower() in name.lower()]
+        if len(found) == 1:
+            result[name] = found[0]
+        elif found:
+            some = ", ".join(entry.unique_label for entry in found[:5])
+            result[name] = PortalError(f"Several entries are called {name}: {some}. Give the full name.")
+        else:
+            result[name] = PortalError(f"The catalog has nothing called {name[:200]}.")
+    return result
 
 
 def _matching(name: TableName) -> Q:

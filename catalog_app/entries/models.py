@@ -4,7 +4,6 @@ from urllib.parse import quote
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Upper
-from django.urls import reverse
 from django.utils import timezone
 
 from catalog_app.entries.names import SYSTEM_PROJECT, EntryName, TypeName
@@ -53,6 +52,11 @@ class CatalogType(models.Model):
     @property
     def title(self) -> str:
         return self.display_name or self.type_id.replace("-", " ").capitalize()
+
+    @property
+    def lane(self) -> str:
+        """Of the outbox items that write it."""
+        return f"{self._meta.model_name}:{self.pk}"
 
     @property
     def is_system(self) -> bool:
@@ -132,6 +136,18 @@ class Entry(models.Model):
     write_count = models.PositiveIntegerField(default=0, help_text="Dates reads against the portal's writes.")
     first_seen_at = models.DateTimeField(default=timezone.now)
     deleted_at = models.DateTimeField(null=True)
+    is_draft = models.BooleanField(default=False, help_text="Made in the portal, and not in Dataplex.")
+    confirmation = models.ForeignKey(
+        "catalog_app.Confirmation", models.PROTECT, null=True, related_name="+", db_index=False
+    )
+
+    # Derived by catalog_app.entries.derived.
+    described = models.BooleanField(default=False)
+    use_count = models.PositiveBigIntegerField(default=0, help_text="Recent queries.")
+    health = models.CharField(max_length=16, blank=True, help_text="passed or failed, if anything checks it.")
+    sensitive_columns = ArrayField(models.TextField(), default=list)
+    family = models.UUIDField(null=True, help_text="Shared by tables whose names differ only in a date.")
+    is_older_shard = models.BooleanField(default=False)
 
     # Derived by catalog_app.ownership.owners.
     claims = models.JSONField(default=list, help_text="What the entry itself says of its owner, in order.")
@@ -145,15 +161,34 @@ class Entry(models.Model):
 
     class Meta:
         verbose_name_plural = "entries"
-        indexes = [models.Index(Upper("short_name"), name="entry_by_short_name")]
+        indexes = [
+            models.Index(Upper("short_name"), name="entry_by_short_name"),
+            models.Index(fields=["family"], condition=models.Q(family__isnull=False), name="entry_by_family"),
+            models.Index(
+                fields=["short_name"],
+                opclasses=["text_pattern_ops"],
+                condition=models.Q(family__isnull=False, is_older_shard=False),
+                name="entry_newest_shards",
+            ),
+            models.Index(fields=["id"], condition=~models.Q(kind__in=TABLE_KINDS), name="entry_not_a_table"),
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["table_id"], condition=~models.Q(table_id=""), name="entry_table_id"
             )
         ]
 
+    def __str__(self) -> str:
+        return self.label
+
     def get_absolute_url(self) -> str:
-        return reverse("entry", args=[self.pk])
+        # Not by reverse(), which would be a tenth of the time of a search.
+        return f"/entries/{self.pk}"
+
+    @property
+    def lane(self) -> str:
+        """Of the outbox items that write it."""
+        return f"entry:{self.pk}"
 
     @property
     def is_table(self) -> bool:
@@ -178,7 +213,14 @@ class Entry(models.Model):
         return self.table_id or self.fqn_or_name
 
     @property
+    def unique_label(self) -> str:
+        """For files that are read back."""
+        return self.label if self.fqn_key else self.name
+
+    @property
     def console_url(self) -> str:
+        if self.is_draft:
+            return ""
         return CONSOLE_ENTRY_URL.format(name=quote(self.name, safe="/@"), project=quote(self.project))
 
     @property

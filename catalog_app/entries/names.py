@@ -28,12 +28,24 @@ _FQN_SEGMENT = re.compile(r"`((?:[^`]|``)*)`|([^.`]+)")
 _DOMAIN_PROJECT = re.compile(r"([a-z0-9-]+(?:\.[a-z0-9-]+)+:[a-z][a-z0-9-]*)[.:](.+)")
 _CONSOLE_TABLE = re.compile(r"!4m3!1s([^!]+)!2s([^!]+)!3s([^!]+)")
 _CONSOLE_DATASET = re.compile(r"!3m2!1s([^!]+)!2s([^!]+)")
+_SHARD = re.compile(r"(.*\D)(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])", re.A)
 _NEEDS_QUOTES = re.compile(QUOTED_IN_NAMES)
 
 
 def key_of(name: str) -> uuid.UUID:
     """Names run to 4,000 characters, which is more than an index holds."""
     return uuid.UUID(bytes=hashlib.sha256(name.encode()).digest()[:16])
+
+
+def shard_prefix(name: str) -> str | None:
+    """hits_ for hits_20260301, and None for a name that does not end in a date."""
+    match = _SHARD.fullmatch(name)
+    return match[1] if match else None
+
+
+def family_key(project: str, dataset: str, prefix: str) -> uuid.UUID:
+    """The same for all shards of one table."""
+    return key_of(f"{project}.{dataset}.{prefix.rstrip('_')}")
 
 
 class TableName(NamedTuple):
@@ -117,7 +129,7 @@ def aspect_key(type_name: TypeName, path: str) -> str:
 
 def read_pasted_name(text: str) -> EntryName | TableName | None:
     """What a person means by a name, an FQN, a resource name or a console link."""
-    text = text.strip().rstrip(";").strip("\"'[] ")
+    text = text.strip().rstrip(";,.?").strip("\"'[]<> ")
     if text.startswith(("https://", "http://")):
         return _read_link(text)
     if entry := EntryName.parse(text.removeprefix("//dataplex.googleapis.com/")):
@@ -125,6 +137,8 @@ def read_pasted_name(text: str) -> EntryName | TableName | None:
         return in_bigquery[0] if in_bigquery and in_bigquery[1] != "routines" else entry
     if resource := _RESOURCE.fullmatch(text):
         return TableName(resource[1], resource[2], resource[4] or "")
+    if text.startswith("bigquery:sharded:"):
+        text = text.removeprefix("bigquery:sharded:").rstrip("*") + "*"
     if text.startswith("bigquery:"):
         parts = fqn_segments(text.removeprefix("bigquery:"))
         return TableName(*[*parts, ""][:3]) if len(parts) in (2, 3) else None

@@ -4,8 +4,11 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from catalog_app.aspects.current import Aspect, aspects_of, system_data
+from catalog_app.bigquery.facts import facts_of
+from catalog_app.custom.entries import DEFAULT_GROUP
 from catalog_app.entries.columns import columns_of
 from catalog_app.entries.models import Entry, EntryGroup, EntryType
+from catalog_app.entries.refreshing import refresh_schedule
 from portal.api.access import caller
 from portal.sources.health import health_of
 
@@ -37,6 +40,28 @@ class EntrySerializer(serializers.ModelSerializer):
         ]
 
 
+def plain_entry(entry: Entry) -> dict[str, Any]:
+    """What EntrySerializer gives for a live entry, in a tenth of the time."""
+    return {
+        "id": entry.pk,
+        "fqn": entry.fqn or None,
+        "table_id": entry.table_id or None,
+        "display_name": entry.display_name,
+        "kind": entry.kind,
+        "description": entry.description,
+        "name": entry.name,
+        "source": entry.source.name,
+        "project": entry.project,
+        "location": entry.location,
+        "dataset": entry.dataset,
+        "team": entry.team.name if entry.team else None,
+        "on_call": entry.on_call or None,
+        "inherited_from": entry.inherited_from.fqn_or_name if entry.inherited_from else None,
+        "deleted_at": None,
+        "url": entry.get_absolute_url(),
+    }
+
+
 class ColumnSerializer(serializers.Serializer):
     path = serializers.CharField(help_text="Dotted for a nested column.")
     name = serializers.CharField()
@@ -65,17 +90,31 @@ class EntryDetailSerializer(EntrySerializer):
     )
     columns = serializers.SerializerMethodField()
     aspects = serializers.SerializerMethodField()
+    refresh_schedule = serializers.SerializerMethodField()
 
     class Meta(EntrySerializer.Meta):
         fields = [
             *EntrySerializer.Meta.fields,
             *("entry_type", "system", "platform", "resource", "labels", "created_at", "modified_at"),
-            *("console_url", "source_status", "columns", "aspects"),
+            *(
+                "console_url",
+                "source_status",
+                "columns",
+                "sensitive_columns",
+                "aspects",
+                "use_count",
+                "health",
+            ),
+            *("is_draft", "refresh_schedule"),
         ]
 
     def to_representation(self, instance: Entry) -> dict[str, Any]:
         self._aspects = aspects_of(instance)
         return super().to_representation(instance)
+
+    def get_refresh_schedule(self, entry: Entry) -> str | None:
+        schedule = refresh_schedule(entry, self._aspects, facts_of(entry))
+        return schedule.text if schedule else None
 
     def get_source_status(self, entry: Entry) -> str:
         return health_of(entry.source).status
@@ -97,6 +136,23 @@ class EntryDetailSerializer(EntrySerializer):
             "hidden": bool(aspect.remote and aspect.remote.hidden),
             "unsent_edits": [edit.pk for edit in aspect.edits],
         }
+
+
+class NewEntrySerializer(serializers.Serializer):
+    entry_type = serializers.CharField(help_text="Its key.")
+    entry_id = serializers.CharField()
+    project = serializers.CharField(
+        required=False, help_text="A Google source, or _portal. The type's by default."
+    )
+    location = serializers.CharField(required=False, help_text="The type's by default.")
+    group = serializers.CharField(default=DEFAULT_GROUP)
+    display_name = serializers.CharField(required=False)
+    description = serializers.CharField(required=False, allow_blank=True)
+    system = serializers.CharField(required=False)
+    fqn = serializers.CharField(required=False)
+    aspects = serializers.DictField(
+        child=serializers.DictField(), default=dict, help_text="Data, by aspect type."
+    )
 
 
 class ChangeSerializer(serializers.Serializer):

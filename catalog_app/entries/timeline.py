@@ -9,19 +9,25 @@ from portal.accounts.models import User
 from portal.audit.models import AuditRecord
 
 _SENTENCES = {
+    "aspect.attached": "{title} attached",
     "aspect.changed": "{title} changed",
     "aspect.edited": "{title} edited",
     "aspect.loss_dismissed": "Chose not to restore lost aspects",
     "aspect.removed": "{title} removed",
     "aspect.restored": "{title} restored",
+    "aspect.undone": "{title} put back by an undo",
     "edit.discard": "An edit of {title} discarded",
     "edit.ours": "Conflict in {title} settled for the portal's value",
     "edit.retry": "An edit of {title} sent again",
     "edit.theirs": "Conflict in {title} settled for Dataplex's value",
     "entry.changed": "Details changed",
+    "entry.created": "Created",
     "entry.deleted": "Deleted",
     "entry.recreated": "Dropped and created again",
     "entry.returned": "Came back after being deleted",
+    "owner.confirmed": "Owner confirmed",
+    "owner.suggested": "An owner suggested",
+    "owner.suggestion_declined": "A suggested owner declined",
     "schema.changed": "Columns changed",
 }
 _PLACES = {"dataplex": "in Dataplex", "export": "in an export"}

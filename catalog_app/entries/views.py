@@ -1,7 +1,6 @@
 from collections import defaultdict
 from typing import Any
 
-from django.core.paginator import Page, Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
@@ -10,23 +9,30 @@ from catalog_app.aspects.current import Aspect, aspects_of, system_data
 from catalog_app.aspects.fields import as_text
 from catalog_app.aspects.rendering import render_aspect, rich_text
 from catalog_app.aspects.review import review_of
+from catalog_app.aspects.sensitivity import reasons_by_path
 from catalog_app.aspects.settling import lost_aspects
+from catalog_app.bigquery.access import access_to
+from catalog_app.bigquery.facts import can_be_read, facts_of
+from catalog_app.custom.entries import creation_of
 from catalog_app.entries.columns import columns_of
 from catalog_app.entries.models import Entry
+from catalog_app.entries.refreshing import refresh_schedule
 from catalog_app.entries.timeline import event_for
 from catalog_app.mirror.snapshots import PROFILE, SCHEMA
 from catalog_app.ownership.card import owner_card_context
+from catalog_app.search.results import hits_for
+from catalog_app.search.words import folded
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role, User
 from portal.audit.log import records_about
+from portal.pages import page_of
 from portal.sources.health import troubled_sources
 
-_COLUMNS_PER_PAGE = 300
-_ROWS_PER_PAGE = 50
+_COLUMNS_PER_PAGE = 200
 
 
 def visible_entry(user: User, pk: int) -> Entry:
-    related = ("source", "team", "entry_type", "inherited_from")
+    related = ("source", "team", "entry_type", "inherited_from", "confirmation")
     return get_object_or_404(Entry.objects.visible_to(user).select_related(*related), pk=pk)
 
 
@@ -40,33 +46,35 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
     user, aspects = request.user, aspects_of(entry)
     listed = [aspect for aspect in aspects if aspect.type.name != SCHEMA and (aspect.exists or aspect.edits)]
     children = Entry.objects.visible_to(user).live().filter(parent_key=entry.name_key)
-    history = records_about(entry)
+    history, facts = records_about(entry), facts_of(entry)
     counts = {
         "columns": entry.column_count,
         "contents": children.count(),
         "aspects": len(listed),
+        "access": None,
         "history": history.count() + 1,
     }
-    usual = {"columns": entry.is_table, "contents": entry.kind == "dataset"}
+    usual = {"columns": entry.is_table, "contents": entry.kind == "dataset", "access": bool(entry.dataset)}
     tabs = [key for key, count in counts.items() if count or usual.get(key, True)]
     tab = request.GET.get("tab", "")
     tab = tab if tab in tabs else tabs[0]
 
-    def page_of(rows: Any, size: int = _ROWS_PER_PAGE) -> Page:
-        return Paginator(rows, size).get_page(request.GET.get("page"))
-
     context: dict[str, Any]
     if tab == "columns":
-        context = _columns(request, aspects, listed, page_of)
+        context = _columns(request, entry, aspects, facts.policy_tags if facts else {})
     elif tab == "contents":
-        context = {
-            "page": page_of(children.select_related("team", "inherited_from").order_by("short_name", "id"))
-        }
+        page = page_of(
+            request,
+            children.filter(is_older_shard=False).order_by("short_name", "id").values_list("pk", flat=True),
+        )
+        context = {"page": page, "hits": hits_for(user, list(page))}
+    elif tab == "access":
+        context = {"access": access_to(entry), "can_ask": can_be_read(entry)}
     elif tab == "aspects":
-        page = page_of(listed)
+        page = page_of(request, listed)
         context = {"page": page, "cards": [_aspect_card(aspect, user) for aspect in page]}
     else:
-        page = page_of(history)
+        page = page_of(request, history)
         context = {"page": page, "events": [event_for(record, user) for record in page]}
     overview = as_text(system_data(aspects, "overview").get("content"))
     context |= owner_card_context(entry, user, aspects) | {
@@ -75,6 +83,12 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
         "overview": rich_text(overview) if overview.strip() else "",
         # As pairs: in a template, a label called items would hide the method.
         "labels": sorted(entry.labels.items()),
+        "schedule": refresh_schedule(entry, aspects, facts),
+        "modified_at": max(
+            filter(None, [entry.modified_at, facts.modified_at if facts else None]), default=None
+        ),
+        "last_edit": history.first() if counts["history"] != 1 else None,
+        "creation": creation_of(entry),
         "lost": list(lost_aspects(entry)),
         "troubled": troubled_sources(user, [entry.source_id]),
     }
@@ -82,19 +96,30 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
 
 
 def _columns(
-    request: PageRequest, aspects: list[Aspect], listed: list[Aspect], page_of: Any
+    request: PageRequest, entry: Entry, aspects: list[Aspect], policy_tags: dict[str, list[str]]
 ) -> dict[str, Any]:
-    wanted = request.GET.get("column", "").strip()
+    wanted, sensitive = request.GET.get("column", "").strip(), set(entry.sensitive_columns)
     columns = columns_of(system_data(aspects, "schema"))
-    matching = [each for each in columns if wanted.casefold() in f"{each.path} {each.description}".casefold()]
+    for word in folded(wanted).split():
+        columns = [
+            each
+            for each in columns
+            if word
+            in folded(
+                f"{each.path} {each.data_type} {each.description} {'sensitive' * (each.path in sensitive)}"
+            )
+        ]
     on_column = defaultdict(list)
-    for aspect in listed:
-        if aspect.exists:
+    for aspect in aspects:
+        if aspect.path and aspect.exists:
             on_column[aspect.path.casefold()].append(aspect)
-    page = page_of(matching, _COLUMNS_PER_PAGE)
+    reasons = reasons_by_path(aspects, policy_tags)
+    page = page_of(request, columns, _COLUMNS_PER_PAGE)
     rows = [
         {
             "column": each,
+            "sensitive": each.path in sensitive
+            and " and ".join(reasons.get(each.path.lower(), ["its record"])),
             "cards": [_aspect_card(one, request.user) for one in on_column[each.aspect_path.casefold()]],
         }
         for each in page
@@ -109,6 +134,7 @@ def _aspect_card(aspect: Aspect, user: User) -> dict[str, Any]:
         "aspect": aspect,
         "column": aspect.path.removeprefix("Schema."),
         "readable": readable,
+        "is_editable": readable and aspect.type.is_curated and aspect.exists,
         "is_profile": aspect.type.name == PROFILE,
         "html": render_aspect(aspect) if readable and aspect.data else "",
         "gist": simple[0] if readable and simple else "",

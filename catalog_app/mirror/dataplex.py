@@ -1,13 +1,14 @@
 """The Dataplex catalog calls that the portal makes. Replies come back as JSON, as in an export."""
 
+import contextlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from catalog_app.entries.names import TypeName
-from catalog_app.mirror.snapshots import BadEntry, Snapshot, read_snapshot, read_time, tidied
+from catalog_app.entries.names import EntryName, TypeName
+from catalog_app.mirror.snapshots import BadEntry, Snapshot, read_snapshot, read_time, snake_case, tidied
 from portal.errors import PassingError, PortalError
 from portal.google.calls import call
 from portal.google.clients import catalog_client
@@ -108,15 +109,15 @@ def _fetch_remaining_aspects(name: str, aspects: Json) -> None:
             aspects.update(_get_entry(name, "CUSTOM", aspect_types=types, paths=batch).get("aspects", {}))
 
 
-def write_aspect(name: str, key: str, data: Json) -> datetime | None:
-    """Replace one aspect, or with no data delete it. Returns the entry's new updateTime."""
+def write_aspect(name: str, key: str, data: Json | None) -> datetime | None:
+    """Replace one aspect, or with None delete it. Returns the entry's new updateTime."""
     from google.cloud.dataplex_v1 import Aspect, Entry, UpdateEntryRequest
 
     request = UpdateEntryRequest(
-        entry=Entry(name=name, aspects={key: Aspect(data=data)} if data else {}),
+        entry=Entry(name=name, aspects={} if data is None else {key: Aspect(data=data)}),
         update_mask={"paths": ["aspects"]},
         aspect_keys=[key],
-        delete_missing_aspects=not data,
+        delete_missing_aspects=data is None,
     )
     # One try only: after a pause the remote value must be read again, which the outbox does.
     method = catalog_client().update_entry
@@ -124,22 +125,68 @@ def write_aspect(name: str, key: str, data: Json) -> datetime | None:
     return read_time(_json(reply), "updateTime")
 
 
-def create_aspect_type(name: TypeName, definition: Json) -> Json:
-    """Returns the type as Dataplex has it, also if it was there already."""
-    from google.cloud.dataplex_v1 import AspectType
-
-    def create_and_wait(**arguments: Any) -> None:
+def _run_operation(method: str, request: Json, resource: str) -> None:
+    def start_and_wait(**arguments: Any) -> None:
         try:
-            catalog_client().create_aspect_type(**arguments).result(timeout=_LONGEST_OPERATION_SECONDS)
+            getattr(catalog_client(), method)(**arguments).result(timeout=_LONGEST_OPERATION_SECONDS)
         except TimeoutError as error:
-            raise PassingError("Dataplex is still creating the type.") from error
+            raise PassingError("Dataplex is still at work on it.") from error
 
-    parent = f"projects/{name.project}/locations/{name.location}"
-    aspect_type = AspectType.from_json(json.dumps(definition))
-    request = {"parent": parent, "aspect_type_id": name.type_id, "aspect_type": aspect_type}
+    call(start_and_wait, request, resource=resource, quota=Quota.TYPE_WRITES, role=WRITE_ROLE)
+
+
+@contextlib.contextmanager
+def _fine_if_it_exists() -> Iterator[None]:
     try:
-        call(create_and_wait, request, resource=parent, quota=Quota.TYPE_WRITES, role=WRITE_ROLE)
+        yield
     except GoogleRefusal as refusal:
         if refusal.status != 409:
             raise
-    return read_type(name, "aspectTypes")
+
+
+def _type_message(collection: str, definition: Json) -> tuple[str, Any]:
+    from google.cloud.dataplex_v1 import AspectType, EntryType
+
+    kind, message = ("entry_type", EntryType) if collection == "entryTypes" else ("aspect_type", AspectType)
+    return kind, message.from_json(json.dumps(definition))
+
+
+def create_type(name: TypeName, collection: str, definition: Json) -> Json:
+    """Returns the type as Dataplex has it, also if it was there already."""
+    kind, message = _type_message(collection, definition)
+    parent = f"projects/{name.project}/locations/{name.location}"
+    with _fine_if_it_exists():
+        _run_operation(
+            f"create_{kind}", {"parent": parent, f"{kind}_id": name.type_id, kind: message}, parent
+        )
+    return read_type(name, collection)
+
+
+def update_type(name: TypeName, collection: str, changes: Json, etag: str) -> Json:
+    resource = name.resource(collection)
+    kind, message = _type_message(collection, changes | {"name": resource, "etag": etag})
+    mask = {"paths": [snake_case(field) for field in changes]}
+    _run_operation(f"update_{kind}", {kind: message, "update_mask": mask}, resource)
+    return read_type(name, collection)
+
+
+def create_entry(name: EntryName, body: Json) -> None:
+    """With its group, if that is missing. An entry that is there already is left as it is."""
+    from google.cloud.dataplex_v1 import Entry
+
+    client, place = catalog_client(), f"projects/{name.project}/locations/{name.location}"
+    group = f"{place}/entryGroups/{name.group}"
+    try:
+        call(client.get_entry_group, {"name": group}, resource=group, quota=Quota.TYPE_READS)
+    except GoogleRefusal as refusal:
+        if refusal.status != 404:
+            raise
+        with _fine_if_it_exists():
+            _run_operation(
+                "create_entry_group",
+                {"parent": place, "entry_group_id": name.group, "entry_group": {}},
+                place,
+            )
+    request = {"parent": group, "entry_id": name.entry_id, "entry": Entry.from_json(json.dumps(body))}
+    with _fine_if_it_exists():
+        call(client.create_entry, request, resource=group, quota=Quota.ENTRY_WRITES, role=WRITE_ROLE)

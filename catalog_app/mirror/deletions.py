@@ -18,7 +18,7 @@ _UNLISTED = """
         SELECT entry.name_key
         FROM catalog_app_entry entry
         JOIN catalog_app_entrygroup entry_group ON entry_group.id = entry.group_id
-        WHERE entry_group.listed_in_run = %(run)s AND entry.deleted_at IS NULL
+        WHERE entry_group.listed_in_run = %(run)s AND entry.deleted_at IS NULL AND NOT entry.is_draft
         EXCEPT
         SELECT unnest(name_keys) FROM catalog_app_listedpage WHERE run_id = %(run)s
     ) ORDER BY id

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from django.utils import timezone
-
+from catalog_app.entries.derived import mark_deleted
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import key_of
 from catalog_app.mirror import dataplex
@@ -86,9 +85,10 @@ def _report(context: JobContext, answers: dict[str, Snapshot | PortalError | Non
 
 def _mark_deleted(context: JobContext, names: list[str]) -> None:
     hold_until_commit(Lock.CATALOG)
-    gone = Entry.objects.live().filter(name_key__in=[key_of(name) for name in names])
+    gone = list(Entry.objects.live().filter(name_key__in=[key_of(name) for name in names]))
     history = UpstreamHistory("dataplex")
     for entry in gone:
         history.note("entry.deleted", entry)
-    context.counts["deleted"] += gone.update(deleted_at=timezone.now())
+    context.counts["deleted"] += len(gone)
+    mark_deleted([entry.pk for entry in gone])
     history.save()

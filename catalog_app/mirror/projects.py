@@ -4,6 +4,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
+from catalog_app.entries.later import refresh_later
 from catalog_app.entries.models import Entry, EntryGroup, EntryType
 from catalog_app.entries.names import EntryName, key_of
 from catalog_app.mirror.models import ProjectNumber
@@ -57,6 +58,7 @@ def _rename_aspect_types(number: str, project_id: str) -> None:
             theirs.filter(Exists(ours.filter(**same_place)), removed_at__isnull=False).delete()
             ours.filter(Exists(theirs.filter(**same_place))).delete()
             ours.update(type=twin)
+            refresh_later(theirs.values_list("entry", flat=True))
             AspectEdit.objects.filter(type=row).update(type=twin)
             OwnershipPolicy.objects.filter(aspect_type=row).update(aspect_type=twin)
             row.delete()
@@ -65,6 +67,7 @@ def _rename_aspect_types(number: str, project_id: str) -> None:
 def _rename_entry_types(number: str, project_id: str) -> None:
     for row in EntryType.objects.filter(project=number):
         if twin := _twin_or_rename(row, project_id):
+            refresh_later(Entry.objects.filter(entry_type=row).values_list("pk", flat=True))
             Entry.objects.filter(entry_type=row).update(entry_type=twin)
             row.delete()
 
@@ -73,6 +76,7 @@ def _rename_entries(number: str, project_id: str) -> None:
     for group in EntryGroup.objects.filter(project=number):
         place = {"project": project_id, "location": group.location, "group_id": group.group_id}
         renamed, _ = EntryGroup.objects.get_or_create(**place, defaults={"source": group.source})
+        refresh_later(group.entries.values_list("pk", flat=True))
         for pk, old_name, old_key in group.entries.values_list("pk", "name", "name_key"):
             parsed = EntryName.parse(old_name)
             name = str(parsed._replace(project=project_id)) if parsed else old_name

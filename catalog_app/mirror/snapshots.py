@@ -164,7 +164,7 @@ def _aspects(entry: dict[str, Any]) -> dict[tuple[TypeName, str], AspectSnapshot
 
 
 @functools.cache
-def _snake_case(name: str) -> str:
+def snake_case(name: str) -> str:
     return re.sub(r"[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
 
 
@@ -172,7 +172,7 @@ def _field(record: dict[str, Any], name: str, kind: type) -> Any:
     """Google's JSON may spell a field either way, and null means unset."""
     value = record.get(name)
     if value is None:
-        value = record.get(_snake_case(name))
+        value = record.get(snake_case(name))
     if value is None:
         return kind()
     if not isinstance(value, kind):

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from django.db import transaction
 from django.db.models import Q
 
-from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
+from catalog_app.aspects.current import Aspect, aspects_by_entry
 from catalog_app.aspects.models import AspectEdit
-from catalog_app.entries.columns import columns_of
+from catalog_app.entries.derived import deriving
 from catalog_app.entries.models import Entry, EntryType
 from catalog_app.entries.names import BIGQUERY_GROUP, TableName, key_of
 from catalog_app.mirror.groups import groups_holding
@@ -18,8 +18,6 @@ from catalog_app.mirror.projects import learn_project_ids
 from catalog_app.mirror.snapshots import Snapshot
 from catalog_app.mirror.store_aspects import AspectWriter
 from catalog_app.mirror.types import types_named
-from catalog_app.ownership.owners import Owners
-from catalog_app.search.documents import document_for, save_documents
 from portal.accounts.scopes import scopes_under
 from portal.bulk import copy_rows, reserve_ids
 from portal.locks import Lock, hold_until_commit
@@ -47,7 +45,7 @@ def store_snapshots(
     )
     counts: Counter[str] = Counter()
     for distinct in _without_repeats([snapshot.with_project_ids(ids) for snapshot in snapshots]):
-        history = UpstreamHistory("dataplex" if source.is_google else "export", own_edit)
+        history = UpstreamHistory("dataplex" if source.is_google else source.kind, own_edit)
         new, changed = _sort_out(source, distinct, write_counts)
         if new or changed:
             _write(source, new, changed, history)
@@ -126,7 +124,7 @@ def _brings_news(
     google_owns: bool,
 ) -> bool:
     stored, read = entry.remote_updated_at, snapshot.updated_at
-    if source.is_google and not google_owns:
+    if entry.is_draft or (source.is_google and not google_owns):
         return True
     if write_counts is not None and write_counts.get(entry.name_key, entry.write_count) != entry.write_count:
         return False
@@ -161,19 +159,10 @@ def _write(source: Source, new: list[Pair], changed: list[Pair], history: Upstre
         aspects |= aspects_by_entry(entry.pk for entry, _ in changed)
 
     entries = [entry for entry, _ in new + changed]
-    documents = []
-    for entry in entries:
-        own = aspects.setdefault(entry.pk, [])
-        columns = columns_of(system_data(own, "schema"))
-        entry.column_count = len(columns)
-        documents.append(document_for(entry, columns, system_data(own, "overview")))
-    owners = Owners()
-    passed_on = owners.assign(entries, aspects)
-    for entry, _ in changed:
-        entry.save()
-    copy_rows([entry for entry, _ in new])
-    owners.pass_down(passed_on)
-    save_documents(documents, replacing=[entry.pk for entry, _ in changed])
+    with deriving(entries, aspects, stored=[entry.pk for entry, _ in changed]):
+        for entry, _ in changed:
+            entry.save()
+        copy_rows([entry for entry, _ in new])
     history.save()
 
 
@@ -194,6 +183,7 @@ def _copy_details(source: Source, pairs: list[Pair]) -> None:
         entry.parent_key = key_of(str(snapshot.parent)) if snapshot.parent else None
         entry.group_id = groups[name[:3]]
         entry.entry_type_id = types[snapshot.type_name].pk if snapshot.type_name else None
+        entry.is_draft = False
         entry.remote_updated_at, entry.digest, entry.deleted_at = snapshot.updated_at, snapshot.digest, None
     _assign_scopes([entry for entry, _ in pairs])
 

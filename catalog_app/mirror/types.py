@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 from django.db import transaction
 from django.utils import timezone
 
-from catalog_app.aspects.models import AspectType
-from catalog_app.entries.models import EntryType
+from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
+from catalog_app.entries.later import refresh_later
+from catalog_app.entries.models import Entry, EntryType
 from catalog_app.entries.names import TypeName
 from catalog_app.mirror import dataplex
 from catalog_app.mirror.projects import learn_project_ids, project_ids
@@ -16,6 +17,7 @@ from catalog_app.mirror.snapshots import Snapshot
 from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
 from portal.locks import Lock, hold_until_commit
+from portal.outbox.models import OutboxItem
 
 Type = TypeVar("Type", AspectType, EntryType)
 _TRUSTED_FOR = timedelta(hours=1)
@@ -49,6 +51,11 @@ def store_type(model: type[Type], asked_as: str, reply: dict[str, Any]) -> Type:
     known = learn_project_ids(evidence)
     name = name.with_project_id(known)
     row = types_named(model, [name])[name]
+    # A sync never overwrites an unsent edit.
+    if OutboxItem.objects.filter(lane=row.lane, closed_at=None).exists():
+        model.objects.filter(pk=row.pk).update(checked_at=timezone.now())
+        return row
+    indexed = how_it_is_indexed(row)
     row.uid, row.labels = reply.get("uid", "")[:100], reply.get("labels", {})
     row.display_name, row.description = reply.get("displayName", ""), reply.get("description", "")
     row.origin, row.checked_at, row.deleted_at = row.Origin.DATAPLEX, timezone.now(), None
@@ -62,7 +69,24 @@ def store_type(model: type[Type], asked_as: str, reply: dict[str, Any]) -> Type:
         row.required_aspects = [str(each.with_project_id(known)) for each in required]
         row.aliases = reply.get("typeAliases", [])
     row.save()
+    if how_it_is_indexed(row) != indexed:
+        refresh_later(entries_having(row))
     return row
+
+
+def how_it_is_indexed(row: AspectType | EntryType) -> tuple[Any, ...]:
+    return (
+        (row.title, row.holds_data, row.marks_sensitive)
+        if isinstance(row, AspectType) and row.is_curated
+        else ()
+    )
+
+
+def entries_having(row: AspectType | EntryType) -> set[int]:
+    if isinstance(row, EntryType):
+        return set(Entry.objects.filter(entry_type=row).values_list("pk", flat=True))
+    remote = RemoteAspect.objects.filter(type=row, removed_at=None).values_list("entry", flat=True)
+    return {*remote, *AspectEdit.objects.unsent().filter(type=row).values_list("entry", flat=True)}
 
 
 def store_listed_types(model: type[Type], project: str, location: str, replies: list[dict[str, Any]]) -> None:

@@ -17,6 +17,8 @@ from catalog_app.ownership.claims import RULES
 from catalog_app.ownership.editing import remove_owner, set_owner
 from catalog_app.ownership.explanation import ancestors_of, explain_owner
 from catalog_app.ownership.models import OwnershipPolicy
+from catalog_app.ownership.permissions import check_maintains
+from catalog_app.ownership.reviews import confirmation_of
 from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import checked
@@ -29,6 +31,17 @@ class OwnerSerializer(serializers.Serializer):
     team = TextOrNull(source="team.name")
     on_call = TextOrNull()
     inherited_from = TextOrNull(source="inherited_from.fqn_or_name", help_text="The FQN of the dataset.")
+
+
+class AnswerSerializer(serializers.Serializer):
+    id = serializers.IntegerField(source="entry.pk")
+    fqn = serializers.CharField(source="entry.fqn_or_name")
+    team = TextOrNull(source="entry.team.name")
+    on_call = TextOrNull(source="entry.on_call")
+    inherited_from = TextOrNull(source="entry.inherited_from.fqn_or_name")
+    origin = TextOrNull(help_text="Where the owner is stated.")
+    confirmed_at = serializers.DateTimeField(source="confirmation.at", allow_null=True)
+    confirmed_by = TextOrNull(source="confirmation.by_name")
 
 
 class OwnerLookupView(APIView):
@@ -46,7 +59,18 @@ class OwnerLookupView(APIView):
         if not name:
             raise InvalidFields({"table": "Name a table, as in ?table=project.dataset.table."})
         entries = Entry.objects.visible_to(caller(request)).live().select_related("team", "inherited_from")
-        found = entries_named(entries, name)
+        needed = (
+            "fqn",
+            "name",
+            "short_name",
+            "project",
+            "dataset",
+            "kind",
+            "table_id",
+            "on_call",
+            "team__name",
+        )
+        found = entries_named(entries.only(*needed, "inherited_from__fqn", "inherited_from__name"), name)
         found = [entry for entry in found if entry.is_table] or found
         if not found:
             raise NotFound("No table has that name.")
@@ -69,6 +93,7 @@ class StatementSerializer(serializers.Serializer):
 class ExplainedOwnerSerializer(OwnerSerializer):
     classification = TextOrNull()
     retention = TextOrNull()
+    confirmed_at = serializers.DateTimeField(source="confirmation.at", allow_null=True)
     statements = StatementSerializer(many=True)
     edit = EditSerializer(allow_null=True, help_text="The edit that this request made.")
 
@@ -86,7 +111,9 @@ class OwnerChangeSerializer(serializers.Serializer):
 
 @extend_schema(responses={200: ExplainedOwnerSerializer})
 class EntryOwnerView(APIView):
-    roles = {"get": Role.VIEWER, "patch": Role.STEWARD, "delete": Role.STEWARD}
+    """Stewards edit any entry's owner, and members those of their team's entries."""
+
+    roles = dict.fromkeys(["get", "patch", "delete"], Role.VIEWER)
 
     def get(self, request: Request, pk: int) -> Response:
         """The owner, and what each place says about it."""
@@ -96,6 +123,7 @@ class EntryOwnerView(APIView):
     def patch(self, request: Request, pk: int) -> Response:
         """Edit the ownership aspect. Fields that are left out stay as they are."""
         entry = visible_entry(caller(request), pk)
+        check_maintains(caller(request), entry)
         values = checked(OwnerChangeSerializer, request.data)
         options = {name: values.pop(name, None) for name in ("other_fields", "expected")}
         return self._answer(pk, set_owner(entry, values, actor=caller(request), **options))
@@ -108,7 +136,11 @@ class EntryOwnerView(APIView):
         entry = visible_entry(caller(self.request), pk)
         why = explain_owner(entry, ancestors_of(entry, caller(self.request)))
         owner = {name: getattr(entry, name) for name in ("fqn_or_name", "team", "on_call", "inherited_from")}
-        return Response(ExplainedOwnerSerializer(owner | vars(why) | {"edit": edit}).data)
+        return Response(
+            ExplainedOwnerSerializer(
+                owner | vars(why) | {"edit": edit, "confirmation": confirmation_of(entry)}
+            ).data
+        )
 
 
 class PolicySerializer(serializers.Serializer):

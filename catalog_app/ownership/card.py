@@ -9,20 +9,21 @@ from django.utils import timezone
 from catalog_app.aspects.current import Aspect, system_data
 from catalog_app.aspects.review import review_of
 from catalog_app.entries.models import Entry
-from catalog_app.ownership.claims import identities_in
+from catalog_app.ownership.claims import ADDRESS, identities_in
 from catalog_app.ownership.explanation import ancestors_of, explain_owner
+from catalog_app.ownership.permissions import maintains
+from catalog_app.ownership.reviews import confirmation_of, is_confirmed
 from catalog_app.ownership.rules import OwnershipRules
 from portal.accounts.models import User
 from portal.accounts.people import departed_addresses
 from portal.outbox.models import OutboxItem
 
-_ADDRESS = re.compile(r"[\w.+-]+@[\w-]+(\.[\w-]+)+")
 _WEB_ADDRESS = re.compile(r"https?://\S+")
 _SENT_IS_NEWS_FOR = timedelta(minutes=10)
 
 
-def _linked(text: str) -> dict[str, str]:
-    link = f"mailto:{text}" if _ADDRESS.fullmatch(text) else text if _WEB_ADDRESS.fullmatch(text) else ""
+def linked(text: str) -> dict[str, str]:
+    link = f"mailto:{text}" if ADDRESS.fullmatch(text) else text if _WEB_ADDRESS.fullmatch(text) else ""
     return {"text": text, "link": link}
 
 
@@ -36,11 +37,17 @@ def owner_card_context(entry: Entry, user: User, aspects: list[Aspect]) -> dict[
     departed = departed_addresses() if contacts else set()
     return {
         "entry": entry,
+        "may_edit": maintains(user, entry) and not entry.deleted_at,
+        "confirmation": confirmation_of(entry),
+        "is_confirmed": is_confirmed(entry),
+        "suggestions": []
+        if entry.team_id
+        else list(entry.suggestions.filter(state="open").select_related("author")),
         "ancestors": ancestors[::-1],
         "why": explain_owner(entry, ancestors),
-        "on_call": [_linked(part.strip()) for part in entry.on_call.split(", ") if part.strip()],
+        "on_call": [linked(part.strip()) for part in entry.on_call.split(", ") if part.strip()],
         "contacts": [
-            each | _linked(each["id"]) | {"left": each["id"].lower() in departed} for each in contacts
+            each | linked(each["id"]) | {"left": each["id"].lower() in departed} for each in contacts
         ],
         "owner_reviews": [review_of(edit) for edit in unsent],
         "is_sending": any(edit.item.state == OutboxItem.State.SENDING for edit in unsent),

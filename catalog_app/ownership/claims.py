@@ -14,6 +14,7 @@ DEFAULT_TYPE_ID = "ownership"
 DEFAULT_FIELDS = {name: name for name in ("team", "on_call", "classification", "retention")}
 DEFAULT_TEAM_LABELS = ("owner", "team")
 DEFAULT_ON_CALL_LABELS = ("on_call", "oncall", "on-call")
+ADDRESS = re.compile(r"[\w.+'-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}")
 _ON_CALL_ROLE = re.compile(r"on.?call|pager", re.I)
 
 
@@ -23,6 +24,8 @@ class Claim(TypedDict):
     team: str
     on_call: str
     address: NotRequired[str]
+    # How the entry spells a team that has been merged into another.
+    spelt: NotRequired[str]
     classification: NotRequired[str]
     retention: NotRequired[str]
     # A contact who is not called an owner stands in for one, and contradicts nobody.
@@ -98,7 +101,7 @@ def addresses_in(value: Any) -> set[str]:
     if isinstance(value, dict | list):
         members = value.values() if isinstance(value, dict) else value
         return set().union(*map(addresses_in, members))
-    return {value.strip().lower()} if isinstance(value, str) and "@" in value and len(value) < 255 else set()
+    return set(ADDRESS.findall(value.lower())) if isinstance(value, str) and "@" in value else set()
 
 
 def winning(claims: Sequence[Claim]) -> Claim | None:
@@ -108,11 +111,11 @@ def winning(claims: Sequence[Claim]) -> Claim | None:
 def speaks_for(claim: Claim, team: str) -> bool:
     """Whether the claim is about this team: billing, Billing team and billing@example.com all are."""
     spellings = (claim["team"], claim["team"].partition("@")[0], claim.get("address", "").partition("@")[0])
-    wanted = {_bare(team), _bare(team.partition("@")[0])}
-    return any(_bare(spelling) in wanted for spelling in spellings if spelling)
+    wanted = {bare_name(team), bare_name(team.partition("@")[0])}
+    return any(bare_name(spelling) in wanted for spelling in spellings if spelling)
 
 
-def _bare(name: str) -> str:
+def bare_name(name: str) -> str:
     return team_key(name).removeprefix("team-").removesuffix("-team")
 
 

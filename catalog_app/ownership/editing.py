@@ -6,14 +6,15 @@ from typing import Any
 from django.db import transaction
 
 from catalog_app.aspects.current import Aspect, aspects_by_entry
-from catalog_app.aspects.edits import edit_aspect
+from catalog_app.aspects.edits import edit_aspect, remove_aspect
 from catalog_app.aspects.fields import Field, as_text, fields_of, fitted, label_of
 from catalog_app.aspects.merge import Data, is_blank, value_at
 from catalog_app.aspects.models import AspectEdit, AspectType
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.claims import winning
+from catalog_app.ownership.permissions import check_maintains
 from catalog_app.ownership.portal_type import portal_ownership_type
-from catalog_app.ownership.rules import OwnershipRules
+from catalog_app.ownership.rules import PORTAL_TYPE, OwnershipRules
 from portal.accounts.models import User
 from portal.errors import InvalidFields
 from portal.locks import Lock, hold_until_commit
@@ -42,15 +43,15 @@ def dataplex_type_for(entry: Entry, rules: OwnershipRules) -> AspectType | None:
     usable = [
         each
         for each in rules.ownership_types
-        if each.origin != AspectType.Origin.PORTAL
-        and not each.deleted_at
-        and each.location in ("global", entry.location)
+        if each.name != PORTAL_TYPE and not each.deleted_at and each.location in ("global", entry.location)
     ]
     decided_by = winning(entry.inherited_from.claims) if entry.inherited_from else None
     parents_type = decided_by["where"] if decided_by else ""
-    return min(
-        usable, key=lambda each: (each.key != parents_type, each.project != entry.project), default=None
-    )
+
+    def preference(each: AspectType) -> tuple[bool, ...]:
+        return each.origin == each.Origin.PORTAL, each.key != parents_type, each.project != entry.project
+
+    return min(usable, key=preference, default=None)
 
 
 def target_in(aspect: Aspect, rules: OwnershipRules) -> OwnerTarget:
@@ -66,12 +67,17 @@ def target_in(aspect: Aspect, rules: OwnershipRules) -> OwnerTarget:
 
 def owner_target(entry: Entry) -> OwnerTarget:
     rules = OwnershipRules()
-    present = rules.ownership_aspects(aspects_by_entry([entry.pk], rules.ownership_types)[entry.pk])
+    return target_among(entry, aspects_by_entry([entry.pk], rules.ownership_types)[entry.pk], rules)
+
+
+def target_among(entry: Entry, aspects: list[Aspect], rules: OwnershipRules) -> OwnerTarget:
+    present = rules.ownership_aspects(aspects)
     usual_type = dataplex_type_for(entry, rules)
     for aspect in [*present, *([Aspect(usual_type, "")] if usual_type else [])]:
         if "team" in (target := target_in(aspect, rules)).mapped:
             return target
-    return target_in(Aspect(portal_ownership_type(), ""), rules)
+    known = next((each for each in rules.ownership_types if each.name == PORTAL_TYPE), None)
+    return target_in(Aspect(known or portal_ownership_type(), ""), rules)
 
 
 def fitted_changes(target: OwnerTarget, values: dict[str, Any], other_fields: dict[str, Any]) -> Data:
@@ -102,6 +108,7 @@ def set_owner(
 ) -> AspectEdit | None:
     """`values` and `expected` go by team, on_call, classification and retention. Those left out stay."""
     hold_until_commit(Lock.CATALOG)
+    check_maintains(actor, entry)
     target = owner_target(entry)
     aspect_type, team_field = target.aspect.type, target.mapped["team"]
     if values and team_field.required and not target.aspect.exists and entry.team:
@@ -127,7 +134,6 @@ def set_owner(
 def remove_owner(entry: Entry, *, actor: User | None) -> AspectEdit | None:
     """Remove the entry's ownership aspect, so that the next place in the order decides."""
     hold_until_commit(Lock.CATALOG)
+    check_maintains(actor, entry)
     aspect = owner_target(entry).aspect
-    if not aspect.data:
-        return None
-    return edit_aspect(entry, aspect.type, dict.fromkeys(aspect.data), actor=actor, action="aspect.removed")
+    return remove_aspect(entry, aspect.type, actor=actor) if aspect.exists else None

@@ -6,7 +6,9 @@ from django.http import QueryDict
 from catalog_app.aspects.fields import Field, as_text
 from catalog_app.aspects.merge import value_at
 from catalog_app.entries.models import Entry
-from catalog_app.ownership.editing import OwnerTarget
+from catalog_app.ownership.editing import OwnerTarget, remove_owner, set_owner
+from portal.accounts.models import User
+from portal.errors import StateConflict
 
 _LABELS = {
     "team": "Team",
@@ -23,7 +25,7 @@ class OwnerForm(forms.Form):
 
     def __init__(self, entry: Entry, target: OwnerTarget, data: QueryDict | None = None) -> None:
         super().__init__(data, auto_id="owner-%s")
-        self.target = target
+        self.entry, self.target = entry, target
         for role, field in target.mapped.items():
             current = as_text(value_at(target.aspect.data, field.name))
             self.fields[role] = _input(field, _LABELS[role], current)
@@ -37,8 +39,17 @@ class OwnerForm(forms.Form):
             if role in self.fields and inherited and not self.fields[role].initial:
                 self.fields[role].widget.attrs["placeholder"] = inherited
 
-    def arguments(self) -> dict[str, Any]:
-        """For set_owner."""
+    def save(self, *, actor: User, remove: bool) -> None:
+        try:
+            if remove:
+                remove_owner(self.entry, actor=actor)
+            else:
+                set_owner(self.entry, actor=actor, **self._arguments())
+        except StateConflict:
+            self._show_current_as_seen()
+            raise
+
+    def _arguments(self) -> dict[str, Any]:
         given = self.cleaned_data
         changed = [role for role in self.target.mapped if given[role] != given[_SEEN + role]]
         others = {
@@ -52,7 +63,7 @@ class OwnerForm(forms.Form):
             "other_fields": others,
         }
 
-    def show_current_as_seen(self) -> None:
+    def _show_current_as_seen(self) -> None:
         """The person has been told of the newer value, so saving again replaces it."""
         data = QueryDict(mutable=True)
         data.update(self.data)

@@ -7,9 +7,9 @@ from django.db import transaction
 from catalog_app.aspects.current import aspect_of
 from catalog_app.aspects.merge import applied
 from catalog_app.aspects.models import AspectEdit, AspectType
+from catalog_app.entries.derived import refresh_soon
 from catalog_app.ownership.editing import dataplex_type_for, fitted_changes, target_in
-from catalog_app.ownership.owners import refresh_owners
-from catalog_app.ownership.rules import OwnershipRules
+from catalog_app.ownership.rules import PORTAL_TYPE, OwnershipRules
 from portal.errors import InvalidFields
 from portal.locks import Lock, hold_until_commit
 from portal.outbox import items
@@ -24,10 +24,10 @@ def release_kept_edits(source: Source) -> None:
     if not Source.objects.filter(pk=source.pk, write_back=True).exists():
         return
     kept = AspectEdit.objects.filter(entry__source=source, item__state=OutboxItem.State.KEPT)
-    local = kept.filter(type__origin=AspectType.Origin.PORTAL).select_related("entry__inherited_from", "item")
+    local = kept.filter(type__key=str(PORTAL_TYPE), path="").select_related("entry__inherited_from", "item")
     if local:
         rules = OwnershipRules()
-        refresh_owners([edit.entry_id for edit in local if _move_to_dataplex_type(edit, rules)])
+        refresh_soon([edit.entry_id for edit in local if _move_to_dataplex_type(edit, rules)])
     sendable = kept.exclude(type__origin=AspectType.Origin.PORTAL)
     items.send(OutboxItem.objects.filter(aspect_edit__in=sendable), source)
     items.send(source.outbox_items.filter(aspect_edit=None, state=OutboxItem.State.KEPT), source)

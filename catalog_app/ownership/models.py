@@ -1,6 +1,32 @@
-from django.db import models
+from datetime import datetime, timedelta
 
-from catalog_app.ownership.claims import DEFAULT_FIELDS, DEFAULT_ON_CALL_LABELS, DEFAULT_TEAM_LABELS, RULES
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from catalog_app.entries.models import Entry
+from catalog_app.ownership.claims import (
+    DEFAULT_FIELDS,
+    DEFAULT_ON_CALL_LABELS,
+    DEFAULT_TEAM_LABELS,
+    RULES,
+    team_key,
+)
+from catalog_app.search.words import words_in
+from portal.accounts.models import User
+from portal.accounts.scopes import ScopedQuerySet
+
+
+def team_words(name: str) -> str:
+    return f" {' '.join(words_in(name))} "
+
+
+class TeamQuerySet(models.QuerySet["Team"]):
+    def visible_to(self, user: User) -> "TeamQuerySet":
+        """A name that only hidden entries give is hidden with them."""
+        owns = Entry.objects.visible_to(user).live().filter(team=models.OuterRef("pk"))
+        return self.filter(models.Q(is_curated=True) | models.Exists(owns), merged_into=None)
 
 
 class Team(models.Model):
@@ -10,9 +36,73 @@ class Team(models.Model):
         max_length=200, unique=True, help_text="The same for Data Platform and data-platform."
     )
     name = models.TextField()
+    words = models.TextField(help_text="Of its name, for search.")
+    merged_into = models.ForeignKey("self", models.PROTECT, null=True, related_name="aliases")
+    is_curated = models.BooleanField(default=False, help_text="A person has set it up.")
+    description = models.TextField(blank=True)
+    on_call = models.TextField(blank=True, help_text="For its entries that name nobody to page.")
+    contacts = models.JSONField(default=list, help_text="Addresses, channels and links.")
+    members = models.ManyToManyField(User, related_name="teams")
+
+    objects = TeamQuerySet.as_manager()
 
     class Meta:
         ordering = ["key"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("team", args=[self.pk])
+
+    @classmethod
+    def called(cls, name: str) -> "Team":
+        """Not saved."""
+        return cls(key=team_key(name), name=name, words=team_words(name))
+
+
+class Confirmation(models.Model):
+    """A person's word that a team owned an entry. Evidence, so it is never changed."""
+
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="confirmations")
+    team = models.ForeignKey(Team, models.PROTECT, related_name="+")
+    team_name = models.TextField()
+    on_call = models.TextField(blank=True)
+    by_name = models.CharField(max_length=150)
+    as_member = models.BooleanField(help_text="Otherwise as a steward.")
+    at = models.DateTimeField(default=timezone.now)
+
+    @property
+    def expires_at(self) -> datetime:
+        return self.at + timedelta(days=settings.PORTAL_REVIEW_DAYS)
+
+
+class SuggestionQuerySet(ScopedQuerySet["OwnerSuggestion"]):
+    scope_path = "entry__scope"
+
+    def open(self) -> "SuggestionQuerySet":
+        return self.filter(state=OwnerSuggestion.State.OPEN, entry__team=None, entry__deleted_at=None)
+
+
+class OwnerSuggestion(models.Model):
+    class State(models.TextChoices):
+        OPEN = "open"
+        ACCEPTED = "accepted"
+        DECLINED = "declined"
+
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="suggestions")
+    team = models.TextField()
+    on_call = models.TextField(blank=True)
+    note = models.TextField(blank=True)
+    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    at = models.DateTimeField(default=timezone.now)
+    state = models.CharField(max_length=16, choices=State, default=State.OPEN, db_index=True)
+    comment = models.TextField(blank=True, help_text="Of the steward who decided.")
+
+    objects = SuggestionQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["id"]
 
 
 def default_fields() -> dict[str, str]:

@@ -2,22 +2,17 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from django.db import transaction
-
-from catalog_app.aspects.current import Aspect, aspects_by_entry
+from catalog_app.aspects.current import Aspect
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.claims import on_call_claim, team_key, winning
 from catalog_app.ownership.models import Team
 from catalog_app.ownership.rules import OwnershipRules
-from portal.locks import Lock, hold_until_commit
-from portal.work.jobs import JobContext
 
-REFRESH_BATCH = 1000
 _RESOLVED = ("team_id", "on_call", "owner_rule", "inherited_from_id")
-_DERIVED = ("claims", "contact_addresses", *_RESOLVED)
+OWNER_FIELDS = ("claims", "contact_addresses", *_RESOLVED)
 _NEEDED = ("name_key", "parent_key", "labels", "claims", "contact_addresses", "team", "on_call", "owner_rule")
 
 
@@ -35,7 +30,7 @@ class Owners:
     def __init__(self) -> None:
         self.rules = OwnershipRules()
         self._team_ids: dict[str, int] = {}
-        self._team_names: dict[int, str] = {}
+        self._teams: dict[int, Team] = {}
 
     def assign(self, entries: list[Entry], aspects: Mapping[int, list[Aspect]]) -> list[Entry]:
         """Set the derived fields, without saving. Returns the entries whose children must follow."""
@@ -51,14 +46,15 @@ class Owners:
             self._resolve(entry, parents.get(entry.parent_key) if entry.parent_key else None)
         return [entry for entry in entries if _values(entry) != before[entry.pk]]
 
-    def pass_down(self, parents: list[Entry]) -> None:
-        """Call this once the parents are saved."""
+    def pass_down(self, parents: list[Entry]) -> list[int]:
+        """Call this once the parents are saved. Returns the ids of the entries that followed."""
+        followed: list[int] = []
         # Parents that form a ring would pass an owner round for ever.
         for _ in range(100):
             by_key = {parent.name_key: parent for parent in parents}
             children = _slim_entries(parent_key__any=list(by_key)) if by_key else []
             if not children:
-                return
+                break
             self._load_teams(children, parents)
             moved: dict[tuple[Any, ...], list[Entry]] = defaultdict(list)
             for child in children:
@@ -70,6 +66,8 @@ class Owners:
                 rows = Entry.objects.filter(pk__in=[child.pk for child in alike])
                 rows.update(**dict(zip(_RESOLVED, values, strict=True)))
             parents = [child for alike in moved.values() for child in alike]
+            followed += [child.pk for child in parents]
+        return followed
 
     def _resolve(self, entry: Entry, parent: Entry | None) -> None:
         if parent and entry.pk in (parent.pk, parent.inherited_from_id):
@@ -79,13 +77,15 @@ class Owners:
             team = own["team"]
             entry.team_id, entry.owner_rule = self._team_ids[team_key(team)], own["rule"]
         elif parent and parent.team_id:
-            team = self._team_names[parent.team_id]
+            team = self._teams[parent.team_id].name
             entry.team_id, entry.owner_rule = parent.team_id, parent.owner_rule
             entry.inherited_from_id = parent.inherited_from_id or parent.pk
         if paged := on_call_claim(entry.claims, team):
             entry.on_call = paged["on_call"]
         else:
             entry.on_call = parent.on_call if parent and parent.team_id in (None, entry.team_id) else ""
+        if entry.team_id and not entry.on_call:
+            entry.on_call = self._teams[entry.team_id].on_call
 
     def _load_teams(self, entries: list[Entry], parents: list[Entry]) -> None:
         named = {
@@ -95,12 +95,12 @@ class Owners:
         }
         teams = list(Team.objects.filter(key__in=named.keys() - self._team_ids.keys()))
         missing = named.keys() - self._team_ids.keys() - {team.key for team in teams}
-        teams += Team.objects.bulk_create(Team(key=key, name=named[key]) for key in sorted(missing))
+        teams += Team.objects.bulk_create(Team.called(named[key]) for key in sorted(missing))
         teams += Team.objects.filter(
-            pk__in={each.team_id for each in parents if each.team_id} - self._team_names.keys()
+            pk__in={each.team_id for each in parents if each.team_id} - self._teams.keys()
         )
         self._team_ids |= {team.key: team.pk for team in teams}
-        self._team_names |= {team.pk: team.name for team in teams}
+        self._teams |= {team.pk: team for team in teams}
 
 
 def _parents_first(entries: dict[uuid.UUID, Entry]) -> Iterator[Entry]:
@@ -110,32 +110,3 @@ def _parents_first(entries: dict[uuid.UUID, Entry]) -> Iterator[Entry]:
         while (key := chain[-1].parent_key) and key in waiting:
             chain.append(waiting.pop(key))
         yield from reversed(chain)
-
-
-@transaction.atomic
-def refresh_owners(entry_ids: Iterable[int]) -> None:
-    hold_until_commit(Lock.CATALOG)
-    owners = Owners()
-    entries = _slim_entries(pk__in=list(entry_ids))
-    before = {entry.pk: _values(entry, _DERIVED) for entry in entries}
-    passed_on = owners.assign(entries, aspects_by_entry(before, owners.rules.read_types))
-    for entry in entries:
-        if (values := _values(entry, _DERIVED)) != before[entry.pk]:
-            Entry.objects.filter(pk=entry.pk).update(**dict(zip(_DERIVED, values, strict=True)))
-    owners.pass_down(passed_on)
-
-
-def refresh_all_owners(context: JobContext) -> Iterator[None]:
-    while not context.ended:
-        later = Entry.objects.filter(pk__gt=context.checkpoint.get("after", 0)).order_by("pk")
-        entry_ids = list(later.values_list("pk", flat=True)[:REFRESH_BATCH])
-        context.checkpoint["after"] = max(entry_ids, default=0)
-        with context.commit(last=len(entry_ids) < REFRESH_BATCH):
-            refresh_owners(entry_ids)
-        yield
-
-
-def refresh_entries_naming(addresses: set[str]) -> None:
-    refresh_owners(
-        Entry.objects.filter(contact_addresses__overlap=sorted(addresses)).values_list("pk", flat=True)
-    )

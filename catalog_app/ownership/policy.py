@@ -10,23 +10,22 @@ from django.db.models import F
 from catalog_app.aspects.current import aspects_by_entry
 from catalog_app.aspects.fields import fields_of
 from catalog_app.aspects.models import AspectType
+from catalog_app.entries.derived import refresh_soon
+from catalog_app.entries.later import REFRESH_JOB
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.claims import DEFAULT_FIELDS, RULES, dissenting, team_key, winning
 from catalog_app.ownership.kept_edits import release_kept_edits
 from catalog_app.ownership.models import OwnershipPolicy
-from catalog_app.ownership.owners import REFRESH_BATCH, refresh_owners
-from catalog_app.ownership.rules import OwnershipRules
+from catalog_app.ownership.rules import PORTAL_TYPE, OwnershipRules
 from portal.accounts.models import User
 from portal.audit import log
 from portal.errors import InvalidFields
 from portal.locks import Lock, hold_until_commit
 from portal.sources.models import Source
 from portal.sources.services import split_names
-from portal.work import jobs
 from portal.work.models import Job
 
 PREVIEW_TABLES = 2000
-_REFRESH_JOB = "catalog.refresh_all_owners"
 
 
 def described(policy: OwnershipPolicy) -> dict[str, Any]:
@@ -40,9 +39,7 @@ def described(policy: OwnershipPolicy) -> dict[str, Any]:
 
 
 def mappable_types() -> list[AspectType]:
-    usable = AspectType.objects.filter(deleted_at=None, holds_data=False).exclude(
-        origin=AspectType.Origin.PORTAL
-    )
+    usable = AspectType.objects.filter(deleted_at=None, holds_data=False).exclude(key=str(PORTAL_TYPE))
     return [each for each in usable if not each.is_system]
 
 
@@ -95,17 +92,13 @@ def save_policy(policy: OwnershipPolicy, *, actor: User | None) -> None:
         return
     policy.save()
     log.record("ownership_policy.changed", policy, "ownership", actor, before=before, after=described(policy))
-    entry_ids = list(Entry.objects.values_list("pk", flat=True)[: REFRESH_BATCH + 1])
-    if len(entry_ids) <= REFRESH_BATCH:
-        refresh_owners(entry_ids)
-    else:
-        jobs.enqueue(_REFRESH_JOB, {})
+    refresh_soon(Entry.objects.values_list("pk", flat=True))
     for source in Source.objects.filter(write_back=True):
         release_kept_edits(source)
 
 
 def is_being_applied() -> bool:
-    return Job.objects.filter(kind=_REFRESH_JOB).exists()
+    return Job.objects.filter(kind=REFRESH_JOB).exists()
 
 
 @dataclass

@@ -1,13 +1,16 @@
 """A policy, ready to be applied to entries."""
 
+import functools
+
 from django.db.models import Q
 
 from catalog_app.aspects.current import Aspect, system_data
+from catalog_app.aspects.merge import Data, is_blank, value_at
 from catalog_app.aspects.models import AspectType
 from catalog_app.entries.names import TypeName, system_type
 from catalog_app.ownership import claims
 from catalog_app.ownership.claims import DEFAULT_FIELDS, DEFAULT_TYPE_ID, Claim
-from catalog_app.ownership.models import OwnershipPolicy
+from catalog_app.ownership.models import OwnershipPolicy, Team
 from portal.accounts.people import departed_addresses
 
 # Holds owners until Dataplex has a type for them. No Google project can have this id.
@@ -31,6 +34,11 @@ class OwnershipRules:
         mapping = DEFAULT_FIELDS if aspect_type.name == PORTAL_TYPE else self.policy.fields
         return {role: mapping[role] for role in DEFAULT_FIELDS if mapping.get(role)}
 
+    def missing_team_field(self, aspect_type: AspectType, data: Data) -> str:
+        """The name of the team's field, if this is an ownership aspect that leaves it empty."""
+        team = self.fields_for(aspect_type).get("team", "")
+        return team if aspect_type in self.ownership_types and is_blank(value_at(data, team)) else ""
+
     def ownership_aspects(self, aspects: list[Aspect]) -> list[Aspect]:
         on_entry = {aspect.type.pk: aspect for aspect in aspects if not aspect.path}
         return [on_entry[each.pk] for each in self.ownership_types if each.pk in on_entry]
@@ -44,7 +52,15 @@ class OwnershipRules:
             "contacts": [claims.contacts_claim(system_data(aspects, "contacts"), self._departed)],
             "labels": [*claims.label_claims(labels, self.policy.team_labels, self.policy.on_call_labels)],
         }
-        return [claim for rule in self.policy.order for claim in found[rule] if claim]
+        made = [claim for rule in self.policy.order for claim in found[rule] if claim]
+        for claim in made:
+            if claim["team"] and (name := self._merged.get(claims.team_key(claim["team"]))):
+                claim["spelt"], claim["team"] = claim["team"], name
+        return made
+
+    @functools.cached_property
+    def _merged(self) -> dict[str, str]:
+        return dict(Team.objects.exclude(merged_into=None).values_list("key", "merged_into__name"))
 
     def addresses_of(self, aspects: list[Aspect]) -> list[str]:
         data = [system_data(aspects, "contacts"), *(each.data for each in self.ownership_aspects(aspects))]

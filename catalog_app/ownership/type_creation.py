@@ -42,7 +42,7 @@ def latest_request() -> OutboxItem | None:
 
 def deliver_type(delivery: Delivery) -> None:
     project = delivery.item.source.name
-    reply = dataplex.create_aspect_type(TypeName(project, "global", DEFAULT_TYPE_ID), DEFINITION)
+    reply = dataplex.create_type(TypeName(project, "global", DEFAULT_TYPE_ID), "aspectTypes", DEFINITION)
     with transaction.atomic():
         hold_until_commit(Lock.CATALOG)
         delivery.sent()

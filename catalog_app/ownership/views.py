@@ -5,17 +5,15 @@ from django_htmx.http import trigger_client_event
 
 from catalog_app.aspects.current import aspects_of
 from catalog_app.aspects.edits import can_be_sent
-from catalog_app.entries.models import Entry
 from catalog_app.entries.views import render_entry_page, visible_entry
 from catalog_app.ownership.card import owner_card_context
-from catalog_app.ownership.editing import owner_target, remove_owner, set_owner
+from catalog_app.ownership.editing import owner_target
 from catalog_app.ownership.forms import OwnerForm
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.permissions import check_maintains
+from catalog_app.ownership.teams import team_names
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.pages import errors_on
-
-_TEAMS_SUGGESTED = 500
 
 
 @requires(Role.VIEWER)
@@ -31,25 +29,20 @@ def owner_card(request: PageRequest, pk: int) -> HttpResponse:
     return response if polled and context["is_sending"] else trigger_client_event(response, "owner-changed")
 
 
-@requires(Role.STEWARD)
+@requires(Role.VIEWER)
 @require_http_methods(["GET", "HEAD", "POST"])
 def edit_owner(request: PageRequest, pk: int) -> HttpResponse:
     entry = visible_entry(request.user, pk)
+    check_maintains(request.user, entry)
     target = owner_target(entry)
     form = OwnerForm(entry, target, request.POST or None)
     if form.is_valid():
         with errors_on(form):
-            if "remove_aspect" in request.POST:
-                remove_owner(entry, actor=request.user)
-            else:
-                set_owner(entry, actor=request.user, **form.arguments())
+            form.save(actor=request.user, remove="remove_aspect" in request.POST)
             return redirect("owner-card", pk) if request.htmx else redirect(entry)
-        if form.non_field_errors():
-            form.show_current_as_seen()
-    teams = Team.objects.filter(pk__in=Entry.objects.visible_to(request.user).live().values("team"))
     context = {
         "owner_form": form,
-        "known_teams": teams[:_TEAMS_SUGGESTED],
+        "known_teams": team_names(request.user),
         "will_be_sent": can_be_sent(entry, target.aspect.type),
     }
     if request.htmx:

@@ -1,121 +1,184 @@
-"""Searching the catalog. The ranking work is bounded, and name matches are drawn first."""
+"""Searching the catalog. The ranking work is bounded, and the best matches are drawn first."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.contrib.postgres.search import SearchQuery, SearchRank
-from django.db.models import Case, Count, F, Func, Q, When
-from django.db.models.functions import Length
-
 from catalog_app.entries.lookup import entries_named
-from catalog_app.entries.models import Entry, EntryQuerySet
-from catalog_app.ownership.claims import team_key
-from catalog_app.search.words import words_in
+from catalog_app.entries.models import Entry
+from catalog_app.entries.names import TableName, read_pasted_name
+from catalog_app.search import candidates, terms
+from catalog_app.search.candidates import Candidate
+from catalog_app.search.facets import facets_of, filter_condition
+from catalog_app.search.matching import EXACT_NAME, Match, Matcher
+from catalog_app.search.syntax import (
+    LONGEST_QUERY,
+    MOST_PARTS,
+    Node,
+    Predicate,
+    QueryError,
+    Word,
+    leaves_of,
+    parse,
+)
+from catalog_app.search.terms import Condition, every, quoted
+from catalog_app.search.vocabulary import corrections_of
+from catalog_app.search.words import without_accents, words_in
 from portal.accounts.models import User
 from portal.errors import InvalidFields
 
-LONGEST_QUERY = 2000
-MOST_WORDS = 32
 MOST_CANDIDATES = 2000
-_VALUES_PER_FACET = 12
-# Each filter, and the fields that hold its value and its label.
-FACETS = {
-    "kind": ("kind", "kind"),
-    "team": ("team__key", "team__name"),
-    "project": ("project", "project"),
-    "dataset": ("dataset", "dataset"),
-}
-NO_TEAM = "-"
-_QUESTION = re.compile(r"who (?:owns|is on.?call for) (?:the )?(?:table )?(.+?)(?: table)?\??", re.I)
+_PASTED = -1
+_MOST_WORDS_CORRECTED = 6
+_QUESTION = re.compile(
+    r"(?:who(?: owns|(?:['\u2019]s| is) (?:on.?call for|responsible for|the owner of)"
+    r"| do i (?:page|ask) (?:for|about))|(?:the )?owner of) "
+    r"(?:the )?(?:(?:table|dataset|view) )?(.+?)(?: (?:table|dataset|view))? ?\?*",
+    re.I,
+)
+_IN_SQL = re.compile(r"(?:select\b.*?\b)?from (`[^`]+`(?:\.[\w`-]+)*|[\w-]+(?:[.:][\w*`-]+)+).*", re.I)
+_LOOKS_QUALIFIED = re.compile(r"\S*[.:/`$*]\S*|`.+`;?")
+_DATE_LIKE = re.compile(r"\d{6}")
+_NEWEST_SHARDS = Condition(f"!{quoted(terms.OLDER_SHARD)}")
+_NO_ORGANISATIONS = "orgid is ignored, because entries do not say which organisation they are in."
 
 
-class WordQuery(SearchQuery):
-    """Words that are cut already, cast as they are so that PostgreSQL does not cut them again."""
-
-    def as_sql(self, compiler: Any, connection: Any, *arguments: Any, **options: Any) -> Any:
-        return Func.as_sql(self, compiler, connection, template="(%(expressions)s)::tsquery")
+class BadQuery(InvalidFields):
+    def __init__(self, error: QueryError, text: str) -> None:
+        place = "" if error.position is None else f" (At character {error.position + 1}.)"
+        super().__init__({"q": f"{error}{place}"})
+        self.cause, self.text, self.position = str(error), text, error.position
 
 
 @dataclass
-class Results:
-    entries: list[Entry]
-    count: int
-    capped: bool
-    exact_ids: list[int] = field(default_factory=list)
-    facets: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+class Found:
+    """Which entries match, before any of them is read."""
+
+    ranked: list[Candidate] = field(default_factory=list)
+    capped: bool = False
+    corrected: str = ""
+    is_question: bool = False
+    match: Match | None = None
+    predicates: list[Predicate] = field(default_factory=list)
+
+    def is_exact(self, candidate: Candidate) -> bool:
+        if self.ranked[0].tier == _PASTED:
+            return candidate.tier == _PASTED
+        return candidate.tier == EXACT_NAME and bool(self.match and self.match.meanings)
+
+    @property
+    def notes(self) -> list[str]:
+        return [_NO_ORGANISATIONS] * any(each.key == "orgid" for each in self.predicates)
+
+    @property
+    def facets(self) -> dict[str, list[dict[str, Any]]]:
+        return facets_of(
+            (c.project, c.dataset, c.kind, c.team_id, c.described, c.sensitive, 1) for c in self.ranked
+        )
 
 
-def filters_in(query: Mapping[str, Any]) -> dict[str, str]:
-    return {name: query[name] for name in FACETS if query.get(name)}
-
-
-def _filter(name: str, value: str) -> Q:
-    if name == "team":
-        return Q(team=None) if value == NO_TEAM else Q(team__key=team_key(value))
-    return Q(kind__in=value.split(",")) if name == "kind" else Q(**{name: value})
-
-
-def search(user: User, text: str, filters: dict[str, str], *, offset: int = 0, limit: int = 25) -> Results:
+def find(
+    user: User, text: str, filters: Mapping[str, str], *, most: int | None = None, correct: bool = True
+) -> Found:
+    """Raises BadQuery."""
     if len(text) > LONGEST_QUERY:
-        raise InvalidFields({"q": f"A search has at most {LONGEST_QUERY:,} characters."})
+        raise BadQuery(QueryError(f"A search has at most {LONGEST_QUERY:,} characters."), "")
     text = " ".join(text.split())
-    text = question[1] if (question := _QUESTION.fullmatch(text)) else text
-    entries = Entry.objects.visible_to(user).live()
-    for name, value in filters.items():
-        entries = entries.filter(_filter(name, value))
-    if text:
-        results, matches, ranked = _match(entries, text)
-    else:
-        results, matches = Results([], entries.count(), False), entries
-        ranked = entries.order_by(
-            "project", "dataset", Case(When(kind="dataset", then=0), default=1), "short_name", "id"
+    question = _QUESTION.fullmatch(text)
+    subject = question[1] if question else text
+    limits = every([candidates.visible_to(user), filter_condition(filters)])
+    try:
+        found = _find(user, subject, limits, most or MOST_CANDIDATES, correct)
+    except QueryError as error:
+        raise BadQuery(error, subject) from error
+    found.is_question = bool(question)
+    if found.corrected and question:
+        found.corrected = text[: question.start(1)] + found.corrected + text[question.end(1) :]
+    return found
+
+
+def _find(user: User, text: str, limits: Condition, most: int, correct: bool) -> Found:
+    pasted, node = _read(user, text)
+    named = Condition("", "entry_id = ANY(%s)", ([entry.pk for entry in pasted],))
+    first = sorted(candidates.meeting(every([limits, named]), _PASTED, len(pasted))) if pasted else []
+    if node is None:
+        return Found(first)
+    matcher = Matcher(node, user)
+    # Only a date in the search can be about one particular shard.
+    limits = limits if _DATE_LIKE.search(text) else every([limits, _NEWEST_SHARDS])
+    found = Found(match=(match := matcher.match({})))
+    found.predicates = [leaf for leaf in leaves_of(node, wanted_only=True) if isinstance(leaf, Predicate)]
+    drawn, found.capped = candidates.draw(match, limits, most)
+    if correct and not drawn and not first and (meant := _meant(matcher, node, limits)):
+        found.match = matcher.match({typed: [word] for typed, word in meant.items()})
+        drawn, found.capped = candidates.draw(found.match, limits, most)
+        found.corrected = _respelt(text, meant) if drawn else ""
+    distinct: dict[object, Candidate] = {each.entry_id: each for each in first}
+    shown = {each.family for each in first if each.family}
+    for each in drawn:
+        if each.family not in shown:
+            distinct.setdefault(each.family or each.entry_id, each)
+    found.ranked = list(distinct.values())
+    return found
+
+
+def _read(user: User, text: str) -> tuple[list[Entry], Node | None]:
+    """The entries that the text names outright, and what to search for besides."""
+    text = in_sql[1] if (in_sql := _IN_SQL.fullmatch(text)) else text
+    name = read_pasted_name(text) if _LOOKS_QUALIFIED.fullmatch(text) else None
+    is_link = text.startswith(("https://", "http://", "//", "projects/", "bigquery:"))
+    entries = Entry.objects.visible_to(user).live().only("short_name", "dataset")
+    pasted = entries_named(entries, text) if name or _LOOKS_QUALIFIED.fullmatch(text) else []
+    if pasted:
+        words = words_in(pasted[0].short_name)
+        return pasted, Word(pasted[0].short_name) if 0 < len(words) <= MOST_PARTS else None
+    if is_link and isinstance(name, TableName):
+        return [], Word(name.table or name.dataset)
+    return [], parse(text)
+
+
+def _meant(matcher: Matcher, node: Node, limits: Condition) -> dict[str, str]:
+    """For the misspelt words, the ones that give results that the reader may see."""
+    loose = [leaf for leaf in leaves_of(node, wanted_only=True) if isinstance(leaf, Word)]
+    words = list(dict.fromkeys(word for leaf in loose for word in words_in(leaf.text)))
+    unknown = [word for word in words if not matcher.meanings[word].is_known]
+    # A word may be known only from hidden or deleted entries, or be a slip that is a word too.
+    for suspects, may_stay in ((unknown, False), (words, True)):
+        if not suspects or len(suspects) > _MOST_WORDS_CORRECTED or (may_stay and suspects == unknown):
+            continue
+        options = {word: [word] * may_stay + near for word in suspects if (near := corrections_of(word))}
+        if not options:
+            continue
+        if all(len(near) == 1 for near in options.values()) and suspects == words:
+            return {word: near[0] for word, near in options.items()}
+        if best := candidates.draw(matcher.match(options), limits, 20)[0]:
+            held = {word: candidates.which_are_in(best[0].entry_id, near) for word, near in options.items()}
+            return {word: near[0] for word, near in held.items() if near and word not in near}
+    return {}
+
+
+def _respelt(text: str, meant: dict[str, str]) -> str:
+    text = without_accents(text)
+    for typed, word in meant.items():
+        alone = re.sub(rf"(?<![^\W_]){re.escape(typed)}(?![^\W_])", word, text, flags=re.I)
+        text = (
+            alone if alone != text else re.sub(re.escape(typed), word.capitalize(), text, count=1, flags=re.I)
         )
-    page = list(ranked.values_list("pk", flat=True)[offset : offset + limit])
-    shown = Entry.objects.select_related("team", "inherited_from", "source").in_bulk(page)
-    results.entries = [shown[pk] for pk in page]
-    results.facets = {name: _facet(matches, name) for name in FACETS}
-    return results
+    return text
 
 
-def _match(entries: EntryQuerySet, text: str) -> tuple[Results, EntryQuerySet, EntryQuerySet]:
-    exact = [entry.pk for entry in entries_named(entries, text)]
-    if not exact and " " in text:
-        exact = [entry.pk for entry in entries_named(entries, text.replace(" ", "_"))]
-    words = list(dict.fromkeys(words_in(text)))
-    if len(words) > MOST_WORDS and not exact:
-        raise InvalidFields({"q": f"A search has at most {MOST_WORDS} words."})
-    words = words[:MOST_WORDS]
-    # One letter would be the start of half the vocabulary.
-    terms = [f"'{word}':{'*' if len(word) > 1 else ''}" for word in words]
-    anywhere = WordQuery(" & ".join(term.rstrip(":") for term in terms))
-    in_name = WordQuery(" & ".join(f"{term}A" for term in terms))
-    candidates = dict.fromkeys(exact)
-    for query in (in_name, anywhere) if words else ():
-        if len(candidates) <= MOST_CANDIDATES:
-            found = entries.filter(document__words=query).values_list("pk", flat=True)
-            candidates |= dict.fromkeys(found[: MOST_CANDIDATES + 1])
-    chosen = list(candidates)[:MOST_CANDIDATES]
-    matches = Entry.objects.filter(id__any=chosen)
-    order: list[Any] = [Case(When(pk__in=exact, then=0), default=1)] if exact else []
-    if words:
-        any_word = WordQuery(
-            " | ".join([*(term.rstrip(":") for term in terms), *(f"'{word}'" for word in words)])
-        )
-        order += [Case(When(document__words=in_name, then=0), default=1)]
-        order += [SearchRank(F("document__words"), any_word).desc()]
-    ranked = matches.order_by(*order, Length("short_name"), "project", "dataset", "id")
-    return Results([], len(chosen), len(candidates) > MOST_CANDIDATES, exact), matches, ranked
-
-
-def _facet(matches: EntryQuerySet, name: str) -> list[dict[str, Any]]:
-    value, label = FACETS[name]
-    counted = (
-        matches.values(value=F(value), label=F(label)).annotate(count=Count("*")).order_by("-count", "label")
+def browsed(user: User, filters: Mapping[str, str]) -> Condition:
+    return every(
+        [candidates.visible_to(user), filter_condition(filters), Condition("", "NOT is_older_shard")]
     )
-    rows: list[Any] = list(counted[: _VALUES_PER_FACET + 1])
-    nobody = {"value": NO_TEAM, "label": "No owner"}
-    return [row | nobody if row["value"] is None else row for row in rows if row["value"] != ""][
-        :_VALUES_PER_FACET
-    ]
+
+
+def all_matches(user: User, text: str, filters: Mapping[str, str], *, correct: bool = True) -> list[int]:
+    """The ids of every result and every shard, however many: the ranked ones first."""
+    limits = every([candidates.visible_to(user), filter_condition(filters)])
+    if not text.strip():
+        return list(candidates.in_order_of_name(limits))
+    found = find(user, text, filters, correct=correct)
+    rest = candidates.in_order_of_name(every([found.match.condition, limits])) if found.match else ()
+    return list(dict.fromkeys([*(each.entry_id for each in found.ranked), *rest]))

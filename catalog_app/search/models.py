@@ -1,15 +1,56 @@
-from django.contrib.postgres.indexes import GinIndex
+from django.contrib.postgres.indexes import GinIndex, OpClass
 from django.contrib.postgres.search import SearchVectorField
 from django.db import models
 
-from catalog_app.entries.models import Entry
+from catalog_app.entries.models import TABLE_KINDS, Entry
+from portal.accounts.scopes import ScopedQuerySet
+
+
+class SearchDocumentQuerySet(ScopedQuerySet["SearchDocument"]):
+    scope_path = "scope_id"
+
+    def tables(self) -> "SearchDocumentQuerySet":
+        """The shards of one table count once."""
+        return self.filter(kind__in=TABLE_KINDS, is_older_shard=False)
 
 
 class SearchDocument(models.Model):
-    """Apart from its entry, so that a change of owner does not touch the text index."""
+    """All that finding, ranking and counting need of a live entry. Its long values are stored out of line."""
 
     entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="document")
-    words = SearchVectorField(help_text="A: name, B: place and labels, C: description, D: columns.")
+    scope_id = models.BigIntegerField()
+    team_id = models.BigIntegerField(null=True)
+    merit = models.SmallIntegerField(help_text="For being used, described and healthy.")
+    described = models.BooleanField()
+    sensitive = models.BooleanField()
+    is_older_shard = models.BooleanField()
+    family = models.UUIDField(null=True)
+    created_at = models.DateTimeField(null=True, db_index=True)
+    modified_at = models.DateTimeField(null=True, db_index=True)
+    digest = models.BigIntegerField(help_text="Of its content, so that an unchanged one is not rewritten.")
+    kind = models.CharField(max_length=20)
+    project = models.CharField(max_length=200)
+    dataset = models.TextField(blank=True)
+    name = models.TextField(help_text="Folded.")
+    title = models.TextField(blank=True, help_text="The folded display name, where it differs.")
+    facts = models.JSONField(help_text="The values of labels and of aspects' fields, for comparisons.")
+    passages = models.TextField(help_text="A line for each text: its kind, title and words, between tabs.")
+    terms = SearchVectorField(help_text="See catalog_app.search.terms.")
+
+    objects = SearchDocumentQuerySet.as_manager()
 
     class Meta:
-        indexes = [GinIndex(fields=["words"], name="document_words")]
+        # Every search reads the whole pending list, so it is kept short.
+        indexes = [GinIndex(fields=["terms"], name="document_terms", gin_pending_list_limit=2048)]
+
+
+class KnownTerm(models.Model):
+    """The vocabulary: words, columns, labels and projects that have been indexed.
+
+    It only widens a search. Results and corrections are checked against what the reader may see.
+    """
+
+    text = models.TextField(primary_key=True, db_collation="C")
+
+    class Meta:
+        indexes = [GinIndex(OpClass("text", "gin_trgm_ops"), name="term_trigrams", fastupdate=False)]

@@ -1,33 +1,52 @@
 """The catalog at a glance."""
 
+from collections import Counter
 from typing import Any
 
-from django.db.models import Count, F
+from django.db.models import Count
 
-from catalog_app.entries.models import Entry
+from catalog_app.ownership.models import Team
+from catalog_app.search.models import SearchDocument
 from portal.accounts.models import User
 
 _ROWS = 12
 
 
 def overview_for(user: User) -> dict[str, Any]:
-    tables = Entry.objects.visible_to(user).live().tables()
-    by_dataset: list[Any] = list(
-        tables.values("project", "dataset").annotate(tables=Count("*"), owned=Count("team"))
+    tables = SearchDocument.objects.visible_to(user).tables()
+    in_dataset, owned_in_dataset, of_team = (
+        Counter[tuple[str, str]](),
+        Counter[tuple[str, str]](),
+        Counter[int](),
     )
-    by_dataset.sort(key=lambda row: (-row["tables"], row["project"], row["dataset"]))
-    datasets = [row for row in by_dataset if row["dataset"]]
-    teams = tables.exclude(team=None).values(key=F("team__key"), team_name=F("team__name"))
-    by_team: list[Any] = list(teams.annotate(tables=Count("*")).order_by("-tables", "key"))
-    total, owned = (sum(row[name] for row in by_dataset) for name in ("tables", "owned"))
+    for project, dataset, team_id, count in tables.values_list("project", "dataset", "team_id").annotate(
+        Count("entry")
+    ):
+        in_dataset[project, dataset] += count
+        if team_id:
+            owned_in_dataset[project, dataset] += count
+            of_team[team_id] += count
+    datasets = sorted(
+        (place for place in in_dataset if place[1]), key=lambda place: (-in_dataset[place], place)
+    )
+    teams = Team.objects.filter(pk__in=[pk for pk, _ in of_team.most_common(_ROWS)])
     return {
-        "tables": total,
-        "owned": owned,
-        "unowned": total - owned,
+        "tables": in_dataset.total(),
+        "owned": of_team.total(),
+        "unowned": in_dataset.total() - of_team.total(),
         "dataset_count": len(datasets),
-        "team_count": len(by_team),
-        "datasets": datasets[:_ROWS],
+        "team_count": len(of_team),
+        "datasets": [
+            {
+                "project": place[0],
+                "dataset": place[1],
+                "tables": in_dataset[place],
+                "owned": owned_in_dataset[place],
+            }
+            for place in datasets[:_ROWS]
+        ],
         "teams": [
-            {"key": row["key"], "name": row["team_name"], "tables": row["tables"]} for row in by_team[:_ROWS]
+            {"id": team.pk, "key": team.key, "name": team.name, "tables": of_team[team.pk]}
+            for team in sorted(teams, key=lambda team: -of_team[team.pk])
         ],
     }

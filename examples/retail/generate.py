@@ -62,6 +62,16 @@ def curated_aspects(spec: Json, dataset: Json) -> Json:
     return aspects
 
 
+def system_aspects(table: str, spec: Json, dataset: Json) -> Json:
+    usual = {"mart": 900, "staging": 120, "raw": 40}.get(dataset["layer"], 8)
+    queries = ESTATE["queries"].get(table) or 1 + zlib.crc32(table.encode()) % usual
+    metrics = [{"name": "total_queries", "timeSeries": [{"value": queries}]}]
+    aspects = aspect("dataplex-types", "usage", {"metrics": metrics})
+    if "refresh" in dataset and not spec.get("view"):
+        aspects |= aspect("dataplex-types", "refresh-cadence", dataset["refresh"])
+    return aspects
+
+
 def entry(path: list[str], location: str, kind: str, description: str, labels: Json, aspects: Json) -> Json:
     def name(project: str, resource: str) -> str:
         group = f"projects/{project}/locations/{location}/entryGroups/@bigquery"
@@ -89,7 +99,10 @@ def entry(path: list[str], location: str, kind: str, description: str, labels: J
 
 def tables_of(dataset: Json) -> Iterator[tuple[str, str, list[str], Json]]:
     for name, (description, columns, *options) in dataset.get("tables", {}).items():
-        yield name, description, columns.split(), options[0] if options else {}
+        spec = options[0] if options else {}
+        days = [f"_{EXPORTED_AT - timedelta(days=ago):%Y%m%d}" for ago in range(spec.get("shards", 0), 0, -1)]
+        for suffix in days or [""]:
+            yield name + suffix, description, columns.split(), spec
     for raw in dataset.get("staged", []):
         raw_dataset, raw_table = raw.split(".")
         columns = ESTATE["datasets"][f"larkspur-raw.{raw_dataset}"]["tables"][raw_table][1].split()
@@ -110,7 +123,7 @@ def entries() -> Iterator[Json]:
         )
         for table, description, columns, options in tables_of(dataset):
             aspects = aspect("dataplex-types", "schema", {"fields": [column(each) for each in columns]})
-            aspects |= curated_aspects(options, dataset)
+            aspects |= curated_aspects(options, dataset) | system_aspects(table, options, dataset)
             for column_path, category in ESTATE["personal_data"].items():
                 if column_path.partition(".")[0] in columns:
                     data = {"category": category, "erase_on_request": True}

@@ -1,4 +1,5 @@
-# A table is [description, columns], with options third: team, labels, contacts, view, overview.
+# A table is [description, columns], with options third: team, labels, contacts, view, overview,
+# and shards for a number of daily tables.
 # A staging table names the raw table that it cleans.
 teams:
   Checkout: checkout-oncall@larkspur.example
@@ -10,12 +11,16 @@ teams:
   Supply Chain: supply-data-oncall@larkspur.example
   Trading: trading-data-oncall@larkspur.example
 
+# Recent queries, where it is not a made-up number that suits the layer.
+queries: {fct_orders: 5400, daily_revenue: 2100, dim_customers: 1700, churn_scores_v2: 310, email_sends: 95}
+
 personal_data: {email: CONTACT, phone: CONTACT, full_name: NAME, address.line_1: ADDRESS, address.postcode: ADDRESS}
 
 datasets:
   larkspur-raw.shop:
     description: The web shop's database, copied every 15 minutes.
     layer: raw
+    refresh: {frequency: Every 15 minutes}
     team: Checkout
     classification: confidential
     retention: 7 years
@@ -32,6 +37,7 @@ datasets:
   larkspur-raw.payments:
     description: Daily files from the payment provider.
     layer: raw
+    refresh: {frequency: Daily, refreshTime: "03:00 UTC"}
     team: Payments
     classification: restricted
     retention: 10 years
@@ -66,6 +72,7 @@ datasets:
     tables:
       events: ["Every tracked action, streamed.", event_id event_name event_at session_id customer_id page_url device items, {labels: {team: growth}}]
       searches: [Searches on the site., session_id search_term clicks event_at, {labels: {team: growth}}]
+      app_hits: ["Screens opened in the app, one table a day.", session_id customer_id event_name event_at device, {shards: 7, labels: {team: growth-team}}]
       ad_spend: [Spend per campaign and day., date platform campaign_id impressions clicks spend _loaded_at, {labels: {owner: growth}}]
       email_sends: [Marketing mail that went out., campaign_id customer_id email status event_at _loaded_at]
   larkspur-raw.support:
@@ -108,6 +115,7 @@ datasets:
   larkspur-analytics.finance:
     description: What the month-end close and the board report are made from.
     layer: mart
+    refresh: {frequency: Daily, refreshTime: "05:00 UTC"}
     team: Finance Analytics
     classification: confidential
     retention: 10 years

@@ -6,11 +6,13 @@ from typing import Any, TypeVar
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
+from django.views.defaults import permission_denied
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 from rest_framework.views import APIView
 
 from portal.accounts.models import Role, User
+from portal.errors import NotAllowed
 
 View = TypeVar("View", bound=Callable[..., Any])
 _ANYONE = "anyone"
@@ -43,6 +45,13 @@ class RoleMiddleware:
         response = self.get_response(request)
         response.headers.setdefault("Cache-Control", "private, no-store")
         return response
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        return (
+            permission_denied(request, PermissionDenied(str(error)))
+            if isinstance(error, NotAllowed)
+            else None
+        )
 
     def process_view(self, request: PageRequest, view: Any, *arguments: object) -> HttpResponse | None:
         if issubclass(getattr(view, "cls", object), APIView):

@@ -1,4 +1,6 @@
-from django.contrib.auth.models import AbstractUser, Group
+from typing import Any, ClassVar
+
+from django.contrib.auth.models import AbstractUser, Group, UserManager
 from django.db import models
 from django.utils import timezone
 
@@ -16,9 +18,19 @@ def rank(role: str) -> int:
     return Role.values.index(role)
 
 
+class People(UserManager["User"]):
+    def create_superuser(self, *arguments: Any, **fields: Any) -> "User":
+        """Only the role counts here, so Django's createsuperuser gives one."""
+        return super().create_superuser(*arguments, **{"role": Role.ADMIN, **fields})
+
+
 class User(AbstractUser):
     role = models.CharField(max_length=16, choices=Role, default=Role.VIEWER)
     can_see_sensitive = models.BooleanField(default=False, help_text="No role includes this right.")
+    wants_digest = models.BooleanField(default=False)
+    digest_sent_at = models.DateTimeField(null=True, blank=True)
+
+    objects: ClassVar[People] = People()
 
     # Set for one request by a token, which may allow less than its user can do.
     token_role: str | None = None

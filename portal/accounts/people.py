@@ -21,6 +21,7 @@ def _described(user: User) -> dict[str, Any]:
         "role": user.role,
         "can_see_sensitive": user.can_see_sensitive,
         "is_active": user.is_active,
+        "wants_digest": user.wants_digest,
         "groups": sorted(user.groups.values_list("name", flat=True)),
     }
 
@@ -32,7 +33,7 @@ def departed_addresses() -> set[str]:
 
 @transaction.atomic
 def save_user(username: str, *, actor: User | None, groups: list[str] | None = None, **changes: Any) -> User:
-    """Add a person, or change email, role, can_see_sensitive, is_active or groups."""
+    """Add a person, or change email, role, can_see_sensitive, is_active, wants_digest or groups."""
     user = User.objects.select_for_update().filter(username=username).first()
     before = _described(user) if user else None
     departed = departed_addresses()

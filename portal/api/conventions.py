@@ -6,12 +6,14 @@ from typing import IO, Any, TypeVar
 import orjson
 from rest_framework import status
 from rest_framework.exceptions import ParseError
+from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.pagination import PageNumberPagination
 from rest_framework.parsers import JSONParser
+from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.serializers import BaseSerializer, ValidationError
+from rest_framework.serializers import BaseSerializer, IntegerField, ValidationError
 
-from portal.errors import InvalidFields, PortalError, StateConflict
+from portal.errors import InvalidFields, NotAllowed, PortalError, StateConflict
 
 LARGEST_BODY = 1_000_000
 ID = r"[0-9]{1,18}"
@@ -22,6 +24,11 @@ class Pagination(PageNumberPagination):
     page_size = 50
     page_size_query_param = "page_size"
     max_page_size = 500
+
+
+class Id(IntegerField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(min_value=0, max_value=2**62, **options)
 
 
 class BoundedJSONParser(JSONParser):
@@ -47,6 +54,19 @@ def checked(serializer: type[Checked], data: Any) -> dict[str, Any]:
     return dict(form.validated_data)
 
 
+def checked_query(serializer: type[Checked], request: Request) -> dict[str, Any]:
+    form = serializer(data=request.query_params)
+    form.is_valid(raise_exception=True)
+    return dict(form.validated_data)
+
+
+class AnyAccept(DefaultContentNegotiation):
+    """For a download, whose caller may ask for CSV. Its errors are JSON all the same."""
+
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
+        return renderers[0], renderers[0].media_type
+
+
 def handle_error(error: Exception, context: dict[str, Any]) -> Response | None:
     from rest_framework.views import exception_handler
 
@@ -54,6 +74,6 @@ def handle_error(error: Exception, context: dict[str, Any]) -> Response | None:
         problems = {field: [problem] for field, problem in error.problems.items()}
         return Response(problems, status.HTTP_400_BAD_REQUEST)
     if isinstance(error, PortalError):
-        code = status.HTTP_409_CONFLICT if isinstance(error, StateConflict) else status.HTTP_400_BAD_REQUEST
-        return Response({"detail": str(error)}, code)
+        codes = {StateConflict: status.HTTP_409_CONFLICT, NotAllowed: status.HTTP_403_FORBIDDEN}
+        return Response({"detail": str(error)}, codes.get(type(error), status.HTTP_400_BAD_REQUEST))
     return exception_handler(error, context)

@@ -13,6 +13,7 @@ from django.conf import settings
 from portal.google.errors import missing_credentials
 
 if TYPE_CHECKING:
+    from google.cloud.bigquery import Client as BigQueryClient
     from google.cloud.dataplex_v1 import CatalogServiceClient
 
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
@@ -45,18 +46,37 @@ def _credentials(endpoint: str) -> Any:
         raise missing_credentials(error) from error
 
 
-@functools.cache
-def _catalog_client(endpoint: str, process_id: int) -> "CatalogServiceClient":
-    credentials = _credentials(endpoint)
-    from google.cloud.dataplex_v1 import CatalogServiceClient
-
+def _options(endpoint: str) -> dict[str, Any]:
     if is_loopback(endpoint) and "://" not in endpoint:
         endpoint = f"http://{endpoint}"
-    options = {"api_endpoint": endpoint} if endpoint else None
-    return CatalogServiceClient(transport="rest", credentials=credentials, client_options=options)
+    return {
+        "credentials": _credentials(endpoint),
+        "client_options": {"api_endpoint": endpoint} if endpoint else None,
+    }
+
+
+@functools.cache
+def _catalog_client(endpoint: str, process_id: int) -> "CatalogServiceClient":
+    options = _options(endpoint)
+    from google.cloud.dataplex_v1 import CatalogServiceClient
+
+    return CatalogServiceClient(transport="rest", **options)
 
 
 def catalog_client() -> "CatalogServiceClient":
     # One per process: a forked worker must not share its parent's connections.
     with _building:
         return _catalog_client(settings.PORTAL_GOOGLE_ENDPOINT, os.getpid())
+
+
+@functools.lru_cache(maxsize=64)
+def _bigquery_client(endpoint: str, project: str, process_id: int) -> "BigQueryClient":
+    from google.cloud.bigquery import Client
+
+    # With a project and credentials given, the client looks for neither.
+    return Client(project=project, **_options(endpoint))
+
+
+def bigquery_client(project: str) -> "BigQueryClient":
+    with _building:
+        return _bigquery_client(settings.PORTAL_GOOGLE_ENDPOINT, project, os.getpid())

@@ -3,10 +3,11 @@
 from typing import Any
 
 from portal.errors import PassingError, PortalError
-from portal.google.unverified import QUOTA_STATUS
+from portal.google.unverified import BIGQUERY_RATE_REASONS, QUOTA_STATUS
 
 READ_ROLE = "roles/dataplex.catalogViewer"
 WRITE_ROLE = "roles/dataplex.catalogEditor"
+BIGQUERY_ROLE = "roles/bigquery.metadataViewer"
 
 
 class GoogleRefusal(PortalError):
@@ -61,6 +62,8 @@ def _error_body(error: Any) -> dict[str, Any]:
 
 def _explain_answer(status: int, body: dict[str, Any], project: str, role: str) -> PortalError:
     said = f"Google said: {str(body.get('message', ''))[:2000]}".replace("\x00", "")
+    if any(each.get("reason") in BIGQUERY_RATE_REASONS for each in body.get("errors", [])):
+        return PassingError(f"The BigQuery quota of project {project} is spent.", detail=said)
     if status == QUOTA_STATUS:
         remedy = "Lower PORTAL_QUOTA_PERCENT if other tools share the quota, or ask Google for more."
         return PassingError(f"The Dataplex quota of project {project} is spent.", detail=said, remedy=remedy)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 
+from portal.google.unverified import BIGQUERY_READS_A_MINUTE
+
 if TYPE_CHECKING:
     from redis import Redis
 
@@ -28,6 +30,7 @@ class Quota(enum.Enum):
     ENTRY_WRITES = 1500
     TYPE_READS = 100
     TYPE_WRITES = 10
+    BIGQUERY_READS = BIGQUERY_READS_A_MINUTE
 
 
 @functools.cache

@@ -48,3 +48,18 @@ FALLBACK_LOCATIONS = tuple(
 # In a fully qualified name, a segment with one of these characters goes in backticks. Google documents the
 # rule, but no domain-scoped project (example.com:p) has been seen to follow it.
 QUOTED_IN_NAMES = r"[.:\s`]"
+
+# In a search, AND binds tighter than OR. Google does not say.
+AND_BINDS_TIGHTER_THAN_OR = True
+
+# The pace at which tables and datasets are read from BigQuery, for each project.
+BIGQUERY_READS_A_MINUTE = 3000
+
+# BigQuery says that calls come too fast with a 403 that gives one of these reasons.
+BIGQUERY_RATE_REASONS = ("rateLimitExceeded", "quotaExceeded")
+
+# The fields of the system aspect refresh-cadence that say when a table is refreshed.
+REFRESH_CADENCE_FIELDS = ("frequency", "refreshTime", "cronSchedule")
+
+# The metric of the usage aspect whose time series adds up to how often a table is used.
+USAGE_METRIC = "total_queries"

@@ -23,18 +23,18 @@ def add_item(
     author: User | None,
     payload: dict[str, Any] | None = None,
 ) -> OutboxItem:
-    item = OutboxItem.objects.create(
-        kind=kind,
-        source=source,
-        lane=lane,
-        state=State.SENDING if send else State.KEPT,
-        author=author,
-        payload=payload or {},
-        due_at=Now(),
-    )
-    if send:
-        wake("portal.deliver_outbox")
+    state = State.SENDING if send else State.KEPT
+    item = OutboxItem(kind=kind, source=source, lane=lane, state=state, author=author, payload=payload or {})
+    add_items([item])
     return item
+
+
+def add_items(items: list[OutboxItem]) -> None:
+    for item in items:
+        item.due_at = Now()
+    OutboxItem.objects.bulk_create(items)
+    if any(item.state == State.SENDING for item in items):
+        wake("portal.deliver_outbox")
 
 
 def send(items: QuerySet[OutboxItem], source: Source) -> None:

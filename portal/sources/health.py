@@ -14,7 +14,7 @@ from portal.sources.models import Source, SyncRun
 @dataclass(frozen=True)
 class Health:
     source: Source
-    status: str  # fresh, imported, waiting, held, stale or failing
+    status: str  # fresh, imported, local, waiting, held, stale or failing
     message: str = ""
 
     @property
@@ -29,6 +29,8 @@ def stale_after(source: Source) -> timedelta:
 
 
 def health_of(source: Source) -> Health:
+    if source.kind == Source.Kind.PORTAL:
+        return Health(source, "local")
     run = source.last_run
     synced = source.last_success_at
     age = f"The last good sync was {naturaltime(synced)}." if synced else "No sync has succeeded yet."

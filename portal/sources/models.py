@@ -17,6 +17,7 @@ class Source(models.Model):
     class Kind(models.TextChoices):
         GOOGLE = "google", "Google Cloud project"
         EXPORT = "export", "Dataplex export"
+        PORTAL = "portal", "Entries made in the portal"
 
     name = models.CharField(max_length=200, unique=True, help_text="For a Google source, its project id.")
     kind = models.CharField(max_length=16, choices=Kind)

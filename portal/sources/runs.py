@@ -42,6 +42,8 @@ def start_run(
 ) -> tuple[SyncRun, bool]:
     """The source's run, and whether this call started it."""
     source = Source.objects.select_for_update(no_key=True).get(pk=source.pk)
+    if source.kind == Source.Kind.PORTAL:
+        raise StateConflict("These entries exist only in the portal, so there is nothing to sync.")
     if active := SyncRun.objects.active().filter(source=source).first():
         return active, False
     run = SyncRun.objects.create(

@@ -14,6 +14,7 @@ from portal.outbox import items
 from portal.sources.models import Source
 
 MOST_PROJECTS_AT_ONCE = 1000
+PORTAL_SOURCE = "_portal"
 _PROJECT_ID = re.compile(r"([a-z0-9][a-z0-9.-]{0,100}:)?[a-z][a-z0-9-]{0,61}[a-z0-9]")
 _LOCATION = re.compile(r"[a-z][a-z0-9-]{1,39}")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,62}")
@@ -44,7 +45,7 @@ def _checked_projects(texts: list[str]) -> list[str]:
     return projects
 
 
-def _checked_locations(texts: list[str]) -> list[str]:
+def checked_locations(texts: list[str]) -> list[str]:
     locations = sorted({location.lower() for location in split_names(texts)})
     for location in locations:
         if not _LOCATION.fullmatch(location):
@@ -73,7 +74,7 @@ def add_google_sources(
     projects: list[str], *, locations: list[str], write_back: bool, actor: User | None
 ) -> list[Source]:
     """Adding a project again keeps its settings, except those that are given."""
-    given: dict[str, Any] = {"locations": _checked_locations(locations), "write_back": write_back}
+    given: dict[str, Any] = {"locations": checked_locations(locations), "write_back": write_back}
     given = {name: value for name, value in given.items() if value}
     sources = [_get_or_add(name, Source.Kind.GOOGLE, actor, **given) for name in _checked_projects(projects)]
     return [change_source(source, actor=actor, **given) for source in sources]
@@ -89,13 +90,18 @@ def export_source(name: str, path: str, *, actor: User | None) -> Source:
     return source
 
 
+def portal_source() -> Source:
+    """Holds the custom entries that exist nowhere else. No project or export can have its name."""
+    return _get_or_add(PORTAL_SOURCE, Source.Kind.PORTAL, None, sync_minutes=0, full_sync_hours=0)
+
+
 @transaction.atomic
 def change_source(source: Source, *, actor: User | None, **changes: Any) -> Source:
     source = Source.objects.select_for_update(no_key=True).get(pk=source.pk)
     if changes and not source.is_google:
         raise PortalError(f"{source.name} is not a Google source, so it has no schedule or write-back.")
     if "locations" in changes:
-        changes["locations"] = _checked_locations(changes["locations"])
+        changes["locations"] = checked_locations(changes["locations"])
     for name, most in (("sync_minutes", 10_080), ("full_sync_hours", 8_760)):
         if not 0 <= changes.get(name, 0) <= most:
             raise InvalidFields({name: f"Give a number from 0 to {most:,}."})

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import importlib.metadata
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from django import template
 from django.conf import settings
 from django.contrib.staticfiles import finders
 from django.templatetags.static import static
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString, mark_safe
@@ -20,9 +22,14 @@ register = template.Library()
 # A status is always an icon and a word, never a colour alone.
 _STATUSES = {
     "active": ("good", "check", "Active"),
+    "applied": ("good", "check", "Applied"),
+    "applying": ("info", "sync", "Applying"),
     "cancelled": ("plain", "close", "Cancelled"),
+    "checking": ("info", "sync", "Checking"),
     "conflict": ("warn", "conflict", "Conflict"),
+    "confirmed": ("good", "check", "Confirmed"),
     "discarded": ("plain", "close", "Discarded"),
+    "due": ("warn", "clock", "Review due"),
     "expired": ("plain", "clock", "Expired"),
     "failed": ("bad", "error", "Failed"),
     "failing": ("bad", "error", "Failing"),
@@ -30,6 +37,8 @@ _STATUSES = {
     "held": ("warn", "warning", "Needs approval"),
     "imported": ("good", "check", "Imported"),
     "kept": ("plain", "pin", "Kept in the portal"),
+    "local": ("plain", "pin", "Kept in the portal"),
+    "preview": ("info", "info", "Not applied yet"),
     "queued": ("info", "clock", "Queued"),
     "refused": ("bad", "error", "Refused"),
     "replaced": ("plain", "close", "Replaced"),
@@ -39,6 +48,8 @@ _STATUSES = {
     "sent": ("good", "check", "Saved in Dataplex"),
     "stale": ("warn", "clock", "Stale"),
     "succeeded": ("good", "check", "Succeeded"),
+    "undoing": ("info", "sync", "Undoing"),
+    "undone": ("plain", "back", "Undone"),
     "waiting": ("info", "clock", "Not synced yet"),
 }
 
@@ -53,6 +64,12 @@ def asset(path: str) -> str:
 def _versioned(path: str) -> str:
     content = Path(str(finders.find(path))).read_bytes()
     return f"{static(path)}?v={hashlib.sha256(content).hexdigest()[:10]}"
+
+
+@register.simple_tag
+@functools.cache
+def plotly_url() -> str:
+    return f"{reverse('plotly')}?v={importlib.metadata.version('plotly')}"
 
 
 @register.simple_tag
@@ -107,6 +124,22 @@ def with_code(text: Any) -> SafeString:
 def breakable(name: str) -> SafeString:
     """Lets a long identifier wrap after its dots and underscores."""
     return mark_safe(conditional_escape(name).replace("_", "_<wbr>").replace(".", ".<wbr>"))
+
+
+@register.simple_tag
+def marked(text: str, marker: Any) -> SafeString:
+    """`marker` cuts the text into pieces, and says which of them matched a search."""
+    pieces = marker.marked(text) if marker else [(text, False)]
+    return mark_safe(
+        "".join(f"<mark>{breakable(piece)}</mark>" if hit else breakable(piece) for piece, hit in pieces)
+    )
+
+
+@register.filter
+def as_yaml(document: dict[str, Any]) -> str:
+    from portal.as_code import yaml_files
+
+    return yaml_files.as_yaml(document)
 
 
 @register.filter

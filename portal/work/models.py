@@ -32,3 +32,10 @@ class Heartbeat(models.Model):
 
     queue = models.CharField(max_length=20, primary_key=True)
     at = models.DateTimeField()
+
+
+class Turn(models.Model):
+    """When a recurring job was last queued."""
+
+    kind = models.CharField(max_length=60, primary_key=True)
+    at = models.DateTimeField()

@@ -38,7 +38,8 @@ document.addEventListener("click", (event) => {
 document.addEventListener("keydown", (event) => {
   const typing = event.target.closest("input, textarea, select");
   const search = document.getElementById("q");
-  if (event.key === "/" && search && !typing && !event.ctrlKey && !event.metaKey) {
+  const withCommand = event.ctrlKey || event.metaKey;
+  if (search && (withCommand ? event.key === "k" : event.key === "/" && !typing)) {
     event.preventDefault();
     search.focus();
     search.select();
@@ -59,3 +60,8 @@ document.addEventListener("htmx:beforeSwap", (event) => {
 });
 
 if (matchMedia("(max-width: 58rem)").matches) document.querySelector(".facets")?.removeAttribute("open");
+
+document.addEventListener("change", (event) => {
+  const name = event.target.dataset.ticksAll;
+  if (name) event.target.form.querySelectorAll(`[name="${name}"]`).forEach((box) => (box.checked = event.target.checked));
+});

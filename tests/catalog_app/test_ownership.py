@@ -1,7 +1,7 @@
 import pytest
 
 from catalog_app.entries.models import Entry
-from catalog_app.ownership import owners, policy
+from catalog_app.ownership import policy
 from catalog_app.ownership.models import OwnershipPolicy, Team
 from portal.work import jobs
 from tests.google_stand_in.estate import WRITE, type_resource
@@ -144,8 +144,7 @@ def test_the_set_up_page_previews_before_it_saves(pages):
 
 
 def test_a_large_catalog_is_sampled_for_the_preview_and_updated_in_the_background(api, monkeypatch):
-    for module in (policy, owners):
-        monkeypatch.setattr(module, "REFRESH_BATCH", 4)
+    monkeypatch.setattr("catalog_app.entries.derived.REFRESH_BATCH", 4)
     monkeypatch.setattr(policy, "PREVIEW_TABLES", 5)
     load(*(exported(f"acme.sales.t{number}", **says({"team": "a"}, owner="b")) for number in range(10)))
     admin, change = api("admin"), {"order": ["labels", "aspect"]}

@@ -128,7 +128,7 @@ def test_a_troubled_mirror_is_said_on_the_pages_that_it_affects(estate, pages, t
 def test_a_wide_table_is_paged_and_filtered(db, pages):
     load(exported("acme.sales.wide", aspects={SCHEMA: {"fields": [{"name": f"c{n}"} for n in range(5000)]}}))
     viewer, path = pages("viewer"), entry("acme.sales.wide").get_absolute_url()
-    assert "1 to 300 of 5,000" in text_of(viewer.get(path))
+    assert "1 to 200 of 5,000" in text_of(viewer.get(path))
     assert [row["column"].name for row in viewer.get(f"{path}?column=C4999").context["rows"]] == ["c4999"]
 
 

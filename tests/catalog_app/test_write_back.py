@@ -63,7 +63,7 @@ def test_an_edit_and_its_outbox_item_commit_together(orders, monkeypatch):
     def fail(*arguments):
         raise RuntimeError
 
-    monkeypatch.setattr("catalog_app.aspects.edits.refresh_owners", fail)
+    monkeypatch.setattr("catalog_app.aspects.edits.refresh_entries", fail)
     with pytest.raises(RuntimeError):
         edit_owner(ORDERS, team="billing")
     assert (OutboxItem.objects.count(), AspectEdit.objects.count(), records_about(entry(ORDERS)).count()) == (

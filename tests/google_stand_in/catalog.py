@@ -26,7 +26,7 @@ class Route(NamedTuple):
     method: str
     pattern: str
     handler: Callable
-    reply_type: type
+    reply_type: type | None
     parameters: tuple = ()
     permission: str = READ
     quota: str = "type reads"
@@ -191,30 +191,88 @@ def _column_paths(record, prefix):
         yield from _column_paths(each, f"{prefix}.{each['name']}")
 
 
-def create_aspect_type(estate, call):
-    type_id = call.one("aspectTypeId")
-    template = call.body.get("metadataTemplate", {})
-    if not re.fullmatch(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?", type_id):
-        raise Refusal(400, "aspect_type_id is not valid.")
+def _check_template(template):
     indexes = [each.get("index", 0) for each in template.get("recordFields", [])]
     if (
-        template.get("type") != "record"
-        or not template.get("name")
+        not template.get("name")
+        or not template.get("type")
         or 0 in indexes
         or len(set(indexes)) < len(indexes)
     ):
-        raise Refusal(400, "metadata_template must be a named record whose fields have distinct indexes.")
-    if (name := f"{call.name}/{type_id}") in estate.resources:
+        raise Refusal(
+            400, "Each part of metadata_template needs a name and a type, and fields distinct indexes."
+        )
+    for each in [
+        *template.get("recordFields", []),
+        *filter(None, map(template.get, ["arrayItems", "mapItems"])),
+    ]:
+        _check_template(each)
+
+
+def _check_definition(estate, collection, body):
+    if collection == "aspectTypes":
+        if body.get("metadataTemplate", {}).get("type") != "record":
+            raise Refusal(400, "metadata_template must be a record.")
+        _check_template(body["metadataTemplate"])
+    for each in body.get("requiredAspects", []):
+        if estate.with_id(each["type"]) not in estate.resources:
+            raise Refusal(400, f"The required aspect type {each['type']} does not exist.")
+
+
+def _operation(name):
+    """Not done yet, so the client has to poll."""
+    place, collection, resource_id = name.rsplit("/", 2)
+    return {"name": f"{place}/operations/{collection}-{resource_id}"}
+
+
+def create_resource(estate, call):
+    collection = call.name.rpartition("/")[2]
+    resource_id = call.one(f"{collection[:-1]}Id")
+    if not re.fullmatch(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?", resource_id):
+        raise Refusal(400, "The id is not valid.")
+    _check_definition(estate, collection, call.body)
+    if (name := f"{call.name}/{resource_id}") in estate.resources:
         raise Refusal(409, f"Resource '{name}' already exists")
     estate.add_resource(name, **call.body)
-    # Not done yet, so the client has to poll.
-    return {"name": name.replace("/aspectTypes/", "/operations/create-")}
+    return _operation(name)
+
+
+def update_type(estate, call):
+    stored = get_resource(estate, call)
+    if call.body.get("etag") != stored["etag"]:
+        raise Refusal(409, "The etag is stale.")
+    fields = call.one("updateMask").split(",")
+    changed = {key: value for key, value in stored.items() if key not in fields}
+    changed |= {key: call.body[key] for key in fields if key in call.body}
+    _check_definition(estate, call.name.split("/")[4], changed)
+    estate.resources[call.name] = changed | {"name": call.name, "etag": estate.now()}
+    return _operation(call.name)
 
 
 def get_operation(estate, call):
-    created = estate.resources[call.name.replace("/operations/create-", "/aspectTypes/")]
-    response = {"@type": "type.googleapis.com/google.cloud.dataplex.v1.AspectType", **created}
+    place, _, operation = call.name.rsplit("/", 2)
+    collection, _, resource_id = operation.partition("-")
+    message = f"type.googleapis.com/google.cloud.dataplex.v1.{collection[0].upper()}{collection[1:-1]}"
+    response = {"@type": message, **estate.resources[f"{place}/{collection}/{resource_id}"]}
     return {"name": call.asked_name, "done": True, "response": response}
+
+
+def create_entry(estate, call):
+    group, entry_type = call.name.removesuffix("/entries"), estate.with_id(call.body["entryType"])
+    if group not in estate.resources or entry_type not in estate.resources or "/@" in group:
+        raise Refusal(404, "The entry group or the entry type was not found.")
+    if estate.find(name := f"{call.name}/{call.one('entryId')}"):
+        raise Refusal(409, f"Entry `{name}` already exists.")
+    aspects = {
+        estate.respell_key(key, "id"): each.get("data", {})
+        for key, each in call.body.get("aspects", {}).items()
+    }
+    draft = {"name": name, "entryType": entry_type, "aspects": {}}
+    for key in aspects.keys() | estate.required_aspects(draft):
+        _check_aspect(estate, draft, key, aspects.get(key))
+    details = {key: call.body[key] for key in ("fullyQualifiedName", "entrySource") if key in call.body}
+    estate.add_entry(name, ".".join(entry_type.split("/")[1::2]), aspects=aspects, **details)
+    return _shown(estate, estate.find(name), name, dict.fromkeys(aspects, True))
 
 
 _AT = r"projects/[^/]+/locations/[^/]+"
@@ -267,16 +325,49 @@ ROUTES = [
         "entry writes",
         types.Entry,
     ),
+    Route("GetEntryGroup", "GET", f"{_AT}/entryGroups/[^/]+", get_resource, types.EntryGroup),
     Route(
-        "CreateAspectType",
+        "CreateEntry",
         "POST",
-        f"{_AT}/aspectTypes",
-        create_aspect_type,
-        operations_pb2.Operation,
-        ("aspectTypeId",),
+        f"{_AT}/entryGroups/[^/]+/entries",
+        create_entry,
+        types.Entry,
+        ("entryId",),
         WRITE,
-        "type writes",
-        types.AspectType,
+        "entry writes",
+        types.Entry,
+    ),
+    *(
+        Route(
+            f"Create{kind}",
+            "POST",
+            f"{_AT}/{name}s",
+            create_resource,
+            operations_pb2.Operation,
+            (f"{name}Id",),
+            WRITE,
+            "type writes",
+            getattr(types, kind),
+        )
+        for kind, name in (
+            ("AspectType", "aspectType"),
+            ("EntryType", "entryType"),
+            ("EntryGroup", "entryGroup"),
+        )
+    ),
+    *(
+        Route(
+            f"Update{kind}",
+            "PATCH",
+            f"{_AT}/{name}s/[^/]+",
+            update_type,
+            operations_pb2.Operation,
+            ("updateMask",),
+            WRITE,
+            "type writes",
+            getattr(types, kind),
+        )
+        for kind, name in (("AspectType", "aspectType"), ("EntryType", "entryType"))
     ),
     Route("GetOperation", "GET", f"{_AT}/operations/[^/]+", get_operation, operations_pb2.Operation),
 ]

@@ -18,6 +18,7 @@ READ, WRITE, READ_DATA, LIST_LOCATIONS = (
     "dataplex.entries.getData",
     "dataplex.locations.list",
 )
+READ_BIGQUERY = "bigquery.tables.get"
 
 
 @dataclass
@@ -25,7 +26,7 @@ class Project:
     id: str
     number: str
     api_enabled: bool = True
-    permissions: set = field(default_factory=lambda: {READ, WRITE, READ_DATA, LIST_LOCATIONS})
+    permissions: set = field(default_factory=lambda: {READ, WRITE, READ_DATA, LIST_LOCATIONS, READ_BIGQUERY})
 
 
 def type_resource(key, collection="aspectTypes"):
@@ -48,6 +49,7 @@ class Estate:
         self.projects = {}
         self.resources = {}  # entry groups, entry types and aspect types, by name
         self.entries = {}  # by group name, then by entry name
+        self.in_bigquery = {}  # by dotted name: what BigQuery's own API adds to a dataset or a table
         self.regions = ["europe-west1", "us-central1"]
         self._last_time = datetime.now(UTC)
         self.add_project(SYSTEM, "655216118709")
@@ -92,7 +94,7 @@ class Estate:
         if (location := name.split("/")[3]) not in ("global", "us", "eu", *self.regions):
             self.regions.append(location)
         times = {"createTime": self.now(), "updateTime": self.now()}
-        self.resources[name] = {"name": name, "uid": str(uuid.uuid4()), **times, **fields}
+        self.resources[name] = {"name": name, "uid": str(uuid.uuid4()), "etag": self.now(), **times, **fields}
         return self.resources[name]
 
     def add_aspect_type(self, key, template, **fields):

@@ -13,7 +13,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from google.protobuf import json_format
 
-from tests.google_stand_in import catalog
+from tests.google_stand_in import bigquery, catalog
 from tests.google_stand_in.errors import Refusal, api_disabled
 from tests.google_stand_in.estate import Estate, Project
 from tests.google_stand_in.faults import Fault
@@ -104,7 +104,8 @@ class StandIn:
         with self._lock:
             self._admit(call)
             reply = fault.reply or call.route.handler(self.estate, call)
-            check_message(call.route.reply_type, reply)
+            if call.route.reply_type:
+                check_message(call.route.reply_type, reply)
             return 200, json.dumps(reply)
 
     def _admit(self, call):
@@ -125,9 +126,10 @@ class StandIn:
 
 def _parse(method, target, content):
     url = urlsplit(target)
-    name = unquote(url.path).removeprefix("/v1/")
+    name = re.sub(r"^/(bigquery/v2|v1)/", "", unquote(url.path))
+    routes = bigquery.ROUTES if url.path.startswith("/bigquery/") else catalog.ROUTES
     route = next(
-        (each for each in catalog.ROUTES if each.method == method and re.fullmatch(each.pattern, name)), None
+        (each for each in routes if each.method == method and re.fullmatch(each.pattern, name)), None
     )
     if route is None:
         raise Refusal(404, f"The stand-in has no route for {method} {url.path}.")

@@ -34,6 +34,7 @@ SYSTEM_ASPECT_TYPES = {
         name: record()
         for name in ("schema", "bigquery-table", "bigquery-view", "bigquery-dataset", "storage", "usage")
     },
+    "refresh-cadence": record(),
     "data-profile": record(),
     "data-quality-scorecard": record(),
 }
@@ -51,7 +52,11 @@ _FITS = {
 }
 
 
-def check(template, value, where):
+def check(template, value, where, named=None):
+    named = named or {}
+    if "typeId" in template:
+        named[template["typeId"]] = template
+    template = named.get(template.get("typeRef"), template)
     kind = template["type"]
     if not _FITS[kind](value):
         raise Refusal(400, f"Field {where} is not of type {kind}.")
@@ -59,13 +64,13 @@ def check(template, value, where):
         raise Refusal(400, f"Field {where} has the unknown enum value {value}.")
     if kind in ("array", "map"):
         for item in value if kind == "array" else value.values():
-            check(template[f"{kind}Items"], item, where)
+            check(template[f"{kind}Items"], item, where, named)
     if kind == "record":
         members = {each["name"]: each for each in template.get("recordFields", [])}
         for name in value.keys() - members.keys():
             raise Refusal(400, f"Unknown field {where}.{name}.")
         for name, member in members.items():
             if name in value:
-                check(member, value[name], f"{where}.{name}")
+                check(member, value[name], f"{where}.{name}", named)
             elif member.get("constraints", {}).get("required"):
                 raise Refusal(400, f"Missing required field {where}.{name}.")

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import transaction
 
 from catalog_app.mirror.export_file import export_files
 from portal.commands import DatabaseCommand
@@ -12,8 +12,6 @@ from portal.sources.follow import follow, problem_lines
 from portal.sources.models import SyncRun
 from portal.sources.runs import cancel_run, start_run
 from portal.sources.services import export_source
-
-_ENTRIES_THAT_CHANGE_QUERY_PLANS = 1000
 
 
 class Command(DatabaseCommand):
@@ -35,11 +33,6 @@ class Command(DatabaseCommand):
             cancel_run(run, actor=None)
             self.note("Stopped. What was loaded stays; run the command again for the rest.")
             raise
-        if run.counts.get("created", 0) >= _ENTRIES_THAT_CHANGE_QUERY_PLANS:
-            with connection.cursor() as cursor:
-                cursor.execute(
-                    "ANALYZE catalog_app_entry, catalog_app_remoteaspect, catalog_app_searchdocument"
-                )
         for line in problem_lines(run):
             self.note(line)
         self.say(f"{run.source.name}: {run.summary} ({run.seconds:.1f} s)")

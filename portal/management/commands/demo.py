@@ -1,15 +1,27 @@
+import hashlib
+import io
 import shlex
+from pathlib import Path
 
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
+from django.utils import timezone
 
 from portal.errors import PortalError
 from portal.home import ASSETS
 from portal.management.commands import up
 from portal.sources.models import Source
+from portal.work.models import Turn
 
 EXAMPLE = ASSETS / "examples" / "retail"
+
+
+def _digest(line: str, words: list[str]) -> str:
+    """Of a command and the files that it reads, so that a newer example is loaded again."""
+    paths = [Path(word) for word in words if word.startswith(str(EXAMPLE))]
+    files = sorted(each for path in paths for each in (path, *path.rglob("*")) if each.is_file())
+    return hashlib.sha256(b"".join([line.encode(), *(each.read_bytes() for each in files)])).hexdigest()[:32]
 
 
 class Command(up.Command):
@@ -30,7 +42,11 @@ class Command(up.Command):
 
     def prepare(self) -> None:
         for line in (EXAMPLE / "commands.txt").read_text().splitlines():
-            if words := shlex.split(line, comments=True):
-                call_command(*(word.replace("$EXAMPLE", str(EXAMPLE)) for word in words), stdout=self.stdout)
+            words = [word.replace("$EXAMPLE", str(EXAMPLE)) for word in shlex.split(line, comments=True)]
+            # Once only, or a restart would undo what people have changed in the demo.
+            step = f"demo.{_digest(line, words)}"
+            if words and not Turn.objects.filter(kind=step).exists():
+                call_command(*words, stdout=io.StringIO())
+                Turn.objects.create(kind=step, at=timezone.now())
         home = shlex.quote(str(settings.PORTAL_HOME))
         self.stdout.write(f"Other commands reach this demo with PORTAL_HOME={home}")

@@ -23,7 +23,7 @@ class Command(DatabaseCommand):
         if options["source"]:
             sources = [source_named(options["source"])]
         else:
-            sources = list(Source.objects.exclude(kind=Source.Kind.EXPORT))
+            sources = list(Source.objects.exclude(kind__in=[Source.Kind.EXPORT, Source.Kind.PORTAL]))
         if not sources:
             self.say("There is no source to sync. Add one with `portal source add-google`.")
             return

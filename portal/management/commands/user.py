@@ -1,11 +1,10 @@
 from argparse import ArgumentParser, BooleanOptionalAction
 from typing import Any
 
-from django.conf import settings
-
 from portal.accounts import people, tokens
 from portal.accounts.models import Role, User
 from portal.commands import DatabaseCommand
+from portal.pages import full_url
 
 
 class Command(DatabaseCommand):
@@ -25,7 +24,7 @@ class Command(DatabaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         if options["action"] == "link":
-            self.say(_address() + tokens.create_sign_in_path(people.active_user(options["name"])))
+            self.say(full_url("") + tokens.create_sign_in_path(people.active_user(options["name"])))
         elif options["action"] == "list":
             self._list(list(User.objects.order_by("username").prefetch_related("groups")))
         else:
@@ -47,9 +46,3 @@ class Command(DatabaseCommand):
             for user in users
         ]
         self.table(["Name", "Email", "Role", "Sensitive", "Active", "Groups"], rows)
-
-
-def _address() -> str:
-    last_used = settings.PORTAL_HOME / "up.lock"
-    local = last_used.read_text().strip().rstrip("/") if last_used.exists() else ""
-    return settings.PORTAL_BASE_URL or local or "http://127.0.0.1:8000"

@@ -1,0 +1,159 @@
+"""What people have said about entries, one document for each dataset.
+
+An aspect that is listed replaces the stored one, null removes it, and what is left out stays as it is.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q
+
+from catalog_app.as_code.values import located, mapping_at, text_at, without_blanks
+from catalog_app.aspects.attaching import changes_to, editable_types, fitted_data, may_be_empty, type_among
+from catalog_app.aspects.current import Aspect, aspects_by_entry
+from catalog_app.aspects.edits import Editor
+from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
+from catalog_app.custom import entries as custom
+from catalog_app.entries.lookup import entry_for_each
+from catalog_app.entries.models import Entry
+from catalog_app.entries.names import EntryName
+from portal.as_code.kinds import Document, Kind, Outcome, check_keys, nearest
+from portal.as_code.yaml_files import Located, plain
+from portal.bulk import in_batches
+from portal.errors import PortalError
+
+_ENTRIES_PER_FILE = 2000
+_BATCH = 400
+_DETAILS = ("display_name", "description", "system", "fqn")
+
+
+def export_entries() -> Iterator[tuple[list[str], Document]]:
+    # A file is no place for sensitive values.
+    types = [each for each in editable_types(None) if each.pk and not each.holds_data]
+    here = {"entry": OuterRef("pk"), "type__in": types}
+    curated = Q(Exists(RemoteAspect.objects.filter(removed_at=None, **here))) | Q(
+        Exists(AspectEdit.objects.unsent().filter(**here))
+    )
+    entries = Entry.objects.live().filter(curated | Q(is_draft=True)).select_related("group", "entry_type")
+    in_order = entries.order_by("project", "dataset", "group__group_id", "name").iterator(_BATCH)
+    for place, members in itertools.groupby(
+        in_order, lambda each: (each.project, each.dataset or f"group-{each.group.group_id}")
+    ):
+        for number, batch in enumerate(in_batches(members, _ENTRIES_PER_FILE), 1):
+            aspects = aspects_by_entry([each.pk for each in batch], types)
+            described = {
+                each.name if each.is_draft else each.unique_label: _described(each, aspects[each.pk])
+                for each in batch
+            }
+            if said := without_blanks(described):
+                yield [place[0], place[1] + (f"-{number}" if number > 1 else "")], {"entries": said}
+
+
+def _described(entry: Entry, aspects: list[Aspect]) -> Document:
+    own: Document = {}
+    columns: dict[str, Document] = {}
+    for aspect in sorted(
+        (each for each in aspects if each.exists), key=lambda each: (each.path, each.type.key)
+    ):
+        place = columns.setdefault(aspect.path.removeprefix("Schema."), {}) if aspect.path else own
+        place[aspect.type.key] = _in_template_order(aspect)
+    return without_blanks(
+        {"custom": _details(entry) if entry.is_draft else None, "aspects": own, "columns": columns}
+    )
+
+
+def _details(entry: Entry) -> Document:
+    return without_blanks(
+        {"type": entry.entry_type and entry.entry_type.key} | {key: getattr(entry, key) for key in _DETAILS}
+    )
+
+
+def _in_template_order(aspect: Aspect) -> Document:
+    data = aspect.data
+    declared = [each.get("name") for each in aspect.type.editable_template.get("recordFields", [])]
+    return {name: data[name] for name in [*declared, *sorted(data)] if name in data}
+
+
+def apply_entries(document: Located, outcome: Outcome) -> None:
+    listed = mapping_at(check_keys(document, document, "entries", ["kind", "entries"]), "entries")
+    for names in in_batches(listed, _BATCH):
+        found = entry_for_each(Entry.objects.live(), names)
+        ready: dict[str, Entry] = {}
+        for name in names:
+            with outcome.collecting(), located(listed, name):
+                given = check_keys(mapping_at(listed, name), listed, name, ["custom", "aspects", "columns"])
+                entry = _custom(name, given, found[name], outcome) if "custom" in given else found[name]
+                if isinstance(entry, PortalError):
+                    raise entry
+                ready[name] = entry
+        editor, types = (
+            Editor((each.pk for each in ready.values()), actor=None, batch=outcome.batch),
+            editable_types(None),
+        )
+        for name, entry in ready.items():
+            with outcome.collecting():
+                given = mapping_at(listed, name)
+                columns = mapping_at(given, "columns")
+                _apply_aspects(editor, entry, "", mapping_at(given, "aspects"), types, outcome)
+                for column in columns:
+                    with outcome.collecting(), located(columns, column):
+                        _apply_aspects(
+                            editor,
+                            entry,
+                            editor.column_path(entry.pk, column),
+                            mapping_at(columns, column),
+                            types,
+                            outcome,
+                        )
+        editor.save()
+
+
+def _apply_aspects(
+    editor: Editor, entry: Entry, path: str, given: Located, types: list[AspectType], outcome: Outcome
+) -> None:
+    for key, data in given.items():
+        with outcome.collecting(), located(given, key):
+            aspect = editor.aspect(entry.pk, type_among(types, key), path)
+            before = _shown(aspect)
+            if data is None:
+                editor.edit(entry.pk, aspect, dict.fromkeys(aspect.data))
+            elif not aspect.exists or plain(data) != aspect.data:
+                changes = changes_to(aspect, fitted_data(aspect, data, plain))
+                editor.edit(entry.pk, aspect, changes, keeps_empty=may_be_empty(aspect.type))
+            place = ".".join(filter(None, [entry.label, path.removeprefix("Schema.")]))
+            outcome.compare(place, before, _shown(aspect))
+
+
+def _shown(aspect: Aspect) -> Document | None:
+    return {aspect.type.key: _in_template_order(aspect)} if aspect.exists else None
+
+
+def _custom(name: str, given: Located, entry: Entry | PortalError, outcome: Outcome) -> Entry:
+    said = check_keys(given["custom"], given, "custom", ["type", *_DETAILS])
+    details: dict[str, Any] = {key: text_at(said, key) for key in _DETAILS if key in said}
+    if isinstance(entry, Entry):
+        before = _details(entry)
+        if (details.pop("fqn", entry.fqn), text_at(said, "type") or before.get("type")) != (
+            entry.fqn,
+            before.get("type"),
+        ):
+            raise given.error("An entry's type and fqn cannot be changed.", "custom")
+        custom.change_draft(entry, actor=None, **details)
+        entry.refresh_from_db()
+        outcome.compare(f"entry {name}", before, _details(entry))
+        return entry
+    parsed, types = EntryName.parse(name), {each.key: each for each in custom.usable_entry_types(None)}
+    if parsed is None:
+        raise PortalError(
+            "A new entry is named projects/PROJECT/locations/LOCATION/entryGroups/GROUP/entries/ID."
+        )
+    if (key := text_at(said, "type")) not in types:
+        raise said.error(f"There is no entry type {key}. {nearest(key, types)}", "type")
+    aspects = {each: data for each, data in mapping_at(given, "aspects").items() if data is not None}
+    entry = custom.create_entry(parsed, types[key], aspects, actor=None, **details)
+    outcome.compare(f"entry {name}", None, _described(entry, aspects_by_entry([entry.pk])[entry.pk]))
+    return entry
+
+
+KIND = Kind("entries", 50, "entries", export_entries, apply_entries)

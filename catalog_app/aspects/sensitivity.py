@@ -1,0 +1,54 @@
+"""Which columns are sensitive: those with a policy tag, or with an aspect that classifies them so."""
+
+import re
+from collections.abc import Mapping
+
+from catalog_app.aspects.current import Aspect
+from catalog_app.aspects.fields import as_text
+from catalog_app.aspects.merge import Data, is_blank
+from catalog_app.aspects.models import AspectType
+from catalog_app.entries.columns import Column
+
+_CLASSIFIES = re.compile(
+    r"(?<![a-z])(pii|phi|pci|gdpr)(?![a-z])|personal|sensitiv|classif|confidential|privacy"
+)
+_HARMLESS = re.compile(
+    r"public|internal|open|none|no|false|low|unclassified|(non|not|no)[-_ ]?(sensitive|pii|personal)"
+)
+
+
+def marks_sensitive(aspect_type: AspectType, data: Data) -> bool:
+    if aspect_type.marks_sensitive != AspectType.Marks.AUTO:
+        return aspect_type.marks_sensitive == AspectType.Marks.ALWAYS
+    values = {name.lower(): value for name, value in data.items() if not is_blank(value)}
+    harmless = {name for name, value in values.items() if _HARMLESS.fullmatch(as_text(value).lower())}
+    if telling := {name for name in values if _CLASSIFIES.search(name)}:
+        return bool(telling - harmless)
+    if not _CLASSIFIES.search(aspect_type.type_id.lower()):
+        return False
+    # A level such as PUBLIC clears the column. One false among other values does not.
+    return not any(isinstance(values[name], str) for name in harmless) and (
+        not values or len(harmless) < len(values)
+    )
+
+
+def reasons_by_path(aspects: list[Aspect], policy_tags: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """By the column's path in lower case, since BigQuery ignores the case of columns."""
+    reasons = {path.lower(): ["a policy tag"] for path in policy_tags}
+    for aspect in aspects:
+        if aspect.path and aspect.exists and marks_sensitive(aspect.type, aspect.data):
+            reasons.setdefault(aspect.path.removeprefix("Schema.").lower(), []).append(aspect.type.title)
+    return reasons
+
+
+def sensitive_columns(
+    columns: list[Column], aspects: list[Aspect], policy_tags: Mapping[str, list[str]]
+) -> list[str]:
+    """The members of a sensitive record are sensitive too."""
+    marked = reasons_by_path(aspects, policy_tags)
+    inside = tuple(f"{path}." for path in marked)
+    return (
+        [each.path for each in columns if (path := each.path.lower()) in marked or path.startswith(inside)]
+        if marked
+        else []
+    )

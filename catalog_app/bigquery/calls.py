@@ -1,0 +1,79 @@
+"""The BigQuery calls that the catalog makes. Each returns values for BigQueryFacts."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.utils import timezone
+
+from catalog_app.entries.models import Entry
+from catalog_app.mirror.snapshots import tidied
+from portal.google.calls import call
+from portal.google.clients import bigquery_client
+from portal.google.errors import BIGQUERY_ROLE
+from portal.google.limiter import Quota
+
+_BASIC_ROLES = {"READER": "dataViewer", "WRITER": "dataEditor", "OWNER": "dataOwner"}
+_MEMBER_KINDS = {
+    "userByEmail": "user:",
+    "groupByEmail": "group:",
+    "domain": "domain:",
+    "specialGroup": "",
+    "iamMember": "",
+}
+
+
+def _call(method: str, entry: Entry, tries: int, **options: Any) -> Any:
+    from google.cloud.bigquery import DatasetReference
+
+    dataset = DatasetReference(entry.project, entry.dataset)
+    reference = dataset.table(entry.short_name) if entry.is_table else dataset
+
+    def ask(request: Any, **settings: Any) -> Any:
+        return getattr(bigquery_client(entry.project), method)(request, **options, **settings)
+
+    place = f"projects/{entry.project}"
+    return call(ask, reference, resource=place, quota=Quota.BIGQUERY_READS, role=BIGQUERY_ROLE, tries=tries)
+
+
+def read_facts(entry: Entry, *, tries: int = 3) -> dict[str, Any]:
+    if not entry.is_table:
+        access = _call("get_dataset", entry, tries).to_api_repr().get("access", [])
+        return {"grants": tidied([_grant(each) for each in access]), "grants_read_at": timezone.now()}
+    table = _call("get_table", entry, tries)
+    body = table.to_api_repr()
+    view = body.get("materializedView")
+    is_refreshed = view is not None and view.get("enableRefresh", True)
+    return {
+        "policy_tags": tidied(dict(_policy_tags(body.get("schema", {}), ""))),
+        "modified_at": table.modified,
+        "refresh_minutes": int(view.get("refreshIntervalMs", 1_800_000)) // 60_000 if is_refreshed else None,
+    }
+
+
+def read_table_grants(entry: Entry) -> dict[str, Any]:
+    bindings = _call("get_iam_policy", entry, 1).to_api_repr().get("bindings", [])
+    grants = [
+        {"role": each["role"], "member": member} for each in bindings for member in sorted(each["members"])
+    ]
+    return {"grants": tidied(grants), "grants_read_at": timezone.now()}
+
+
+def _policy_tags(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, list[str]]]:
+    for field in record.get("fields", []):
+        if names := (field.get("policyTags") or {}).get("names"):
+            yield prefix + field["name"], list(names)
+        yield from _policy_tags(field, f"{prefix}{field['name']}.")
+
+
+def _grant(access: dict[str, Any]) -> dict[str, str]:
+    role = access.get("role") or ""
+    role = f"roles/bigquery.{_BASIC_ROLES[role]}" if role in _BASIC_ROLES else role
+    role += " (under a condition)" if access.get("condition") else ""
+    for field, prefix in _MEMBER_KINDS.items():
+        if access.get(field):
+            return {"role": role, "member": prefix + access[field]}
+    kind = next((each for each in ("view", "routine", "dataset") if access.get(each)), "resource")
+    named = access.get(kind, {})
+    named = named.get("dataset", named)
+    parts = [named[part] for part in ("projectId", "datasetId", "tableId", "routineId") if part in named]
+    return {"role": f"authorised {kind}", "member": ".".join(parts)}

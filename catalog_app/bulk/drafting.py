@@ -1,0 +1,224 @@
+"""The ways to start a bulk change. Each ends in a preview, and changes nothing."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django.db import transaction
+
+from catalog_app.aspects.attaching import editable_types, type_among
+from catalog_app.aspects.edits import check_readable
+from catalog_app.aspects.fields import LONGEST_TEXT, fields_of
+from catalog_app.aspects.models import AspectType
+from catalog_app.bulk import running
+from catalog_app.bulk.models import BulkChange, BulkRow
+from catalog_app.entries.models import Entry, EntryQuerySet
+from catalog_app.ownership.claims import ADDRESS, DEFAULT_FIELDS
+from catalog_app.ownership.models import Team
+from catalog_app.ownership.permissions import check_maintains_anything, check_speaks_for_team
+from catalog_app.ownership.teams import likely_spellings, team_called
+from catalog_app.search.finder import all_matches
+from portal.accounts.models import User
+from portal.bulk import copy_rows
+from portal.errors import InvalidFields, PortalError
+from portal.sheets.cells import MOST_ROWS
+from portal.sheets.reading import Layout, Problem, Row, Sheet, read_sheet
+
+Origin = BulkChange.Origin
+_MOST_NOTES = 10
+_HEADERS = {
+    "table": ["table id", "table name", "fqn", "fully qualified name", "entry", "asset", "resource", "name"],
+    "team": ["owner", "owner team", "owning team", "data owner", "owned by"],
+    "on_call": ["whom to page", "pager", "on call contact"],
+    "classification": [],
+    "retention": [],
+    "column": ["column name", "field"],
+    "project": ["project id", "table catalog"],
+    "dataset": ["dataset id", "schema", "table schema"],
+}
+
+
+def _visible(actor: User | None) -> EntryQuerySet:
+    return (Entry.objects.visible_to(actor) if actor else Entry.objects.all()).live()
+
+
+@transaction.atomic
+def _draft(title: str, origin: str, rows: list[BulkRow], actor: User | None, **fields: Any) -> BulkChange:
+    check_maintains_anything(actor)
+    if len(rows) > MOST_ROWS:
+        raise PortalError(f"One change takes at most {MOST_ROWS:,} entries, and this has {len(rows):,}.")
+    running.forget_old_previews()
+    notes = fields.pop("notes", []) + _new_teams(rows, actor)
+    change = BulkChange.objects.create(
+        title=title, origin=origin, author=actor, acting=actor, notes=notes, **fields
+    )
+    for row in rows:
+        row.change_id = change.pk
+    copy_rows(rows)
+    return running.begin(change)
+
+
+def _new_teams(rows: list[BulkRow], actor: User | None) -> list[str]:
+    """A slip in a team's name would make a new team without a word."""
+    names = dict.fromkeys(team for row in rows if (team := row.wanted.get("owner", {}).get("team")))
+    known = set(
+        (Team.objects.visible_to(actor) if actor else Team.objects.all()).values_list("key", flat=True)
+    )
+    known.update(Team.objects.filter(merged_into__key__in=known).values_list("key", flat=True))
+    new = [team for name in names if (team := Team.called(name)).key not in known]
+    notes = []
+    for team in new[:_MOST_NOTES]:
+        alike = likely_spellings(team, actor) if actor else []
+        notes.append(
+            f"{team.name[:200]} is a new team." + (f" Did you mean {alike[0].name}?" if alike else "")
+        )
+    return notes + [f"{len(new) - _MOST_NOTES:,} more teams are new."] * (len(new) > _MOST_NOTES)
+
+
+def _owner_values(values: Mapping[str, str]) -> dict[str, str]:
+    given = {role: values[role].strip() for role in DEFAULT_FIELDS if values.get(role, "").strip()}
+    if long := [role for role, text in given.items() if len(text) > LONGEST_TEXT]:
+        raise InvalidFields(dict.fromkeys(long, f"Give at most {LONGEST_TEXT:,} characters."))
+    return given
+
+
+def draft_for_entries(
+    entry_ids: Iterable[int],
+    values: Mapping[str, str],
+    *,
+    actor: User | None,
+    aspects: Mapping[str, dict[str, Any]] | None = None,
+    origin: str = Origin.SEARCH,
+    title: str = "",
+) -> BulkChange:
+    """`values` goes by team, on_call, classification and retention, and `aspects` by type and then field."""
+    check_maintains_anything(actor)
+    owner = _owner_values(values)
+    if not aspects and ("team" not in owner if origin != Origin.SEARCH else not owner):
+        raise InvalidFields({"team": "Name a team."})
+    known = editable_types(actor)
+    types = {text: type_among(known, text) for text in aspects or {}}
+    for each in types.values():
+        check_readable(actor, each)
+    wanted = {
+        "owner": owner,
+        "aspects": {types[text].key: fields for text, fields in (aspects or {}).items()},
+    }
+    entry_ids = list(dict.fromkeys(entry_ids))
+    visible = set(_visible(actor).filter(pk__any=entry_ids).values_list("pk", flat=True))
+    rows = [BulkRow(entry_id=pk, wanted=wanted) for pk in entry_ids if pk in visible]
+    if not rows:
+        raise PortalError("There are no such entries, so there is nothing to change.")
+    what = (
+        f"Assign to {owner['team']}"
+        if "team" in owner
+        else f"Set {', '.join([*owner, *(each.title for each in types.values())])}"
+    )
+    return _draft(
+        title or what, origin, rows, actor, holds_data=any(each.holds_data for each in types.values())
+    )
+
+
+def draft_for_search(
+    text: str,
+    filters: Mapping[str, str],
+    values: Mapping[str, str],
+    *,
+    actor: User,
+    aspects: Mapping[str, dict[str, Any]] | None = None,
+) -> BulkChange:
+    """For every result, however many, and as typed: a guess at a typo is no ground for a change."""
+    return draft_for_entries(
+        all_matches(actor, text, filters, correct=False), values, actor=actor, aspects=aspects
+    )
+
+
+def draft_handover(giver: str, successor: str, *, actor: User | None, on_call: str = "") -> BulkChange:
+    """From a team, or from a person by address or user name."""
+    check_maintains_anything(actor)
+    giver, successor = giver.strip(), successor.strip()
+    if not successor or len(successor) > LONGEST_TEXT:
+        raise InvalidFields({"successor": "Name the team or the address that takes over."})
+    team, title = team_called(giver), f"Hand over from {giver[:200]} to {successor}"
+    person = None if team else User.objects.filter(username=giver).exclude(email="").first()
+    address = (person.email if person else giver).lower()
+    rows: dict[int, BulkRow] = {}
+    if ADDRESS.fullmatch(address):
+        naming = _visible(actor).filter(contact_addresses__contains=[address]).order_by("id")
+        wanted = {"leaver": {"address": address, "successor": successor}}
+        rows = {pk: BulkRow(entry_id=pk, wanted=wanted) for pk in naming.values_list("pk", flat=True)}
+    if team:
+        # What inherits its owner follows by itself.
+        owned = (
+            _visible(actor).filter(team=team, inherited_from=None).order_by("id").values_list("pk", flat=True)
+        )
+        if owned and not rows:
+            check_speaks_for_team(actor, team)
+        owner = {"owner": _owner_values({"team": successor, "on_call": on_call})}
+        rows = {pk: BulkRow(entry_id=pk, wanted=owner) for pk in owned} | rows
+    if not rows:
+        raise InvalidFields({"giver": f"No entry names {giver[:200] or 'that'} as its team or a contact."})
+    return _draft(title, Origin.HANDOVER, list(rows.values()), actor)
+
+
+def draft_from_file(content: bytes, name: str, *, actor: User | None) -> BulkChange:
+    """An empty cell leaves its value as it is."""
+    check_maintains_anything(actor)
+    types = editable_types(actor)
+    sheet = read_sheet(
+        content, Layout(_HEADERS, ["table"], lambda header: _field_in(header, types) is not None)
+    )
+    extras = {
+        header: found
+        for header in sheet.columns
+        if header not in _HEADERS and (found := _field_in(header, types))
+    }
+    if not extras and not sheet.columns.keys() & DEFAULT_FIELDS.keys():
+        raise PortalError(
+            "The file says nothing about its tables.", remedy="Add a column team, on_call or TYPE.FIELD."
+        )
+    headers = {key: sheet.columns[key] for key in _HEADERS if key in sheet.columns}
+    for header, (aspect_type, field) in extras.items():
+        check_readable(actor, aspect_type)
+        if earlier := headers.get(f"{aspect_type.key}.{field}"):
+            raise PortalError(f"Columns {earlier} and {sheet.columns[header]} are the same field.")
+        headers[f"{aspect_type.key}.{field}"] = sheet.columns[header]
+    rows = [_row(row, sheet, extras, headers) for row in sheet.rows] + list(map(_unreadable, sheet.problems))
+    if not rows:
+        raise PortalError("The file has a header and no rows.")
+    notes = [f"These columns are not read: {', '.join(sheet.ignored)[:1000]}."] * bool(sheet.ignored)
+    rows.sort(key=lambda row: row.number or 0)
+    holds_data = any(each.holds_data for each, _ in extras.values())
+    return _draft(f"Import of {name[:200]}", Origin.FILE, rows, actor, notes=notes, holds_data=holds_data)
+
+
+def _field_in(header: str, types: list[AspectType]) -> tuple[AspectType, str] | None:
+    """For a header TYPE.FIELD. The field may be misspelt: the check of each row says so."""
+    parts = [part.strip() for part in header.split(".")]
+    for cut in range(min(len(parts) - 1, 4), 0, -1):
+        text = ".".join(parts[:cut]).lower()
+        if any(text in (each.key.lower(), each.type_id.lower(), each.title.lower()) for each in types):
+            aspect_type, field = type_among(types, text), ".".join(parts[cut:])
+            spelt = {name.lower(): name for name in fields_of(aspect_type.editable_template)}
+            return aspect_type, spelt.get(field.lower(), field)
+    return None
+
+
+def _unreadable(problem: Problem) -> BulkRow:
+    return BulkRow(number=problem.row, state=BulkRow.State.PROBLEM, message=str(problem))
+
+
+def _row(
+    row: Row, sheet: Sheet, extras: dict[str, tuple[AspectType, str]], headers: dict[str, str]
+) -> BulkRow:
+    cells, name = row.cells, row.cells["table"]
+    if not name:
+        return _unreadable(sheet.problem(row, "table", "It names no table."))
+    if cells.get("dataset") and "." not in name and "/" not in name:
+        name = ".".join(filter(None, [cells.get("project"), cells["dataset"], name]))
+    aspects: dict[str, dict[str, str]] = {}
+    for header, (aspect_type, field) in extras.items():
+        if cells[header]:
+            aspects.setdefault(aspect_type.key, {})[field] = cells[header]
+    owner = {role: cells[role] for role in DEFAULT_FIELDS if cells.get(role)}
+    wanted = {"owner": owner, "aspects": aspects, "headers": headers}
+    return BulkRow(number=row.number, name=name, column=cells.get("column", ""), wanted=wanted)

@@ -1,0 +1,213 @@
+"""Checks, applies and undoes a bulk change, a batch of rows at a time."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from catalog_app.aspects.attaching import editable_types
+from catalog_app.aspects.edits import Editor
+from catalog_app.aspects.models import AspectType
+from catalog_app.bulk.models import BulkChange, BulkRow
+from catalog_app.bulk.planning import Planner, Step, keeps_empty_after_undo
+from catalog_app.entries.lookup import entry_for_each
+from catalog_app.entries.models import Entry
+from catalog_app.ownership.editing import target_among
+from catalog_app.ownership.permissions import check_maintains
+from catalog_app.ownership.rules import PORTAL_TYPE, OwnershipRules
+from portal.accounts.models import User
+from portal.audit import log
+from portal.bulk import update_rows
+from portal.errors import InvalidFields, NotAllowed, PortalError, StateConflict
+from portal.locks import Lock, hold_until_commit
+from portal.work import jobs
+from portal.work.jobs import JobContext
+
+JOB = "catalog.work_on_bulk_change"
+ROWS_PER_BATCH = 400
+_PREVIEWS_KEPT_FOR = timedelta(days=7)
+State, RowState = BulkChange.State, BulkRow.State
+# By the change's state: the rows that are left to do, and its state when there are none.
+_PHASES: dict[str, tuple[str, str]] = {
+    State.CHECKING: (RowState.UNCHECKED, State.PREVIEW),
+    State.APPLYING: (RowState.READY, State.APPLIED),
+    State.UNDOING: (RowState.APPLIED, State.UNDONE),
+}
+
+
+def begin(change: BulkChange) -> BulkChange:
+    """Does the first batch at once, and leaves the rest to a worker."""
+    if not advance(change.pk):
+        jobs.enqueue(JOB, {"change": change.pk})
+    return BulkChange.objects.get(pk=change.pk)
+
+
+def finish(change: BulkChange) -> BulkChange:
+    """For a command, which waits."""
+    while not advance(change.pk):
+        pass
+    return BulkChange.objects.get(pk=change.pk)
+
+
+def work_on_change(context: JobContext) -> Iterator[None]:
+    done = False
+    while not done:
+        with context.commit():
+            done = advance(context.payload["change"])
+        yield
+
+
+@transaction.atomic
+def apply_change(change: BulkChange, *, actor: User | None) -> BulkChange:
+    """Rows with problems are left out, and so are entries that have changed since the preview."""
+    if change.author != actor:
+        raise NotAllowed("Only the person who prepared a change can apply it.")
+    return _enter(change, State.PREVIEW, State.APPLYING, actor, applied_at=timezone.now())
+
+
+@transaction.atomic
+def undo_change(change: BulkChange, *, actor: User | None) -> BulkChange:
+    """What somebody has changed again since stays as it is."""
+    if actor and not actor.is_steward and change.author != actor:
+        raise NotAllowed("Only a steward or the person who made a change can undo it.")
+    return _enter(change, State.APPLIED, State.UNDOING, actor)
+
+
+def _enter(change: BulkChange, now: str, then: str, actor: User | None, **fields: object) -> BulkChange:
+    hold_until_commit(Lock.CATALOG)
+    if not BulkChange.objects.filter(pk=change.pk, state=now).update(state=then, acting=actor, **fields):
+        raise StateConflict(f"This change is no longer in the state “{now}”.")
+    log.record(f"bulk_change.{then}", change, change.title, actor, batch=change.batch)
+    return begin(change)
+
+
+def forget_old_previews() -> None:
+    BulkChange.objects.filter(
+        state=State.PREVIEW, created_at__lt=timezone.now() - _PREVIEWS_KEPT_FOR
+    ).delete()
+
+
+@transaction.atomic
+def advance(change_id: int) -> bool:
+    """True once nothing is left to do."""
+    hold_until_commit(Lock.CATALOG)
+    change = BulkChange.objects.select_related("acting").filter(pk=change_id).first()
+    if change is None or not change.is_busy:
+        return True
+    waiting, end = _PHASES[change.state]
+    rows = list(change.rows.filter(state=waiting)[: ROWS_PER_BATCH + 1])
+    is_last, rows = len(rows) <= ROWS_PER_BATCH, rows[:ROWS_PER_BATCH]
+    types = {each.key: each for each in editable_types(None)}
+    if change.state == State.CHECKING:
+        _check(change, rows, types)
+    else:
+        _edit(change, rows, types)
+    update_rows(rows, ["state", "entry", "name", "team_before", "steps", "message"])
+    if is_last:
+        BulkChange.objects.filter(pk=change.pk).update(state=end)
+    return is_last
+
+
+def _told(row: BulkRow, error: PortalError) -> str:
+    problems = error.problems if isinstance(error, InvalidFields) else {"": str(error)}
+    headers, sentences = row.wanted.get("headers", {}), []
+    for name, cause in problems.items():
+        header = next((headers[key] for key in headers if name == key or name.startswith(f"{key}.")), "")
+        place = [f"Row {row.number}" if row.number else "", f"column {header}" if header else name]
+        sentences.append(": ".join(filter(None, [", ".join(filter(None, place)), cause])))
+    return " ".join(sentences)
+
+
+def _check(change: BulkChange, rows: list[BulkRow], types: dict[str, AspectType]) -> None:
+    actor = change.acting
+    visible = (Entry.objects.visible_to(actor) if actor else Entry.objects.all()).live()
+    named = entry_for_each(visible, {row.name for row in rows if row.entry_id is None})
+    for row in (each for each in rows if each.entry_id is None):
+        if isinstance(found := named[row.name], Entry):
+            row.entry_id = found.pk
+        else:
+            row.state, row.message = RowState.PROBLEM, _told(row, InvalidFields({"table": str(found)}))
+    entry_ids = {row.entry_id for row in rows if row.entry_id}
+    editor = Editor(entry_ids, actor=actor, is_vetted=True)
+    planner = Planner(editor, types)
+    earlier = change.rows.filter(entry__any=entry_ids).exclude(state=RowState.UNCHECKED)
+    first_rows = {(row.entry_id, row.column.lower()): row for row in earlier.order_by("-id")}
+    for row in rows:
+        if row.entry_id is None:
+            continue
+        entry = editor.entries[row.entry_id]
+        row.name, row.team_before = entry.unique_label, entry.team.name if entry.team else ""
+        first = first_rows.setdefault((entry.pk, row.column.lower()), row)
+        try:
+            if first is not row:
+                _refuse_if_they_differ(first, row)
+            elif steps := planner.steps_for(row, entry):
+                check_maintains(actor, entry)
+                row.steps = steps
+            row.state = RowState.READY if row.steps else RowState.UNCHANGED
+        except PortalError as error:
+            row.state, row.message = RowState.PROBLEM, _told(row, error)
+
+
+def _refuse_if_they_differ(first: BulkRow, row: BulkRow) -> None:
+    """Neither is applied, since nothing says which is meant."""
+    if first.wanted != row.wanted:
+        cause = (
+            "Row {} gives other values for " + row.name.replace("{", "{{").replace("}", "}}") + ". Keep one."
+        )
+        first.state, first.message = (
+            RowState.PROBLEM,
+            _told(first, InvalidFields({"table": cause.format(row.number)})),
+        )
+        first.save(update_fields=["state", "message"])
+        raise InvalidFields({"table": cause.format(first.number)})
+
+
+def _edit(change: BulkChange, rows: list[BulkRow], types: dict[str, AspectType]) -> None:
+    is_undo, actor = change.state == State.UNDOING, change.acting
+    editor = Editor(
+        (row.entry_id for row in rows if row.entry_id), actor=actor, batch=change.batch, is_vetted=True
+    )
+    rules = OwnershipRules()
+    for row in rows:
+        entry = editor.entries[row.entry_id or 0]
+        try:
+            # An earlier row may have moved the entry's dataset, and an undo takes back what was given away.
+            if not is_undo and (not entry.team or entry.inherited_from is None):
+                check_maintains(actor, entry)
+            edits = []
+            for step in row.steps:
+                step = _where_it_is_now(step, entry, editor, rules) if is_undo else step
+                if step["type"] not in types:
+                    raise PortalError(f"The type {step['type']} no longer has that name.")
+                aspect = editor.aspect(entry.pk, types[step["type"]], step["path"])
+                changes, expected = (
+                    (step["before"], step["after"]) if is_undo else (step["after"], step["before"])
+                )
+                options: dict[str, Any] = {
+                    "expected": expected,
+                    "keeps_empty": is_undo and keeps_empty_after_undo(step, aspect.type),
+                }
+                editor.check(entry.pk, aspect, changes, **options)
+                edits.append((aspect, changes, options))
+            for aspect, changes, options in edits:
+                editor.edit(entry.pk, aspect, changes, action="aspect.undone" if is_undo else "", **options)
+            row.state = RowState.UNDONE if is_undo else RowState.APPLIED
+        except PortalError as error:
+            row.state = RowState.NOT_UNDONE if is_undo else RowState.SKIPPED
+            row.message = str(error).replace("While you were editing", "Since then")
+    editor.save()
+
+
+def _where_it_is_now(step: Step, entry: Entry, editor: Editor, rules: OwnershipRules) -> Step:
+    """An owner that was kept in the portal moves to Dataplex's type once there is one."""
+    if step["type"] != str(PORTAL_TYPE):
+        return step
+    target = target_among(entry, editor.aspects[entry.pk], rules)
+    before, after = (
+        {field.name: values[role] for role, field in target.mapped.items() if role in values}
+        for values in (step["before"], step["after"])
+    )
+    return Step(type=target.aspect.type.key, path="", before=before, after=after, existed=step["existed"])

@@ -1,0 +1,22 @@
+"""A row of a bulk change in words."""
+
+from dataclasses import dataclass
+
+from catalog_app.aspects.fields import as_text
+from catalog_app.bulk.models import BulkRow
+
+
+@dataclass(frozen=True)
+class FieldChange:
+    type: str
+    field: str
+    before: str
+    after: str
+
+
+def changes_in(row: BulkRow) -> list[FieldChange]:
+    return [
+        FieldChange(step["type"], field, as_text(step["before"][field]), as_text(after))
+        for step in row.steps
+        for field, after in sorted(step["after"].items(), key=lambda each: each[0] != "team")
+    ]

@@ -1,0 +1,119 @@
+"""Keeps true what follows from an entry's aspects: its owner, its standing and its search document."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
+from catalog_app.aspects.sensitivity import sensitive_columns
+from catalog_app.bigquery.models import BigQueryFacts
+from catalog_app.entries.columns import Column, columns_of
+from catalog_app.entries.later import refresh_later
+from catalog_app.entries.models import Entry
+from catalog_app.entries.names import family_key, shard_prefix
+from catalog_app.entries.shards import rank_shards
+from catalog_app.ownership.owners import OWNER_FIELDS, Owners
+from catalog_app.search.documents import Indexer, follow_entries
+from portal.bulk import update_rows
+from portal.google.unverified import USAGE_METRIC
+from portal.locks import Lock, hold_until_commit
+from portal.work.jobs import JobContext
+
+REFRESH_BATCH = 400
+_DERIVED = (*OWNER_FIELDS, "column_count", "described", "use_count", "health", "sensitive_columns", "family")
+_HEALTH = {"PASS": "passed", "FAIL": "failed"}
+
+
+@contextlib.contextmanager
+def deriving(
+    entries: list[Entry], aspects: Mapping[int, list[Aspect]], *, stored: list[int]
+) -> Iterator[None]:
+    """Sets the derived fields, for the block to save. `stored` has the ids of those that are not new."""
+    owners, indexer = Owners(), Indexer()
+    passed_on = owners.assign(entries, aspects)
+    tags = (
+        dict(BigQueryFacts.objects.filter(entry__any=stored).values_list("entry", "policy_tags"))
+        if stored
+        else {}
+    )
+    families = {entry.family for entry in entries}
+    for entry in entries:
+        own = [aspect for aspect in aspects.get(entry.pk, []) if aspect.exists]
+        columns = columns_of(system_data(own, "schema"))
+        _take_stock(entry, own, columns)
+        entry.sensitive_columns = sensitive_columns(columns, own, tags.get(entry.pk, {}))
+        if not entry.deleted_at:
+            indexer.add(entry, columns, own)
+    yield
+    indexer.save(maybe_indexed=stored)
+    families.update(entry.family for entry in entries)
+    follow_entries([*owners.pass_down(passed_on), *rank_shards(filter(None, families))])
+
+
+def _take_stock(entry: Entry, aspects: list[Aspect], columns: list[Column]) -> None:
+    texts = (
+        system_data(aspects, "overview").get("content"),
+        system_data(aspects, "descriptions").get("description"),
+    )
+    entry.column_count = len(columns)
+    entry.described = bool(entry.description or any(str(text or "").strip() for text in texts))
+    entry.use_count = _queries_in(system_data(aspects, "usage"))
+    entry.health = _HEALTH.get(str(system_data(aspects, "data-quality-scorecard").get("status")), "")
+    prefix = shard_prefix(entry.short_name) if entry.is_table and entry.dataset else None
+    entry.family = family_key(entry.project, entry.dataset, prefix) if prefix else None
+
+
+def _queries_in(usage: dict[str, Any]) -> int:
+    def records(value: Any) -> list[dict[str, Any]]:
+        return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+    total = 0
+    for metric in records(usage.get("metrics")):
+        for point in records(metric.get("timeSeries")) if metric.get("name") == USAGE_METRIC else []:
+            with contextlib.suppress(TypeError, ValueError, OverflowError):
+                total += max(0, int(float(point.get("value", 0))))
+    return min(total, 10**15)
+
+
+@transaction.atomic
+def refresh_entries(entry_ids: Iterable[int]) -> None:
+    hold_until_commit(Lock.CATALOG)
+    entries = list(Entry.objects.filter(pk__any=list(entry_ids)))
+    if not entries:
+        return
+
+    def values(entry: Entry) -> list[Any]:
+        return [getattr(entry, name) for name in _DERIVED]
+
+    before = {entry.pk: values(entry) for entry in entries}
+    with deriving(entries, aspects_by_entry(before), stored=list(before)):
+        update_rows([entry for entry in entries if values(entry) != before[entry.pk]], _DERIVED)
+
+
+def refresh_soon(entry_ids: Iterable[int]) -> None:
+    """At once if they are few."""
+    ids = list(entry_ids)
+    (refresh_entries if len(ids) <= REFRESH_BATCH else refresh_later)(ids)
+
+
+def refresh_in_batches(context: JobContext) -> Iterator[None]:
+    while not context.ended:
+        start = context.checkpoint.get("done", 0)
+        context.checkpoint["done"] = end = start + REFRESH_BATCH
+        with context.commit(last=end >= len(context.payload["entries"])):
+            refresh_entries(context.payload["entries"][start:end])
+        yield
+
+
+def refresh_entries_naming(addresses: set[str]) -> None:
+    refresh_soon(
+        Entry.objects.filter(contact_addresses__overlap=sorted(addresses)).values_list("pk", flat=True)
+    )
+
+
+def mark_deleted(entry_ids: list[int]) -> None:
+    Entry.objects.filter(pk__any=entry_ids).update(deleted_at=timezone.now())
+    refresh_entries(entry_ids)

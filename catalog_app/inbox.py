@@ -1,0 +1,78 @@
+"""What the catalog puts in people's inboxes."""
+
+from collections.abc import Sequence
+
+from django.db.models import QuerySet
+from django.urls import reverse
+
+from catalog_app.aspects.models import AspectEdit
+from catalog_app.aspects.review import review_of, undecided_edits
+from catalog_app.custom import writes
+from catalog_app.ownership.models import OwnerSuggestion, Team
+from catalog_app.ownership.reviews import teams_to_review
+from portal.accounts.models import User
+from portal.inbox.sections import Item, Section
+from portal.outbox.models import OutboxItem
+
+State = OutboxItem.State
+
+
+def _edit(edit: AspectEdit) -> Item:
+    text = f"{edit.type.title} of {edit.entry.label}: {edit.item.reason}"
+    return Item(edit.pk, text, edit.entry.get_absolute_url(), edit.item.created_at, review_of(edit))
+
+
+def _write(item: OutboxItem) -> Item:
+    subject, url = writes.subject_of(item)
+    return Item(item.pk, f"{subject}: {item.reason}", url, item.created_at, {"title": subject, "write": item})
+
+
+def _suggestions(user: User) -> QuerySet[OwnerSuggestion] | Sequence[OwnerSuggestion]:
+    return (
+        OwnerSuggestion.objects.visible_to(user).open().select_related("entry", "author")
+        if user.is_steward
+        else []
+    )
+
+
+def _suggestion(each: OwnerSuggestion) -> Item:
+    text = f"{each.author.username} suggests {each.team} for {each.entry.label}."
+    return Item(each.pk, text, each.entry.get_absolute_url(), each.at, each)
+
+
+def _review(team: Team) -> Item:
+    return Item(
+        team.pk, f"Confirm or reassign what {team.name} owns.", reverse("review-team", args=[team.pk]), None
+    )
+
+
+SECTIONS = [
+    Section(
+        "conflicts",
+        "Conflicts",
+        10,
+        lambda user: undecided_edits(user).filter(item__state=State.CONFLICT),
+        _edit,
+        "catalog/inbox/edit.html",
+    ),
+    Section(
+        "refused",
+        "Refused writes",
+        20,
+        lambda user: undecided_edits(user).filter(item__state=State.REFUSED),
+        _edit,
+        "catalog/inbox/edit.html",
+    ),
+    Section(
+        "definitions",
+        "Types and entries that Dataplex did not take",
+        25,
+        lambda user: writes.open_writes(user).filter(state__in=[State.CONFLICT, State.REFUSED]),
+        _write,
+        "catalog/inbox/write.html",
+    ),
+    Section(
+        "suggestions", "Suggested owners", 30, _suggestions, _suggestion, "catalog/inbox/suggestion.html"
+    ),
+    Section("reviews", "Reviews that are due", 40, teams_to_review, _review),
+]

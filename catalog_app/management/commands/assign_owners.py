@@ -1,0 +1,89 @@
+import json
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from catalog_app.bulk import running
+from catalog_app.bulk.drafting import draft_from_file
+from catalog_app.bulk.models import BulkChange, BulkRow
+from catalog_app.bulk.showing import changes_in
+from portal.commands import DatabaseCommand
+from portal.errors import PortalError
+from portal.sheets.cells import LARGEST_FILE
+
+State = BulkRow.State
+
+
+class Command(DatabaseCommand):
+    help = "Set owners and other aspects from a CSV, TSV or XLSX file. A file with a problem changes nothing."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        what = parser.add_mutually_exclusive_group(required=True)
+        what.add_argument("file", metavar="FILE", nargs="?")
+        what.add_argument("--undo", type=int, metavar="ID", help="put back what a bulk change did")
+        parser.add_argument("--dry-run", action="store_true", help="only show what would change")
+        parser.add_argument("--json", action="store_true")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if options["undo"] is not None:
+            change = BulkChange.objects.filter(pk=options["undo"]).first()
+            if change is None or options["dry_run"]:
+                raise PortalError(
+                    "An undo has no dry run." if change else f"There is no bulk change {options['undo']}."
+                )
+            change = running.finish(running.undo_change(change, actor=None))
+        else:
+            change = running.finish(self._draft(Path(options["file"]).expanduser()))
+            if not options["dry_run"] and not change.rows.filter(state=State.PROBLEM).exists():
+                change = running.finish(running.apply_change(change, actor=None))
+        errors = list(change.rows.exclude(message="").values_list("message", flat=True))
+        (self._as_json if options["json"] else self._as_text)(change, errors)
+        if change.applied_at is None:
+            change.delete()
+        if errors:
+            raise PortalError(
+                "Some rows were left as they are." if change.applied_at else "Nothing was changed."
+            )
+
+    def _draft(self, path: Path) -> BulkChange:
+        try:
+            with path.open("rb") as file:
+                content = file.read(LARGEST_FILE + 1)
+        except OSError as error:
+            raise PortalError(f"{path} cannot be read: {error.strerror}.") from error
+        return draft_from_file(content, path.name.encode(errors="replace").decode(), actor=None)
+
+    def _as_json(self, change: BulkChange, errors: list[str]) -> None:
+        rows = [
+            {
+                "table": row.name,
+                "column": row.column,
+                "state": row.state,
+                "changes": [vars(each) for each in changes_in(row)],
+            }
+            for row in change.rows.exclude(state=State.PROBLEM)
+        ]
+        for note in change.notes:
+            self.note(note)
+        self.stdout.write(
+            json.dumps({"id": change.pk if change.applied_at else None, "rows": rows, "errors": errors})
+        )
+
+    def _as_text(self, change: BulkChange, errors: list[str]) -> None:
+        for row in change.rows.filter(state__in=[State.READY, State.APPLIED]):
+            told = ", ".join(
+                f"{each.field}: {each.before or 'not set'} -> {each.after or 'not set'}"
+                for each in changes_in(row)
+            )
+            self.say(f"{'.'.join(filter(None, [row.name, row.column]))}: {told}")
+        for line in [*change.notes, *errors]:
+            self.note(line)
+        counts = change.counts()
+        self.say(
+            ", ".join(
+                f"{label.lower()}: {counts[state]:,}" for state, label in State.choices if state in counts
+            ).capitalize()
+            + "."
+        )
+        if change.state == BulkChange.State.APPLIED and counts.get(State.APPLIED):
+            self.say(f"To undo it, run `portal assign_owners --undo {change.pk}`.")

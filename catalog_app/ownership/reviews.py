@@ -1,0 +1,93 @@
+"""The review: owners confirm that their tables are theirs, and each confirmation lasts a quarter."""
+
+import uuid
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from catalog_app.entries.models import Entry, EntryQuerySet
+from catalog_app.ownership.models import Confirmation, Team
+from catalog_app.ownership.permissions import check_speaks_for_team, own_team_ids
+from portal.accounts.models import User
+from portal.audit import log
+from portal.bulk import copy_rows, in_batches, reserve_ids, update_rows
+from portal.locks import Lock, hold_until_commit
+
+# Owners are asked this long before a confirmation expires, so that it need never lapse.
+_NOTICE = timedelta(days=14)
+
+
+def confirmation_of(entry: Entry) -> Confirmation | None:
+    """The last one, if it was about the team that owns the entry now."""
+    return entry.confirmation if entry.confirmation and entry.confirmation.team_id == entry.team_id else None
+
+
+def is_confirmed(entry: Entry) -> bool:
+    confirmation = confirmation_of(entry)
+    return confirmation is not None and confirmation.expires_at > timezone.now()
+
+
+def _expired_before() -> datetime:
+    return timezone.now() - timedelta(days=settings.PORTAL_REVIEW_DAYS)
+
+
+def confirmed_since(moment: datetime | None = None) -> Q:
+    return Q(confirmation__team=F("team"), confirmation__at__gt=moment or _expired_before())
+
+
+def reviewed_entries(user: User) -> EntryQuerySet:
+    return Entry.objects.visible_to(user).live().filter(is_older_shard=False)
+
+
+def due_entries(user: User) -> EntryQuerySet:
+    notice = min(_NOTICE, timedelta(days=settings.PORTAL_REVIEW_DAYS) / 4)
+    lapsing = Q(confirmation=None) | Q(confirmation__at__lte=_expired_before() + notice)
+    moved = Q(confirmation__team__lt=F("team")) | Q(confirmation__team__gt=F("team"))
+    return reviewed_entries(user).exclude(team=None).filter(lapsing | moved)
+
+
+def teams_to_review(user: User) -> QuerySet[Team]:
+    """The person's own. For a steward, also those that are set up and have nobody to ask."""
+    asked = Q(pk__in=own_team_ids(user))
+    if user.is_steward:
+        asked |= Q(~Exists(User.objects.filter(teams=OuterRef("pk"), is_active=True)), is_curated=True)
+    return Team.objects.filter(asked, merged_into=None).filter(
+        Exists(due_entries(user).filter(team=OuterRef("pk")))
+    )
+
+
+@transaction.atomic
+def confirm(team: Team, entry_ids: Iterable[int], *, actor: User) -> int:
+    """Of these entries, confirms the ones that the team still owns, and says how many that is."""
+    check_speaks_for_team(actor, team)
+    hold_until_commit(Lock.CATALOG)
+    batch, count, as_member = uuid.uuid4(), 0, team.pk in own_team_ids(actor)
+    owned = Entry.objects.visible_to(actor).live().filter(team=team)
+    for ids in in_batches(entry_ids, 2000):
+        entries = list(
+            owned.filter(pk__any=ids).only("on_call", "kind", "project", "dataset", "table_id", "fqn", "name")
+        )
+        for entry, pk in zip(entries, reserve_ids(Confirmation, len(entries)), strict=True):
+            entry.confirmation_id = pk
+        same = {"team_id": team.pk, "team_name": team.name, "by_name": actor.username, "as_member": as_member}
+        copy_rows(
+            [
+                Confirmation(pk=each.confirmation_id, entry_id=each.pk, on_call=each.on_call, **same)
+                for each in entries
+            ]
+        )
+        update_rows(entries, ["confirmation"])
+        copy_rows(
+            [
+                log.draft(
+                    "owner.confirmed", each, each.label, actor, context={"team": team.name}, batch=batch
+                )
+                for each in entries
+            ]
+        )
+        count += len(entries)
+    return count

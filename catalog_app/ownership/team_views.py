@@ -1,0 +1,148 @@
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Count
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from catalog_app.coverage.figures import coverage_by
+from catalog_app.ownership import teams
+from catalog_app.ownership.attention import GAPS, attention_for
+from catalog_app.ownership.card import linked
+from catalog_app.ownership.models import Team
+from catalog_app.ownership.permissions import check_speaks_for_team, own_team_ids, speaks_for_team
+from catalog_app.ownership.reviews import reviewed_entries
+from catalog_app.search.results import hits_for
+from catalog_app.search.words import folded
+from portal.accounts.access import PageRequest, requires
+from portal.accounts.models import Role, User
+from portal.errors import PortalError
+from portal.pages import errors_as_messages, errors_on, ids_in, page_of
+from portal.sources.health import troubled_sources
+
+_TABS = {
+    "entries": "Owns",
+    "undescribed": "No description",
+    "unpaged": "Nobody to page",
+    "failing": "Failing",
+}
+
+
+def visible_team(user: User, pk: int) -> Team:
+    """A link to a spelling that has been merged leads to the team."""
+    pk = Team.objects.filter(pk=pk).values_list("merged_into", flat=True).first() or pk
+    return get_object_or_404(Team.objects.visible_to(user), pk=pk)
+
+
+@requires(Role.VIEWER)
+@require_safe
+def team_list(request: PageRequest) -> HttpResponse:
+    wanted, mine = request.GET.get("name", "").strip(), own_team_ids(request.user)
+    figures = {row.team_id: row for row in coverage_by(request.user, "team")}
+    found = Team.objects.visible_to(request.user).annotate(member_count=Count("members"))
+    rows = [
+        {"team": team, "figures": figures.get(team.pk), "is_mine": team.pk in mine}
+        for team in sorted(found, key=lambda each: (each.pk not in mine, each.key))
+        if folded(wanted) in folded(team.name)
+    ]
+    context = {"page": page_of(request, rows), "wanted": wanted, "troubled": troubled_sources(request.user)}
+    return render(request, "teams/list.html", context)
+
+
+@requires(Role.VIEWER)
+@require_safe
+def team_page(request: PageRequest, pk: int) -> HttpResponse:
+    user, team = request.user, visible_team(request.user, pk)
+    counts = attention_for(team, user)
+    tabs = [
+        {"key": key, "label": label, "count": counts[key]}
+        for key, label in _TABS.items()
+        if counts[key] or key == "entries"
+    ]
+    tab = request.GET.get("tab", "")
+    owned = reviewed_entries(user).filter(*[GAPS[tab]] if tab in GAPS else [], team=team)
+    page = page_of(request, owned.order_by("-use_count", "id").values_list("pk", flat=True), 25)
+    context = {
+        "team": team,
+        "counts": counts,
+        "tabs": tabs,
+        "tab": tab if tab in GAPS else "entries",
+        "page": page,
+        "hits": hits_for(user, list(page)),
+        "members": team.members.order_by("username"),
+        "aliases": team.aliases.all(),
+        "on_call": linked(team.on_call),
+        "contacts": [linked(each) for each in team.contacts],
+        "may_edit": speaks_for_team(user, team.pk),
+        "lookalikes": teams.likely_spellings(team, user) if user.is_steward else [],
+        "known_teams": teams.team_names(user) if user.is_steward else [],
+        "troubled": troubled_sources(user),
+    }
+    return render(request, "teams/team.html", context)
+
+
+class Lines(forms.CharField):
+    widget = forms.Textarea({"rows": 3})
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        text = super().clean(self.prepare_value(value))
+        return list(dict.fromkeys(filter(None, map(str.strip, text.splitlines()))))
+
+
+class TeamForm(forms.Form):
+    name = forms.CharField()
+    description = forms.CharField(required=False, widget=forms.Textarea({"rows": 2}))
+    on_call = forms.CharField(
+        label="Whom to page", required=False, help_text="For the team's entries that name nobody."
+    )
+    contacts = Lines(required=False, help_text="An address, a channel or a link on each line.")
+    members = Lines(
+        required=False, help_text="A user name or address on each line. Members maintain the team's entries."
+    )
+
+
+@requires(Role.STEWARD)
+@require_http_methods(["GET", "HEAD", "POST"])
+def add_team(request: PageRequest) -> HttpResponse:
+    form = TeamForm(request.POST or None)
+    if form.is_valid():
+        with errors_on(form):
+            given = {name: value for name, value in form.cleaned_data.items() if value}
+            return redirect(teams.add_team(given.pop("name"), actor=request.user, **given))
+    return render(request, "teams/form.html", {"form": form})
+
+
+@requires(Role.VIEWER)
+@require_http_methods(["GET", "HEAD", "POST"])
+def edit_team(request: PageRequest, pk: int) -> HttpResponse:
+    team = visible_team(request.user, pk)
+    check_speaks_for_team(request.user, team)
+    form = TeamForm(request.POST or None, initial=teams.described(team))
+    if not request.user.is_steward:
+        del form.fields["name"], form.fields["members"]
+    if form.is_valid():
+        with errors_on(form):
+            return redirect(teams.change_team(team, actor=request.user, **form.cleaned_data))
+    return render(request, "teams/form.html", {"form": form, "team": team})
+
+
+@requires(Role.STEWARD)
+@require_POST
+def merge_team(request: PageRequest, pk: int) -> HttpResponse:
+    team = visible_team(request.user, pk)
+    with errors_as_messages(request):
+        for alias in team.aliases.filter(pk__in=ids_in(request.POST, "separate")):
+            teams.separate_alias(alias, actor=request.user)
+            messages.success(request, f"{alias.name} is a team of its own again.")
+        if name := request.POST.get("spelling", "").strip():
+            other = teams.team_called(name)
+            if other is None or not Team.objects.visible_to(request.user).filter(pk=other.pk).exists():
+                raise PortalError(f"No team is called {name[:200]}.")
+            teams.merge_teams(other, team, actor=request.user)
+            messages.success(request, f"{other.name} now counts as {team.name}.")
+    return redirect(team)

@@ -1,0 +1,45 @@
+"""Every result of a search as CSV, in a form that the import of owners reads back."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from django.http import StreamingHttpResponse
+
+from catalog_app.entries.models import Entry
+from catalog_app.search.finder import all_matches
+from portal.accounts.models import User
+from portal.bulk import in_batches
+from portal.pages import full_url
+from portal.sheets.writing import csv_download
+
+_HEADER = [
+    *("table", "team", "on_call", "inherited_from", "kind", "project", "dataset", "display_name"),
+    *("description", "queries", "sensitive_columns", "modified_at", "fqn", "url"),
+]
+
+
+def results_as_csv(
+    user: User, text: str, filters: Mapping[str, str], *, correct: bool = True
+) -> StreamingHttpResponse:
+    return csv_download(
+        "catalog.csv", _HEADER, _rows(user, all_matches(user, text, filters, correct=correct))
+    )
+
+
+def _rows(user: User, entry_ids: list[int]) -> Iterator[list[Any]]:
+    base = full_url("")
+    visible = Entry.objects.visible_to(user).select_related("team", "inherited_from")
+    for batch in in_batches(entry_ids, 1000):
+        entries = {entry.pk: entry for entry in visible.filter(pk__any=batch)}
+        for entry in filter(None, map(entries.get, batch)):
+            yield [
+                *(entry.unique_label, entry.team and entry.team.name, entry.on_call),
+                *(
+                    entry.inherited_from and entry.inherited_from.label,
+                    entry.kind,
+                    entry.project,
+                    entry.dataset,
+                ),
+                *(entry.display_name, entry.description, entry.use_count, ", ".join(entry.sensitive_columns)),
+                *(entry.modified_at, entry.fqn, base + entry.get_absolute_url()),
+            ]

@@ -1,0 +1,153 @@
+"""Turns a parsed search into the condition that all results meet, and into tiers of how well they match."""
+
+import itertools
+import re
+from dataclasses import dataclass
+
+from catalog_app.search import terms
+from catalog_app.search.predicates import condition_for
+from catalog_app.search.syntax import (
+    MOST_PARTS,
+    And,
+    Node,
+    Not,
+    Or,
+    Phrase,
+    Predicate,
+    QueryError,
+    Word,
+    leaves_of,
+)
+from catalog_app.search.terms import (
+    IN_DESCRIPTION,
+    IN_NAME,
+    IN_PLACE,
+    Condition,
+    all_of,
+    any_of,
+    either,
+    every,
+    has,
+)
+from catalog_app.search.vocabulary import Meaning, meanings_of
+from catalog_app.search.words import forms_of, runs_in, without_layer, words_in
+from portal.accounts.models import User
+
+EXACT_NAME = 0
+_FILLERS = frozenset("a an and by for from in is of on or the to with".split())  # noqa: SIM905
+
+
+@dataclass(frozen=True)
+class Match:
+    condition: Condition
+    # Best first. Each is a tsquery to add to the condition, and the last adds nothing.
+    tiers: list[str]
+    # Of the words that a result should have, as typed.
+    meanings: list[Meaning]
+
+
+class Matcher:
+    def __init__(self, node: Node, user: User) -> None:
+        self._node, self._user = node, user
+        texts = [leaf for leaf in leaves_of(node) if not isinstance(leaf, Predicate)]
+        words = [word for leaf in texts for word in words_in(leaf.text)]
+        if len(set(words)) > MOST_PARTS:
+            raise QueryError(f"A search has at most {MOST_PARTS} words and predicates.")
+        self.meanings = meanings_of(words)
+        wanted = [leaf for leaf in leaves_of(node, wanted_only=True) if not isinstance(leaf, Predicate)]
+        self.words = [word for leaf in wanted for word in words_in(leaf.text)]
+        self._predicates: dict[Predicate, Condition] = {}
+
+    def match(self, instead: dict[str, list[str]]) -> Match:
+        """`instead` gives, for a misspelt word, the words that may be meant."""
+        others = meanings_of(word for words in instead.values() for word in words)
+        meanings = self.meanings | {
+            typed: _joined([others[word] for word in words]) for typed, words in instead.items()
+        }
+        needed = [word for word in self.words if word not in _FILLERS] or self.words
+        wanted = [meanings[word] for word in dict.fromkeys(needed)]
+        spellings = list(
+            map(list, itertools.islice(itertools.product(*(instead.get(w, [w]) for w in self.words)), 12))
+        )
+        if not wanted:
+            return Match(self._condition(self._node, meanings), [""], [])
+        exact, near, column = _whole_names(spellings)
+        parts = self._node.parts if isinstance(self._node, And) else (self._node,)
+        loose = [part for part in parts if isinstance(part, Word)]
+        # "refund lines" also finds refundlines, and "customer id" a column customerid.
+        by_words = every(self._condition(part, meanings) for part in loose)
+        if sum(len(words_in(part.text)) for part in loose) == len(self.words):
+            by_words = either([by_words, Condition(any_of([exact, near, column]))])
+        condition = every(
+            [by_words, *(self._condition(part, meanings) for part in parts if part not in loose)]
+        )
+        tiers = [
+            exact,
+            near,
+            all_of(each.whole(IN_NAME) for each in wanted),
+            all_of(
+                [
+                    *(each.begun(IN_NAME, IN_PLACE) for each in wanted),
+                    any_of(each.begun(IN_NAME) for each in wanted),
+                ]
+            ),
+            column,
+            all_of(each.inside(IN_NAME, IN_PLACE) for each in wanted),
+            any_of(each.whole(IN_NAME) for each in wanted),
+            all_of(each.begun(IN_NAME, IN_PLACE, IN_DESCRIPTION) for each in wanted),
+            "",
+        ]
+        return Match(condition, list(dict.fromkeys(tiers)), wanted)
+
+    def _condition(self, node: Node, meanings: dict[str, Meaning], *, strict: bool = False) -> Condition:
+        """What is shut out is matched strictly, so that -test keeps testimonials."""
+        if isinstance(node, Predicate):
+            if node not in self._predicates:
+                self._predicates[node] = condition_for(node, self._user)
+            return self._predicates[node]
+        if isinstance(node, Not):
+            inner = self._condition(node.part, meanings, strict=not strict)
+            is_idle = isinstance(node.part, Predicate) and node.part.key == "orgid"
+            return inner if is_idle else terms.negated(inner)
+        if isinstance(node, And | Or):
+            parts = [self._condition(part, meanings, strict=strict) for part in node.parts]
+            return every(parts) if isinstance(node, And) else either(parts)
+        words = words_in(node.text)
+        if isinstance(node, Phrase):
+            return _phrase(words, node.text)
+        if not words:
+            return Condition("" if self.words or len(leaves_of(self._node)) > 1 else terms.NOTHING)
+        if strict:
+            return Condition(all_of(has(terms.ANYWHERE, *meanings[word].forms) for word in words))
+        if set(self.words) - _FILLERS:
+            words = [word for word in words if word not in _FILLERS]
+        return Condition(all_of(meanings[word].anywhere() for word in words))
+
+
+def _joined(meanings: list[Meaning]) -> Meaning:
+    if len(meanings) == 1:
+        return meanings[0]
+    return Meaning(meanings[0].word, forms=[form for each in meanings for form in each.forms])
+
+
+def _whole_names(spellings: list[list[str]]) -> tuple[str, str, str]:
+    """Queries for the exact name, for nearly that name, and for a column of that name."""
+    names = ["".join(words) for words in spellings]
+    variants = [form for name in names for form in forms_of(name)]
+    bare = ["".join(without_layer(words)) for words in spellings]
+    near = any_of([has(terms.NEAR_NAME, *variants), has(terms.WHOLE_NAME, *variants, *bare)])
+    return has(terms.WHOLE_NAME, *names), near, has(terms.COLUMN, *names, *map("_".join, spellings))
+
+
+def _phrase(words: list[str], text: str) -> Condition:
+    if not words:
+        return Condition(terms.NOTHING)
+    query = any_of(all_of(has(terms.ANYWHERE, word) for word in each) for each in (words, runs_in(text)))
+    if len(words) == 1:
+        return Condition(query)
+    pattern = "[^[:alnum:]\n]*".join(map(re.escape, words))
+    return Condition(
+        query,
+        "concat_ws(E'\\n', project || '.' || dataset || '.' || name, title, passages) ~* %s",
+        (pattern,),
+    )

@@ -1,0 +1,247 @@
+"""What each predicate asks of a document."""
+
+import difflib
+import math
+from collections.abc import Sequence
+
+import orjson
+from django.db.models import Q
+from django.db.models.functions import Coalesce
+
+from catalog_app.aspects.fields import fields_of
+from catalog_app.aspects.models import AspectType
+from catalog_app.entries.lookup import entries_named
+from catalog_app.entries.models import TABLE_KINDS, Entry, EntryType
+from catalog_app.entries.names import TypeName
+from catalog_app.mirror.projects import project_ids
+from catalog_app.ownership.models import Team, team_words
+from catalog_app.search import terms
+from catalog_app.search.periods import COMPARISONS, bounds_of, period_of
+from catalog_app.search.syntax import Predicate, QueryError
+from catalog_app.search.terms import Condition, all_of, any_of, either, every, has, negated, term
+from catalog_app.search.vocabulary import known_terms_holding, like_escaped
+from catalog_app.search.words import folded, runs_in, words_in
+from portal.accounts.models import User
+
+# The index slows down on a longer list of alternatives. So many match so much that reading rows is quick.
+_MOST_ALTERNATIVES = 200
+_SOME_TERM = "EXISTS (SELECT FROM unnest(tsvector_to_array(terms)) one WHERE one {})"
+_FACT_HOLDS = "EXISTS (SELECT FROM jsonb_array_elements_text(facts -> %s) one WHERE strpos(one, %s) > 0)"
+_FQN_HOLDS = "(SELECT fqn ILIKE %s FROM catalog_app_entry WHERE id = entry_id)"
+
+
+def condition_for(predicate: Predicate, user: User) -> Condition:
+    key, value, is_exact = predicate.key, folded(predicate.value), predicate.operator == "="
+    match key:
+        case "name" | "displayname":
+            return _name(value, is_exact, also_id=key == "name")
+        case "column":
+            return _known(terms.COLUMN, value, is_exact)
+        case "projectid":
+            return _known(
+                terms.PROJECT, project_ids().get(value, value) if value.isdigit() else value, is_exact
+            )
+        case "parent":
+            return _parent(predicate.value, is_exact, user)
+        case "description":
+            return Condition(
+                all_of(has(terms.IN_DESCRIPTION, word) for word in words_in(predicate.value)) or terms.NOTHING
+            )
+        case "type":
+            return _entry_type(predicate.value)
+        case "system":
+            return Condition(has(terms.SYSTEM, value))
+        case "location":
+            return Condition(has(terms.LOCATION, value))
+        case "fully_qualified_name":
+            return _fqn(predicate.value, is_exact, user)
+        case "createtime" | "updatetime":
+            return _time(predicate)
+        case "label":
+            return _label_value(predicate) if predicate.member else _known(terms.LABEL, value, is_exact)
+        case "aspect" if predicate.member:
+            return _aspect_field(predicate, user)
+        case "aspect":
+            return _one_of(terms.ASPECT, [each.pk for each in _aspect_types(value, is_exact, user)])
+        case "owner":
+            return _owner(predicate.value, is_exact, user)
+        case "is":
+            return state_condition(value)
+    # orgid: entries do not say which organisation they are in.
+    return Condition()
+
+
+def state_condition(state: str) -> Condition:
+    unowned = Condition(has(terms.TEAM, terms.NO_TEAM))
+    return {"unowned": unowned, "owned": negated(unowned)}.get(state) or Condition(has(terms.STATE, state))
+
+
+def _one_of(tag: str, texts: Sequence[object]) -> Condition:
+    if len(texts) <= _MOST_ALTERNATIVES:
+        return Condition(has(tag, *texts))
+    return Condition("", _SOME_TERM.format("= ANY(%s)"), ([term(tag, text) for text in texts],))
+
+
+def _known(tag: str, value: str, is_exact: bool) -> Condition:
+    found = [value] if is_exact else known_terms_holding(tag, value, _MOST_ALTERNATIVES)
+    if found is None:
+        return Condition("", _SOME_TERM.format("LIKE %s"), (f"{tag}%{like_escaped(value)}%",))
+    return Condition(has(tag, *found))
+
+
+def _words_that_could_hold(value: str, *tags: str) -> str:
+    """Narrows a match of any part of a text to the documents that have such words."""
+    queries = []
+    for run in sorted(runs_in(value), key=len, reverse=True)[:3]:
+        if 3 <= len(run) < 30 and (words := known_terms_holding(terms.ANYWHERE, run, 50)) is not None:
+            queries.append(any_of(has(tag, *words) for tag in tags))
+    return all_of(queries)
+
+
+def _name(value: str, is_exact: bool, *, also_id: bool) -> Condition:
+    texts = ["name", "title"] if also_id else ["coalesce(nullif(title, ''), name)"]
+    sql = " OR ".join(f"{text} = %s" if is_exact else f"strpos({text}, %s) > 0" for text in texts)
+    whole = has(terms.WHOLE_NAME, "".join(words_in(value)))
+    query = whole if is_exact and len(value) <= 60 else _words_that_could_hold(value, terms.IN_NAME)
+    return Condition(query, f"({sql})", (value,) * len(texts))
+
+
+def _fqn(value: str, is_exact: bool, user: User) -> Condition:
+    if is_exact:
+        found = [each.pk for each in entries_named(Entry.objects.visible_to(user), value)]
+        return Condition("", "entry_id = ANY(%s::bigint[])", (found,))
+    # A table's place does not hold the scheme of its name.
+    scheme, _, rest = value.rpartition(":")
+    words = (
+        ""
+        if not scheme and rest.lower() in "bigquery"
+        else _words_that_could_hold(rest, terms.IN_NAME, terms.IN_PLACE)
+    )
+    return Condition(words, _FQN_HOLDS, (f"%{like_escaped(value)}%",))
+
+
+def _parent(value: str, is_exact: bool, user: User) -> Condition:
+    containers = Entry.objects.visible_to(user).exclude(kind__in=TABLE_KINDS)
+    if is_exact:
+        keys = [each.name_key for each in entries_named(containers, value)]
+    else:
+        keys = list(
+            containers.filter(Q(name__icontains=value) | Q(fqn__icontains=value)).values_list(
+                "name_key", flat=True
+            )
+        )
+    return _one_of(terms.PARENT, [key.hex for key in keys])
+
+
+def _spellings(project: str, location: str, type_id: str) -> tuple[str, ...]:
+    return f"{project}.{location}.{type_id}".lower(), f"{project}.{type_id}".lower(), type_id.lower()
+
+
+def _with_project_id(text: str) -> str:
+    text = str(TypeName.parse(text) or text).lower()
+    number, dot, rest = text.partition(".")
+    return project_ids().get(number, number) + dot + rest if number.isdigit() else text
+
+
+def _entry_type(value: str) -> Condition:
+    wanted = _with_project_id(value)
+    matching = [
+        pk
+        for pk, aliases, *name in EntryType.objects.values_list(
+            "pk", "aliases", "project", "location", "type_id"
+        )
+        if wanted in (*_spellings(*name), *map(str.lower, aliases))
+    ]
+    return either([Condition(has(terms.KIND, wanted)), _one_of(terms.ENTRY_TYPE, matching)])
+
+
+def _time(predicate: Predicate) -> Condition:
+    column = "created_at" if predicate.key == "createtime" else "modified_at"
+    period = period_of(predicate.value)
+    bounds = bounds_of(predicate.operator, period) if period else []
+    return every(Condition("", f"{column} {sign} %s", (moment,)) for sign, moment in bounds)
+
+
+def _label_value(predicate: Predicate) -> Condition:
+    key, value = folded(predicate.member), folded(predicate.value)
+    keys = [key] if predicate.member_is_exact else known_terms_holding(terms.LABEL, key, _MOST_ALTERNATIVES)
+    if keys is None:
+        raise QueryError(f"Over {_MOST_ALTERNATIVES} labels have {key} in their key. Give more of it.")
+    if predicate.operator == "=":
+        return Condition(has(terms.LABEL_VALUE, *(f"label.{each}={value}" for each in keys)))
+    return either(Condition(has(terms.LABEL, each), _FACT_HOLDS, (f"label.{each}", value)) for each in keys)
+
+
+def _aspect_types(value: str, is_exact: bool, user: User) -> list[AspectType]:
+    wanted = _with_project_id(value)
+    return [
+        each
+        for each in AspectType.visible_to(user).only("key", "project", "location", "type_id")
+        if wanted in _spellings(*each.name) or (not is_exact and wanted in each.key.lower())
+    ]
+
+
+def _aspect_field(predicate: Predicate, user: User) -> Condition:
+    type_text, _, name = predicate.member.lower().rpartition(".")
+    types = _aspect_types(type_text, True, user) or _aspect_types(type_text, False, user)
+    if not types:
+        raise QueryError(f"There is no aspect type {type_text}. A field is named as in TYPE.FIELD=VALUE.")
+    conditions, known = [], set[str]()
+    for aspect_type in AspectType.objects.filter(pk__in=[each.pk for each in types]):
+        if aspect_type.holds_data:
+            raise QueryError(f"{aspect_type.title} holds sensitive values, so its fields cannot be searched.")
+        fields = {
+            key.lower(): field for key, field in fields_of(aspect_type.template).items() if "." not in key
+        }
+        known |= fields.keys()
+        if name in fields or not fields:
+            conditions.append(
+                _compared(aspect_type.pk, name, fields[name].type if fields else "string", predicate)
+            )
+    if not conditions:
+        close = difflib.get_close_matches(name, known, 1)
+        hint = f"Did you mean {close[0]}?" if close else f"It has {', '.join(sorted(known)[:12])}."
+        raise QueryError(f"{types[0].type_id} has no top-level field {name}. {hint}")
+    return either(conditions)
+
+
+def _compared(type_id: int, name: str, kind: str, predicate: Predicate) -> Condition:
+    fact, operator, value = f"{type_id}.{name}", predicate.operator, folded(predicate.value)
+    has_aspect = has(terms.ASPECT, type_id)
+    bounds: Sequence[tuple[str, object]]
+    if kind in ("int", "double"):
+        try:
+            number = float(value)
+        except ValueError:
+            number = math.nan
+        if not math.isfinite(number):
+            raise QueryError(f"{name} is a number, and {predicate.value} is not.")
+        bounds = [(operator if operator in COMPARISONS else "==", number)]
+    # An inferred type calls a time a string.
+    elif kind == "datetime" or (operator in COMPARISONS and kind == "string" and period_of(value)):
+        if (period := period_of(value)) is None:
+            raise QueryError(
+                f"{name} is a time, such as 2026-03 or 2026-03-15T05:30, and {predicate.value} is not."
+            )
+        bounds = [(sign, moment.isoformat()[:19].lower()) for sign, moment in bounds_of(operator, period)]
+    elif operator in COMPARISONS:
+        raise QueryError(f"{name} is no number and no time, so it takes = or :, and not {operator}.")
+    elif operator == ":":
+        return Condition(has_aspect, _FACT_HOLDS, (fact, value))
+    else:
+        return Condition(has(terms.ASPECT_VALUE, f"{fact}={value}"))
+    test = " && ".join(f"@ {sign} {orjson.dumps(bound).decode()}" for sign, bound in bounds)
+    return Condition(has_aspect, "coalesce(facts -> %s @? %s::jsonpath, false)", (fact, f"$[*] ? ({test})"))
+
+
+def _owner(value: str, is_exact: bool, user: User) -> Condition:
+    teams, words = Team.objects.all(), team_words(value)
+    if value.lower() == "me":
+        teams, value = teams.filter(members=user), user.email
+    elif not words.strip():
+        teams = teams.none()
+    else:
+        teams = teams.filter(words=words) if is_exact else teams.filter(words__contains=words.strip())
+    ids = set(teams.values_list(Coalesce("merged_into", "pk"), flat=True))
+    as_contact = has(terms.CONTACT, value.lower()) if "@" in value else terms.NOTHING
+    return either([_one_of(terms.TEAM, sorted(ids)), Condition(as_contact)])

@@ -1,0 +1,116 @@
+"""Why an entry is among the results."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from catalog_app.entries.models import Entry
+from catalog_app.search.models import SearchDocument
+from catalog_app.search.syntax import Predicate
+from catalog_app.search.vocabulary import Meaning
+from catalog_app.search.words import folded
+
+_MOST_REASONS = 3
+_AROUND_A_MATCH = 45
+_PREFERRED = {"column": 0, "description": 1, "overview": 2, "aspect": 3, "label": 4}
+_PASSAGE_OF = {"column": "column", "description": "description", "label": "label", "aspect": "aspect"}
+
+
+@dataclass(frozen=True)
+class Reason:
+    field: str
+    text: str
+
+
+class Explainer:
+    def __init__(self, meanings: list[Meaning], predicates: list[Predicate]) -> None:
+        self._words = [_pattern([each.word, *each.forms, *each.parts]) for each in meanings]
+        self._predicates = [(each, _pattern([folded(each.value)])) for each in predicates]
+        values = [
+            folded(each.value) for each in predicates if each.key in (*_PASSAGE_OF, "name", "displayname")
+        ]
+        self._any = _pattern(
+            [*(text for each in meanings for text in (each.word, *each.forms, *each.parts)), *values]
+        )
+
+    def marked(self, text: str) -> list[tuple[str, bool]]:
+        """The text in pieces, each with whether it matched."""
+        plain = folded(text)
+        if len(plain) != len(text):
+            plain = "".join(folded(letter)[:1] or " " for letter in text)
+        pieces, at = [], 0
+        for found in self._any.finditer(plain):
+            pieces += [(text[at : found.start()], False), (text[found.start() : found.end()], True)]
+            at = found.end()
+        return [piece for piece in [*pieces, (text[at:], False)] if piece[0]]
+
+    def reasons(self, entries: list[Entry]) -> dict[int, list[Reason]]:
+        found: dict[int, list[Reason]] = {entry.pk: [] for entry in entries}
+        unexplained = {}
+        for entry in entries:
+            left = self._words
+            for field, text in (
+                ("name", entry.display_name),
+                ("name", entry.short_name),
+                ("place", entry.qualifier),
+            ):
+                if (rest := [each for each in left if not each.search(folded(text))]) != left:
+                    found[entry.pk].append(Reason(field, text))
+                    left = rest
+            if left or any(each.key in _PASSAGE_OF for each, _ in self._predicates):
+                unexplained[entry.pk] = left
+        documents = SearchDocument.objects.filter(entry__any=list(unexplained)).values_list(
+            "entry", "passages"
+        )
+        passages = dict(documents) if unexplained else {}
+        for entry in entries:
+            found[entry.pk] += self._further(entry, unexplained.get(entry.pk, []), passages.get(entry.pk, ""))
+        return {pk: list(dict.fromkeys(reasons))[:_MOST_REASONS] for pk, reasons in found.items()}
+
+    def _further(self, entry: Entry, words: list[re.Pattern[str]], passages: str) -> Iterator[Reason]:
+        for pattern in words:
+            if entry.team and pattern.search(folded(entry.team.name)):
+                yield Reason("owner", entry.team.name)
+            else:
+                yield self._in_passages(pattern, passages) or (
+                    Reason("kind", entry.kind)
+                    if pattern.search(entry.kind) or not entry.team
+                    else Reason("owner", entry.team.name)
+                )
+        for predicate, pattern in self._predicates:
+            kind = _PASSAGE_OF.get(predicate.key)
+            said = f"{predicate.member or predicate.key}{predicate.operator}{predicate.value}"
+            yield (kind and self._in_passages(pattern, passages, kind)) or Reason("filter", said)
+
+    def _in_passages(self, pattern: re.Pattern[str], passages: str, only: str = "") -> Reason | None:
+        best: tuple[tuple[bool, int, int], Reason] | None = None
+        lines = passages.split("\n")
+        plain = passages.lower().split("\n") if passages.isascii() else map(folded, lines)
+        for line, text in zip(lines, plain, strict=True):
+            if not (found := pattern.search(text, text.find("\t"))):
+                continue
+            kind, title, words = line.split("\t", 2)
+            if not kind or (only and kind != only):
+                continue
+            place = found.start() - len(kind) - len(title) - 2
+            is_column_text = kind == "column" and place >= 0
+            rank = (is_column_text, _PREFERRED[kind], len(title))
+            if best is None or rank < best[0]:
+                shown = (
+                    [title, _excerpt(words, max(place, 0))] if kind != "column" or is_column_text else [title]
+                )
+                best = rank, Reason(kind, ": ".join(filter(None, shown)))
+        return best and best[1]
+
+
+def _pattern(texts: list[str]) -> re.Pattern[str]:
+    return re.compile(
+        "|".join(map(re.escape, sorted(set(filter(None, texts)), key=len, reverse=True))) or "(?!)"
+    )
+
+
+def _excerpt(text: str, place: int) -> str:
+    start = text.rfind(" ", 0, max(0, place - _AROUND_A_MATCH)) + 1
+    start = max(start, place - 2 * _AROUND_A_MATCH)
+    end = place + 2 * _AROUND_A_MATCH
+    return "…" * (start > 0) + text[start:end].strip() + "…" * (end < len(text))

@@ -1,0 +1,100 @@
+"""One page of results, as people and programs get it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import Count
+
+from catalog_app.entries.models import Entry
+from catalog_app.ownership.answer import Answer, answers_for
+from catalog_app.search import candidates
+from catalog_app.search.facets import facets_of
+from catalog_app.search.finder import BadQuery, Found, browsed, find
+from catalog_app.search.reasons import Explainer, Reason
+from portal.accounts.models import User
+
+_MOST_ANSWERS = 10
+_SUGGESTIONS = 8
+_CANDIDATES_FOR_SUGGESTIONS = 60
+_SHOWN = """
+    fqn table_id display_name short_name kind description name project location dataset on_call deleted_at
+    family use_count health sensitive_columns source__name team__name inherited_from__fqn inherited_from__name
+""".split()  # noqa: SIM905
+
+
+@dataclass
+class Hit:
+    entry: Entry
+    is_exact: bool = False
+    shards: int = 0
+    reasons: list[Reason] = field(default_factory=list)
+
+
+@dataclass
+class Results:
+    hits: list[Hit]
+    count: int
+    facets: dict[str, list[dict[str, Any]]]
+    found: Found = field(default_factory=Found)
+    answers: list[Answer] = field(default_factory=list)
+    more_answers: int = 0
+    explainer: Explainer | None = None
+
+
+def search(
+    user: User,
+    text: str,
+    filters: Mapping[str, str],
+    *,
+    offset: int = 0,
+    limit: int = 25,
+    correct: bool = True,
+) -> Results:
+    """Raises BadQuery."""
+    if not text.strip():
+        condition = browsed(user, filters)
+        groups = candidates.counted(condition)
+        hits = hits_for(user, list(candidates.in_order_of_name(condition, offset, limit)))
+        return Results(hits, sum(group[-1] for group in groups), facets_of(groups))
+    found = find(user, text, filters, correct=correct)
+    page = found.ranked[offset : offset + limit]
+    results = Results(
+        hits_for(user, [each.entry_id for each in page]), len(found.ranked), found.facets, found
+    )
+    results.explainer = Explainer(found.match.meanings if found.match else [], found.predicates)
+    reasons = results.explainer.reasons([hit.entry for hit in results.hits])
+    exact = {each.entry_id for each in page if found.is_exact(each)}
+    for hit in results.hits:
+        hit.is_exact = hit.entry.pk in exact
+        hit.reasons = [Reason("name", hit.entry.display_name)] if hit.is_exact else reasons[hit.entry.pk]
+    if found.is_question and found.ranked and not offset:
+        meant = [each.entry_id for each in found.ranked if each.tier == found.ranked[0].tier]
+        # Past nearly the same name it is a guess, and the list below is the better answer.
+        shown = _MOST_ANSWERS if found.ranked[0].tier <= 1 else 3
+        results.answers, results.more_answers = answers_for(user, meant[:shown]), len(meant[shown:])
+    return results
+
+
+def hits_for(user: User, entry_ids: list[int]) -> list[Hit]:
+    if not entry_ids:
+        return []
+    visible = Entry.objects.visible_to(user).live()
+    rows = visible.filter(pk__any=entry_ids).select_related("team", "inherited_from", "source").only(*_SHOWN)
+    entries = {entry.pk: entry for entry in rows}
+    families = [entry.family for entry in entries.values() if entry.family]
+    sizes = (
+        dict(visible.filter(family__any=families).values_list("family").annotate(Count("id")))
+        if families
+        else {}
+    )
+    return [Hit(entries[pk], shards=sizes.get(entries[pk].family, 0)) for pk in entry_ids if pk in entries]
+
+
+def suggestions(user: User, text: str) -> list[Hit]:
+    """For a search that is still being typed, and so may not parse yet."""
+    try:
+        found = find(user, text, {}, most=_CANDIDATES_FOR_SUGGESTIONS)
+    except BadQuery:
+        return []
+    return hits_for(user, [each.entry_id for each in found.ranked[:_SUGGESTIONS]])

@@ -1,0 +1,193 @@
+"""The cells of a CSV, TSV or XLSX file, whatever its name says and however it was saved."""
+
+import codecs
+import csv
+import io
+import re
+import unicodedata
+import warnings
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date, datetime, time
+from typing import Any
+
+from portal.errors import PortalError
+
+LARGEST_FILE = 20_000_000
+LARGEST_UNPACKED = 200_000_000
+MOST_ROWS = 100_000
+MOST_COLUMNS = 200
+LONGEST_CELL = 120_000
+SEPARATORS = ",;\t|"
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old Excel file (XLS), or one with a password",
+    b"%PDF": "a PDF",
+    b"\x1f\x8b": "compressed with gzip",
+}
+_SAVE_AS = "Save it as CSV or XLSX."
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u2060\x1a"))
+_GUARDED = re.compile(r"'+\s*[=+\-@]")
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[^\S\n]*\n', re.I)
+
+
+class SheetError(PortalError):
+    pass
+
+
+@dataclass
+class Line:
+    number: int
+    cells: list[str]
+    # By column: why a cell's value cannot be known.
+    unreadable: dict[int, str] = field(default_factory=dict)
+
+
+def column_letter(index: int) -> str:
+    return (column_letter(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+
+
+def is_workbook(content: bytes) -> bool:
+    if len(content) > LARGEST_FILE:
+        raise SheetError(f"The file is over {LARGEST_FILE // 1_000_000} MB.", remedy="Split it.")
+    for start, kind in _OTHER_FORMATS.items():
+        if content.startswith(start):
+            raise SheetError(f"The file is {kind}.", remedy=_SAVE_AS)
+    return content.startswith(b"PK\x03\x04")
+
+
+def decoded(content: bytes) -> str:
+    """With every line ending as \\n."""
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if content.startswith(mark)), None)
+    start = content[:400]
+    if encoding is None and start.count(0) * 4 > len(start):
+        encoding = "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
+    try:
+        text = content.decode(encoding or "utf-8-sig")
+    except UnicodeDecodeError as error:
+        text = "\x00" if encoding else _from_windows(content, error)
+    text = text.rstrip("\x00") if text.strip("\x00") else text
+    if "\x00" in text:
+        raise SheetError("The file is not text, or is damaged.", remedy=_SAVE_AS)
+    return re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
+
+
+def _from_windows(content: bytes, error: UnicodeDecodeError) -> str:
+    line = content.count(b"\n", 0, error.start) + 1
+    # Accents in Windows-1252 almost never form valid UTF-8, so these were written as UTF-8.
+    if re.search(r"[\xa0-\u017f]", content.decode(errors="ignore")):
+        raise SheetError(f"Row {line} is not UTF-8, though other rows are.", remedy="Save it as CSV UTF-8.")
+    try:
+        return content.removeprefix(codecs.BOM_UTF8).decode("cp1252")
+    except UnicodeDecodeError:
+        raise SheetError(
+            f"Row {line} is neither UTF-8 nor Windows-1252.", remedy="Save it as CSV UTF-8."
+        ) from None
+
+
+def tidied(cell: str) -> str:
+    cell = (
+        cell.strip() if cell.isascii() else unicodedata.normalize("NFC", cell).translate(_INVISIBLE).strip()
+    )
+    # The apostrophe that an export puts before what a spreadsheet would run as a formula.
+    return cell[1:] if _GUARDED.match(cell) else cell.rstrip("\x1a")
+
+
+def declared_separator(text: str) -> tuple[str, str]:
+    """Excel's `sep=;` line, and the text with that line left empty."""
+    match = _SEPARATOR_LINE.match(text)
+    return (match[1], text[match.end() - 1 :]) if match else ("", text)
+
+
+def text_lines(text: str, separator: str) -> Iterator[Line]:
+    """Numbered as a spreadsheet numbers them, so a cell of several lines counts once."""
+    ended = False
+
+    def lines() -> Iterator[str]:
+        nonlocal ended
+        yield from io.StringIO(text)
+        ended = True
+
+    number = 0
+    try:
+        for number, cells in enumerate(csv.reader(lines(), delimiter=separator, skipinitialspace=True), 1):
+            # The reader asks for another line only while a quotation is open.
+            if ended:
+                where = f"Row {number}, column {column_letter(len(cells) - 1)}"
+                raise SheetError(f"{where}: a quotation mark is opened and never closed.")
+            yield Line(number, [tidied(cell) for cell in cells])
+    except csv.Error:
+        raise SheetError(
+            f"Row {number + 1}: a cell is over {LONGEST_CELL:,} characters, or a quotation is never closed."
+        ) from None
+
+
+def workbook_sheets(content: bytes) -> dict[str, Iterator[Line]]:
+    """The visible sheets, by title."""
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if sum(each.file_size for each in archive.infolist()) > LARGEST_UNPACKED:
+                raise SheetError(f"The workbook unpacks to over {LARGEST_UNPACKED // 1_000_000} MB.")
+            with warnings.catch_warnings(action="ignore"):
+                book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            shown: list[Any] = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            return {each.title: _sheet_lines(each, archive.read(each._worksheet_path)) for each in shown}
+    except SheetError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever a damaged file causes
+        raise SheetError(
+            "The file is an archive, but no XLSX workbook that can be read.", remedy=_SAVE_AS
+        ) from error
+
+
+def _sheet_lines(sheet: Any, markup: bytes) -> Iterator[Line]:
+    from openpyxl.utils import range_boundaries
+
+    # Read-only mode tells neither of merged cells, nor of formulas that were saved without a result.
+    merged_to = {}
+    for area in re.findall(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', markup):
+        left, top, right, bottom = range_boundaries(area.decode())
+        if left and left == right:
+            merged_to[top, left - 1] = bottom or 0
+    uncomputed = set(
+        re.findall(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^<]*</f>(?:<v ?/>|<v></v>)?</c>', markup)
+    )
+    carried: dict[int, tuple[int, str]] = {}
+    sheet.reset_dimensions()
+    try:
+        for number, row in enumerate(sheet.iter_rows(max_col=MOST_COLUMNS + 1 if merged_to else None), 1):
+            line = Line(number, [_as_typed(cell.value) for cell in row[: MOST_COLUMNS + 1]])
+            for index, cell in enumerate(row[: MOST_COLUMNS + 1]):
+                if cell.data_type == "e":
+                    line.unreadable[index] = f"holds the error {cell.value}"
+                elif uncomputed and f"{column_letter(index)}{number}".encode() in uncomputed:
+                    line.unreadable[index] = (
+                        "holds a formula without its result; open the file and save it again"
+                    )
+                if (number, index) in merged_to:
+                    carried[index] = (merged_to[number, index], line.cells[index])
+                elif index in carried and number <= carried[index][0]:
+                    line.cells[index] = carried[index][1]
+            yield line
+    except Exception as error:
+        raise SheetError(f"The sheet {sheet.title!r} is damaged.", remedy=_SAVE_AS) from error
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, datetime) and value.time() == time():
+        value = value.date()
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return "" if value is None else tidied(str(value).replace("_x000D_", "").replace("\r\n", "\n"))

@@ -1,0 +1,30 @@
+"""Jobs that come round again."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from portal.work import jobs
+from portal.work.models import Job, Turn
+
+# By job kind. Apps add theirs.
+intervals: dict[str, timedelta] = {}
+
+
+def start_due_jobs() -> None:
+    now = timezone.now()
+    last = dict(Turn.objects.values_list("kind", "at"))
+    for kind, interval in intervals.items():
+        if kind not in last or last[kind] <= now - interval:
+            _take_turn(kind, interval)
+
+
+@transaction.atomic
+def _take_turn(kind: str, interval: timedelta) -> None:
+    now = timezone.now()
+    _, first = Turn.objects.get_or_create(kind=kind, defaults={"at": now})
+    # Of two ticks at once, only one changes the row.
+    ours = first or Turn.objects.filter(kind=kind, at__lte=now - interval).update(at=now)
+    if ours and not Job.objects.filter(kind=kind).exists():
+        jobs.enqueue(kind, {})
