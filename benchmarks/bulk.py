@@ -1,4 +1,4 @@
-"""A file that gives a tenth of the estate new owners: previewed, applied and undone. Then export and apply."""
+"""New owners for a tenth of the estate, from a file: preview, apply and undo. Then export and apply."""
 
 import re
 import time

@@ -84,12 +84,18 @@ def distinct(dice: random.Random, make: Callable[[], str], count: int) -> list[Q
 
 
 def searches_for(dice: random.Random, tables: list[Table], count: int) -> Iterator[tuple[str, str, Table]]:
-    """Kind, search and intended table. Where its words fit other tables too, a person adds the dataset."""
+    """Kind, search and intended table.
+
+    Where its words fit other tables too, a person adds the dataset, and if need be the layer.
+    """
     sharing = Counter(frozenset(table.words) for table in tables)
+    neighbours = Counter((table.dataset, frozenset(table.words)) for table in tables)
     namesakes = Counter(table.name for table in tables)
     for number, table in enumerate(dice.sample(tables, count)):
         name = table.name if namesakes[table.name] == 1 else f"{table.dataset}.{table.name}"
         place = "" if sharing[frozenset(table.words)] == 1 else f" {table.dataset}"
+        if neighbours[table.dataset, frozenset(table.words)] > 1 and "_" in table.name:
+            place += " " + table.name.partition("_")[0]
         last = table.words[-1]
         plural = (
             last[:-1] + "ies"

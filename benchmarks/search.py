@@ -27,9 +27,8 @@ _WIDE = 5000
 class Client:
     def __init__(self, portal: Portal) -> None:
         self._server = urlsplit(portal.url).netloc
-        self._token = {
-            "Authorization": f"Bearer {portal.command('token', '--role', 'viewer', '--user', 'reader').stdout.strip()}"
-        }
+        token = portal.command("token", "--role", "viewer", "--user", "reader").stdout.strip()
+        self._token = {"Authorization": f"Bearer {token}"}
         browser = requests.Session()
         browser.get(portal.command("user", "link", "reader").stdout.split()[-1]).raise_for_status()
         self._cookies = {"Cookie": "; ".join(f"{name}={value}" for name, value in browser.cookies.items())}
@@ -77,7 +76,8 @@ def measure_search(scratch: Path, tables: int, report: Report) -> None:
         load_estate(portal, scratch, tables, report)
         rows = query(
             portal,
-            "SELECT id, project, dataset, short_name, column_count FROM catalog_app_entry WHERE kind = 'table' ORDER BY id",
+            "SELECT id, project, dataset, short_name, column_count FROM catalog_app_entry "
+            "WHERE kind = 'table' ORDER BY id",
         )
         known = [Table(*row[:4]) for row in rows if row[4] < _WIDE]
         client, is_goal = Client(portal), tables <= 100_000

@@ -18,7 +18,7 @@ class CatalogConfig(AppConfig):
         from catalog_app.entries import derived, later
         from catalog_app.mirror import deletions, fetching, importing, listing
         from catalog_app.ownership import kept_edits, type_creation
-        from catalog_app.search import tidying
+        from catalog_app.search import backlog, tidying
         from portal.accounts import people
         from portal.as_code.kinds import register_kind
         from portal.inbox.sections import register_section
@@ -38,7 +38,8 @@ class CatalogConfig(AppConfig):
                 "catalog.release_kept_edits": kept_edits.release_after_sync,
                 "catalog.import_export": importing.import_export,
                 "catalog.read_bigquery_facts": facts.read_due_facts,
-                "catalog.tidy_index": tidying.tidy_index,
+                backlog.JOB: backlog.index_entries,
+                tidying.JOB: tidying.tidy_index,
                 later.REFRESH_JOB: derived.refresh_in_batches,
                 running.JOB: running.work_on_change,
                 figures.JOB: figures.record_coverage,
@@ -50,11 +51,12 @@ class CatalogConfig(AppConfig):
         register_stage(Stage(Source.Kind.GOOGLE, 90, "kept edits", "catalog.release_kept_edits"))
         register_stage(Stage(Source.Kind.EXPORT, 10, "entries", "catalog.import_export"))
         for source_kind in (Source.Kind.GOOGLE, Source.Kind.EXPORT):
-            register_stage(Stage(source_kind, 70, "search index", "catalog.tidy_index"))
+            register_stage(Stage(source_kind, 70, "search index", tidying.JOB))
         for kind in (*definitions.KINDS, entries_as_code.KIND):
             register_kind(kind)
         for section in inbox.SECTIONS:
             register_section(section)
+        schedule.intervals[tidying.JOB] = tidying.TIDIED_EVERY
         schedule.intervals[figures.JOB] = figures.RECORDED_EVERY
         delivery.handlers[types.OUTBOX_KIND] = type_delivery.deliver_type
         delivery.handlers[entries.OUTBOX_KIND] = entry_delivery.deliver_entry

@@ -1,13 +1,22 @@
-"""Writing many rows at once."""
+"""Reading and writing rows where the ORM's own work would be most of the time."""
 
+import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import orjson
 from django.db import connection, models
+from django.db.models.base import ModelState
 
 Item = TypeVar("Item")
+Row = TypeVar("Row", bound=models.Model)
+
+
+def rows_of(sql: str, parameters: Sequence[Any]) -> list[Any]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return cursor.fetchall()
 
 
 def reserve_ids(model: type[models.Model], count: int) -> list[int]:
@@ -19,17 +28,18 @@ def reserve_ids(model: type[models.Model], count: int) -> list[int]:
         return [row[0] for row in cursor.fetchall()]
 
 
-def copy_rows(rows: Sequence[models.Model]) -> None:
+def copy_rows(rows: Iterable[models.Model]) -> None:
     """Several times faster than bulk_create. Rows of one model, all with their ids or all without."""
-    if not rows:
+    rest = iter(rows)
+    if (first := next(rest, None)) is None:
         return
-    meta, quote = rows[0]._meta, connection.ops.quote_name
-    fields = [field for field in meta.concrete_fields if not (field.primary_key and rows[0].pk is None)]
+    meta, quote = first._meta, connection.ops.quote_name
+    fields = [field for field in meta.concrete_fields if not (field.primary_key and first.pk is None)]
     columns = ", ".join(quote(str(field.column)) for field in fields)
     plan = [(field.attname, isinstance(field, models.JSONField)) for field in fields]
     statement = f"COPY {quote(meta.db_table)} ({columns}) FROM STDIN"
     with connection.wrap_database_errors, connection.cursor() as cursor, cursor.copy(statement) as copy:
-        for row in rows:
+        for row in itertools.chain([first], rest):
             values = row.__dict__
             copy.write_row([_json(values[name]) if is_json else values[name] for name, is_json in plan])
             row._state.adding = False
@@ -63,3 +73,22 @@ def in_batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     remaining = iter(items)
     while batch := list(itertools.islice(remaining, size)):
         yield batch
+
+
+@functools.cache
+def _defaults(model: type[models.Model]) -> tuple[dict[str, Any], dict[str, Callable[[], Any]]]:
+    fields = model._meta.concrete_fields
+    made_anew = {
+        field.attname: field.default for field in fields if field.has_default() and callable(field.default)
+    }
+    return {field.attname: field.get_default() for field in fields}, made_anew
+
+
+def new_row(model: type[Row], **values: Any) -> Row:
+    """model(**values) at a fifth of the cost. Relations are given by their ids."""
+    fixed, made_anew = _defaults(model)
+    row = model.__new__(model)
+    row.__dict__.update(
+        fixed | {name: make() for name, make in made_anew.items()} | values, _state=ModelState()
+    )
+    return row

@@ -10,6 +10,7 @@ class Lock(enum.Enum):
     # Held by whatever writes entries, aspects or owners. An owner is derived from several rows, so
     # writers take turns; a turn is one edit or one batch, and readers never wait.
     CATALOG = 7_100_002
+    VOCABULARY = 7_100_003
 
 
 def hold_until_commit(lock: Lock) -> None:

@@ -1,3 +1,4 @@
+import csv
 import html
 import io
 import json
@@ -13,17 +14,20 @@ from django.db.models.functions import Now
 from catalog_app.aspects.current import aspects_of
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.editing import set_owner
+from catalog_app.ownership.teams import add_team, team_called
 from portal.outbox.delivery import deliver_one
 from portal.outbox.models import OutboxItem
 from portal.sources.follow import follow
 from portal.sources.runs import start_run
 from portal.sources.services import add_google_sources
+from portal.work import jobs
 
 ROOT = Path(__file__).resolve().parents[1]
 OWNERSHIP = "acme.global.ownership"
 CONTACTS = "dataplex-types.global.contacts"
 OVERVIEW = "dataplex-types.global.overview"
 SCHEMA = "dataplex-types.global.schema"
+USAGE = "dataplex-types.global.usage"
 
 
 def recorded(name):
@@ -110,10 +114,41 @@ def load(*lines, source="export"):
         return command("import_entries", file.name, "--source", source)
 
 
+def ownership(team, **more):
+    return {"aspects": {OWNERSHIP: {"team": team, **more}}}
+
+
+def used(queries):
+    return {USAGE: {"metrics": [{"name": "total_queries", "timeSeries": [{"value": queries}]}]}}
+
+
+def columns(*names):
+    return {SCHEMA: {"fields": [{"name": name} for name in names]}}
+
+
+def team(name):
+    return team_called(name)
+
+
+def join(name, *usernames):
+    return add_team(name, actor=None, members=list(usernames))
+
+
+def run_jobs():
+    while jobs.work_on_one(jobs.due_jobs()):
+        pass
+
+
+def rows_of(response):
+    """Of a CSV download."""
+    assert response.status_code == 200
+    return list(csv.DictReader(io.StringIO(response.getvalue().decode("utf-8-sig"))))
+
+
 def text_of(response):
     """A page as a reader sees it."""
     markup = response.content.decode().replace("<wbr>", "")
-    markup = re.sub(r"</?(strong|a|code|del|time)\b[^>]*>", "", markup)
+    markup = re.sub(r"</?(strong|a|code|del|time|mark)\b[^>]*>", "", markup)
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", markup)).split())
 
 

@@ -8,7 +8,7 @@ from django.db import transaction
 
 from catalog_app.aspects.current import Aspect
 from catalog_app.aspects.edits import Editor
-from catalog_app.aspects.merge import Data, applied, value_at
+from catalog_app.aspects.merge import Data, applied, merged, value_at
 from catalog_app.aspects.models import AspectEdit, AspectType
 from catalog_app.aspects.values import Checker, changes_between
 from catalog_app.entries.models import Entry
@@ -100,11 +100,7 @@ def save_aspect(
     """
     editor = Editor([entry.pk], actor=actor)
     aspect = editor.aspect(entry.pk, aspect_type, editor.column_path(entry.pk, column))
-    template = aspect_type.editable_template
-    if merge and isinstance(data, dict):
-        data = applied(
-            aspect.data, changes_between(template, {}, data) | {k: None for k in data if data[k] is None}
-        )
+    data = merged(aspect.data, data) if merge else data
     if seen is None:
         changes = changes_to(aspect, fitted_data(aspect, data))
     else:

@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from django.db.models import QuerySet
+
 from catalog_app.aspects.merge import Data, applied
 from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import aspect_key
+from portal.bulk import rows_of
 
 
 @dataclass
@@ -43,7 +46,12 @@ def aspects_by_entry(
     """All aspects, or only those of some types."""
     entry_ids = list(entry_ids)
     remotes = RemoteAspect.objects.filter(entry__any=entry_ids, removed_at=None)
-    edits = AspectEdit.objects.unsent().filter(entry__any=entry_ids).select_related("item__author")
+    edits: QuerySet[AspectEdit] = AspectEdit.objects.none()
+    # Few entries have been edited, and this is far cheaper to ask.
+    if rows_of(
+        "SELECT 1 FROM catalog_app_aspectedit WHERE entry_id = ANY(%s::bigint[]) LIMIT 1", [entry_ids]
+    ):
+        edits = AspectEdit.objects.unsent().filter(entry__any=entry_ids).for_review()
     if types is None:
         remote_rows, edit_rows = list(remotes), list(edits)
         rows: list[RemoteAspect | AspectEdit] = [*remote_rows, *edit_rows]

@@ -40,6 +40,14 @@ def _set(record: Data, steps: list[str], value: Any) -> None:
         record[step] = copy.deepcopy(value)
 
 
+def merged(value: Any, patch: Any) -> Any:
+    """JSON Merge Patch: mappings are merged, null clears, and anything else replaces."""
+    if not (isinstance(patch, dict) and isinstance(value, dict)):
+        return patch
+    result = value | {name: merged(value.get(name), member) for name, member in patch.items()}
+    return {name: member for name, member in result.items() if member is not None}
+
+
 def real_changes(data: Data, changes: Data) -> Data:
     return {field: value for field, value in changes.items() if not same(value, value_at(data, field))}
 

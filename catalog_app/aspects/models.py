@@ -6,6 +6,7 @@ from catalog_app.entries.models import CatalogType, Entry
 from catalog_app.entries.names import aspect_key
 from portal.accounts.models import User
 from portal.accounts.scopes import ScopedQuerySet
+from portal.outbox.models import OutboxItem
 
 # The system types that people write. Google's systems write the others.
 _IDENTITY = [
@@ -64,8 +65,11 @@ class AspectType(CatalogType):
 class RemoteAspect(models.Model):
     """An aspect as Dataplex or an export last showed it. Edits never touch this row."""
 
-    entry = models.ForeignKey(Entry, models.CASCADE, related_name="remote_aspects", db_index=False)
-    type = models.ForeignKey(AspectType, models.PROTECT, related_name="+")
+    # Checking these in the database would be a tenth of an import's time. One writer holds the catalog lock.
+    entry = models.ForeignKey(
+        Entry, models.CASCADE, related_name="remote_aspects", db_index=False, db_constraint=False
+    )
+    type = models.ForeignKey(AspectType, models.PROTECT, related_name="+", db_constraint=False)
     path = models.TextField(blank=True, help_text="Empty on the entry itself, Schema.NAME on a column.")
     data = models.JSONField(default=dict)
     hidden = models.BooleanField(default=False, help_text="The last read did not show its data.")
@@ -86,6 +90,16 @@ class AspectEditQuerySet(ScopedQuerySet["AspectEdit"]):
     def unsent(self) -> "AspectEditQuerySet":
         return self.filter(item__closed_at=None)
 
+    def for_review(self) -> "AspectEditQuerySet":
+        undecided = (OutboxItem.State.CONFLICT, OutboxItem.State.REFUSED)
+        ahead = OutboxItem.objects.filter(
+            lane=models.OuterRef("item__lane"),
+            id__lt=models.OuterRef("item"),
+            closed_at=None,
+            state__in=undecided,
+        )
+        return self.select_related("item__author").annotate(is_held_back=models.Exists(ahead))
+
 
 class AspectEdit(models.Model):
     """What a person changed in one aspect. Until it is sent, it lies over the remote aspect."""
@@ -98,6 +112,9 @@ class AspectEdit(models.Model):
     changes = models.JSONField(help_text="New values by dotted field name; null clears a field.")
     keeps_empty = models.BooleanField(default=False, help_text="Otherwise an aspect without data is removed.")
     theirs = models.JSONField(default=dict, help_text="The remote data, when there was a conflict.")
+
+    # Set by for_review: an earlier write to its entry waits for a decision.
+    is_held_back: bool
 
     objects = AspectEditQuerySet.as_manager()
 

@@ -33,7 +33,7 @@ class Review:
 
 
 def edits_visible_to(user: User) -> QuerySet[AspectEdit]:
-    edits = AspectEdit.objects.visible_to(user).select_related("item__author", "type", "entry__source")
+    edits = AspectEdit.objects.visible_to(user).for_review().select_related("type", "entry__source")
     return edits if user.can_see_sensitive else edits.filter(type__holds_data=False)
 
 
@@ -65,8 +65,7 @@ def _explanation(edit: AspectEdit) -> str:
     if item.state == State.SENDING and item.reason:
         return f"Not there yet, and still trying. {item.reason}"
     if item.state == State.SENDING:
-        ahead = OutboxItem.objects.filter(lane=item.lane, id__lt=item.pk, state__in=NEEDING_DECISION)
-        return "It waits until an earlier edit of this entry is settled." if ahead.exists() else ""
+        return "It waits until an earlier edit of this entry is settled." if edit.is_held_back else ""
     if item.state != State.KEPT or item.reason:
         return item.reason
     if source.kind == source.Kind.PORTAL:

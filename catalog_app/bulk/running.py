@@ -62,7 +62,7 @@ def work_on_change(context: JobContext) -> Iterator[None]:
 @transaction.atomic
 def apply_change(change: BulkChange, *, actor: User | None) -> BulkChange:
     """Rows with problems are left out, and so are entries that have changed since the preview."""
-    if change.author != actor:
+    if change.applied_at is None and change.author != actor:
         raise NotAllowed("Only the person who prepared a change can apply it.")
     return _enter(change, State.PREVIEW, State.APPLYING, actor, applied_at=timezone.now())
 

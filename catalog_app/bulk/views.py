@@ -87,6 +87,7 @@ def assign_results(request: PageRequest) -> HttpResponse:
 @requires(Role.VIEWER)
 @require_http_methods(["GET", "HEAD", "POST"])
 def change_page(request: PageRequest, pk: int) -> HttpResponse:
+    check_maintains_anything(request.user)
     change = get_object_or_404(BulkChange.objects.visible_to(request.user).select_related("author"), pk=pk)
     if request.method == "POST":
         step = {"apply": running.apply_change, "undo": running.undo_change}.get(

@@ -1,6 +1,5 @@
 """The columns in a schema aspect."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from portal.google.unverified import NESTED_COLUMN_SEPARATOR, NESTED_COLUMNS_KEY
@@ -21,22 +20,21 @@ class Column(NamedTuple):
 
 def columns_of(schema: dict[str, Any] | None) -> list[Column]:
     """Depth first, so a record is followed by its members."""
-    return list(_walk((schema or {}).get("fields"), "", 0))
+    columns: list[Column] = []
+    _add(columns, (schema or {}).get("fields"), "", 0)
+    return columns
 
 
-def _walk(fields: Any, prefix: str, depth: int) -> Iterator[Column]:
+def _add(columns: list[Column], fields: Any, prefix: str, depth: int) -> None:
     for field in fields if isinstance(fields, list) else []:
         if not isinstance(field, dict):
             continue
-        name = str(field.get("name") or "")
-        data_type = str(field.get("dataType") or field.get("metadataType") or "")
-        yield Column(
-            prefix + name,
-            name,
-            depth,
-            data_type,
-            str(field.get("mode") or ""),
-            str(field.get("description") or ""),
+        get = field.get
+        name, data_type = str(get("name") or ""), str(get("dataType") or get("metadataType") or "")
+        columns.append(
+            Column(
+                prefix + name, name, depth, data_type, str(get("mode") or ""), str(get("description") or "")
+            )
         )
-        if members := field.get(NESTED_COLUMNS_KEY):
-            yield from _walk(members, prefix + name + NESTED_COLUMN_SEPARATOR, depth + 1)
+        if members := get(NESTED_COLUMNS_KEY):
+            _add(columns, members, prefix + name + NESTED_COLUMN_SEPARATOR, depth + 1)

@@ -16,7 +16,7 @@ from catalog_app.entries.models import Entry
 from catalog_app.entries.names import family_key, shard_prefix
 from catalog_app.entries.shards import rank_shards
 from catalog_app.ownership.owners import OWNER_FIELDS, Owners
-from catalog_app.search.documents import Indexer, follow_entries
+from catalog_app.search.documents import Indexer, follow_entries, learn_terms
 from portal.bulk import update_rows
 from portal.google.unverified import USAGE_METRIC
 from portal.locks import Lock, hold_until_commit
@@ -29,7 +29,7 @@ _HEALTH = {"PASS": "passed", "FAIL": "failed"}
 
 @contextlib.contextmanager
 def deriving(
-    entries: list[Entry], aspects: Mapping[int, list[Aspect]], *, stored: list[int]
+    entries: list[Entry], aspects: Mapping[int, list[Aspect]], *, stored: list[int], index_new: bool = True
 ) -> Iterator[None]:
     """Sets the derived fields, for the block to save. `stored` has the ids of those that are not new."""
     owners, indexer = Owners(), Indexer()
@@ -45,10 +45,11 @@ def deriving(
         columns = columns_of(system_data(own, "schema"))
         _take_stock(entry, own, columns)
         entry.sensitive_columns = sensitive_columns(columns, own, tags.get(entry.pk, {}))
-        if not entry.deleted_at:
+        if not entry.deleted_at and (index_new or entry.pk in stored):
             indexer.add(entry, columns, own)
     yield
     indexer.save(maybe_indexed=stored)
+    learn_terms(indexer.vocabulary)
     families.update(entry.family for entry in entries)
     follow_entries([*owners.pass_down(passed_on), *rank_shards(filter(None, families))])
 
@@ -81,7 +82,8 @@ def _queries_in(usage: dict[str, Any]) -> int:
 @transaction.atomic
 def refresh_entries(entry_ids: Iterable[int]) -> None:
     hold_until_commit(Lock.CATALOG)
-    entries = list(Entry.objects.filter(pk__any=list(entry_ids)))
+    # The lock keeps catalog_app.search.backlog off them.
+    entries = list(Entry.objects.filter(pk__any=list(entry_ids)).select_for_update(no_key=True))
     if not entries:
         return
 

@@ -13,6 +13,8 @@ from portal.google.unverified import CONSOLE_ENTRY_URL
 from portal.sources.models import Source
 
 TABLE_KINDS = ("table", "view")
+# visible_to for a CompiledQuery. It takes the ids, and hidden_scope_ids(user).
+VISIBLE_BY_ID = "catalog_app_entry.id = ANY(%s) AND catalog_app_entry.scope_id <> ALL(%s::bigint[])"
 
 
 class CatalogType(models.Model):
@@ -169,6 +171,11 @@ class Entry(models.Model):
                 opclasses=["text_pattern_ops"],
                 condition=models.Q(family__isnull=False, is_older_shard=False),
                 name="entry_newest_shards",
+            ),
+            models.Index(
+                fields=["-use_count", "id"],
+                condition=models.Q(team=None) | models.Q(described=False),
+                name="entry_gaps_by_use",
             ),
             models.Index(fields=["id"], condition=~models.Q(kind__in=TABLE_KINDS), name="entry_not_a_table"),
         ]

@@ -1,8 +1,9 @@
+import functools
 from collections import defaultdict
 from typing import Any
 
-from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from catalog_app.aspects.current import Aspect, aspects_of, system_data
@@ -15,7 +16,7 @@ from catalog_app.bigquery.access import access_to
 from catalog_app.bigquery.facts import can_be_read, facts_of
 from catalog_app.custom.entries import creation_of
 from catalog_app.entries.columns import columns_of
-from catalog_app.entries.models import Entry
+from catalog_app.entries.models import VISIBLE_BY_ID, Entry
 from catalog_app.entries.refreshing import refresh_schedule
 from catalog_app.entries.timeline import event_for
 from catalog_app.mirror.snapshots import PROFILE, SCHEMA
@@ -24,16 +25,25 @@ from catalog_app.search.results import hits_for
 from catalog_app.search.words import folded
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role, User
+from portal.accounts.scopes import hidden_scope_ids
 from portal.audit.log import records_about
+from portal.compiled import CompiledQuery
 from portal.pages import page_of
 from portal.sources.health import troubled_sources
 
 _COLUMNS_PER_PAGE = 200
 
 
-def visible_entry(user: User, pk: int) -> Entry:
+@functools.cache
+def _by_id() -> CompiledQuery[Entry]:
     related = ("source", "team", "entry_type", "inherited_from", "confirmation")
-    return get_object_or_404(Entry.objects.visible_to(user).select_related(*related), pk=pk)
+    return CompiledQuery(Entry.objects.select_related(*related), VISIBLE_BY_ID)
+
+
+def visible_entry(user: User, pk: int) -> Entry:
+    for entry in _by_id().rows([pk], hidden_scope_ids(user)) if user.is_active else []:
+        return entry
+    raise Http404("There is no such entry.")
 
 
 @requires(Role.VIEWER)
@@ -44,6 +54,8 @@ def entry_page(request: PageRequest, pk: int) -> HttpResponse:
 
 def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpResponse:
     user, aspects = request.user, aspects_of(entry)
+    for edit in (edit for aspect in aspects for edit in aspect.edits):
+        edit.entry = entry
     listed = [aspect for aspect in aspects if aspect.type.name != SCHEMA and (aspect.exists or aspect.edits)]
     children = Entry.objects.visible_to(user).live().filter(parent_key=entry.name_key)
     history, facts = records_about(entry), facts_of(entry)

@@ -19,7 +19,7 @@ from catalog_app.mirror.snapshots import Snapshot
 from catalog_app.mirror.store_aspects import AspectWriter
 from catalog_app.mirror.types import types_named
 from portal.accounts.scopes import scopes_under
-from portal.bulk import copy_rows, reserve_ids
+from portal.bulk import copy_rows, new_row, reserve_ids
 from portal.locks import Lock, hold_until_commit
 from portal.sources.models import Source
 
@@ -33,11 +33,13 @@ def store_snapshots(
     *,
     write_counts: Mapping[uuid.UUID, int] | None = None,
     own_edit: AspectEdit | None = None,
+    unindexed: list[int] | None = None,
 ) -> Counter[str]:
     """Counts entries as created, updated or unchanged.
 
     `write_counts` holds each entry's write_count from before it was read. `own_edit` is the edit that
-    the snapshot reflects, which history has already.
+    the snapshot reflects, which history has already. With `unindexed`, new entries get no search
+    document, and their ids are added to that list.
     """
     hold_until_commit(Lock.CATALOG)
     ids = learn_project_ids(
@@ -48,7 +50,9 @@ def store_snapshots(
         history = UpstreamHistory("dataplex" if source.is_google else source.kind, own_edit)
         new, changed = _sort_out(source, distinct, write_counts)
         if new or changed:
-            _write(source, new, changed, history)
+            _write(source, new, changed, history, index_new=unindexed is None)
+        if unindexed is not None:
+            unindexed += [entry.pk for entry, _ in new]
         counts.update(
             created=len(new), updated=len(changed), unchanged=len(distinct) - len(new) - len(changed)
         )
@@ -105,7 +109,7 @@ def _sort_out(
             else:
                 fqn_key = None
         if entry is None:
-            entry = Entry(source_id=source.pk)
+            entry = new_row(Entry, source_id=source.pk)
             new.append((entry, snapshot))
         else:
             # Google adopts what an export made, and never the other way round.
@@ -143,7 +147,9 @@ def _brings_news(
     return False
 
 
-def _write(source: Source, new: list[Pair], changed: list[Pair], history: UpstreamHistory) -> None:
+def _write(
+    source: Source, new: list[Pair], changed: list[Pair], history: UpstreamHistory, *, index_new: bool
+) -> None:
     for (entry, _), pk in zip(new, reserve_ids(Entry, len(new)), strict=True):
         entry.pk = pk
     for entry, snapshot in changed:
@@ -159,7 +165,7 @@ def _write(source: Source, new: list[Pair], changed: list[Pair], history: Upstre
         aspects |= aspects_by_entry(entry.pk for entry, _ in changed)
 
     entries = [entry for entry, _ in new + changed]
-    with deriving(entries, aspects, stored=[entry.pk for entry, _ in changed]):
+    with deriving(entries, aspects, stored=[entry.pk for entry, _ in changed], index_new=index_new):
         for entry, _ in changed:
             entry.save()
         copy_rows([entry for entry, _ in new])

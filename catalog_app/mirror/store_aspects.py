@@ -11,7 +11,7 @@ from catalog_app.entries.models import Entry
 from catalog_app.mirror.history import UpstreamHistory
 from catalog_app.mirror.snapshots import AspectSnapshot, Snapshot
 from catalog_app.mirror.types import types_named
-from portal.bulk import copy_rows
+from portal.bulk import copy_rows, new_row
 
 
 class AspectWriter:
@@ -57,7 +57,8 @@ class AspectWriter:
         self, entry: Entry, aspect_type: AspectType, path: str, read: AspectSnapshot
     ) -> RemoteAspect:
         self._infer_fields(aspect_type, read)
-        row = RemoteAspect(
+        row = new_row(
+            RemoteAspect,
             entry_id=entry.pk,
             type_id=aspect_type.pk,
             path=path,

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import URLPattern, URLResolver, include, path, re_path
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
 from catalog_app.bulk.drafting import draft_for_entries
 from catalog_app.entries.models import Entry
@@ -44,9 +44,13 @@ class OwnershipSite(admin.AdminSite):
         """Only these: signing in and passwords are the portal's."""
         page = requires(Role.STEWARD)
         return [
-            path("", page(self.admin_view(self.index)), name="index"),
-            path("jsi18n/", page(self.admin_view(self.i18n_javascript)), name="jsi18n"),
-            re_path(r"^(?P<app_label>catalog_app)/$", page(self.admin_view(self.app_index)), name="app_list"),
+            path("", page(require_safe(self.admin_view(self.index))), name="index"),
+            path("jsi18n/", page(require_safe(self.admin_view(self.i18n_javascript))), name="jsi18n"),
+            re_path(
+                r"^(?P<app_label>catalog_app)/$",
+                page(require_safe(self.admin_view(self.app_index))),
+                name="app_list",
+            ),
             path("catalog_app/entry/", include(self.get_model_admin(Entry).urls)),
         ]
 
@@ -116,7 +120,9 @@ class OwnershipAdmin(admin.ModelAdmin):
 
     def get_urls(self) -> list[URLPattern]:
         def page(view: Any) -> Any:
-            return requires(Role.STEWARD)(self.admin_site.admin_view(view))
+            return requires(Role.STEWARD)(
+                require_http_methods(["GET", "HEAD", "POST"])(self.admin_site.admin_view(view))
+            )
 
         return [
             path("", page(self.changelist_view), name="catalog_app_entry_changelist"),

@@ -3,21 +3,26 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from django.db import connection
-
 from catalog_app.search import terms
-from catalog_app.search.documents import HIGHEST_MERIT
-from catalog_app.search.matching import Match
-from catalog_app.search.terms import Condition, every, has
+from catalog_app.search.matching import BEGUN_NAME, NEAR_NAME, Match
+from catalog_app.search.terms import Condition, every, has, quoted
 from portal.accounts.models import User
 from portal.accounts.scopes import hidden_scope_ids
+from portal.bulk import rows_of
 
 _TABLE = "catalog_app_searchdocument"
-_COLUMNS = (
-    "-merit, length(name), project, dataset, entry_id, kind, team_id, described, sensitive, family::text"
-)
+_COLUMNS = """
+    -merit, length(name), project, dataset, entry_id, kind, team_id, described, sensitive, family::text,
+    name_words
+"""
 # Of a tier that has more than there is room for, this many are drawn by merit.
-_MOST_BY_MERIT = 200
+_MOST_BY_MERIT = 150
+_MOST_COMPARED = 2000
+# Once better tiers have filled this many places, any of a tier that is cut will do.
+_FIRST_PAGES = 100
+_TELLING_SAMPLE = 30
+_NEWEST_SHARDS = Condition(f"!{quoted(terms.OLDER_SHARD)}")
+NEWEST_BY_COLUMN = Condition("", "NOT is_older_shard")
 
 
 class Candidate(NamedTuple):
@@ -34,6 +39,7 @@ class Candidate(NamedTuple):
     described: bool
     sensitive: bool
     family: str | None
+    name_words: str
 
 
 def visible_to(user: User) -> Condition:
@@ -47,55 +53,83 @@ def _array(ids: list[int]) -> str:
     return "{" + ",".join(map(str, ids)) + "}"
 
 
-def _rows(sql: str, parameters: tuple[Any, ...]) -> list[Any]:
-    with connection.cursor() as cursor:
-        cursor.execute(sql, parameters)
-        return cursor.fetchall()
-
-
 def meeting(condition: Condition, tier: int, most: int) -> list[Candidate]:
     if condition.query == terms.NOTHING:
         return []
     where, parameters = condition.as_sql()
-    rows = _rows(f"SELECT {tier}, {_COLUMNS} FROM {_TABLE} WHERE {where} LIMIT {most}", parameters)
+    rows = rows_of(f"SELECT {tier}, {_COLUMNS} FROM {_TABLE} WHERE {where} LIMIT {most}", parameters)
     return list(map(Candidate._make, rows))
 
 
-def draw(match: Match, limits: Condition, most: int) -> tuple[list[Candidate], bool]:
-    """Best first, and whether more match."""
+def draw(
+    match: Match, limits: Condition, most: int, *, enough: int | None = None, all_shards: bool = False
+) -> tuple[list[Candidate], bool]:
+    """Best first, and whether more match. With `enough`, it stops after the tier that brings that many."""
     found: list[Candidate] = []
-    for tier, query in enumerate(match.tiers):
-        if query == terms.NOTHING:
+    tried = set()
+    for number, tier in enumerate(match.tiers):
+        if enough and len(found) >= (1 if number > BEGUN_NAME or tier.is_broad else enough):
+            break
+        if tier.condition.query == terms.NOTHING or tier.condition.query in tried:
             continue
-        unseen = Condition("", "entry_id <> ALL(%s::bigint[])", (_array([each.entry_id for each in found]),))
-        condition = every([match.condition, limits, Condition(query), unseen])
-        room = most - len(found)
-        drawn = meeting(condition, tier, room + 1)
-        if len(drawn) > room:
-            best = _by_merit(condition, tier, min(room, _MOST_BY_MERIT)) if room else []
-            return sorted(found + list(dict.fromkeys(best + drawn))[:room]), True
+        tried.add(tier.condition.query)
+        condition, room = every([tier.condition, limits, _other_than(found)]), most - len(found)
+        if not all_shards:
+            condition = every([condition, _NEWEST_SHARDS if condition.query else NEWEST_BY_COLUMN])
+        drawn = []
+        # The first letters of a name fit thousands.
+        is_early = bool(enough) and number > NEAR_NAME and len(match.meanings) <= 2
+        # A facet and a word of the name together leave few.
+        is_narrowed = bool(limits.query) and tier is not match.tiers[-1]
+        if (tier.is_broad or is_early) and condition.query and not is_narrowed:
+            drawn = meeting(every([condition, Condition(quoted(terms.SAMPLE))]), number, room + 1)
+        # A sample this large shows that the tier has far more than there is room for.
+        is_cut = len(drawn) > room or len(drawn) >= max(_TELLING_SAMPLE, 1.5 * room / terms.SAMPLED_ONE_IN)
+        if not is_cut:
+            drawn += meeting(every([condition, _other_than(drawn)]), number, room + 1 - len(drawn))
+        if is_cut or len(drawn) > room:
+            best = _by_merit(condition, drawn) if room and len(found) < _FIRST_PAGES else sorted(drawn)
+            return _in_order(match, found + best[:room]), True
         found += drawn
-    return sorted(found), False
+    return _in_order(match, found), False
 
 
-def _by_merit(condition: Condition, tier: int, most: int) -> list[Candidate]:
-    """Level by level from the top. PostgreSQL stops at the level that fills the limit."""
-    levels = range(HIGHEST_MERIT // terms.MERIT_PER_LEVEL, 0, -1)
-    queries = [has(terms.MERIT, level) for level in levels]
-    where, parameters = Condition("", condition.sql, condition.parameters).as_sql()
-    wanted = "level::tsquery && %s::tsquery" if condition.query else "level::tsquery"
-    rows = _rows(
-        f"SELECT found.* FROM unnest(%s::text[]) level, LATERAL (SELECT {tier}, {_COLUMNS} FROM {_TABLE} "
-        f"WHERE terms @@ ({wanted}) AND {where} OFFSET 0) found LIMIT {most}",
-        (queries, *[condition.query] * bool(condition.query), *parameters),
-    )
-    return list(map(Candidate._make, rows))
+def _other_than(found: list[Candidate]) -> Condition:
+    ids = _array([each.entry_id for each in found])
+    return Condition("", "entry_id <> ALL(%s::bigint[])", (ids,)) if found else Condition()
+
+
+def _in_order(match: Match, found: list[Candidate]) -> list[Candidate]:
+    """Within a tier, a name that the search spells out in full comes before one with further words."""
+    said = {word for each in match.meanings for word in (*each.forms, *each.parts)}
+    spelt_out = {words: said.issuperset(words.split()) for words in {each.name_words for each in found}}
+    return sorted(found, key=lambda each: (each[0], each[0] > NEAR_NAME and not spelt_out[each[-1]], each))
+
+
+def _by_merit(condition: Condition, drawn: list[Candidate]) -> list[Candidate]:
+    """The best of a tier that is too large to draw whole. Those drawn so far show where the best begin."""
+    best, level, tier = sorted(drawn), 0, drawn[0].tier
+    seen = len(drawn)
+    while True:
+        levels = [-each.demerit // terms.MERIT_PER_LEVEL for each in best]
+        threshold = levels[min(len(levels) - 1, seen // 60)]
+        # Where a large part is equally good, only what is better still needs finding.
+        level = max(level + 1, threshold + (levels.count(threshold) * 4 > seen))
+        where, parameters = every([condition, Condition(has(terms.MERIT, level))]).as_sql()
+        rows = rows_of(
+            f"SELECT count(*) OVER (), * FROM (SELECT {tier}, {_COLUMNS} FROM {_TABLE} WHERE {where} "
+            f"LIMIT {_MOST_COMPARED}) better ORDER BY 3, 4 LIMIT {_MOST_BY_MERIT}",
+            parameters,
+        )
+        best = sorted({*best, *(Candidate._make(row[1:]) for row in rows)})
+        if (seen := rows[0][0] if rows else 0) < _MOST_COMPARED:
+            return best
 
 
 def which_are_in(entry_id: int, words: list[str]) -> list[str]:
     """Those in the entry's name come first."""
     queries = [has(tag, word) for tag in (terms.IN_NAME, terms.ANYWHERE) for word in words]
-    rows = _rows(
+    rows = rows_of(
         f"SELECT place FROM {_TABLE}, unnest(%s::text[]) WITH ORDINALITY wanted(query, place) "
         "WHERE entry_id = %s AND terms @@ query::tsquery ORDER BY place",
         (queries, entry_id),
@@ -107,11 +141,11 @@ def counted(condition: Condition) -> list[tuple[Any, ...]]:
     """All documents, grouped by what the facets show, with each group's size last."""
     where, parameters = condition.as_sql()
     facets = "project, dataset, kind, team_id, described, sensitive"
-    return _rows(f"SELECT {facets}, count(*) FROM {_TABLE} WHERE {where} GROUP BY {facets}", parameters)
+    return rows_of(f"SELECT {facets}, count(*) FROM {_TABLE} WHERE {where} GROUP BY {facets}", parameters)
 
 
 def in_order_of_name(condition: Condition, offset: int = 0, limit: int | None = None) -> Iterator[int]:
     where, parameters = condition.as_sql()
     order = "project, dataset, kind <> 'dataset', name, entry_id"
     sql = f"SELECT entry_id FROM {_TABLE} WHERE {where} ORDER BY {order} OFFSET %s LIMIT %s"
-    return (entry_id for (entry_id,) in _rows(sql, (*parameters, offset, limit)))
+    return (entry_id for (entry_id,) in rows_of(sql, (*parameters, offset, limit)))

@@ -1,11 +1,13 @@
 """One indexed document per live entry."""
 
+import functools
 import hashlib
 import html
+import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 import orjson
@@ -20,9 +22,9 @@ from catalog_app.search import terms
 from catalog_app.search.models import SearchDocument
 from catalog_app.search.terms import quoted, term
 from catalog_app.search.words import folded, indexed_words, without_layer, words_in
-from portal.bulk import copy_rows
+from portal.bulk import copy_rows, new_row
+from portal.locks import Lock, hold_until_commit
 
-HIGHEST_MERIT = 100
 # PostgreSQL's limit for a document's terms is 1 MB.
 _LARGEST_DOCUMENT = 900_000
 _TAGS = re.compile(r"</?[a-zA-Z][^<>]*>")
@@ -48,7 +50,7 @@ def merit_of(entry: Entry) -> int:
     return used + 6 * entry.described + _HEALTH_MERIT.get(entry.health, 3) + 2 * entry.is_table
 
 
-def _passages(entry: Entry, columns: list[Column], aspects: list[Aspect]) -> Iterator[tuple[str, str, str]]:
+def _passages(entry: Entry, aspects: list[Aspect]) -> Iterator[tuple[str, str, str]]:
     yield "description", "", entry.description
     for key, value in entry.labels.items():
         yield "label", key, value
@@ -58,8 +60,6 @@ def _passages(entry: Entry, columns: list[Column], aspects: list[Aspect]) -> Ite
         elif aspect.type.is_curated or aspect.type.type_id == "descriptions":
             values = "" if aspect.type.holds_data else ", ".join(_texts_in(aspect.data))
             yield "aspect", aspect.type.title, values
-    for column in columns:
-        yield "column", column.path, column.description
 
 
 def _texts_in(value: Any) -> Iterator[str]:
@@ -99,7 +99,9 @@ def _filter_terms(entry: Entry, aspects: list[Aspect], facts: dict[str, list[Any
     yield term(terms.PARENT, entry.parent_key.hex if entry.parent_key else "")
     yield term(terms.SYSTEM, folded(entry.system))
     yield term(terms.LOCATION, entry.location)
-    yield term(terms.MERIT, merit_of(entry) // terms.MERIT_PER_LEVEL)
+    yield from (f"{terms.MERIT}{level + 1}" for level in range(merit_of(entry) // terms.MERIT_PER_LEVEL))
+    if entry.pk % terms.SAMPLED_ONE_IN == 0:
+        yield terms.SAMPLE
     yield term(terms.STATE, "described" if entry.described else "undescribed")
     if entry.sensitive_columns:
         yield term(terms.STATE, "sensitive")
@@ -114,76 +116,99 @@ class Indexer:
     """Collects the documents of one batch of entries."""
 
     def __init__(self) -> None:
-        self._documents: list[SearchDocument] = []
-        self._vocabulary: set[str] = set()
+        self._added: list[tuple[Entry, list[Column], list[Aspect]]] = []
+        self.vocabulary: set[str] = set()
 
     def add(self, entry: Entry, columns: list[Column], aspects: list[Aspect]) -> None:
-        aspects = sorted(
-            (each for each in aspects if each.exists), key=lambda each: (each.path, each.type.pk)
-        )
-        passages = [each for each in _passages(entry, columns, aspects) if each[1] or each[2]]
-        facts = _facts(entry, aspects)
-        in_name = indexed_words(f"{entry.short_name} {entry.display_name}")
-        in_place = indexed_words(
-            f"{entry.project} {entry.dataset} {'' if entry.dataset else entry.fqn} {entry.kind}"
-        )
-        described = indexed_words(" ".join(text for _, title, text in passages if not title))
-        words = indexed_words(" ".join(f"{title} {text}" for _, title, text in passages)) | in_name | in_place
-        known = {terms.ANYWHERE + word for word in words}
-        known.update(term(terms.COLUMN, folded(name)) for each in columns for name in {each.name, each.path})
-        known.update(
-            (term(terms.LABEL, folded(key)) for key in entry.labels), [term(terms.PROJECT, entry.project)]
-        )
-        self._vocabulary |= known
-        indexed = [
-            *_filter_terms(entry, aspects, facts),
-            *(terms.IN_NAME + word for word in sorted(in_name)),
-            *(terms.IN_PLACE + word for word in sorted(in_place)),
-            *sorted(known, reverse=True),
-            *(terms.IN_DESCRIPTION + word for word in sorted(described)),
-        ]
-        self._documents.append(_document(entry, _vector(indexed), _lines(passages), facts))
+        self._added.append((entry, columns, sorted(aspects, key=lambda each: (each.path, each.type.pk))))
 
     def save(self, *, maybe_indexed: list[int]) -> None:
         """Of the entries in `maybe_indexed`, those that were not added lose their document."""
-        stored = dict(SearchDocument.objects.filter(entry__any=maybe_indexed).values_list("entry", "digest"))
-        fresh = [each for each in self._documents if stored.get(each.entry_id) != each.digest]
-        same = {each.entry_id for each in self._documents} - {each.entry_id for each in fresh}
+        indexed = SearchDocument.objects.filter(entry__any=maybe_indexed).values_list("entry", "digest")
+        stored = dict(indexed) if maybe_indexed else {}
+        again = [self._document(*each) for each in self._added if each[0].pk in stored]
+        same = {each.entry_id for each in again if each.digest == stored[each.entry_id]}
         if outdated := stored.keys() - same:
             SearchDocument.objects.filter(entry__any=outdated).delete()
-        copy_rows(fresh)
         follow_entries(same)
-        if fresh:
-            with connection.cursor() as cursor:
-                cursor.execute(
-                    "INSERT INTO catalog_app_knownterm SELECT jsonb_array_elements_text(%s::jsonb) "
-                    "ON CONFLICT DO NOTHING",
-                    [orjson.dumps(list(self._vocabulary)).decode()],
-                )
+        if len(same) == len(self._added):
+            return
+        with connection.cursor() as cursor:
+            # Every search reads the index's pending list, but a long one makes a large batch far cheaper.
+            cursor.execute(
+                "SET LOCAL gin_pending_list_limit = %s", ["16MB" if len(self._added) > 50 else "256kB"]
+            )
+            # Made one by one, so that PostgreSQL indexes each while the next is being made.
+            new = (self._document(*each) for each in self._added if each[0].pk not in stored)
+            copy_rows(itertools.chain((each for each in again if each.entry_id not in same), new))
+
+    def _document(self, entry: Entry, columns: list[Column], aspects: list[Aspect]) -> SearchDocument:
+        passages, facts = (
+            [each for each in _passages(entry, aspects) if each[1] or each[2]],
+            _facts(entry, aspects),
+        )
+        name = f"{entry.short_name} {entry.display_name}"
+        place = f"{entry.project} {entry.dataset} {'' if entry.dataset else entry.fqn} {entry.kind}"
+        said = " ".join(
+            [f"{title} {text}" for _, title, text in passages] + [each.description for each in columns]
+        )
+        known = _tagged(terms.ANYWHERE, f"{name} {place} {said}")
+        known.update(*map(_column_terms, [(each.name, each.path) for each in columns]))
+        known.update(
+            [term(terms.LABEL, folded(key)) for key in entry.labels], [term(terms.PROJECT, entry.project)]
+        )
+        self.vocabulary |= known
+        filters = sorted(_filter_terms(entry, aspects, facts))
+        described = _tagged(
+            terms.IN_DESCRIPTION, " ".join([text for _, title, text in passages if not title])
+        )
+        vector = _vector(
+            [*filters, *_tagged(terms.IN_NAME, name), *_tagged(terms.IN_PLACE, place)], [*known, *described]
+        )
+        lines = _lines(passages + [("column", each.path, each.description) for each in columns])
+        return _document(entry, vector, lines, facts, [name, place, filters])
 
 
-def _vector(indexed: list[str]) -> str:
-    if sum(map(len, indexed)) * 4 > _LARGEST_DOCUMENT:
-        room = _LARGEST_DOCUMENT
-        indexed = [each for each in indexed if (room := room - len(each.encode())) > 0]
+def _tagged(tag: str, text: str) -> set[str]:
+    return set().union(*map(_tagger(tag), set(text.split())))
+
+
+@functools.cache
+def _tagger(tag: str) -> Callable[[str], list[str]]:
+    return functools.lru_cache(maxsize=20_000)(lambda token: [tag + word for word in indexed_words(token)])
+
+
+@functools.lru_cache(maxsize=20_000)
+def _column_terms(names: tuple[str, str]) -> set[str]:
+    return _tagged(terms.ANYWHERE, names[1]) | {term(terms.COLUMN, folded(name)) for name in names}
+
+
+def _vector(first: list[str], rest: list[str]) -> str:
+    """If they are too many, the shortest of the rest are kept."""
+    indexed = first + rest
     joined = "".join(indexed)
+    if len(joined) * 4 > _LARGEST_DOCUMENT:
+        room = _LARGEST_DOCUMENT
+        by_length = first + sorted(rest, key=lambda each: (len(each), each))
+        indexed = [each for each in by_length if (room := room - len(each.encode())) > 0]
     if "'" in joined or "\\" in joined:
         return " ".join(map(quoted, indexed))
     return "'" + "' '".join(indexed) + "'"
 
 
 def _lines(passages: list[tuple[str, str, str]]) -> str:
-    lines = [f"{kind}\t{_one_line(title)}\t{_one_line(text)}" for kind, title, text in passages]
+    if not "".join(itertools.chain.from_iterable(passages)).isprintable():
+        passages = [(kind, " ".join(title.split()), " ".join(text.split())) for kind, title, text in passages]
+    lines = list(map("\t".join, passages))
     # A phrase is looked for without accents.
     lines += ["\t\t" + folded(line).partition("\t")[2] for line in lines if not line.isascii()]
     return "\n".join(lines)
 
 
-def _one_line(text: str) -> str:
-    return text if text.isprintable() else " ".join(text.split())
-
-
-def _document(entry: Entry, vector: str, passages: str, facts: dict[str, list[Any]]) -> SearchDocument:
+def _document(
+    entry: Entry, vector: str, passages: str, facts: dict[str, list[Any]], more: list[Any]
+) -> SearchDocument:
+    """`more` is what else its terms were made from."""
     name, title = folded(entry.short_name), folded(entry.display_name)
     content = {
         "scope_id": entry.scope_id,
@@ -196,17 +221,17 @@ def _document(entry: Entry, vector: str, passages: str, facts: dict[str, list[An
         "facts": facts,
         "passages": passages,
     }
-    digest = hashlib.sha256(
-        orjson.dumps([content, sorted(vector.split())], option=orjson.OPT_SORT_KEYS)
-    ).digest()
+    digest = hashlib.sha256(orjson.dumps([content, more], option=orjson.OPT_SORT_KEYS)).digest()
     standing = [term(terms.TEAM, entry.team_id or terms.NO_TEAM)] + [terms.OLDER_SHARD] * entry.is_older_shard
-    return SearchDocument(
+    return new_row(
+        SearchDocument,
         entry_id=entry.pk,
         team_id=entry.team_id,
         is_older_shard=entry.is_older_shard,
         described=entry.described,
         sensitive=bool(entry.sensitive_columns),
         kind=entry.kind,
+        name_words=" ".join(without_layer(words_in(entry.short_name)))[:200],
         project=entry.project,
         dataset=entry.dataset,
         digest=int.from_bytes(digest[:8], signed=True),
@@ -220,3 +245,15 @@ def follow_entries(entry_ids: Iterable[int]) -> None:
     if ids := list(entry_ids):
         with connection.cursor() as cursor:
             cursor.execute(_FOLLOW_ENTRIES, {"ids": ids})
+
+
+def learn_terms(vocabulary: Collection[str]) -> None:
+    if vocabulary:
+        # Two writers that add the same terms in another order would wait for each other.
+        hold_until_commit(Lock.VOCABULARY)
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "INSERT INTO catalog_app_knownterm SELECT jsonb_array_elements_text(%s::jsonb) "
+                "ON CONFLICT DO NOTHING",
+                [orjson.dumps(list(vocabulary)).decode()],
+            )

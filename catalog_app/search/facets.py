@@ -4,13 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from django.db.models.functions import Coalesce
-
 from catalog_app.ownership.claims import team_key
-from catalog_app.ownership.models import Team
 from catalog_app.search import terms
 from catalog_app.search.predicates import state_condition
 from catalog_app.search.terms import NO_TEAM, Condition, every, has
+from portal.bulk import rows_of
 
 TITLES = {"kind": "Kind", "team": "Owner", "project": "Project", "dataset": "Dataset", "state": "State"}
 _VALUES_PER_FACET = 12
@@ -30,31 +28,32 @@ def _condition(name: str, value: str) -> Condition:
     if name == "state":
         return state_condition(value) if value != "older" else Condition(terms.NOTHING)
     if name == "team" and value != NO_TEAM:
-        named = Team.objects.filter(key=team_key(value)).values_list(Coalesce("merged_into", "pk"), flat=True)
-        return Condition(has(terms.TEAM, *named))
+        named = rows_of(
+            "SELECT coalesce(merged_into_id, id) FROM catalog_app_team WHERE key = %s", [team_key(value)]
+        )
+        return Condition(has(terms.TEAM, *(pk for (pk,) in named)))
     tag = {"kind": terms.KIND, "team": terms.TEAM, "project": terms.PROJECT, "dataset": terms.DATASET}[name]
     return Condition(has(tag, *(value.split(",")[:_MOST_KINDS] if name == "kind" else [value])))
 
 
 def facets_of(groups: Iterable[tuple[Any, ...]]) -> dict[str, list[dict[str, Any]]]:
-    """A group is a project, dataset, kind, team id, described, sensitive and a count."""
-    counts: dict[str, dict[Any, int]] = {name: {} for name in TITLES}
-    kinds, teams, projects, datasets, states = counts.values()
-    for project, dataset, kind, team_id, described, sensitive, count in groups:
-        projects[project] = projects.get(project, 0) + count
-        datasets[dataset] = datasets.get(dataset, 0) + count
-        kinds[kind] = kinds.get(kind, 0) + count
-        teams[team_id] = teams.get(team_id, 0) + count
-        if not described:
-            states["undescribed"] = states.get("undescribed", 0) + count
-        if sensitive:
-            states["sensitive"] = states.get("sensitive", 0) + count
+    """A group is a project, dataset, kind, team id, described, sensitive and, unless it is 1, a count."""
+    columns = list(zip(*groups, strict=True)) or [()] * 6
+    if len(columns) == 6:
+        counted = [Counter(column) for column in columns]
+    else:
+        counted = [Counter() for _ in columns[:6]]
+        for counter, column in zip(counted, columns, strict=False):
+            for value, count in zip(column, columns[6], strict=True):
+                counter[value] += count
+    projects, datasets, kinds, teams, described, sensitive = counted
+    states = +Counter(undescribed=described[False], sensitive=sensitive[True])
+    counts = dict(zip(TITLES, (kinds, teams, projects, datasets, states), strict=True))
     datasets.pop("", None)
-    top = {name: Counter(values).most_common(_VALUES_PER_FACET) for name, values in counts.items()}
-    named = (
-        Team.objects.filter(pk__any=[pk for pk, _ in top["team"] if pk])
-        .order_by()
-        .values_list("pk", "key", "name")
+    top = {name: values.most_common(_VALUES_PER_FACET) for name, values in counts.items()}
+    named = rows_of(
+        "SELECT id, key, name FROM catalog_app_team WHERE id = ANY(%s::bigint[])",
+        [[pk for pk, _ in top["team"] if pk]],
     )
     labels: dict[str, dict[Any, tuple[str, str]]] = {
         "team": {None: (NO_TEAM, "No owner")} | {pk: (key, name) for pk, key, name in named},

@@ -1,14 +1,16 @@
 """Searching the catalog. The ranking work is bounded, and the best matches are drawn first."""
 
+import functools
+import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from catalog_app.entries.lookup import entries_named
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import TableName, read_pasted_name
-from catalog_app.search import candidates, terms
+from catalog_app.search import candidates
 from catalog_app.search.candidates import Candidate
 from catalog_app.search.facets import facets_of, filter_condition
 from catalog_app.search.matching import EXACT_NAME, Match, Matcher
@@ -22,14 +24,16 @@ from catalog_app.search.syntax import (
     leaves_of,
     parse,
 )
-from catalog_app.search.terms import Condition, every, quoted
+from catalog_app.search.terms import Condition, every
 from catalog_app.search.vocabulary import corrections_of
 from catalog_app.search.words import without_accents, words_in
 from portal.accounts.models import User
+from portal.accounts.scopes import hidden_scope_ids
 from portal.errors import InvalidFields
 
-MOST_CANDIDATES = 2000
+MOST_CANDIDATES = 500
 _PASTED = -1
+_FACETED = operator.attrgetter("project", "dataset", "kind", "team_id", "described", "sensitive")
 _MOST_WORDS_CORRECTED = 6
 _QUESTION = re.compile(
     r"(?:who(?: owns|(?:['\u2019]s| is) (?:on.?call for|responsible for|the owner of)"
@@ -40,7 +44,7 @@ _QUESTION = re.compile(
 _IN_SQL = re.compile(r"(?:select\b.*?\b)?from (`[^`]+`(?:\.[\w`-]+)*|[\w-]+(?:[.:][\w*`-]+)+).*", re.I)
 _LOOKS_QUALIFIED = re.compile(r"\S*[.:/`$*]\S*|`.+`;?")
 _DATE_LIKE = re.compile(r"\d{6}")
-_NEWEST_SHARDS = Condition(f"!{quoted(terms.OLDER_SHARD)}")
+_DRAWN_PER_SUGGESTION = 8
 _NO_ORGANISATIONS = "orgid is ignored, because entries do not say which organisation they are in."
 
 
@@ -73,15 +77,13 @@ class Found:
 
     @property
     def facets(self) -> dict[str, list[dict[str, Any]]]:
-        return facets_of(
-            (c.project, c.dataset, c.kind, c.team_id, c.described, c.sensitive, 1) for c in self.ranked
-        )
+        return facets_of(map(_FACETED, self.ranked))
 
 
 def find(
-    user: User, text: str, filters: Mapping[str, str], *, most: int | None = None, correct: bool = True
+    user: User, text: str, filters: Mapping[str, str], *, enough: int | None = None, correct: bool = True
 ) -> Found:
-    """Raises BadQuery."""
+    """With `enough`, only about that many of the best are looked for. Raises BadQuery."""
     if len(text) > LONGEST_QUERY:
         raise BadQuery(QueryError(f"A search has at most {LONGEST_QUERY:,} characters."), "")
     text = " ".join(text.split())
@@ -89,7 +91,7 @@ def find(
     subject = question[1] if question else text
     limits = every([candidates.visible_to(user), filter_condition(filters)])
     try:
-        found = _find(user, subject, limits, most or MOST_CANDIDATES, correct)
+        found = _find(user, subject, limits, correct, enough)
     except QueryError as error:
         raise BadQuery(error, subject) from error
     found.is_question = bool(question)
@@ -98,29 +100,39 @@ def find(
     return found
 
 
-def _find(user: User, text: str, limits: Condition, most: int, correct: bool) -> Found:
+def _find(user: User, text: str, limits: Condition, correct: bool, enough: int | None) -> Found:
     pasted, node = _read(user, text)
     named = Condition("", "entry_id = ANY(%s)", ([entry.pk for entry in pasted],))
     first = sorted(candidates.meeting(every([limits, named]), _PASTED, len(pasted))) if pasted else []
     if node is None:
         return Found(first)
-    matcher = Matcher(node, user)
     # Only a date in the search can be about one particular shard.
-    limits = limits if _DATE_LIKE.search(text) else every([limits, _NEWEST_SHARDS])
-    found = Found(match=(match := matcher.match({})))
-    found.predicates = [leaf for leaf in leaves_of(node, wanted_only=True) if isinstance(leaf, Predicate)]
-    drawn, found.capped = candidates.draw(match, limits, most)
-    if correct and not drawn and not first and (meant := _meant(matcher, node, limits)):
-        found.match = matcher.match({typed: [word] for typed, word in meant.items()})
-        drawn, found.capped = candidates.draw(found.match, limits, most)
-        found.corrected = _respelt(text, meant) if drawn else ""
-    distinct: dict[object, Candidate] = {each.entry_id: each for each in first}
-    shown = {each.family for each in first if each.family}
+    draw = functools.partial(candidates.draw, limits=limits, all_shards=bool(_DATE_LIKE.search(text)))
+    matcher, most = Matcher(node, user), enough * _DRAWN_PER_SUGGESTION if enough else MOST_CANDIDATES
+    match, corrected = matcher.match({}), ""
+    # Whoever types a table's very name does not mean its words, scattered over other tables' columns.
+    if (
+        isinstance(node, Word)
+        and len(matcher.words) > 1
+        and not enough
+        and (first or candidates.meeting(every([limits, match.tiers[EXACT_NAME].condition]), 0, 1))
+    ):
+        match = match.narrowed()
+    drawn, capped = draw(match, most=most, enough=enough)
+    doubts = {"hides": bool(hidden_scope_ids(user)), "is_filtered": bool(limits.query)}
+    if correct and not drawn and not first and (meant := _meant(matcher, node, draw, **doubts)):
+        match = matcher.match({typed: [word] for typed, word in meant.items()})
+        drawn, capped = draw(match, most=most, enough=enough)
+        corrected = _respelt(text, meant) if drawn else ""
+    predicates = [leaf for leaf in leaves_of(node, wanted_only=True) if isinstance(leaf, Predicate)]
+    return Found(_one_of_each_family(first, drawn), capped, corrected, match=match, predicates=predicates)
+
+
+def _one_of_each_family(first: list[Candidate], drawn: list[Candidate]) -> list[Candidate]:
+    distinct: dict[object, Candidate] = {each.family or each.entry_id: each for each in first}
     for each in drawn:
-        if each.family not in shown:
-            distinct.setdefault(each.family or each.entry_id, each)
-    found.ranked = list(distinct.values())
-    return found
+        distinct.setdefault(each.family or each.entry_id, each)
+    return list(distinct.values())
 
 
 def _read(user: User, text: str) -> tuple[list[Entry], Node | None]:
@@ -138,24 +150,24 @@ def _read(user: User, text: str) -> tuple[list[Entry], Node | None]:
     return [], parse(text)
 
 
-def _meant(matcher: Matcher, node: Node, limits: Condition) -> dict[str, str]:
+def _meant(
+    matcher: Matcher, node: Node, draw: Callable[..., Any], *, hides: bool, is_filtered: bool
+) -> dict[str, str]:
     """For the misspelt words, the ones that give results that the reader may see."""
     loose = [leaf for leaf in leaves_of(node, wanted_only=True) if isinstance(leaf, Word)]
     words = list(dict.fromkeys(word for leaf in loose for word in words_in(leaf.text)))
     unknown = [word for word in words if not matcher.meanings[word].is_known]
-    # A word may be known only from hidden or deleted entries, or be a slip that is a word too.
-    for suspects, may_stay in ((unknown, False), (words, True)):
-        if not suspects or len(suspects) > _MOST_WORDS_CORRECTED or (may_stay and suspects == unknown):
-            continue
-        options = {word: [word] * may_stay + near for word in suspects if (near := corrections_of(word))}
-        if not options:
-            continue
-        if all(len(near) == 1 for near in options.values()) and suspects == words:
-            return {word: near[0] for word, near in options.items()}
-        if best := candidates.draw(matcher.match(options), limits, 20)[0]:
-            held = {word: candidates.which_are_in(best[0].entry_id, near) for word, near in options.items()}
-            return {word: near[0] for word, near in held.items() if near and word not in near}
-    return {}
+    # A known word may be a slip too, or be known only from hidden entries.
+    suspects = words if hides or not (unknown or is_filtered) else unknown
+    if len(suspects) > _MOST_WORDS_CORRECTED:
+        return {}
+    near = {word: corrections_of(word, far=word in unknown or len(words) == 1) for word in suspects}
+    options = {word: [word] * (word not in unknown) + near[word] for word in suspects if near[word]}
+    if all(len(each) == 1 for each in options.values()):
+        return {word: each[0] for word, each in options.items()}
+    best = draw(matcher.match(options), most=_DRAWN_PER_SUGGESTION, enough=1)[0]
+    held = {word: candidates.which_are_in(best[0].entry_id, each) for word, each in options.items() if best}
+    return {word: each[0] for word, each in held.items() if each and word not in each}
 
 
 def _respelt(text: str, meant: dict[str, str]) -> str:
@@ -169,9 +181,7 @@ def _respelt(text: str, meant: dict[str, str]) -> str:
 
 
 def browsed(user: User, filters: Mapping[str, str]) -> Condition:
-    return every(
-        [candidates.visible_to(user), filter_condition(filters), Condition("", "NOT is_older_shard")]
-    )
+    return every([candidates.visible_to(user), filter_condition(filters), candidates.NEWEST_BY_COLUMN])
 
 
 def all_matches(user: User, text: str, filters: Mapping[str, str], *, correct: bool = True) -> list[int]:

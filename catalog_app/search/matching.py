@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from catalog_app.search import terms
@@ -30,20 +31,33 @@ from catalog_app.search.terms import (
     has,
 )
 from catalog_app.search.vocabulary import Meaning, meanings_of
-from catalog_app.search.words import forms_of, runs_in, without_layer, words_in
+from catalog_app.search.words import forms_of, without_layer, words_in
 from portal.accounts.models import User
 
-EXACT_NAME = 0
+# Places among the tiers.
+EXACT_NAME, NEAR_NAME, BEGUN_NAME = 0, 1, 4
 _FILLERS = frozenset("a an and by for from in is of on or the to with".split())  # noqa: SIM905
 
 
 @dataclass(frozen=True)
-class Match:
+class Tier:
     condition: Condition
-    # Best first. Each is a tsquery to add to the condition, and the last adds nothing.
-    tiers: list[str]
+    # The words may be spread over columns and aspects, so it may hold a large part of the catalog.
+    is_broad: bool = False
+
+
+@dataclass(frozen=True)
+class Match:
+    # Best first.
+    tiers: list[Tier]
+    # What the results of all tiers meet.
+    condition: Condition
     # Of the words that a result should have, as typed.
     meanings: list[Meaning]
+
+    def narrowed(self) -> "Match":
+        kept = [each for each in self.tiers if not each.is_broad]
+        return Match(kept, either(each.condition for each in kept), self.meanings)
 
 
 class Matcher:
@@ -60,9 +74,9 @@ class Matcher:
 
     def match(self, instead: dict[str, list[str]]) -> Match:
         """`instead` gives, for a misspelt word, the words that may be meant."""
-        others = meanings_of(word for words in instead.values() for word in words)
+        meant = meanings_of(word for words in instead.values() for word in words)
         meanings = self.meanings | {
-            typed: _joined([others[word] for word in words]) for typed, words in instead.items()
+            typed: _joined([meant[word] for word in words]) for typed, words in instead.items()
         }
         needed = [word for word in self.words if word not in _FILLERS] or self.words
         wanted = [meanings[word] for word in dict.fromkeys(needed)]
@@ -70,34 +84,54 @@ class Matcher:
             map(list, itertools.islice(itertools.product(*(instead.get(w, [w]) for w in self.words)), 12))
         )
         if not wanted:
-            return Match(self._condition(self._node, meanings), [""], [])
+            condition = self._condition(self._node, meanings)
+            return Match([Tier(condition, is_broad=True)], condition, [])
         exact, near, column = _whole_names(spellings)
         parts = self._node.parts if isinstance(self._node, And) else (self._node,)
         loose = [part for part in parts if isinstance(part, Word)]
-        # "refund lines" also finds refundlines, and "customer id" a column customerid.
+        others = every(self._condition(part, meanings) for part in parts if part not in loose)
         by_words = every(self._condition(part, meanings) for part in loose)
-        if sum(len(words_in(part.text)) for part in loose) == len(self.words):
-            by_words = either([by_words, Condition(any_of([exact, near, column]))])
-        condition = every(
-            [by_words, *(self._condition(part, meanings) for part in parts if part not in loose)]
-        )
-        tiers = [
-            exact,
-            near,
-            all_of(each.whole(IN_NAME) for each in wanted),
-            all_of(
+        is_plain = sum(len(words_in(part.text)) for part in loose) == len(self.words)
+        condition = every([by_words, others])
+
+        def tier(query: str, *, has_all: bool = True, is_broad: bool = False) -> Tier:
+            # The index's time grows with a query's terms, so the words are not asked for twice.
+            return Tier(every([others if has_all and is_plain else condition, Condition(query)]), is_broad)
+
+        def in_name_or_place(how: Callable[..., str]) -> str:
+            return all_of(
                 [
-                    *(each.begun(IN_NAME, IN_PLACE) for each in wanted),
-                    any_of(each.begun(IN_NAME) for each in wanted),
+                    *(how(each, IN_NAME, IN_PLACE) for each in wanted),
+                    any_of(how(each, IN_NAME) for each in wanted),
                 ]
+            )
+
+        several = len(wanted) > 1
+        if any(isinstance(part, Or) for part in parts) and not is_plain:
+            forms = [form for each in wanted for form in each.forms]
+            named = [has(terms.WHOLE_NAME, *forms), has(terms.NEAR_NAME, *forms)]
+            in_name = tier(any_of(each.whole(IN_NAME) for each in wanted), is_broad=True)
+            return Match([*map(tier, named), in_name, Tier(condition, is_broad=True)], condition, wanted)
+        tiers = [
+            tier(exact),
+            tier(near),
+            tier(all_of(each.whole(IN_NAME) for each in wanted)),
+            tier(in_name_or_place(Meaning.whole) if several else terms.NOTHING),
+            tier(all_of(each.begun(IN_NAME) for each in wanted)),
+            tier(column),
+            tier(all_of(each.inside(IN_NAME, IN_PLACE) for each in wanted)),
+            tier(
+                any_of(each.whole(IN_NAME) for each in wanted) if several else terms.NOTHING,
+                has_all=False,
+                is_broad=True,
             ),
-            column,
-            all_of(each.inside(IN_NAME, IN_PLACE) for each in wanted),
-            any_of(each.whole(IN_NAME) for each in wanted),
-            all_of(each.begun(IN_NAME, IN_PLACE, IN_DESCRIPTION) for each in wanted),
-            "",
+            tier(all_of(each.begun(IN_DESCRIPTION) for each in wanted)),
+            Tier(condition, is_broad=True),
         ]
-        return Match(condition, list(dict.fromkeys(tiers)), wanted)
+        if is_plain:
+            # "refund lines" also finds refundlines, and "customer id" a column customerid.
+            condition = every([either([by_words, Condition(any_of([exact, near, column]))]), others])
+        return Match(tiers, condition, wanted)
 
     def _condition(self, node: Node, meanings: dict[str, Meaning], *, strict: bool = False) -> Condition:
         """What is shut out is matched strictly, so that -test keeps testimonials."""
@@ -114,7 +148,7 @@ class Matcher:
             return every(parts) if isinstance(node, And) else either(parts)
         words = words_in(node.text)
         if isinstance(node, Phrase):
-            return _phrase(words, node.text)
+            return _phrase(words)
         if not words:
             return Condition("" if self.words or len(leaves_of(self._node)) > 1 else terms.NOTHING)
         if strict:
@@ -139,10 +173,10 @@ def _whole_names(spellings: list[list[str]]) -> tuple[str, str, str]:
     return has(terms.WHOLE_NAME, *names), near, has(terms.COLUMN, *names, *map("_".join, spellings))
 
 
-def _phrase(words: list[str], text: str) -> Condition:
+def _phrase(words: list[str]) -> Condition:
     if not words:
         return Condition(terms.NOTHING)
-    query = any_of(all_of(has(terms.ANYWHERE, word) for word in each) for each in (words, runs_in(text)))
+    query = all_of(has(terms.ANYWHERE, word) for word in words)
     if len(words) == 1:
         return Condition(query)
     pattern = "[^[:alnum:]\n]*".join(map(re.escape, words))

@@ -1,6 +1,7 @@
 from django.contrib.postgres.indexes import GinIndex, OpClass
 from django.contrib.postgres.search import SearchVectorField
 from django.db import models
+from django.db.models.functions import Substr
 
 from catalog_app.entries.models import TABLE_KINDS, Entry
 from portal.accounts.scopes import ScopedQuerySet
@@ -17,7 +18,9 @@ class SearchDocumentQuerySet(ScopedQuerySet["SearchDocument"]):
 class SearchDocument(models.Model):
     """All that finding, ranking and counting need of a live entry. Its long values are stored out of line."""
 
-    entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="document")
+    entry = models.OneToOneField(
+        Entry, models.CASCADE, primary_key=True, related_name="document", db_constraint=False
+    )
     scope_id = models.BigIntegerField()
     team_id = models.BigIntegerField(null=True)
     merit = models.SmallIntegerField(help_text="For being used, described and healthy.")
@@ -32,6 +35,7 @@ class SearchDocument(models.Model):
     project = models.CharField(max_length=200)
     dataset = models.TextField(blank=True)
     name = models.TextField(help_text="Folded.")
+    name_words = models.TextField(help_text="Without its layer.")
     title = models.TextField(blank=True, help_text="The folded display name, where it differs.")
     facts = models.JSONField(help_text="The values of labels and of aspects' fields, for comparisons.")
     passages = models.TextField(help_text="A line for each text: its kind, title and words, between tabs.")
@@ -40,8 +44,12 @@ class SearchDocument(models.Model):
     objects = SearchDocumentQuerySet.as_manager()
 
     class Meta:
-        # Every search reads the whole pending list, so it is kept short.
-        indexes = [GinIndex(fields=["terms"], name="document_terms", gin_pending_list_limit=2048)]
+        indexes = [
+            GinIndex(fields=["terms"], name="document_terms"),
+            GinIndex(
+                OpClass("name", "gin_trgm_ops"), OpClass("title", "gin_trgm_ops"), name="document_names"
+            ),
+        ]
 
 
 class KnownTerm(models.Model):
@@ -53,4 +61,6 @@ class KnownTerm(models.Model):
     text = models.TextField(primary_key=True, db_collation="C")
 
     class Meta:
-        indexes = [GinIndex(OpClass("text", "gin_trgm_ops"), name="term_trigrams", fastupdate=False)]
+        indexes = [
+            GinIndex(OpClass(Substr("text", 2), "gin_trgm_ops"), name="term_trigrams", fastupdate=False)
+        ]

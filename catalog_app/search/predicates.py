@@ -18,16 +18,16 @@ from catalog_app.ownership.models import Team, team_words
 from catalog_app.search import terms
 from catalog_app.search.periods import COMPARISONS, bounds_of, period_of
 from catalog_app.search.syntax import Predicate, QueryError
-from catalog_app.search.terms import Condition, all_of, any_of, either, every, has, negated, term
+from catalog_app.search.terms import Condition, all_of, either, every, has, negated, term
 from catalog_app.search.vocabulary import known_terms_holding, like_escaped
-from catalog_app.search.words import folded, runs_in, words_in
+from catalog_app.search.words import folded, words_in
 from portal.accounts.models import User
 
 # The index slows down on a longer list of alternatives. So many match so much that reading rows is quick.
 _MOST_ALTERNATIVES = 200
 _SOME_TERM = "EXISTS (SELECT FROM unnest(tsvector_to_array(terms)) one WHERE one {})"
 _FACT_HOLDS = "EXISTS (SELECT FROM jsonb_array_elements_text(facts -> %s) one WHERE strpos(one, %s) > 0)"
-_FQN_HOLDS = "(SELECT fqn ILIKE %s FROM catalog_app_entry WHERE id = entry_id)"
+_FQN_HOLDS = "entry_id IN (SELECT id FROM catalog_app_entry WHERE fqn ILIKE %s)"
 
 
 def condition_for(predicate: Predicate, user: User) -> Condition:
@@ -89,35 +89,17 @@ def _known(tag: str, value: str, is_exact: bool) -> Condition:
     return Condition(has(tag, *found))
 
 
-def _words_that_could_hold(value: str, *tags: str) -> str:
-    """Narrows a match of any part of a text to the documents that have such words."""
-    queries = []
-    for run in sorted(runs_in(value), key=len, reverse=True)[:3]:
-        if 3 <= len(run) < 30 and (words := known_terms_holding(terms.ANYWHERE, run, 50)) is not None:
-            queries.append(any_of(has(tag, *words) for tag in tags))
-    return all_of(queries)
-
-
 def _name(value: str, is_exact: bool, *, also_id: bool) -> Condition:
-    texts = ["name", "title"] if also_id else ["coalesce(nullif(title, ''), name)"]
-    sql = " OR ".join(f"{text} = %s" if is_exact else f"strpos({text}, %s) > 0" for text in texts)
-    whole = has(terms.WHOLE_NAME, "".join(words_in(value)))
-    query = whole if is_exact and len(value) <= 60 else _words_that_could_hold(value, terms.IN_NAME)
-    return Condition(query, f"({sql})", (value,) * len(texts))
+    pattern = like_escaped(value) if is_exact else f"%{like_escaped(value)}%"
+    sql = "(name LIKE %s OR title LIKE %s)" if also_id else "(name LIKE %s AND title = '' OR title LIKE %s)"
+    return Condition("", sql, (pattern, pattern))
 
 
 def _fqn(value: str, is_exact: bool, user: User) -> Condition:
     if is_exact:
         found = [each.pk for each in entries_named(Entry.objects.visible_to(user), value)]
         return Condition("", "entry_id = ANY(%s::bigint[])", (found,))
-    # A table's place does not hold the scheme of its name.
-    scheme, _, rest = value.rpartition(":")
-    words = (
-        ""
-        if not scheme and rest.lower() in "bigquery"
-        else _words_that_could_hold(rest, terms.IN_NAME, terms.IN_PLACE)
-    )
-    return Condition(words, _FQN_HOLDS, (f"%{like_escaped(value)}%",))
+    return Condition("", _FQN_HOLDS, (f"%{like_escaped(value)}%",))
 
 
 def _parent(value: str, is_exact: bool, user: User) -> Condition:
@@ -152,6 +134,12 @@ def _entry_type(value: str) -> Condition:
         )
         if wanted in (*_spellings(*name), *map(str.lower, aliases))
     ]
+    if (
+        wanted == "table"
+        and not EntryType.objects.filter(pk__in=matching).exclude(type_id__endswith="table").exists()
+    ):
+        # Nearly every document has this term, which makes it slower to ask the index than the row.
+        return Condition("", "kind = 'table'")
     return either([Condition(has(terms.KIND, wanted)), _one_of(terms.ENTRY_TYPE, matching)])
 
 

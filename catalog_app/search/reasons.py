@@ -1,16 +1,19 @@
 """Why an entry is among the results."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from catalog_app.entries.models import Entry
-from catalog_app.search.models import SearchDocument
 from catalog_app.search.syntax import Predicate
 from catalog_app.search.vocabulary import Meaning
 from catalog_app.search.words import folded
+from portal.bulk import rows_of
 
+_PASSAGES = "SELECT entry_id, passages FROM catalog_app_searchdocument WHERE entry_id = ANY(%s)"
 _MOST_REASONS = 3
+_MOST_MATCHES_WEIGHED = 60
 _AROUND_A_MATCH = 45
 _PREFERRED = {"column": 0, "description": 1, "overview": 2, "aspect": 3, "label": 4}
 _PASSAGE_OF = {"column": "column", "description": "description", "label": "label", "aspect": "aspect"}
@@ -35,11 +38,8 @@ class Explainer:
 
     def marked(self, text: str) -> list[tuple[str, bool]]:
         """The text in pieces, each with whether it matched."""
-        plain = folded(text)
-        if len(plain) != len(text):
-            plain = "".join(folded(letter)[:1] or " " for letter in text)
         pieces, at = [], 0
-        for found in self._any.finditer(plain):
+        for found in self._any.finditer(_folded_in_place(text)):
             pieces += [(text[at : found.start()], False), (text[found.start() : found.end()], True)]
             at = found.end()
         return [piece for piece in [*pieces, (text[at:], False)] if piece[0]]
@@ -59,10 +59,7 @@ class Explainer:
                     left = rest
             if left or any(each.key in _PASSAGE_OF for each, _ in self._predicates):
                 unexplained[entry.pk] = left
-        documents = SearchDocument.objects.filter(entry__any=list(unexplained)).values_list(
-            "entry", "passages"
-        )
-        passages = dict(documents) if unexplained else {}
+        passages = dict(rows_of(_PASSAGES, [list(unexplained)])) if unexplained else {}
         for entry in entries:
             found[entry.pk] += self._further(entry, unexplained.get(entry.pk, []), passages.get(entry.pk, ""))
         return {pk: list(dict.fromkeys(reasons))[:_MOST_REASONS] for pk, reasons in found.items()}
@@ -84,23 +81,26 @@ class Explainer:
 
     def _in_passages(self, pattern: re.Pattern[str], passages: str, only: str = "") -> Reason | None:
         best: tuple[tuple[bool, int, int], Reason] | None = None
-        lines = passages.split("\n")
-        plain = passages.lower().split("\n") if passages.isascii() else map(folded, lines)
-        for line, text in zip(lines, plain, strict=True):
-            if not (found := pattern.search(text, text.find("\t"))):
+        plain = _folded_in_place(passages)
+        for found in itertools.islice(pattern.finditer(plain), _MOST_MATCHES_WEIGHED):
+            start, end = plain.rfind("\n", 0, found.start()) + 1, plain.find("\n", found.start())
+            kind, title, words = passages[start : end if end >= 0 else None].split("\t", 2)
+            place = found.start() - start - len(kind) - 1
+            if not kind or place < 0 or (only and kind != only):
                 continue
-            kind, title, words = line.split("\t", 2)
-            if not kind or (only and kind != only):
-                continue
-            place = found.start() - len(kind) - len(title) - 2
+            place -= len(title) + 1
             is_column_text = kind == "column" and place >= 0
             rank = (is_column_text, _PREFERRED[kind], len(title))
             if best is None or rank < best[0]:
-                shown = (
-                    [title, _excerpt(words, max(place, 0))] if kind != "column" or is_column_text else [title]
-                )
+                shown = [title] if kind == "column" and place < 0 else [title, _excerpt(words, max(place, 0))]
                 best = rank, Reason(kind, ": ".join(filter(None, shown)))
         return best and best[1]
+
+
+def _folded_in_place(text: str) -> str:
+    """Each letter stays where it is."""
+    plain = folded(text)
+    return plain if len(plain) == len(text) else "".join(folded(letter)[:1] or " " for letter in text)
 
 
 def _pattern(texts: list[str]) -> re.Pattern[str]:

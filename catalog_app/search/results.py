@@ -1,22 +1,25 @@
 """One page of results, as people and programs get it."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from django.db.models import Count
 
-from catalog_app.entries.models import Entry
+from catalog_app.entries.models import VISIBLE_BY_ID, Entry
 from catalog_app.ownership.answer import Answer, answers_for
 from catalog_app.search import candidates
 from catalog_app.search.facets import facets_of
 from catalog_app.search.finder import BadQuery, Found, browsed, find
+from catalog_app.search.matching import NEAR_NAME
 from catalog_app.search.reasons import Explainer, Reason
 from portal.accounts.models import User
+from portal.accounts.scopes import hidden_scope_ids
+from portal.compiled import CompiledQuery
 
 _MOST_ANSWERS = 10
 _SUGGESTIONS = 8
-_CANDIDATES_FOR_SUGGESTIONS = 60
 _SHOWN = """
     fqn table_id display_name short_name kind description name project location dataset on_call deleted_at
     family use_count health sensitive_columns source__name team__name inherited_from__fqn inherited_from__name
@@ -71,20 +74,31 @@ def search(
     if found.is_question and found.ranked and not offset:
         meant = [each.entry_id for each in found.ranked if each.tier == found.ranked[0].tier]
         # Past nearly the same name it is a guess, and the list below is the better answer.
-        shown = _MOST_ANSWERS if found.ranked[0].tier <= 1 else 3
+        shown = _MOST_ANSWERS if found.ranked[0].tier <= NEAR_NAME else 3
         results.answers, results.more_answers = answers_for(user, meant[:shown]), len(meant[shown:])
     return results
+
+
+@functools.cache
+def _shown_by_id() -> CompiledQuery[Entry]:
+    entries = Entry.objects.live().select_related("team", "inherited_from", "source").only(*_SHOWN)
+    return CompiledQuery(entries, VISIBLE_BY_ID)
 
 
 def hits_for(user: User, entry_ids: list[int]) -> list[Hit]:
     if not entry_ids:
         return []
-    visible = Entry.objects.visible_to(user).live()
-    rows = visible.filter(pk__any=entry_ids).select_related("team", "inherited_from", "source").only(*_SHOWN)
+    rows = _shown_by_id().rows(entry_ids, hidden_scope_ids(user)) if user.is_active else []
     entries = {entry.pk: entry for entry in rows}
     families = [entry.family for entry in entries.values() if entry.family]
     sizes = (
-        dict(visible.filter(family__any=families).values_list("family").annotate(Count("id")))
+        dict(
+            Entry.objects.visible_to(user)
+            .live()
+            .filter(family__any=families)
+            .values_list("family")
+            .annotate(Count("id"))
+        )
         if families
         else {}
     )
@@ -94,7 +108,7 @@ def hits_for(user: User, entry_ids: list[int]) -> list[Hit]:
 def suggestions(user: User, text: str) -> list[Hit]:
     """For a search that is still being typed, and so may not parse yet."""
     try:
-        found = find(user, text, {}, most=_CANDIDATES_FOR_SUGGESTIONS)
+        found = find(user, text, {}, enough=_SUGGESTIONS)
     except BadQuery:
         return []
     return hits_for(user, [each.entry_id for each in found.ranked[:_SUGGESTIONS]])

@@ -14,10 +14,14 @@ ANYWHERE, IN_NAME, IN_PLACE, IN_DESCRIPTION = "w", "n", "p", "d"
 WHOLE_NAME, NEAR_NAME = "x", "y"
 COLUMN, LABEL, LABEL_VALUE, ASPECT, ASPECT_VALUE, CONTACT = "c", "b", "v", "a", "g", "h"
 KIND, ENTRY_TYPE, PROJECT, DATASET, PARENT, SYSTEM, LOCATION = "k", "e", "j", "s", "q", "o", "l"
-TEAM, MERIT, STATE = "t", "r", "f"
+TEAM, STATE = "t", "f"
+# A document has this for its level of merit and for each level below.
+MERIT = "r"
+# One document in sixteen has this. Where very many match, those are enough to choose from.
+SAMPLE, SAMPLED_ONE_IN = "i", 16
 NO_TEAM = "-"
 OLDER_SHARD = STATE + "older"
-MERIT_PER_LEVEL = 6
+MERIT_PER_LEVEL = 4
 # No document has this term.
 NOTHING = "'z'"
 _LONGEST_TERM = 400

@@ -1,22 +1,32 @@
-"""The last stage of a sync or an import."""
+"""Keeps the index quick: after a sync or an import, and every minute for what else has changed it."""
 
+import time
 from collections.abc import Iterator
+from datetime import timedelta
 
 from django.db import connection
 
+from catalog_app.search import backlog
 from portal.work.jobs import JobContext
 
+JOB = "catalog.tidy_index"
+TIDIED_EVERY = timedelta(minutes=1)
 _ENTRIES_THAT_CHANGE_QUERY_PLANS = 1000
+_COMPARED = "entry_id, name, title, created_at, modified_at"
 _TABLES = ", ".join(f"catalog_app_{name}" for name in ("entry", "remoteaspect", "knownterm", "team"))
 
 
 def tidy_index(context: JobContext) -> Iterator[None]:
-    """After many changes, so that the first searches need not wait for autovacuum."""
-    counts = context.run.counts
+    while context.job.run_id and backlog.is_waiting():
+        if not backlog.work_on_one():
+            time.sleep(0.1)
+        yield
+    counts = context.run.counts if context.job.run_id else {}
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT gin_clean_pending_list('document_terms'), gin_clean_pending_list('document_names')"
+        )
     if counts.get("created", 0) + counts.get("updated", 0) >= _ENTRIES_THAT_CHANGE_QUERY_PLANS:
         with connection.cursor() as cursor:
-            cursor.execute("SELECT gin_clean_pending_list('document_terms')")
-            cursor.execute(
-                f"ANALYZE {_TABLES}, catalog_app_searchdocument (entry_id, created_at, modified_at)"
-            )
+            cursor.execute(f"ANALYZE {_TABLES}, catalog_app_searchdocument ({_COMPARED})")
     yield

@@ -16,6 +16,8 @@ _MOST_ENDINGS = 24
 _MOST_CONTAINERS = 40
 _MOST_TEAMS = 40
 _MOST_CORRECTIONS = 6
+_LAST_CHARACTER = "\U0010ffff"
+_UNTAGGED = "substring(text, 2)"
 _TABLE = "catalog_app_knownterm"
 
 
@@ -70,10 +72,10 @@ def meanings_of(words: Iterable[str]) -> dict[str, Meaning]:
             f"(SELECT %s, 'longer', text FROM {_TABLE} WHERE text > %s AND text < %s "
             f"ORDER BY text LIMIT {_MOST_ENDINGS + 1})"
         )
-        parameters += [word, start, start + "\U0010ffff"]
+        parameters += [word, start, start + _LAST_CHARACTER]
         if len(word) >= (4 if word.isascii() else 2):
             selects.append(
-                f"(SELECT %s, 'containers', text FROM {_TABLE} WHERE text LIKE %s AND text NOT LIKE %s "
+                f"(SELECT %s, 'containers', text FROM {_TABLE} WHERE {_UNTAGGED} LIKE %s AND text NOT LIKE %s "
                 f"AND left(text, 1) = '{terms.ANYWHERE}' "
                 f"ORDER BY length(text), text LIMIT {_MOST_CONTAINERS})"
             )
@@ -99,8 +101,8 @@ def meanings_of(words: Iterable[str]) -> dict[str, Meaning]:
     return meanings
 
 
-def corrections_of(word: str) -> list[str]:
-    """Known words one slip away or, for a long word that has none, two."""
+def corrections_of(word: str, *, far: bool) -> list[str]:
+    """Known words one slip away or, if `far` and there are none, two after its first two letters."""
     if not 3 <= len(word) <= 40 or sum(map(str.isalpha, word)) < 3:
         return []
     with connection.cursor() as cursor:
@@ -108,11 +110,12 @@ def corrections_of(word: str) -> list[str]:
         slips = " ".join(terms.ANYWHERE + each for each in one_slip_from(word))
         cursor.execute(f"SELECT text FROM {_TABLE} WHERE text = ANY(string_to_array(%s, ' '))", [slips])
         near = [text[1:] for (text,) in cursor.fetchall()]
-        if not near and len(word) >= 6:
+        if far and not near and len(word) >= 6:
+            start = terms.ANYWHERE + word[:2]
             cursor.execute(
-                f"SELECT text FROM {_TABLE} WHERE text %% %(word)s AND left(text, 1) = '{terms.ANYWHERE}' "
-                "ORDER BY text <-> %(word)s LIMIT 20",
-                {"word": terms.ANYWHERE + word},
+                f"SELECT text FROM {_TABLE} WHERE text > %s AND text < %s AND abs(length(text) - %s) <= 2 "
+                "ORDER BY text <-> %s LIMIT 8",
+                [start, start + _LAST_CHARACTER, len(word) + 1, terms.ANYWHERE + word],
             )
             near = [text[1:] for (text,) in cursor.fetchall() if slips_between(word, text[1:]) == 2]
     # Swapped letters are the likeliest slip, and a wrong first letter the least.
@@ -124,8 +127,9 @@ def known_terms_holding(tag: str, text: str, most: int) -> list[str] | None:
     """Without their tag. None if there are more than that."""
     with connection.cursor() as cursor:
         cursor.execute(
-            f"SELECT substr(text, 2) FROM {_TABLE} WHERE text LIKE %s AND text >= %s AND text < %s LIMIT %s",
-            [f"_%{like_escaped(text)}%", tag, chr(ord(tag) + 1), most + 1],
+            f"SELECT {_UNTAGGED} FROM {_TABLE} WHERE {_UNTAGGED} LIKE %s AND text >= %s AND text < %s "
+            "LIMIT %s",
+            [f"%{like_escaped(text)}%", tag, chr(ord(tag) + 1), most + 1],
         )
         found = [each for (each,) in cursor.fetchall()]
     return found if len(found) <= most else None

@@ -1,6 +1,5 @@
 """Cuts names, text and queries into the same words, whatever the database's locale."""
 
-import functools
 import re
 import string
 import unicodedata
@@ -28,26 +27,16 @@ def folded(text: str) -> str:
     return without_accents(text).casefold()
 
 
-def runs_in(text: str) -> list[str]:
-    """Its stretches of letters and digits, not cut at capitals."""
-    return [run.casefold()[:_LONGEST_WORD] for run in _RUNS.findall(without_accents(text))]
-
-
 def words_in(text: str) -> list[str]:
     runs = _RUNS.findall(without_accents(text))
     return [part.casefold()[:_LONGEST_WORD] for run in runs for part in _HUMPS.split(run)]
 
 
 def indexed_words(text: str) -> set[str]:
-    return set().union(*map(_indexed_words_of_token, set(text.split())))
-
-
-@functools.lru_cache(maxsize=20_000)
-def _indexed_words_of_token(token: str) -> tuple[str, ...]:
-    """Also camelCase run together, which people type in lower case, and the two parts of address2024."""
-    words = words_in(token)
+    """Also the two parts of address2024."""
+    words = words_in(text)
     mixed = [part for word in words if not word.isalpha() for part in _BESIDE_DIGITS.findall(word)]
-    return tuple({*words, *runs_in(token), *mixed})
+    return {*words, *mixed}
 
 
 def without_layer(words: list[str]) -> list[str]:

@@ -8,9 +8,17 @@ from django.db import models, transaction
 
 from portal.accounts.models import AccessScope, User
 from portal.audit import log
+from portal.bulk import rows_of
 from portal.errors import PortalError
 
 Row = TypeVar("Row", bound=models.Model)
+# Nearly every request asks this.
+_CLOSED_TO_USER = """
+    SELECT id FROM portal_accessscope scope WHERE restricted AND NOT EXISTS (
+        SELECT FROM portal_accessscope_groups allowed JOIN portal_user_groups member USING (group_id)
+        WHERE allowed.accessscope_id = scope.id AND member.user_id = %s
+    )
+"""
 
 
 def hidden_scope_ids(user: User) -> list[int]:
@@ -18,8 +26,7 @@ def hidden_scope_ids(user: User) -> list[int]:
         return []
     # A user object lives for one request, and a page asks several times.
     if "_hidden_scope_ids" not in user.__dict__:
-        restricted = AccessScope.objects.filter(restricted=True).exclude(groups__user=user)
-        closed = list(restricted.values_list("id", flat=True))
+        closed = [pk for (pk,) in rows_of(_CLOSED_TO_USER, [user.pk])]
         if closed:
             closed += AccessScope.objects.filter(parent__in=closed).values_list("id", flat=True)
         user.__dict__["_hidden_scope_ids"] = closed

@@ -1,5 +1,6 @@
 """API tokens and one-time sign-in links. Only their digests are stored."""
 
+import functools
 import hashlib
 import secrets
 from datetime import timedelta
@@ -11,6 +12,7 @@ from django.utils import timezone
 
 from portal.accounts.models import ApiToken, SignInLink, User, rank
 from portal.audit import log
+from portal.compiled import CompiledQuery
 from portal.errors import InvalidFields
 
 DEFAULT_DAYS = 90
@@ -61,7 +63,12 @@ def revoke_token(token: ApiToken, *, actor: User | None) -> None:
 
 
 def find_token(secret: str) -> ApiToken | None:
-    return ApiToken.objects.select_related("user").filter(digest=_digest(secret)).first()
+    return next(iter(_by_digest().rows(_digest(secret))), None)
+
+
+@functools.cache
+def _by_digest() -> CompiledQuery[ApiToken]:
+    return CompiledQuery(ApiToken.objects.select_related("user").order_by(), "digest = %s")
 
 
 def note_use(token: ApiToken) -> None:

@@ -53,7 +53,7 @@ _FITS = {
 
 
 def check(template, value, where, named=None):
-    named = named or {}
+    named = {} if named is None else named
     if "typeId" in template:
         named[template["typeId"]] = template
     template = named.get(template.get("typeRef"), template)

@@ -9,15 +9,23 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver, path, reverse
 from rest_framework.views import APIView
 
-from catalog_app.aspects.models import AspectEdit
+from catalog_app.aspects.models import AspectEdit, AspectType
+from catalog_app.bulk.drafting import draft_for_entries
+from catalog_app.bulk.running import apply_change
+from catalog_app.custom.types import open_write_of, save_type
+from catalog_app.entries.models import EntryType
+from catalog_app.entries.names import TypeName
+from catalog_app.ownership.suggestions import suggest_owner
 from portal import urls
-from portal.accounts.models import ApiToken, Role, rank
+from portal.accounts.models import ApiToken, Role, User, rank
 from portal.sources.models import SyncRun
 from tests.helpers import OWNERSHIP, command, edit_owner, entry, sync
 
 ANYONE = "anyone"
+SCOPED = ("entry", "aspect", "edit", "team", "suggestion", "change")
 METHODS = ("get", "post", "put", "patch", "delete")
 # By route name: the least role for each method, and which object its address names.
+# Members of a team may also do a steward's work on its entries: see test_teams.py.
 ROUTES = {
     "sign-in": {"get": ANYONE, "post": ANYONE, "put": ANYONE},
     "sign-in-link": {"get": ANYONE},
@@ -32,6 +40,43 @@ ROUTES = {
     "lost-aspects": {"post": "steward", "of": "entry"},
     "edits": {"get": "steward"},
     "settle-edit": {"post": "steward", "of": "edit"},
+    "inbox": {"get": "viewer", "post": "viewer"},
+    "inbox-count": {"get": "viewer"},
+    "plotly": {"get": "viewer"},
+    "suggest": {"get": "viewer"},
+    "search-export": {"get": "viewer"},
+    "search-help": {"get": "viewer"},
+    "assign-results": {"get": "steward", "post": "steward"},
+    "add-entry": {"get": "steward", "post": "steward"},
+    "delete-entry": {"post": "steward", "of": "entry"},
+    "suggest-owner": {"get": "viewer", "post": "viewer", "of": "entry"},
+    "confirm-owner": {"post": "steward", "of": "entry"},
+    "edit-aspect": {"get": "steward", "post": "steward", "of": "entry"},
+    "check-access": {"post": "viewer", "of": "entry"},
+    "decide-suggestion": {"post": "steward", "of": "suggestion"},
+    "teams": {"get": "viewer"},
+    "team": {"get": "viewer", "of": "team"},
+    "add-team": {"get": "steward", "post": "steward"},
+    "edit-team": {"get": "steward", "post": "steward", "of": "team"},
+    "merge-team": {"post": "steward", "of": "team"},
+    "review-team": {"get": "steward", "post": "steward", "of": "team"},
+    "reviews": {"get": "viewer"},
+    "evidence": {"get": "viewer"},
+    "coverage": {"get": "viewer"},
+    "bulk-changes": {"get": "steward", "post": "steward"},
+    "bulk-change": {"get": "steward", "post": "steward", "of": "change"},
+    "settle-write": {"post": "steward", "of": "write"},
+    "types": {"get": "admin"},
+    "add-aspect-type": {"get": "admin", "post": "admin"},
+    "aspect-type": {"get": "admin", "post": "admin", "of": "aspect type"},
+    "add-entry-type": {"get": "admin", "post": "admin"},
+    "entry-type": {"get": "admin", "post": "admin", "of": "entry type"},
+    "to-admin": {"get": "steward"},
+    "admin:index": {"get": "steward"},
+    "admin:jsi18n": {"get": "steward"},
+    "admin:app_list": {"get": "steward", "of": "app"},
+    "admin:catalog_app_entry_changelist": {"get": "steward", "post": "steward"},
+    "admin:catalog_app_entry_change": {"get": "steward", "post": "steward", "of": "entry"},
     "sources": {"get": "viewer"},
     "source": {"get": "viewer", "of": "source"},
     "add-sources": {"get": "admin", "post": "admin"},
@@ -50,14 +95,41 @@ ROUTES = {
     "api-overview": {"get": "viewer"},
     "api-search": {"get": "viewer"},
     "api-owner": {"get": "viewer"},
-    "api-entry-list": {"get": "viewer"},
-    "api-entry-detail": {"get": "viewer", "of": "entry"},
+    "api-entry-list": {"get": "viewer", "post": "steward"},
+    "api-entry-detail": {"get": "viewer", "delete": "steward", "of": "entry"},
     "api-entry-history": {"get": "viewer", "of": "entry"},
     "api-entry-owner": {"get": "viewer", "patch": "steward", "delete": "steward", "of": "entry"},
     "api-lost-aspects": {"get": "viewer", "post": "steward", "of": "entry"},
     "api-entry-group-list": {"get": "viewer"},
-    "api-entry-type-list": {"get": "viewer"},
-    "api-aspect-type-list": {"get": "viewer"},
+    "api-entry-type-list": {"get": "viewer", "post": "admin"},
+    "api-aspect-type-list": {"get": "viewer", "post": "admin"},
+    "api-inbox": {"get": "viewer", "patch": "viewer"},
+    "api-suggest": {"get": "viewer"},
+    "api-search-export": {"get": "viewer"},
+    "api-coverage": {"get": "viewer"},
+    "api-gaps": {"get": "viewer"},
+    "api-evidence": {"get": "viewer"},
+    "api-access": {"get": "viewer", "post": "viewer", "of": "entry"},
+    "api-entry-aspect": {"put": "steward", "patch": "steward", "delete": "steward", "of": "aspect"},
+    "api-entry-type-detail": {"get": "viewer", "patch": "admin", "of": "type key"},
+    "api-aspect-type-detail": {"get": "viewer", "patch": "admin", "of": "type key"},
+    "api-write-list": {"get": "steward"},
+    "api-write-settle": {"post": "steward", "of": "write"},
+    "api-team-list": {"get": "viewer", "post": "steward"},
+    "api-team-detail": {"get": "viewer", "patch": "steward", "of": "team"},
+    "api-team-due": {"get": "viewer", "of": "team"},
+    "api-team-confirm": {"post": "steward", "of": "team"},
+    "api-team-merge": {"post": "steward", "of": "team"},
+    "api-team-separate": {"post": "steward", "of": "team"},
+    "api-suggestion-list": {"get": "viewer", "post": "viewer"},
+    "api-suggestion-decide": {"post": "steward", "of": "suggestion"},
+    "api-bulk-change-list": {"get": "steward", "post": "steward"},
+    "api-bulk-change-handover": {"post": "steward"},
+    "api-bulk-change-upload": {"post": "steward"},
+    "api-bulk-change-detail": {"get": "steward", "of": "change"},
+    "api-bulk-change-rows": {"get": "steward", "of": "change"},
+    "api-bulk-change-apply": {"post": "steward", "of": "change"},
+    "api-bulk-change-undo": {"post": "steward", "of": "change"},
     "api-edit-list": {"get": "steward"},
     "api-edit-detail": {"get": "steward", "of": "edit"},
     "api-edit-settle": {"post": "steward", "of": "edit"},
@@ -74,9 +146,14 @@ ROUTES = {
 }
 
 
-def route_names(patterns):
+def route_names(patterns, prefix=""):
     for pattern in patterns:
-        yield from route_names(pattern.url_patterns) if isinstance(pattern, URLResolver) else [pattern.name]
+        if isinstance(pattern, URLResolver):
+            yield from route_names(
+                pattern.url_patterns, f"{pattern.namespace}:" if pattern.namespace else prefix
+            )
+        else:
+            yield f"{prefix}{pattern.name}"
 
 
 @pytest.fixture
@@ -84,23 +161,50 @@ def address(estate, api):
     """A catalog whose every name holds the word classified, and the address of a route in it."""
     estate.add_aspect_type("classified.global.classified", {"type": "record"})
     estate.add_table("classified.classified.classified", aspects={OWNERSHIP: {"team": "classified"}})
+    estate.add_table("classified.classified.classified_unowned")
+    estate.add_entry_type("classified.global.classified")
     sync("classified")
     edit_owner("classified.classified.classified", on_call="classified")
     api("admin", name="somebody")
+    somebody, table = User.objects.get(username="somebody"), entry("classified.classified.classified")
+    edit = AspectEdit.objects.get()
+    change = apply_change(
+        draft_for_entries([table.pk], {"retention": "classified"}, actor=somebody), actor=somebody
+    )
+    aspect_type = save_type(
+        AspectType, TypeName("classified", "global", "classified"), actor=None, description="x"
+    )
     objects = {
+        "aspect": [table.pk, OWNERSHIP],
+        "team": table.team_id,
+        "suggestion": suggest_owner(
+            entry("classified.classified.classified_unowned"), "classified", actor=somebody
+        ).pk,
+        "change": change.pk,
+        "write": open_write_of(aspect_type).pk,
+        "aspect type": aspect_type.pk,
+        "entry type": EntryType.objects.get(project="classified").pk,
+        "type key": "classified.global.classified",
+        "app": "catalog_app",
         "entry": entry("classified.classified.classified").pk,
-        "edit": AspectEdit.objects.get().pk,
+        "edit": edit.pk,
         "source": "classified",
         "run": SyncRun.objects.get().pk,
         "token": ApiToken.objects.get().pk,
     }
-    return lambda name: reverse(name, args=[objects[ROUTES[name]["of"]]] if "of" in ROUTES[name] else [])
+
+    def address_of(name):
+        arguments = objects.get(ROUTES[name].get("of"), [])
+        return reverse(name, args=arguments if isinstance(arguments, list) else [arguments])
+
+    return address_of
 
 
 def attempt(client, method, url):
     cookies = client.cookies.output(header="")
     with transaction.atomic():
         response = client.generic(method.upper(), url)
+        response.body = response.getvalue().decode()
         transaction.set_rollback(True)
     client.cookies.load(cookies)
     return response
@@ -158,9 +262,17 @@ def test_a_restricted_scope_shows_on_no_route(address, pages, scope):
         found = set()
         for name, roles in ROUTES.items():
             for method in roles.keys() & set(METHODS):
-                response = attempt(client, method, address(name) + "?table=classified.classified")
-                text = re.sub(r'href="\?[^"]*"', "", response.content.decode())
-                admits = roles.get("of") in ("entry", "edit") and response.status_code != 404
+                query = (
+                    "?q=clas"
+                    if "suggest" in name
+                    else ""
+                    if "admin" in name
+                    else "?table=classified.classified"
+                )
+                response = attempt(client, method, address(name) + query)
+                text = re.sub(r'href="(/search)?\?table[^"]*"', "", response.body)
+                text = text.replace(address(name), "")
+                admits = roles.get("of") in SCOPED and response.status_code != 404
                 if admits or "classified" in text:
                     found.add(name)
         return found
@@ -178,7 +290,7 @@ def test_a_restricted_scope_shows_on_no_route(address, pages, scope):
     command("scope", "restrict", scope, "--group", "insiders")
 
     # A dataset's restriction leaves the name of its source, and of the project's groups and types, in view.
-    of_source = {name for name in everywhere if re.search("source|sync-run|group|aspect-type", name)}
+    of_source = {name for name in everywhere if re.search("source|sync-run|group|-type-|add-entry", name)}
     assert showing(pages("steward")) == (set() if scope.startswith("source") else of_source)
     command("user", "set", "steward", "--group", "insiders")
     assert showing(pages("steward")) == everywhere

@@ -1,3 +1,4 @@
+import contextlib
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -6,12 +7,16 @@ from django.conf import settings
 from django.db import transaction
 
 from catalog_app.mirror.export_file import export_files
+from catalog_app.search import backlog
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 from portal.sources.follow import follow, problem_lines
 from portal.sources.models import SyncRun
 from portal.sources.runs import cancel_run, start_run
 from portal.sources.services import export_source
+from portal.work.wake import is_listening
+
+_BYTES_WORTH_A_HELPER = 20_000_000
 
 
 class Command(DatabaseCommand):
@@ -25,10 +30,11 @@ class Command(DatabaseCommand):
         path = Path(options["path"]).expanduser().resolve()
         if not _is_text(str(path)):
             raise PortalError("The path's name is not valid UTF-8.", remedy="Rename it.")
-        export_files(path)
+        is_large = sum(file.stat().st_size for file in export_files(path)) > _BYTES_WORTH_A_HELPER
         run = self._start(options["source"], path)
         try:
-            follow([run], own_jobs=True)
+            with backlog.own_helper() if is_large and not is_listening("sync") else contextlib.nullcontext():
+                follow([run], own_jobs=True)
         except KeyboardInterrupt:
             cancel_run(run, actor=None)
             self.note("Stopped. What was loaded stays; run the command again for the rest.")

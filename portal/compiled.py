@@ -1,0 +1,54 @@
+"""For the few queries on the hottest paths, where building the SQL takes longer than running it."""
+
+from typing import Any, Generic, TypeVar
+
+import orjson
+from django.db import connection, models
+from django.db.models.base import ModelState
+
+from portal.bulk import rows_of
+
+Row = TypeVar("Row", bound=models.Model)
+
+
+class CompiledQuery(Generic[Row]):
+    """A queryset with select_related one level deep, and a condition whose parameters come with each use."""
+
+    def __init__(self, rows: models.QuerySet[Row], condition: str) -> None:
+        compiler: Any = rows.extra(where=[condition.replace("%s", "%%s")]).query.get_compiler(
+            connection=connection
+        )
+        sql, self._parameters = compiler.as_sql()
+        self._sql = sql.replace("%%s", "%s")
+        self._json = {
+            at
+            for at, (column, *_) in enumerate(compiler.select)
+            if isinstance(column.target, models.JSONField)
+        }
+        self._parts = [
+            (
+                part.get("field"),
+                part["model"],
+                [(at, compiler.select[at][0].target.attname) for at in part["select_fields"]],
+            )
+            for part in (compiler.klass_info, *compiler.klass_info.get("related_klass_infos", []))
+        ]
+
+    def rows(self, *parameters: Any) -> list[Row]:
+        return [self._row(values) for values in rows_of(self._sql, [*self._parameters, *parameters])]
+
+    def _row(self, values: tuple[Any, ...]) -> Any:
+        row = None
+        if self._json:
+            values = tuple(
+                orjson.loads(each) if each and at in self._json else each for at, each in enumerate(values)
+            )
+        for relation, model, columns in self._parts:
+            instance = model.__new__(model)
+            instance.__dict__.update({name: values[at] for at, name in columns}, _state=ModelState())
+            instance._state.adding, instance._state.db = False, connection.alias
+            if relation is None:
+                row = instance
+            else:
+                relation.set_cached_value(row, None if instance.pk is None else instance)
+        return row

@@ -1,0 +1,56 @@
+"""A list costs the same number of queries, however many rows it has."""
+
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from catalog_app.bulk.drafting import draft_for_entries
+from catalog_app.bulk.running import apply_change
+from catalog_app.entries.models import Entry
+from catalog_app.ownership.reviews import confirm
+from catalog_app.ownership.suggestions import suggest_owner
+from tests.helpers import OWNERSHIP, deliver, edit_owner, entry, join, sync, team
+
+PAGES = """
+    / /search /search?q=orders /search?q=who+owns+orders /search?q=sku /search/suggestions?q=ord /search/export
+    /teams /teams/{team} /teams/{team}/review /reviews /reviews/evidence /reviews/evidence?decisions=1
+    /coverage?by=team /coverage?by=dataset /bulk /bulk/{change} /inbox /inbox/count /edits?tab=decide
+    /edits?tab=sending /setup/types /entries/{dataset} /admin/catalog_app/entry/
+    /api/v1/search?q=orders /api/v1/entries /api/v1/teams /api/v1/teams/{team}/due /api/v1/owner-suggestions
+    /api/v1/coverage?by=team /api/v1/coverage/gaps /api/v1/bulk-changes /api/v1/bulk-changes/{change}/rows
+    /api/v1/inbox /api/v1/edits /api/v1/aspect-types
+"""
+
+
+def test_no_list_queries_once_for_each_row(estate, pages, person):
+    client, admin = pages("admin"), person("admin")
+    estate.add_dataset("acme.sales", labels={"owner": "billing"})
+
+    def counts_with(numbers):
+        for n in numbers:
+            estate.add_aspect_type(f"acme.global.type{n}", {"type": "record"})
+            estate.add_table(f"acme.sales.t{n}", columns=["sku"])
+            estate.add_table(f"acme.d{n}.orders", labels={"owner": f"team{n}"})
+            estate.add_table(f"acme.d{n}.unowned")
+        sync()
+        for n in numbers:
+            confirm(join(f"team{n}", "admin"), [entry(f"acme.d{n}.orders").pk], actor=admin)
+            suggest_owner(entry(f"acme.d{n}.unowned"), "billing", actor=admin)
+            edit_owner(f"acme.d{n}.orders", on_call="ours")
+            estate.set_aspect(entry(f"acme.d{n}.orders").name, OWNERSHIP, {"on_call": "theirs"})
+        deliver()
+        tables = Entry.objects.filter(dataset="sales").values_list("pk", flat=True)
+        for n in numbers:
+            change = apply_change(draft_for_entries(tables, {"retention": f"{n}"}, actor=admin), actor=admin)
+        counts = {}
+        for page in PAGES.split():
+            with CaptureQueriesContext(connection) as queries:
+                response = client.get(
+                    page.format(team=team("billing").pk, change=change.pk, dataset=entry("acme.sales").pk)
+                )
+                assert (response.status_code, bool(response.getvalue())) == (200, True), page
+            counts[page] = len(queries)
+        return counts
+
+    few, many = counts_with(range(2)), counts_with(range(2, 6))
+    assert many == few
+    assert max(many.values()) <= 25
