@@ -14,7 +14,7 @@ class PortalConfig(AppConfig):
         from portal.work import jobs, schedule
 
         # Reading JSON makes many objects and no cycles, which the default of 700 keeps searching for.
-        gc.set_threshold(20_000)
+        gc.set_threshold(50_000)
         lookups.register()
         runs.register()
         jobs.handlers[digest.JOB] = digest.send_digests

@@ -1,5 +1,6 @@
 """Aspects as people see them: the remote data with unsent edits laid over it."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import aspect_key
 from portal.bulk import rows_of
+from portal.compiled import CompiledQuery
 
 
 @dataclass
@@ -40,12 +42,18 @@ class Aspect:
         return (self.edits[-1].keeps_empty or bool(self.data)) if self.edits else self.remote is not None
 
 
+@functools.cache
+def _remote_aspects(further: str) -> CompiledQuery[RemoteAspect]:
+    return CompiledQuery(
+        RemoteAspect.objects.filter(removed_at=None), "entry_id = ANY(%s::bigint[])" + further
+    )
+
+
 def aspects_by_entry(
     entry_ids: Iterable[int], types: Iterable[AspectType] | None = None
 ) -> dict[int, list[Aspect]]:
     """All aspects, or only those of some types."""
     entry_ids = list(entry_ids)
-    remotes = RemoteAspect.objects.filter(entry__any=entry_ids, removed_at=None)
     edits: QuerySet[AspectEdit] = AspectEdit.objects.none()
     # Few entries have been edited, and this is far cheaper to ask.
     if rows_of(
@@ -53,12 +61,13 @@ def aspects_by_entry(
     ):
         edits = AspectEdit.objects.unsent().filter(entry__any=entry_ids).for_review()
     if types is None:
-        remote_rows, edit_rows = list(remotes), list(edits)
+        remote_rows, edit_rows = _remote_aspects("").rows(entry_ids), list(edits)
         rows: list[RemoteAspect | AspectEdit] = [*remote_rows, *edit_rows]
         by_id = AspectType.objects.in_bulk({row.type_id for row in rows})
     else:
         by_id = {each.pk: each for each in types}
-        remote_rows, edit_rows = list(remotes.filter(type__in=by_id)), list(edits.filter(type__in=by_id))
+        remote_rows = _remote_aspects(" AND type_id = ANY(%s::bigint[])").rows(entry_ids, list(by_id))
+        edit_rows = list(edits.filter(type__in=by_id))
     found = {
         (row.entry_id, row.type_id, row.path): Aspect(by_id[row.type_id], row.path, row)
         for row in remote_rows

@@ -1,10 +1,9 @@
 """Loads an export through the same mapping and store as a sync."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from catalog_app.mirror.export_file import ExportFile, NotJson, Record, export_files
+from catalog_app.mirror.export_file import ExportFile, NotJson, export_files
 from catalog_app.mirror.snapshots import BadEntry, Snapshot
 from catalog_app.mirror.store import store_snapshots
 from catalog_app.search import backlog
@@ -31,34 +30,6 @@ def import_export(context: JobContext) -> Iterator[None]:
         raise PortalError(f"{root.name} holds no entries.")
 
 
-def _read_ahead(records: Iterator[Record]) -> Iterator[Record]:
-    """Parses the next batch in a thread, while the caller waits for the database."""
-
-    def next_batch() -> tuple[list[Record], PortalError | None]:
-        batch, characters = [], 0
-        try:
-            for record in records:
-                batch.append(record)
-                if (
-                    len(batch) >= _BATCH_RECORDS
-                    or (characters := characters + record.size) > _BATCH_CHARACTERS
-                ):
-                    break
-        except PortalError as error:
-            return batch, error
-        return batch, None
-
-    with ThreadPoolExecutor(1) as pool:
-        batch, error = next_batch()
-        while batch and not error:
-            coming = pool.submit(next_batch)
-            yield from batch
-            batch, error = coming.result()
-    yield from batch
-    if error:
-        raise error
-
-
 def _import_file(context: JobContext, path: Path, shown_as: str) -> Iterator[None]:
     export, checkpoint = ExportFile(path), context.checkpoint
     batch: list[Snapshot] = []
@@ -77,7 +48,7 @@ def _import_file(context: JobContext, path: Path, shown_as: str) -> Iterator[Non
         batch.clear()
 
     try:
-        for record in _read_ahead(export.records(after=checkpoint["record"])):
+        for record in export.records(after=checkpoint["record"]):
             checkpoint.update(record=record.number, any=True)
             records, characters = records + 1, characters + record.size
             if isinstance(record.result, BadEntry):
