@@ -3,6 +3,7 @@
 import functools
 import gzip
 import importlib.util
+import re
 from pathlib import Path
 
 from django.http import HttpResponse
@@ -23,6 +24,13 @@ def _script() -> bytes:
 @functools.cache
 def _compressed_script() -> bytes:
     return gzip.compress(_script(), 6)
+
+
+@functools.cache
+def inline_style_ids() -> list[str]:
+    """Plotly adds these styles unless the page has an element of that id. Our policy would refuse them."""
+    hashed = re.findall(rb'getElementById\("([0-9a-f]{64})"\)', _script())
+    return ["plotly.js-style-global", *(each.decode() for each in hashed)]
 
 
 @requires(Role.VIEWER)

@@ -28,6 +28,7 @@ class Reason:
 class Explainer:
     def __init__(self, meanings: list[Meaning], predicates: list[Predicate]) -> None:
         self._words = [_pattern([each.word, *each.forms, *each.parts]) for each in meanings]
+        self._teams_by_word = {word: each.team_ids for word, each in zip(self._words, meanings, strict=True)}
         self._predicates = [(each, _pattern([folded(each.value)])) for each in predicates]
         values = [
             folded(each.value) for each in predicates if each.key in (*_PASSAGE_OF, "name", "displayname")
@@ -66,14 +67,12 @@ class Explainer:
 
     def _further(self, entry: Entry, words: list[re.Pattern[str]], passages: str) -> Iterator[Reason]:
         for pattern in words:
-            if entry.team and pattern.search(folded(entry.team.name)):
+            if entry.team and entry.team_id in self._teams_by_word[pattern]:
                 yield Reason("owner", entry.team.name)
-            else:
-                yield self._in_passages(pattern, passages) or (
-                    Reason("kind", entry.kind)
-                    if pattern.search(entry.kind) or not entry.team
-                    else Reason("owner", entry.team.name)
-                )
+            elif reason := self._in_passages(pattern, passages):
+                yield reason
+            elif pattern.search(entry.kind):
+                yield Reason("kind", entry.kind)
         for predicate, pattern in self._predicates:
             kind = _PASSAGE_OF.get(predicate.key)
             said = f"{predicate.member or predicate.key}{predicate.operator}{predicate.value}"

@@ -158,7 +158,7 @@ def _predicate_at(text: str, at: int) -> tuple[Node, int] | None:
         close = difflib.get_close_matches(key, KEYS, 1)
         hint = f"Did you mean {close[0]}{operator}?" if close else f"There are: {', '.join(KEYS)}."
         raise QueryError(
-            f"{spelt}{operator} is not a predicate. {hint} For plain text, use quotation marks.", at
+            f"{spelt}{operator} is not a predicate. {hint} Put plain text in quotation marks.", at
         )
     if not is_list:
         return _predicate(key, member, operator, value, at), keyed.end() + len(value)

@@ -13,9 +13,11 @@ from django.contrib.staticfiles import finders
 from django.templatetags.static import static
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.html import conditional_escape, format_html
+from django.utils.html import conditional_escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.timesince import timesince
+
+from portal.charts import inline_style_ids
 
 register = template.Library()
 
@@ -67,9 +69,12 @@ def _versioned(path: str) -> str:
 
 
 @register.simple_tag
-@functools.cache
-def plotly_url() -> str:
-    return f"{reverse('plotly')}?v={importlib.metadata.version('plotly')}"
+def plotly() -> SafeString:
+    """For the head of a page that has a chart. pages.css has the rules that Plotly needs."""
+    ids = ((each,) for each in inline_style_ids())
+    claimed = format_html_join("", '<template id="{}" class="no-inline-styles"></template>', ids)
+    version = importlib.metadata.version("plotly")
+    return format_html('{}<script defer src="{}?v={}"></script>', claimed, reverse("plotly"), version)
 
 
 @register.simple_tag

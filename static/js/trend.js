@@ -37,7 +37,7 @@
       hoverlabel: { bgcolor: colour("surface"), bordercolor: colour("line-strong"), font: { color: colour("ink") } },
       legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
       xaxis: { ...axis, type: "date", range: [first - day / 2, last + day / 2], tickformat: "%-d %b", showgrid: false },
-      yaxis: { ...axis, range: [0, 103], ticksuffix: "%" },
+      yaxis: { ...axis, range: [-3, 103], ticksuffix: "%" },
     };
     const lines = [line("Owned", "owned", "accent", "solid"), line("Described", "described", "warn", "dot")];
     Plotly.react(chart, lines, layout, { displayModeBar: false, responsive: true });

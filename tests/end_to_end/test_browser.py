@@ -7,7 +7,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.end_to_end.running_portal import Portal
+from tests.end_to_end.running_portal import Portal, eventually
 from tests.google_stand_in import StandIn
 from tests.helpers import ROOT
 
@@ -174,3 +174,54 @@ def test_the_api_docs_page_lists_the_routes(open_page):
     page = open_page()
     page.goto("/api/v1/docs")
     expect(page.locator('[data-path="/api/v1/owner"]')).to_be_visible()
+
+
+def test_type_ahead_leads_to_a_table_and_a_question_to_its_owner(open_page):
+    page = open_page()
+    page.goto("/teams")
+    page.keyboard.press("Control+k")
+    page.keyboard.type("daily rev")
+    expect(page.get_by_role("option").first).to_contain_text("daily_revenue")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text("daily_revenue")
+    page.wait_for_load_state()
+    page.keyboard.press("/")
+    page.keyboard.type("who owns daly revenue?\n")
+    expect(page.get_by_label("Answer")).to_contain_text("finance-data-oncall@larkspur.example")
+
+
+def test_a_gap_on_the_coverage_page_is_assigned_in_bulk_and_undone(open_page, retail):
+    page, table = open_page(), in_google(retail, "sandbox", "black_friday_forecast")
+    page.goto("/coverage?project=larkspur-analytics&dataset=sandbox")
+    expect(page.locator("#trend .point")).to_have_count(2)
+    page.get_by_role("link", name="without an owner").click()
+    page.get_by_label("Team").fill("Trading")
+    page.get_by_role("button", name="Preview").click()
+    page.get_by_role("button", name="Apply to").click()
+    eventually(lambda: retail.estate.aspect_data(table, OWNERSHIP) == {"team": "Trading"})
+    page.get_by_role("button", name="Undo").click()
+    eventually(lambda: retail.estate.aspect_data(table, OWNERSHIP) is None)
+
+
+def test_an_admin_defines_a_type_and_fills_in_its_form_for_a_column(open_page, retail):
+    page = open_page()
+    page.goto("/setup/aspect-types/new")
+    page.get_by_label("Id", exact=True).fill("masking")
+    page.locator("[name='f/fields/0/name']").fill("methods")
+    page.get_by_label("Kind").select_option("choice")
+    page.get_by_label("Holds").select_option("a list")
+    page.get_by_label("Choices").fill("HASH, DROP")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Saved Masking.")).to_be_visible()
+    open_table(page, "fct_payments")
+    page.get_by_role("link", name="Aspects of method").click()
+    page.get_by_role("link", name="Attach Masking").click()
+    page.get_by_role("button", name="Add to Methods").click()
+    page.get_by_label("Methods 1", exact=True).select_option("DROP")
+    page.get_by_role("button", name="Save").click()
+    table, key = (
+        in_google(retail, "finance", "fct_payments"),
+        "larkspur-analytics.global.masking@Schema.method",
+    )
+    eventually(lambda: retail.estate.aspect_data(table, key) == {"methods": ["DROP"]})
