@@ -35,14 +35,12 @@ class CompiledQuery(Generic[Row]):
         ]
 
     def rows(self, *parameters: Any) -> list[Row]:
-        return [self._row(values) for values in rows_of(self._sql, [*self._parameters, *parameters])]
+        return [self._row(list(values)) for values in rows_of(self._sql, [*self._parameters, *parameters])]
 
-    def _row(self, values: tuple[Any, ...]) -> Any:
+    def _row(self, values: list[Any]) -> Any:
         row = None
-        if self._json:
-            values = tuple(
-                orjson.loads(each) if each and at in self._json else each for at, each in enumerate(values)
-            )
+        for at in self._json:
+            values[at] = values[at] and orjson.loads(values[at])
         for relation, model, columns in self._parts:
             instance = model.__new__(model)
             instance.__dict__.update({name: values[at] for at, name in columns}, _state=ModelState())

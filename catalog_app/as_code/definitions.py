@@ -13,6 +13,7 @@ from catalog_app.ownership.claims import team_key
 from catalog_app.ownership.models import OwnershipPolicy, Team
 from portal.as_code.kinds import Document, Kind, Outcome, check_keys
 from portal.as_code.yaml_files import Located
+from portal.errors import PortalError
 
 Files = Iterator[tuple[list[str], Document]]
 _TEAM_TEXTS, _TEAM_LISTS = ("description", "on_call"), ("contacts", "members")
@@ -38,6 +39,12 @@ def apply_teams(document: Located, outcome: Outcome) -> None:
         changes: dict[str, Any] = {key: text_at(given, key) for key in _TEAM_TEXTS if key in given}
         changes |= {key: texts_at(given, key) for key in _TEAM_LISTS if key in given}
         with located(listed, name):
+            merged_into = Team.objects.filter(aliases__key=team_key(name)).first()
+            # With the other among its aliases, the file means to rename the team.
+            if merged_into and merged_into.key not in map(team_key, texts_at(given, "aliases")):
+                raise PortalError(
+                    f"{name} has been merged into {merged_into.name}. Separate it, or leave it out."
+                )
             team = teams.change_team(teams.add_team(name, actor=None), actor=None, name=name, **changes)
             if "aliases" in given:
                 _set_aliases(team, texts_at(given, "aliases"))

@@ -15,21 +15,20 @@ _CLASSIFIES = re.compile(
 _HARMLESS = re.compile(
     r"public|internal|open|none|no|false|low|unclassified|(non|not|no)[-_ ]?(sensitive|pii|personal)"
 )
+_LEVELS = ("level", "class", "tier", "category")
 
 
 def marks_sensitive(aspect_type: AspectType, data: Data) -> bool:
     if aspect_type.marks_sensitive != AspectType.Marks.AUTO:
         return aspect_type.marks_sensitive == AspectType.Marks.ALWAYS
-    values = {name.lower(): value for name, value in data.items() if not is_blank(value)}
-    harmless = {name for name, value in values.items() if _HARMLESS.fullmatch(as_text(value).lower())}
-    if telling := {name for name in values if _CLASSIFIES.search(name)}:
-        return bool(telling - harmless)
-    if not _CLASSIFIES.search(aspect_type.type_id.lower()):
-        return False
-    # A level such as PUBLIC clears the column. One false among other values does not.
-    return not any(isinstance(values[name], str) for name in harmless) and (
-        not values or len(harmless) < len(values)
-    )
+    values = {name.lower(): as_text(value).lower() for name, value in data.items() if not is_blank(value)}
+    harmless = {name for name in values if _HARMLESS.fullmatch(values[name])}
+    telling = {name for name in values if _CLASSIFIES.search(name)}
+    if _CLASSIFIES.search(aspect_type.type_id.lower()):
+        telling |= {name for name in values if name in _LEVELS}
+        # Without a level, only values that are all harmless clear the column: masking NONE does not.
+        return bool((telling or values.keys()) - harmless) or not values
+    return bool(telling - harmless)
 
 
 def reasons_by_path(aspects: list[Aspect], policy_tags: Mapping[str, list[str]]) -> dict[str, list[str]]:

@@ -1,8 +1,10 @@
 """The ways to start a bulk change. Each ends in a preview, and changes nothing."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import orjson
 from django.db import transaction
 
 from catalog_app.aspects.attaching import editable_types, type_among
@@ -12,7 +14,7 @@ from catalog_app.aspects.models import AspectType
 from catalog_app.bulk import running
 from catalog_app.bulk.models import BulkChange, BulkRow
 from catalog_app.entries.models import Entry, EntryQuerySet
-from catalog_app.ownership.claims import ADDRESS, DEFAULT_FIELDS
+from catalog_app.ownership.claims import ADDRESS, DEFAULT_FIELDS, addresses_in
 from catalog_app.ownership.models import Team
 from catalog_app.ownership.permissions import check_maintains_anything, check_speaks_for_team
 from catalog_app.ownership.teams import likely_spellings, team_called
@@ -95,6 +97,8 @@ def draft_for_entries(
     owner = _owner_values(values)
     if not aspects and ("team" not in owner if origin != Origin.SEARCH else not owner):
         raise InvalidFields({"team": "Name a team."})
+    if b"\\u0000" in orjson.dumps(aspects):
+        raise InvalidFields({"aspects": "A value holds a NUL character."})
     known = editable_types(actor)
     types = {text: type_among(known, text) for text in aspects or {}}
     for each in types.values():
@@ -126,9 +130,8 @@ def draft_for_search(
     actor: User,
     aspects: Mapping[str, dict[str, Any]] | None = None,
 ) -> BulkChange:
-    """For every result, however many, and as typed: a guess at a typo is no ground for a change."""
     return draft_for_entries(
-        all_matches(actor, text, filters, correct=False), values, actor=actor, aspects=aspects
+        all_matches(actor, text, filters, to_change=True), values, actor=actor, aspects=aspects
     )
 
 
@@ -154,10 +157,21 @@ def draft_handover(giver: str, successor: str, *, actor: User | None, on_call: s
         if owned and not rows:
             check_speaks_for_team(actor, team)
         owner = {"owner": _owner_values({"team": successor, "on_call": on_call})}
-        rows = {pk: BulkRow(entry_id=pk, wanted=owner) for pk in owned} | rows
+        rows |= {
+            pk: BulkRow(entry_id=pk, wanted=(rows[pk].wanted if pk in rows else {}) | owner) for pk in owned
+        }
+    notes = _teams_naming(address, actor)
     if not rows:
-        raise InvalidFields({"giver": f"No entry names {giver[:200] or 'that'} as its team or a contact."})
-    return _draft(title, Origin.HANDOVER, list(rows.values()), actor)
+        raise InvalidFields(
+            {"giver": " ".join([f"No entry names {giver[:200] or 'that'} as its team or a contact.", *notes])}
+        )
+    return _draft(title, Origin.HANDOVER, list(rows.values()), actor, notes=notes)
+
+
+def _teams_naming(address: str, actor: User | None) -> list[str]:
+    teams = (Team.objects.visible_to(actor) if actor else Team.objects.all()).filter(is_curated=True)
+    names = [team.name for team in teams if address in addresses_in([team.on_call, team.contacts])]
+    return [f"The page of {', '.join(names)} also names {address}. Change it there."] if names else []
 
 
 def draft_from_file(content: bytes, name: str, *, actor: User | None) -> BulkChange:
@@ -213,12 +227,14 @@ def _row(
     cells, name = row.cells, row.cells["table"]
     if not name:
         return _unreadable(sheet.problem(row, "table", "It names no table."))
-    if cells.get("dataset") and "." not in name and "/" not in name:
-        name = ".".join(filter(None, [cells.get("project"), cells["dataset"], name]))
+    place = {part: cells[part] for part in ("project", "dataset") if cells.get(part)}
+    if not re.search("[/:`]", name) and name.count(".") < 2 and name != ".".join(place.values()):
+        parts = [*([] if "." in name else [place.get("dataset")]), name]
+        name = ".".join(filter(None, [place.get("project"), *parts])) if all(parts) else name
     aspects: dict[str, dict[str, str]] = {}
     for header, (aspect_type, field) in extras.items():
         if cells[header]:
             aspects.setdefault(aspect_type.key, {})[field] = cells[header]
     owner = {role: cells[role] for role in DEFAULT_FIELDS if cells.get(role)}
-    wanted = {"owner": owner, "aspects": aspects, "headers": headers}
+    wanted = {"owner": owner, "aspects": aspects, "headers": headers, "place": place}
     return BulkRow(number=row.number, name=name, column=cells.get("column", ""), wanted=wanted)

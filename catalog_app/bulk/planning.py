@@ -9,7 +9,7 @@ from catalog_app.aspects.merge import Data, applied, real_changes, value_at
 from catalog_app.aspects.models import AspectType
 from catalog_app.bulk.models import BulkRow
 from catalog_app.entries.models import Entry
-from catalog_app.ownership.claims import ADDRESS, RULE_NAMES, team_key, winning
+from catalog_app.ownership.claims import ADDRESS, RULE_NAMES, addresses_in, team_key, winning
 from catalog_app.ownership.editing import fitted_changes, target_among
 from catalog_app.ownership.models import Team
 from catalog_app.ownership.rules import OwnershipRules
@@ -41,7 +41,7 @@ class Planner:
                 raise InvalidFields(
                     {"column": "A column has no owner of its own. Leave this or the team empty."}
                 )
-            aspect, changes = self._owner(entry, values)
+            aspect, changes = self._owner(entry, values, is_pinned="pinned" in row.wanted)
             _, earlier = planned.get(aspect.type.key, (aspect, {}))
             planned[aspect.type.key] = aspect, earlier | changes
         for key, fields in row.wanted.get("aspects", {}).items():
@@ -73,12 +73,16 @@ class Planner:
             self._teams[key] = found and (found.merged_into or found)
         return self._teams[key]
 
-    def _owner(self, entry: Entry, values: dict[str, Any]) -> tuple[Aspect, Data]:
+    def _owner(self, entry: Entry, values: dict[str, Any], *, is_pinned: bool) -> tuple[Aspect, Data]:
         target = target_among(entry, self._editor.aspects[entry.pk], self._rules)
         values, team_field = dict(values), target.mapped["team"]
         team = self._team(values["team"]) if "team" in values else entry.team
         moves = "team" in values and (team is None or team != entry.team)
-        if not moves:
+        if is_pinned and not moves:
+            values = (
+                {"on_call": entry.on_call} if entry.on_call and "on_call" in target.mapped else {}
+            ) | values
+        elif not moves:
             values.pop("team", None)
             if values.get("on_call") == entry.on_call:
                 del values["on_call"]
@@ -119,9 +123,7 @@ class Planner:
                 )
                 identities = [
                     {key: value for key, value in one.items() if key == "role"} | named
-                    if isinstance(one, dict)
-                    and address
-                    in (str(one.get("id", "")).strip().lower(), str(one.get("name", "")).strip().lower())
+                    if isinstance(one, dict) and address in addresses_in(one)
                     else one
                     for one in listed
                 ]

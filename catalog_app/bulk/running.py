@@ -15,8 +15,9 @@ from catalog_app.bulk.planning import Planner, Step, keeps_empty_after_undo
 from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.editing import target_among
-from catalog_app.ownership.permissions import check_maintains
+from catalog_app.ownership.permissions import check_maintains, maintains, speaks_for_team
 from catalog_app.ownership.rules import PORTAL_TYPE, OwnershipRules
+from catalog_app.ownership.teams import team_called
 from portal.accounts.models import User
 from portal.audit import log
 from portal.bulk import update_rows
@@ -105,9 +106,37 @@ def advance(change_id: int) -> bool:
     else:
         _edit(change, rows, types)
     update_rows(rows, ["state", "entry", "name", "team_before", "steps", "message"])
+    if is_last and change.state == State.CHECKING and change.origin == change.Origin.FILE:
+        is_last = not _pin_what_would_follow(change)
     if is_last:
         BulkChange.objects.filter(pk=change.pk).update(state=end)
     return is_last
+
+
+def _pin_what_would_follow(change: BulkChange) -> int:
+    """If the file moves a dataset, a table that it leaves with the old team must name that team itself."""
+    naming = change.rows.filter(wanted__owner__has_key="team")
+    moved = naming.filter(state=RowState.READY).values("entry")
+    staying = naming.filter(state__in=[RowState.READY, RowState.UNCHANGED], entry__inherited_from__in=moved)
+    rows = list(staying.exclude(wanted__has_key="pinned"))
+    for row in rows:
+        row.wanted["pinned"], row.state, row.steps = True, RowState.UNCHECKED, []
+    update_rows(rows, ["wanted", "state", "steps"])
+    return len(rows)
+
+
+def _check_may_go_on(change: BulkChange, row: BulkRow, entry: Entry, moved: set[int | None]) -> None:
+    actor = change.acting
+    if change.state == State.UNDOING:
+        # An undo takes back what was given away.
+        if not maintains(actor, entry) and not speaks_for_team(
+            actor, getattr(team_called(row.team_before), "pk", None)
+        ):
+            raise NotAllowed("You are no longer a member of the team that had it.")
+    elif entry.inherited_from_id not in moved:
+        check_maintains(actor, entry)
+        if (now := entry.team.name if entry.team else "") != row.team_before:
+            raise StateConflict(f"Since then, its owner was changed to {now or 'nobody'}.")
 
 
 def _told(row: BulkRow, error: PortalError) -> str:
@@ -141,6 +170,9 @@ def _check(change: BulkChange, rows: list[BulkRow], types: dict[str, AspectType]
         row.name, row.team_before = entry.unique_label, entry.team.name if entry.team else ""
         first = first_rows.setdefault((entry.pk, row.column.lower()), row)
         try:
+            for part, said in row.wanted.get("place", {}).items():
+                if said.lower() != getattr(entry, part).lower():
+                    raise InvalidFields({part: f"{row.name} is not in {said[:200]}."})
             if first is not row:
                 _refuse_if_they_differ(first, row)
             elif steps := planner.steps_for(row, entry):
@@ -153,7 +185,7 @@ def _check(change: BulkChange, rows: list[BulkRow], types: dict[str, AspectType]
 
 def _refuse_if_they_differ(first: BulkRow, row: BulkRow) -> None:
     """Neither is applied, since nothing says which is meant."""
-    if first.wanted != row.wanted:
+    if any(first.wanted.get(key) != row.wanted.get(key) for key in ("owner", "aspects")):
         cause = (
             "Row {} gives other values for " + row.name.replace("{", "{{").replace("}", "}}") + ". Keep one."
         )
@@ -171,12 +203,15 @@ def _edit(change: BulkChange, rows: list[BulkRow], types: dict[str, AspectType])
         (row.entry_id for row in rows if row.entry_id), actor=actor, batch=change.batch, is_vetted=True
     )
     rules = OwnershipRules()
+    parents = {entry.inherited_from_id for entry in editor.entries.values()} - {None}
+    # Their tables have another owner than in the preview, by this very change.
+    moved = set(
+        change.rows.filter(entry__any=parents, state=RowState.APPLIED).values_list("entry", flat=True)
+    )
     for row in rows:
         entry = editor.entries[row.entry_id or 0]
         try:
-            # An earlier row may have moved the entry's dataset, and an undo takes back what was given away.
-            if not is_undo and (not entry.team or entry.inherited_from is None):
-                check_maintains(actor, entry)
+            _check_may_go_on(change, row, entry, moved)
             edits = []
             for step in row.steps:
                 step = _where_it_is_now(step, entry, editor, rules) if is_undo else step

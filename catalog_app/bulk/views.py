@@ -73,7 +73,7 @@ def assign_results(request: PageRequest) -> HttpResponse:
         with errors_on(form):
             return redirect(drafting.draft_for_search(text, filters, form.cleaned_data, actor=user))
     with errors_as_messages(request):
-        count = len(all_matches(user, text, filters, correct=False))
+        count = len(all_matches(user, text, filters, to_change=True))
     context = {
         "form": form,
         "count": count,

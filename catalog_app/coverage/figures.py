@@ -76,6 +76,9 @@ def total_of(rows: list[Coverage]) -> Coverage:
 def trend(user: User, now: Coverage, **within: Any) -> list[Coverage]:
     """The days on which something moved, and today as it stands."""
     today, running, points = timezone.now().date(), Coverage(0, 0, 0), []
+    if "team_id" in within:
+        team_id = within.pop("team_id")
+        within["team_id__in"] = Team.objects.filter(Q(pk=team_id) | Q(merged_into=team_id)).values("pk")
     steps = (
         CoverageStep.objects.visible_to(user)
         .filter(day__lt=today, **within)

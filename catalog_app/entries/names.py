@@ -155,6 +155,8 @@ def read_pasted_name(text: str) -> EntryName | TableName | None:
 
 
 def _read_link(link: str) -> EntryName | TableName | None:
+    if "%00" in link:
+        return None
     try:
         url = urlsplit(link)
     except ValueError:

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Iterable
 
-from django.db import connection
+from portal.bulk import rows_of
 
 # A new shard takes over the family's confirmation, or the table would be due for review every day.
 _RANK = """
@@ -28,6 +28,10 @@ def rank_shards(families: Iterable[uuid.UUID]) -> list[int]:
     """Returns the ids of the entries that changed."""
     if not (keys := list(families)):
         return []
-    with connection.cursor() as cursor:
-        cursor.execute(_RANK, [keys])
-        return [pk for (pk,) in cursor.fetchall()]
+    return [pk for (pk,) in rows_of(_RANK, [keys])]
+
+
+def has_older_shards() -> bool:
+    return bool(
+        rows_of("SELECT 1 FROM catalog_app_entry WHERE family IS NOT NULL AND is_older_shard LIMIT 1", [])
+    )

@@ -104,7 +104,7 @@ def decisions_as_csv(user: User, first_day: date | None, last_day: date | None) 
             ),
             *(each.team_before, each.wanted["owner"]["team"], each.change.author_name, None, None),
         ]
-        for each in moves.select_related("change").order_by("change__applied_at", "id").iterator(1000)
+        for each in moves.select_related("change__author").order_by("change__applied_at", "id").iterator(1000)
     )
     rows = heapq.merge(confirmed, reassigned, key=itemgetter(0))
     return csv_download(f"ownership-decisions-{timezone.now():%Y-%m-%d}.csv", _DECISIONS, rows)

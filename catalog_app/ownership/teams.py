@@ -117,6 +117,11 @@ def _renamed(team: Team, name: str, actor: User | None) -> Team:
     ):
         raise InvalidFields({"name": f"Another team is called {name}. To join them, merge this one into it."})
     successor.name, successor.merged_into = name, None
+    successor.description, successor.on_call, successor.contacts = (
+        team.description,
+        team.on_call,
+        team.contacts,
+    )
     successor.save()
     return merge_teams(team, successor, actor=actor)
 
@@ -151,13 +156,19 @@ def merge_teams(spelling: Team, into: Team, *, actor: User | None) -> Team:
 
 @transaction.atomic
 def separate_alias(alias: Team, *, actor: User | None) -> None:
-    """Makes a merged spelling a team again, with the members that it had."""
+    """Makes a merged spelling a team again, and takes back the members and confirmations that it brought."""
     hold_until_commit(Lock.CATALOG)
     team = Team.objects.filter(aliases=alias).first()
     if team is None:
         raise StateConflict(f"{alias.name} is not merged into another team.")
     before = described(team)
     Team.objects.filter(pk=alias.pk).update(merged_into=None)
+    for merge in log.records_about(team).filter(action="team.merged"):
+        was, became = merge.before or {}, merge.after or {}
+        if alias.name in {*became["aliases"]} - {*was["aliases"]}:
+            team.members.remove(*alias.members.exclude(username__in=was["members"]))
+            break
+    Confirmation.objects.filter(team=team, team_name=alias.name).update(team=alias)
     log.record("team.separated", team, team.name, actor, before=before, after=described(team))
     _refresh_entries_of(team)
 

@@ -1,6 +1,7 @@
 """Indexes an import's new entries beside the import, on another core and without the catalog lock."""
 
 import contextlib
+import functools
 import multiprocessing
 import os
 import time
@@ -13,12 +14,19 @@ from catalog_app.entries.columns import columns_of
 from catalog_app.entries.models import Entry
 from catalog_app.search.documents import Indexer, learn_terms
 from catalog_app.search.models import SearchDocument
+from portal.compiled import CompiledQuery
 from portal.work import jobs
 from portal.work.jobs import JobContext
 from portal.work.models import Job
 
 JOB = "catalog.index_entries"
 _UNUSED = ("claims", "ancestors", "resource", "name", "digest", "name_key", "fqn_key", "first_seen_at")
+
+
+@functools.cache
+def _unlocked() -> CompiledQuery[Entry]:
+    free = Entry.objects.select_for_update(no_key=True, skip_locked=True).defer(*_UNUSED)
+    return CompiledQuery(free, "id = ANY(%s)")
 
 
 def index_entries(context: JobContext) -> Iterator[None]:
@@ -28,10 +36,7 @@ def index_entries(context: JobContext) -> Iterator[None]:
     while checkpoint["left"]:
         with context.commit():
             # It never waits for a row, so it cannot deadlock with a writer.
-            free = Entry.objects.filter(pk__any=checkpoint["left"]).select_for_update(
-                no_key=True, skip_locked=True
-            )
-            entries = {entry.pk: entry for entry in free.defer(*_UNUSED)}
+            entries = {entry.pk: entry for entry in _unlocked().rows(checkpoint["left"])}
             indexed = set(
                 SearchDocument.objects.filter(entry__any=list(entries)).values_list("entry", flat=True)
             )

@@ -84,7 +84,10 @@ def draw(
         if (tier.is_broad or is_early) and condition.query and not is_narrowed:
             drawn = meeting(every([condition, Condition(quoted(terms.SAMPLE))]), number, room + 1)
         # A sample this large shows that the tier has far more than there is room for.
-        is_cut = len(drawn) > room or len(drawn) >= max(_TELLING_SAMPLE, 1.5 * room / terms.SAMPLED_ONE_IN)
+        is_telling = len(drawn) >= max(_TELLING_SAMPLE, 1.5 * room / terms.SAMPLED_ONE_IN)
+        is_cut = len(drawn) > room or (
+            is_telling and bool(match.meanings) and (bool(enough) or len(found) + len(drawn) >= _FIRST_PAGES)
+        )
         if not is_cut:
             drawn += meeting(every([condition, _other_than(drawn)]), number, room + 1 - len(drawn))
         if is_cut or len(drawn) > room:

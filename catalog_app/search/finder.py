@@ -7,26 +7,22 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from catalog_app.entries.lookup import entries_named
-from catalog_app.entries.models import Entry
-from catalog_app.entries.names import TableName, read_pasted_name
+from catalog_app.entries.shards import has_older_shards
 from catalog_app.search import candidates
 from catalog_app.search.candidates import Candidate
 from catalog_app.search.facets import facets_of, filter_condition
 from catalog_app.search.matching import EXACT_NAME, Match, Matcher
+from catalog_app.search.subject import Subject, subject_of
 from catalog_app.search.syntax import (
     LONGEST_QUERY,
-    MOST_PARTS,
-    Node,
     Predicate,
     QueryError,
     Word,
     leaves_of,
-    parse,
 )
 from catalog_app.search.terms import Condition, every
 from catalog_app.search.vocabulary import corrections_of
-from catalog_app.search.words import without_accents, words_in
+from catalog_app.search.words import without_accents
 from portal.accounts.models import User
 from portal.accounts.scopes import hidden_scope_ids
 from portal.errors import InvalidFields
@@ -35,15 +31,7 @@ MOST_CANDIDATES = 500
 _PASTED = -1
 _FACETED = operator.attrgetter("project", "dataset", "kind", "team_id", "described", "sensitive")
 _MOST_WORDS_CORRECTED = 6
-_QUESTION = re.compile(
-    r"(?:who(?: owns|(?:['\u2019]s| is) (?:on.?call for|responsible for|the owner of)"
-    r"| do i (?:page|ask) (?:for|about))|(?:the )?owner of) "
-    r"(?:the )?(?:(?:table|dataset|view) )?(.+?)(?: (?:table|dataset|view))? ?\?*",
-    re.I,
-)
-_IN_SQL = re.compile(r"(?:select\b.*?\b)?from (`[^`]+`(?:\.[\w`-]+)*|[\w-]+(?:[.:][\w*`-]+)+).*", re.I)
-_LOOKS_QUALIFIED = re.compile(r"\S*[.:/`$*]\S*|`.+`;?")
-_DATE_LIKE = re.compile(r"\d{6}")
+_DATE_LIKE = re.compile(r"(?<!\d)(?:19|20)\d\d(?:0[1-9]|1[0-2])\d{0,2}(?!\d)")
 _DRAWN_PER_SUGGESTION = 8
 _NO_ORGANISATIONS = "orgid is ignored, because entries do not say which organisation they are in."
 
@@ -59,21 +47,33 @@ class BadQuery(InvalidFields):
 class Found:
     """Which entries match, before any of them is read."""
 
+    subject: Subject = field(default_factory=lambda: Subject(""))
     ranked: list[Candidate] = field(default_factory=list)
     capped: bool = False
     corrected: str = ""
-    is_question: bool = False
     match: Match | None = None
     predicates: list[Predicate] = field(default_factory=list)
 
+    @property
+    def is_a_miss(self) -> bool:
+        """It names a table that is not there, so the results are other tables."""
+        return bool(self.subject.missing) and not self.corrected
+
+    @property
+    def wants_answer(self) -> bool:
+        return self.subject.around is not None and not self.is_a_miss
+
     def is_exact(self, candidate: Candidate) -> bool:
-        if self.ranked[0].tier == _PASTED:
+        if self.subject.pasted or self.is_a_miss:
             return candidate.tier == _PASTED
         return candidate.tier == EXACT_NAME and bool(self.match and self.match.meanings)
 
     @property
     def notes(self) -> list[str]:
-        return [_NO_ORGANISATIONS] * any(each.key == "orgid" for each in self.predicates)
+        # Two parts may as well be a nested column, or the start of a name.
+        is_said = self.is_a_miss and (self.subject.is_full_name or self.subject.around is not None)
+        missing = [f"The catalog has no {self.subject.missing[:300]}."] * is_said
+        return missing + [_NO_ORGANISATIONS] * any(each.key == "orgid" for each in self.predicates)
 
     @property
     def facets(self) -> dict[str, list[dict[str, Any]]]:
@@ -86,79 +86,72 @@ def find(
     """With `enough`, only about that many of the best are looked for. Raises BadQuery."""
     if len(text) > LONGEST_QUERY:
         raise BadQuery(QueryError(f"A search has at most {LONGEST_QUERY:,} characters."), "")
-    text = " ".join(text.split())
-    question = _QUESTION.fullmatch(text)
-    subject = question[1] if question else text
+    subject = subject_of(user, " ".join(text.split()))
     limits = every([candidates.visible_to(user), filter_condition(filters)])
     try:
-        found = _find(user, subject, limits, correct, enough)
+        return _find(user, subject, limits, correct, enough)
     except QueryError as error:
-        raise BadQuery(error, subject) from error
-    found.is_question = bool(question)
-    if found.corrected and question:
-        found.corrected = text[: question.start(1)] + found.corrected + text[question.end(1) :]
-    return found
+        raise BadQuery(error, subject.text) from error
 
 
-def _find(user: User, text: str, limits: Condition, correct: bool, enough: int | None) -> Found:
-    pasted, node = _read(user, text)
-    named = Condition("", "entry_id = ANY(%s)", ([entry.pk for entry in pasted],))
-    first = sorted(candidates.meeting(every([limits, named]), _PASTED, len(pasted))) if pasted else []
-    if node is None:
-        return Found(first)
+def _find(user: User, subject: Subject, limits: Condition, correct: bool, enough: int | None) -> Found:
+    named = Condition("", "entry_id = ANY(%s)", ([entry.pk for entry in subject.pasted],))
+    first = (
+        sorted(candidates.meeting(every([limits, named]), _PASTED, len(subject.pasted)))
+        if subject.pasted
+        else []
+    )
+    if (node := subject.node()) is None:
+        return Found(subject, first)
     # Only a date in the search can be about one particular shard.
-    draw = functools.partial(candidates.draw, limits=limits, all_shards=bool(_DATE_LIKE.search(text)))
-    matcher, most = Matcher(node, user), enough * _DRAWN_PER_SUGGESTION if enough else MOST_CANDIDATES
-    match, corrected = matcher.match({}), ""
+    all_shards = bool(_DATE_LIKE.search(subject.text)) and not first
+    matcher = Matcher(node, user)
+    # Without words there is less to do for each result.
+    most = enough * _DRAWN_PER_SUGGESTION if enough else MOST_CANDIDATES * (1 if matcher.words else 2)
+    draw = functools.partial(candidates.draw, limits=limits, all_shards=all_shards, most=most, enough=enough)
+    found = Found(subject, match=(match := matcher.match({})))
+    found.predicates = [leaf for leaf in leaves_of(node, wanted_only=True) if isinstance(leaf, Predicate)]
     # Whoever types a table's very name does not mean its words, scattered over other tables' columns.
-    if (
-        isinstance(node, Word)
-        and len(matcher.words) > 1
-        and not enough
-        and (first or candidates.meeting(every([limits, match.tiers[EXACT_NAME].condition]), 0, 1))
+    is_one_name = isinstance(node, Word) and len(matcher.words) > 1 and not enough
+    if is_one_name and (
+        first or candidates.meeting(every([limits, match.tiers[EXACT_NAME].condition]), 0, 1)
     ):
-        match = match.narrowed()
-    drawn, capped = draw(match, most=most, enough=enough)
-    doubts = {"hides": bool(hidden_scope_ids(user)), "is_filtered": bool(limits.query)}
-    if correct and not drawn and not first and (meant := _meant(matcher, node, draw, **doubts)):
-        match = matcher.match({typed: [word] for typed, word in meant.items()})
-        drawn, capped = draw(match, most=most, enough=enough)
-        corrected = _respelt(text, meant) if drawn else ""
-    predicates = [leaf for leaf in leaves_of(node, wanted_only=True) if isinstance(leaf, Predicate)]
-    return Found(_one_of_each_family(first, drawn), capped, corrected, match=match, predicates=predicates)
+        found.match = match.narrowed()
+    drawn, found.capped = draw(found.match)
+    if (
+        not drawn
+        and not first
+        and not all_shards
+        and (found.predicates or not matcher.unknown_words)
+        and has_older_shards()
+    ):
+        drawn, found.capped = draw(found.match, all_shards=True)
+    if correct and not drawn and not first:
+        doubts_known = bool(hidden_scope_ids(user)) or not (matcher.unknown_words or limits.query)
+        if meant := _meant(matcher, draw, doubts_known=doubts_known):
+            found.match = matcher.match({typed: [word] for typed, word in meant.items()})
+            drawn, found.capped = draw(found.match)
+            found.corrected = _respelt(subject.text, meant).join(subject.around or ("", "")) if drawn else ""
+    found.ranked = _one_of_each_family(first, drawn)
+    return found
 
 
 def _one_of_each_family(first: list[Candidate], drawn: list[Candidate]) -> list[Candidate]:
     distinct: dict[object, Candidate] = {each.family or each.entry_id: each for each in first}
     for each in drawn:
-        distinct.setdefault(each.family or each.entry_id, each)
+        shown = distinct.setdefault(each.family or each.entry_id, each)
+        if shown.tier == each.tier and shown.name_words < each.name_words:
+            distinct[each.family] = each
     return list(distinct.values())
 
 
-def _read(user: User, text: str) -> tuple[list[Entry], Node | None]:
-    """The entries that the text names outright, and what to search for besides."""
-    text = in_sql[1] if (in_sql := _IN_SQL.fullmatch(text)) else text
-    name = read_pasted_name(text) if _LOOKS_QUALIFIED.fullmatch(text) else None
-    is_link = text.startswith(("https://", "http://", "//", "projects/", "bigquery:"))
-    entries = Entry.objects.visible_to(user).live().only("short_name", "dataset")
-    pasted = entries_named(entries, text) if name or _LOOKS_QUALIFIED.fullmatch(text) else []
-    if pasted:
-        words = words_in(pasted[0].short_name)
-        return pasted, Word(pasted[0].short_name) if 0 < len(words) <= MOST_PARTS else None
-    if is_link and isinstance(name, TableName):
-        return [], Word(name.table or name.dataset)
-    return [], parse(text)
+def _meant(matcher: Matcher, draw: Callable[..., Any], *, doubts_known: bool) -> dict[str, str]:
+    """For the misspelt words, the ones that give results that the reader may see.
 
-
-def _meant(
-    matcher: Matcher, node: Node, draw: Callable[..., Any], *, hides: bool, is_filtered: bool
-) -> dict[str, str]:
-    """For the misspelt words, the ones that give results that the reader may see."""
-    loose = [leaf for leaf in leaves_of(node, wanted_only=True) if isinstance(leaf, Word)]
-    words = list(dict.fromkeys(word for leaf in loose for word in words_in(leaf.text)))
-    unknown = [word for word in words if not matcher.meanings[word].is_known]
-    # A known word may be a slip too, or be known only from hidden entries.
-    suspects = words if hides or not (unknown or is_filtered) else unknown
+    A known word may be a slip too, or be known only from hidden entries.
+    """
+    words, unknown = matcher.loose_words, matcher.unknown_words
+    suspects = words if doubts_known else unknown
     if len(suspects) > _MOST_WORDS_CORRECTED:
         return {}
     near = {word: corrections_of(word, far=word in unknown or len(words) == 1) for word in suspects}
@@ -181,14 +174,25 @@ def _respelt(text: str, meant: dict[str, str]) -> str:
 
 
 def browsed(user: User, filters: Mapping[str, str]) -> Condition:
-    return every([candidates.visible_to(user), filter_condition(filters), candidates.NEWEST_BY_COLUMN])
+    return every([candidates.visible_to(user), filter_condition(filters)])
 
 
-def all_matches(user: User, text: str, filters: Mapping[str, str], *, correct: bool = True) -> list[int]:
-    """The ids of every result and every shard, however many: the ranked ones first."""
-    limits = every([candidates.visible_to(user), filter_condition(filters)])
+def all_matches(
+    user: User, text: str, filters: Mapping[str, str], *, correct: bool = True, to_change: bool = False
+) -> list[int]:
+    """The ids of every result and every shard, however many: the ranked ones first.
+
+    With `to_change`, nothing is guessed: no typo is corrected, and a pasted name stands for itself alone.
+    """
+    limits = browsed(user, filters)
     if not text.strip():
         return list(candidates.in_order_of_name(limits))
-    found = find(user, text, filters, correct=correct)
+    found = find(user, text, filters, correct=correct and not to_change)
+    subject = found.subject
+    if to_change and (subject.pasted or subject.is_full_name):
+        ids = [each.pk for each in subject.pasted]
+        families = [each.family for each in subject.pasted if each.family] * subject.names_shards
+        named = Condition("", "(entry_id = ANY(%s::bigint[]) OR family = ANY(%s::uuid[]))", (ids, families))
+        return list(candidates.in_order_of_name(every([limits, named])))
     rest = candidates.in_order_of_name(every([found.match.condition, limits])) if found.match else ()
     return list(dict.fromkeys([*(each.entry_id for each in found.ranked), *rest]))

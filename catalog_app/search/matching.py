@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from catalog_app.search import terms
 from catalog_app.search.predicates import condition_for
@@ -31,7 +31,7 @@ from catalog_app.search.terms import (
     has,
 )
 from catalog_app.search.vocabulary import Meaning, meanings_of
-from catalog_app.search.words import forms_of, without_layer, words_in
+from catalog_app.search.words import forms_of, runs_in, without_layer
 from portal.accounts.models import User
 
 # Places among the tiers.
@@ -64,13 +64,21 @@ class Matcher:
     def __init__(self, node: Node, user: User) -> None:
         self._node, self._user = node, user
         texts = [leaf for leaf in leaves_of(node) if not isinstance(leaf, Predicate)]
-        words = [word for leaf in texts for word in words_in(leaf.text)]
-        if len(set(words)) > MOST_PARTS:
+        runs = [run for leaf in texts for run in runs_in(leaf.text)]
+        if len({word for run in runs for word in run}) > MOST_PARTS:
             raise QueryError(f"A search has at most {MOST_PARTS} words and predicates.")
-        self.meanings = meanings_of(words)
+        self.meanings = meanings_of(word for run in runs for word in (*run, "".join(run)))
         wanted = [leaf for leaf in leaves_of(node, wanted_only=True) if not isinstance(leaf, Predicate)]
-        self.words = [word for leaf in wanted for word in words_in(leaf.text)]
+        self.words = [word for leaf in wanted for word in self._words_in(leaf.text)]
+        loose = (word for leaf in wanted if isinstance(leaf, Word) for word in self._words_in(leaf.text))
+        self.loose_words = list(dict.fromkeys(loose))
+        self.unknown_words = [word for word in self.loose_words if not self.meanings[word].is_known]
         self._predicates: dict[Predicate, Condition] = {}
+
+    def _words_in(self, text: str) -> list[str]:
+        """PayPal is one word if the catalog has paypal. That word's parts then find PayPal too."""
+        runs = [["".join(run)] if self.meanings["".join(run)].forms else run for run in runs_in(text)]
+        return [word for run in runs for word in run]
 
     def match(self, instead: dict[str, list[str]]) -> Match:
         """`instead` gives, for a misspelt word, the words that may be meant."""
@@ -91,7 +99,7 @@ class Matcher:
         loose = [part for part in parts if isinstance(part, Word)]
         others = every(self._condition(part, meanings) for part in parts if part not in loose)
         by_words = every(self._condition(part, meanings) for part in loose)
-        is_plain = sum(len(words_in(part.text)) for part in loose) == len(self.words)
+        is_plain = sum(len(self._words_in(part.text)) for part in loose) == len(self.words)
         condition = every([by_words, others])
 
         def tier(query: str, *, has_all: bool = True, is_broad: bool = False) -> Tier:
@@ -145,10 +153,17 @@ class Matcher:
             return inner if is_idle else terms.negated(inner)
         if isinstance(node, And | Or):
             parts = [self._condition(part, meanings, strict=strict) for part in node.parts]
-            return every(parts) if isinstance(node, And) else either(parts)
-        words = words_in(node.text)
+            if isinstance(node, And):
+                return every(parts)
+            # A word that is left out, such as "the", is no alternative.
+            return either(
+                each
+                for each, part in zip(parts, node.parts, strict=True)
+                if each.query or not isinstance(part, Word)
+            )
+        words = self._words_in(node.text)
         if isinstance(node, Phrase):
-            return _phrase(words)
+            return _phrase([meanings[word] for word in words])
         if not words:
             return Condition("" if self.words or len(leaves_of(self._node)) > 1 else terms.NOTHING)
         if strict:
@@ -173,10 +188,10 @@ def _whole_names(spellings: list[list[str]]) -> tuple[str, str, str]:
     return has(terms.WHOLE_NAME, *names), near, has(terms.COLUMN, *names, *map("_".join, spellings))
 
 
-def _phrase(words: list[str]) -> Condition:
-    if not words:
+def _phrase(meanings: list[Meaning]) -> Condition:
+    if not (words := [each.word for each in meanings]):
         return Condition(terms.NOTHING)
-    query = all_of(has(terms.ANYWHERE, word) for word in words)
+    query = all_of(replace(each, forms=[each.word]).whole(terms.ANYWHERE) for each in meanings)
     if len(words) == 1:
         return Condition(query)
     pattern = "[^[:alnum:]\n]*".join(map(re.escape, words))

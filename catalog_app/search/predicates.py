@@ -18,9 +18,9 @@ from catalog_app.ownership.models import Team, team_words
 from catalog_app.search import terms
 from catalog_app.search.periods import COMPARISONS, bounds_of, period_of
 from catalog_app.search.syntax import Predicate, QueryError
-from catalog_app.search.terms import Condition, all_of, either, every, has, negated, term
+from catalog_app.search.terms import Condition, all_of, any_of, either, every, has, negated, term
 from catalog_app.search.vocabulary import known_terms_holding, like_escaped
-from catalog_app.search.words import folded, words_in
+from catalog_app.search.words import folded, runs_in
 from portal.accounts.models import User
 
 # The index slows down on a longer list of alternatives. So many match so much that reading rows is quick.
@@ -44,9 +44,7 @@ def condition_for(predicate: Predicate, user: User) -> Condition:
         case "parent":
             return _parent(predicate.value, is_exact, user)
         case "description":
-            return Condition(
-                all_of(has(terms.IN_DESCRIPTION, word) for word in words_in(predicate.value)) or terms.NOTHING
-            )
+            return Condition(all_of(map(_in_description, runs_in(predicate.value))) or terms.NOTHING)
         case "type":
             return _entry_type(predicate.value)
         case "system":
@@ -74,6 +72,12 @@ def condition_for(predicate: Predicate, user: User) -> Condition:
 def state_condition(state: str) -> Condition:
     unowned = Condition(has(terms.TEAM, terms.NO_TEAM))
     return {"unowned": unowned, "owned": negated(unowned)}.get(state) or Condition(has(terms.STATE, state))
+
+
+def _in_description(run: list[str]) -> str:
+    return any_of(
+        [has(terms.IN_DESCRIPTION, "".join(run)), all_of(has(terms.IN_DESCRIPTION, word) for word in run)]
+    )
 
 
 def _one_of(tag: str, texts: Sequence[object]) -> Condition:
@@ -107,11 +111,17 @@ def _parent(value: str, is_exact: bool, user: User) -> Condition:
     if is_exact:
         keys = [each.name_key for each in entries_named(containers, value)]
     else:
-        keys = list(
-            containers.filter(Q(name__icontains=value) | Q(fqn__icontains=value)).values_list(
-                "name_key", flat=True
-            )
+        # Its whole name has its location and more, which would match by accident.
+        part = (
+            Q(name__icontains=value)
+            if "/" in value
+            else Q(fqn__icontains=value) | Q(short_name__icontains=value)
         )
+        keys = list(containers.filter(part).values_list("name_key", flat=True))
+    if not keys:
+        # An export may have a dataset's tables without the dataset.
+        pattern = like_escaped(value) if is_exact else f"%{like_escaped(value)}%"
+        return Condition("", "(kind <> 'dataset' AND project || '.' || dataset ILIKE %s)", (pattern,))
     return _one_of(terms.PARENT, [key.hex for key in keys])
 
 

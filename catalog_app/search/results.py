@@ -14,6 +14,7 @@ from catalog_app.search.facets import facets_of
 from catalog_app.search.finder import BadQuery, Found, browsed, find
 from catalog_app.search.matching import NEAR_NAME
 from catalog_app.search.reasons import Explainer, Reason
+from catalog_app.search.terms import every
 from portal.accounts.models import User
 from portal.accounts.scopes import hidden_scope_ids
 from portal.compiled import CompiledQuery
@@ -56,8 +57,9 @@ def search(
 ) -> Results:
     """Raises BadQuery."""
     if not text.strip():
-        condition = browsed(user, filters)
-        groups = candidates.counted(condition)
+        condition = every([browsed(user, filters), candidates.NEWEST_BY_COLUMN])
+        if not (groups := candidates.counted(condition)):
+            groups = candidates.counted(condition := browsed(user, filters))
         hits = hits_for(user, list(candidates.in_order_of_name(condition, offset, limit)))
         return Results(hits, sum(group[-1] for group in groups), facets_of(groups))
     found = find(user, text, filters, correct=correct)
@@ -71,7 +73,7 @@ def search(
     for hit in results.hits:
         hit.is_exact = hit.entry.pk in exact
         hit.reasons = [Reason("name", hit.entry.display_name)] if hit.is_exact else reasons[hit.entry.pk]
-    if found.is_question and found.ranked and not offset:
+    if found.wants_answer and found.ranked and not offset:
         meant = [each.entry_id for each in found.ranked if each.tier == found.ranked[0].tier]
         # Past nearly the same name it is a guess, and the list below is the better answer.
         shown = _MOST_ANSWERS if found.ranked[0].tier <= NEAR_NAME else 3

@@ -17,10 +17,12 @@ _TEXT_KEYS = (
     "name displayname column projectid parent description type system location orgid fully_qualified_name"
 )
 KEYS = (*_TEXT_KEYS.split(), *TIME_KEYS, "label", "aspect", "owner", "is")
-_OTHER_SPELLINGS = {
+OTHER_SPELLINGS = {
     "labels": "label",
     "has": "aspect",
     "team": "owner",
+    "table": "name",
+    "dataset": "parent",
     "project": "projectid",
     "fqn": "fully_qualified_name",
     "display_name": "displayname",
@@ -144,14 +146,15 @@ def _predicate_at(text: str, at: int) -> tuple[Node, int] | None:
         return None
     spelt, operator = keyed[1], keyed[2]
     head, _, member = spelt.partition(".")
-    key = _OTHER_SPELLINGS.get(head.lower(), head.lower())
+    key = OTHER_SPELLINGS.get(head.lower(), head.lower())
     value = found[0] if (found := _VALUE.match(text, keyed.end())) else ""
-    is_list = not value and text[keyed.end() : keyed.end() + 1] == "("
+    after = keyed.end() + len(value)
+    is_list = (not value or value[-1] in ":=<>") and text[after : after + 1] == "("
     if member and key != "label":
         if operator == ":":
             return None
         key, member = "aspect", spelt
-    elif key not in KEYS:
+    elif key not in KEYS or (not value and not is_list and head.lower() in ("table", "dataset")):
         # Such as project:dataset.table, a link, a time of day, or a pasted "Error: ...".
         if operator == ":" and not is_list and (not value or re.search(r"[./]", value) or head.isdigit()):
             return None
@@ -160,10 +163,16 @@ def _predicate_at(text: str, at: int) -> tuple[Node, int] | None:
         raise QueryError(
             f"{spelt}{operator} is not a predicate. {hint} Put plain text in quotation marks.", at
         )
+    if not is_list and "|" in value and '"' not in value:
+        raise QueryError(f"Alternatives go in parentheses, as in {spelt}{operator}(a|b).", at)
     if not is_list:
-        return _predicate(key, member, operator, value, at), keyed.end() + len(value)
-    values, joiner, end = _list_at(text, keyed.end())
-    parts = tuple(_predicate(key, member, operator, each, at) for each in values)
+        return _predicate(key, member, operator, value, at), after
+    values, joiner, end = _list_at(text, after)
+    if any(" " in each and '"' not in each for each in values):
+        raise QueryError(
+            "A list has commas (all) or bars (any) between its values. Quote one that has a space.", after
+        )
+    parts = tuple(_predicate(key, member, operator, value + each, at) for each in values)
     return (parts[0] if len(parts) == 1 else Or(parts) if joiner == "|" else And(parts)), end
 
 
@@ -217,7 +226,13 @@ def _with_lower_case_operators(tokens: list[_Token]) -> list[_Token]:
         word = token.what.text.upper() if isinstance(token.what, Word) else ""
         has_left = bool(result) and result[-1].what not in ("(", "AND", "OR", "NOT")
         has_right = following is not None and following.what not in (")", "AND", "OR")
-        is_operator = has_right and (has_left if word in ("AND", "OR") else word == "NOT" and not is_prose)
+        # As in profit and loss, or orders not shipped.
+        negates = (
+            not is_prose and following is not None and (not has_left or not isinstance(following.what, Word))
+        )
+        is_operator = has_right and {"AND": has_left and not is_prose, "OR": has_left, "NOT": negates}.get(
+            word, False
+        )
         result.append(token._replace(what=word) if is_operator else token)
     return result
 

@@ -73,13 +73,19 @@ def meanings_of(words: Iterable[str]) -> dict[str, Meaning]:
             f"ORDER BY text LIMIT {_MOST_ENDINGS + 1})"
         )
         parameters += [word, start, start + _LAST_CHARACTER]
-        if len(word) >= (4 if word.isascii() else 2):
+        if len(word) >= (3 if word.isascii() else 2):
             selects.append(
-                f"(SELECT %s, 'containers', text FROM {_TABLE} WHERE {_UNTAGGED} LIKE %s AND text NOT LIKE %s "
-                f"AND left(text, 1) = '{terms.ANYWHERE}' "
+                f"(SELECT %s, 'containers', text FROM {_TABLE} WHERE {_UNTAGGED} LIKE %s "
+                f"AND text NOT LIKE %s AND left(text, 1) = '{terms.ANYWHERE}' "
                 f"ORDER BY length(text), text LIMIT {_MOST_CONTAINERS})"
             )
-            parameters += [word, f"%_{stem if len(stem) >= 4 else word}%", start + "%"]
+            # Three letters are inside too many words, so they count only at the end, as in salestax.
+            inside = (
+                f"%____{word}"
+                if len(word) == 3 and word.isascii()
+                else f"%_{stem if len(stem) >= 4 else word}%"
+            )
+            parameters += [word, inside, start + "%"]
         if len(word) > 1:
             selects.append(
                 "(SELECT %s, 'teams', coalesce(merged_into_id, id)::text FROM catalog_app_team "

@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Collection
 
 _RUNS = re.compile(r"[^\W_]+")
-_HUMPS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+# No part is a single letter, so that iOS, B2B and SaaS stay whole.
+_HUMPS = re.compile(r"(?<=\w[a-z0-9])(?=[A-Z]\w)|(?<=\w[A-Z])(?=[A-Z][a-z]{2})")
 _BESIDE_DIGITS = re.compile(r"\D{3,}|\d{3,}")
 _PLAIN_LETTERS = str.maketrans(dict(zip("øØłŁđĐı", "oOlLdDi", strict=True)) | {"æ": "ae", "œ": "oe"})
 _LONGEST_WORD = 60
@@ -27,9 +28,16 @@ def folded(text: str) -> str:
     return without_accents(text).casefold()
 
 
+def runs_in(text: str) -> list[list[str]]:
+    """The words of each stretch of letters and digits."""
+    return [
+        [part.casefold()[:_LONGEST_WORD] for part in _HUMPS.split(run)]
+        for run in _RUNS.findall(without_accents(text))
+    ]
+
+
 def words_in(text: str) -> list[str]:
-    runs = _RUNS.findall(without_accents(text))
-    return [part.casefold()[:_LONGEST_WORD] for run in runs for part in _HUMPS.split(run)]
+    return [word for run in runs_in(text) for word in run]
 
 
 def indexed_words(text: str) -> set[str]:

@@ -123,6 +123,8 @@ def read_documents(path: Path, shown_as: str) -> list[Located]:
         cause = getattr(error, "problem", None) or getattr(error, "reason", "")
         if "".join(text.split("\n")[line - 1 : line]).lstrip(" ").startswith("\t"):
             cause = "it is indented with a tab, and YAML takes only spaces"
+        elif "\xa0" in "".join(text.split("\n")[max(0, line - 2) : line]):
+            cause = "this line or the one before has a no-break space"
         raise PortalError(f"{shown_as}, line {line}: This is not YAML: {cause}.") from error
     if not all(isinstance(each, Located) for each in documents):
         raise PortalError(f"{shown_as}: A document must be a mapping that has a `kind`.")

@@ -32,7 +32,7 @@ _OTHER_FORMATS = {
     b"\x1f\x8b": "compressed with gzip",
 }
 _SAVE_AS = "Save it as CSV or XLSX."
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u2060\x1a"))
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u2060\x1a")) | dict.fromkeys(map(ord, "\xa0\u202f"), " ")
 _GUARDED = re.compile(r"'+\s*[=+\-@]")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[^\S\n]*\n', re.I)
 

@@ -153,15 +153,30 @@ def _rows_under(header: _Header, layout: Layout) -> Sheet:
         columns={name: f"{column_letter(index)} ({titles[index]})" for name, index in places.items()},
         ignored=[title for index, title in enumerate(titles) if title and index not in places.values()],
     )
+    lengths: dict[int, int] = {}
     for line in header.rest:
         if len(sheet.rows) + len(sheet.problems) >= MOST_ROWS and any(line.cells):
             raise SheetError(f"The table has over {MOST_ROWS:,} rows.", remedy="Split it.")
         if line.number > _MOST_EMPTY_ROWS + MOST_ROWS:
             raise SheetError(f"The file has over {_MOST_EMPTY_ROWS:,} empty rows.")
+        if line.cells == ["```"]:
+            continue
         # A header comes again where two files were joined.
         if (any(line.cells) or line.unreadable) and line.cells[:width] != titles[:width]:
             _add_row(sheet, line, places, width, header.separator)
+            # Its last cell is filled, so one before it may have been cut in two.
+            is_full = len(line.cells) <= len(titles) or line.cells[width - 1]
+            lengths[line.number] = len(line.cells) if is_full else 0
+    if header.separator and len(titles) in lengths.values():
+        too_long = {row.number for row in sheet.rows if lengths[row.number] > len(titles)}
+        sheet.rows = [row for row in sheet.rows if row.number not in too_long]
+        sheet.problems += [_slipped(number, len(titles), header.separator) for number in sorted(too_long)]
     return sheet
+
+
+def _slipped(row: int, index: int, separator: str) -> Problem:
+    cause = f"The header has no such column. A value that holds {separator!r} needs quotation marks."
+    return Problem(row, column_letter(index), cause)
 
 
 def _add_row(sheet: Sheet, line: Line, places: dict[str, int], width: int, separator: str) -> None:
@@ -175,8 +190,7 @@ def _add_row(sheet: Sheet, line: Line, places: dict[str, int], width: int, separ
     beyond = next((index for index in range(width, len(line.cells)) if line.cells[index]), None)
     # In a workbook that is a note in the margin. In text, the cells before it may have slipped.
     if beyond is not None and separator:
-        cause = f"The header has no such column. A value that holds {separator!r} needs quotation marks."
-        problems.append(Problem(line.number, column_letter(beyond), cause))
+        problems.append(_slipped(line.number, beyond, separator))
     sheet.problems += problems
     if not problems and any(row.cells.values()):
         sheet.rows.append(row)

@@ -74,7 +74,8 @@ def test_a_dry_run_shows_the_diff_and_a_real_one_goes_through_the_outbox(estate,
     sync()
     command("export", tmp_path / "out")
     assert command("apply", tmp_path / "out") == "No changes.\n"
-    text = "kind: entries\nentries:\n  sales.orders:\n    aspects:\n      ownership: {team: 007}\n      terms: null\n"
+    text = "kind: entries\nentries:\n  sales.orders:\n    aspects:\n"
+    text += "      ownership: {team: 007}\n      terms: null\n"
     shown = apply(text, "--dry-run")
     assert "-   team: billing\n  +   team: '007'" in shown
     assert ("Would apply 2 changes." in shown, AspectEdit.objects.count()) == (True, 0)
@@ -88,8 +89,10 @@ def test_every_mistake_has_its_line_and_nothing_is_applied(estate, tmp_path):
     estate.add_table("acme.sales.orders")
     sync()
     (tmp_path / "f.yaml").write_text(
-        "kind: entries\nentries:\n  nowhere: {}\n  orders:\n    aspects:\n      ownership: {team: core}\n      terms:\n"
-        "        tier: GOLD\n        days: soon\n      trms: {}\n    columns:\n      fax: {}\n---\nkind: team\n"
+        "kind: entries\nentries:\n  nowhere: {}\n  orders:\n    aspects:\n"
+        "      ownership: {team: core}\n      terms:\n"
+        "        tier: GOLD\n        days: soon\n      trms: {}\n"
+        "    columns:\n      fax: {}\n---\nkind: team\n"
         "---\nkind: teams\nteams:\n  core:\n    membres: []\n"
     )
     assert problems_of(tmp_path) == [

@@ -213,6 +213,8 @@ def test_an_aspect_without_fields_marks_a_column_and_only_a_steward_unmarks_it(t
         ("personal-data", {"category": "CONTACT", "erase": False}, True),
         ("data-classification", {"level": "Public", "note": "Checked."}, False),
         ("data-classification", {"level": "RESTRICTED"}, True),
+        ("data-classification", {"level": "RESTRICTED", "audience": "internal", "has_pii": False}, True),
+        ("pii", {"type": "EMAIL", "masking": "NONE"}, True),
         ("governance", {"has_pii": True}, True),
         ("governance", {"has_pii": False, "level": "high"}, False),
         ("pii", {"present": False}, False),

@@ -92,7 +92,8 @@ def test_each_problem_of_a_file_has_its_row_column_and_cause(tables, api):
         "orders,,soon,\n,core,,\norders,,7,phone\nuk.invoices,Billing,,\n",
     )
     assert [row["message"] for row in rows] == [
-        "Row 2, column A (Table): Several entries are called invoices: acme.sales.invoices, acme.uk.invoices. Give the full name.",
+        "Row 2, column A (Table): Several entries are called invoices: acme.sales.invoices, "
+        "acme.uk.invoices. Give the full name.",
         "Row 3, column A (Table): The catalog has nothing called nowhere.",
         "Row 4, column A (Table): Row 5 gives other values for acme.sales.refunds. Keep one.",
         "Row 5, column A (Table): Row 4 gives other values for acme.sales.refunds. Keep one.",
@@ -119,7 +120,8 @@ def test_a_member_changes_only_the_teams_own(tables, api):
 
 def test_the_command_applies_a_file_whole_or_not_at_all_and_undoes_it(tables, tmp_path):
     file = tmp_path / "owners.csv"
-    good = 'dataset,table,team,column,Terms.Days,terms.tags\nsales,orders,core,,30,"a, b"\nsales,orders,,email,7,\n'
+    good = "dataset,table,team,column,Terms.Days,terms.tags\n"
+    good += 'sales,orders,core,,30,"a, b"\nsales,orders,,email,7,\n'
     file.write_text(good + "sales,nothing,core,,,\n")
     with pytest.raises(PortalError, match="Nothing was changed"):
         command("assign_owners", file)
@@ -140,3 +142,50 @@ def test_an_owner_that_a_label_decides_is_not_promised(estate, api):
     api("admin").patch("/api/v1/ownership-policy", {"order": ["labels", "aspect"]})
     assert "comes from its labels" in upload(api("admin"), "table,team\norders,core")[1][0]["message"]
     assert not entry("acme.sales.orders").edits.exists()
+
+
+@pytest.mark.parametrize("rows_per_batch", [400, 1])
+def test_a_table_that_a_file_keeps_does_not_follow_its_dataset(tables, tmp_path, monkeypatch, rows_per_batch):
+    monkeypatch.setattr(running, "ROWS_PER_BATCH", rows_per_batch)
+    edit_owner("acme.sales", team="billing", on_call="pager")
+    (tmp_path / "o.csv").write_text("table,team\nacme.sales,finance\norders,billing\nsales.invoices,core\n")
+    command("assign_owners", tmp_path / "o.csv")
+    assert [team_of(f"acme.sales.{name}") for name in ("orders", "refunds", "invoices")] == [
+        "billing",
+        "finance",
+        "core",
+    ]
+    assert entry("acme.sales.orders").on_call == "pager"
+
+
+def test_an_old_preview_takes_nothing_that_has_gone_to_another_team(tables, api):
+    edit_owner("acme.sales", team="billing")
+    member = api("viewer")
+    join("billing", "viewer")
+    change, _ = upload(member, "table,team\norders,friends\n")
+    edit_owner("acme.sales", team="finance")
+    assert member.post(f"/api/v1/bulk-changes/{change['id']}/apply").json()["counts"] == {"skipped": 1}
+
+
+def test_a_former_member_cannot_undo(tables, api):
+    member = api("viewer")
+    join("billing", "viewer")
+    text = "table,team\nuk.invoices,finance"
+    path = f"/api/v1/bulk-changes/{upload(member, text)[0]['id']}"
+    member.post(f"{path}/apply")
+    join("billing")
+    join("other", "viewer")
+    assert member.post(f"{path}/undo").json()["counts"] == {"not_undone": 1}
+
+
+def test_a_files_project_and_dataset_are_heeded(tables, api):
+    text = "project,dataset,table,team\nacme,,uk.invoices,a\n"
+    text += "dev,,sales.refunds,a\ndev,,orders,a\n,sales,invoices,a\n"
+    assert [row["state"] for row in upload(api("steward"), text)[1]] == [
+        "ready",
+        "problem",
+        "problem",
+        "ready",
+    ]
+    nul = {"entries": [entry("acme.sales").pk], "aspects": {"overview": {"content": "a\x00"}}}
+    assert api("steward").post("/api/v1/bulk-changes", nul).status_code == 400

@@ -11,7 +11,8 @@ from catalog_app.ownership.suggestions import suggest_owner
 from tests.helpers import OWNERSHIP, deliver, edit_owner, entry, join, sync, team
 
 PAGES = """
-    / /search /search?q=orders /search?q=who+owns+orders /search?q=sku /search/suggestions?q=ord /search/export
+    / /search /search?q=orders /search?q=who+owns+orders /search?q=sku /search/suggestions?q=ord
+    /search/export
     /teams /teams/{team} /teams/{team}/review /reviews /reviews/evidence /reviews/evidence?decisions=1
     /coverage?by=team /coverage?by=dataset /bulk /bulk/{change} /inbox /inbox/count /edits?tab=decide
     /edits?tab=sending /setup/types /entries/{dataset} /admin/catalog_app/entry/

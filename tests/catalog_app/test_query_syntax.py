@@ -50,6 +50,7 @@ a, b, c = map(Word, "abc")
         ("aspect:t.days=<7", Predicate("aspect", "<=", "7", "t.days")),
         ("aspect:t.link:https://x.example", Predicate("aspect", ":", "https://x.example", "t.link")),
         ('p.t.team="a b"', Predicate("aspect", "=", "a b", "p.t.team")),
+        ("aspect:t.tier=(a|b)", Or(tuple(Predicate("aspect", "=", each, "t.tier") for each in "ab"))),
         ("is:Unowned", Predicate("is", ":", "unowned")),
     ],
 )
@@ -74,6 +75,8 @@ def test_what_a_search_means(text, tree):
         ("createtime>2025-13", "takes a time such as", 0),
         ("updatetime>-3h", "takes a time such as", 0),
         ("column:(a,b|c)", "not both", 7),
+        ("column:a|b", "go in parentheses", 0),
+        ("column:(a OR b)", "commas (all) or bars (any)", 7),
         ("column:(a,b", "never closed", 7),
         ("(" * 13 + "a" + ")" * 13, "at most 12 deep", 12),
     ],

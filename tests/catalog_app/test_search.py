@@ -94,6 +94,9 @@ def test_words(found, text, results):
         "SELECT * FROM `acme.eu.invoices` LIMIT 10",
         "eu.invoices$20260301",
         "eu.invoces",
+        "Not found: Table acme:eu.invoices was not found in location US",
+        "with a as (select extract(day from t.at) from [acme:eu.invoices] t) select * from a",
+        "Who owns this table: acme.eu.invoices",
         CONSOLE,
     ],
 )
@@ -141,12 +144,60 @@ def test_shards_are_one_result_and_a_dated_copy_stays_apart(find, estate):
     sync()
     assert (find("hits"), find.reply["results"][0]["shards"]) == (["web.hits_20260302"], 2)
     assert find("users") == ["web.users", "web.users_20260301"]
+    assert find("hits_20260305") == ["web.hits_20260302"]
     assert find("hits_20260301") == find("web.hits_20260301") == ["web.hits_20260301"]
     for text in ("web.hits_*", "acme.web.hits_20990101", "bigquery:sharded:acme.web.hits"):
         assert find(text) == ["web.hits_20260302"]
     estate.delete_entry(newest)
     sync()
     assert find("hits") == ["web.hits_20260301"]
+
+
+def test_a_table_that_is_not_there_gets_no_other_tables_answer(found):
+    for name in ("bigquery:other.asia.invoices", "acme.eu.refund", CONSOLE.replace("2seu", "2sasia")):
+        assert found(f"who owns {name}")
+        assert (found.reply["answers"], found.reply["notes"][0][:18]) == ([], "The catalog has no")
+        assert not any(each["exact"] for each in found.reply["results"])
+    assert found("https://x.example/?d=a&t=%00") == []
+
+
+def test_names_that_look_like_something_else(find):
+    names = "paypal_fees ios_events profit_and_loss profit_loss_forecast"
+    names += " page page_view salestax orders_not_shipped"
+    load(
+        *(exported(f"acme.d_123456789.{name}") for name in [*names.split(), "ga_20260301", "ga_20260302"]),
+        exported("acme.team.billing", description="A B2B feed from PayPal."),
+        exported("acme.team.old_20260301", aspects=columns("legacy")),
+        exported("acme.team.old_20260302"),
+    )
+    for text, first in {
+        "PayPal": "paypal_fees",
+        "iOS": "ios_events",
+        "b2b paypal": "billing",
+        "profit and loss": "profit_and_loss",
+        "who owns page view": "page_view",
+        "who owns the page table?": "page",
+        "tax": "salestax",
+        "orders not shipped type=table": "orders_not_shipped",
+        "d_123456789 ga": "ga_20260302",
+        "ga_202603": "ga_20260302",
+        "column:legacy": "old_20260301",
+        "dataset:team table:bill": "billing",
+    }.items():
+        assert [each.partition(".")[2] for each in find(text)[:1]] == [first], text
+    assert (find("team:billing"), len(find("salestax OR the"))) == ([], 1)
+
+
+def test_a_change_takes_a_pasted_name_for_itself_and_a_wildcard_for_all_its_shards(found, person):
+    load(exported("acme.web.hits_20260301"), exported("acme.web.hits_20260302"))
+    texts = ("eu.invoices", "web.hits_*", "web.hits_20260301", "acme.asia.invoices", "invoces")
+    assert [len(finder.all_matches(person("admin"), text, {}, to_change=True)) for text in texts] == [
+        1,
+        2,
+        1,
+        0,
+        0,
+    ]
 
 
 def test_among_equals_the_used_described_and_healthy_come_first(find):

@@ -8,6 +8,7 @@ from catalog_app.coverage.figures import JOB
 from catalog_app.coverage.models import CoverageStep
 from catalog_app.ownership.models import Confirmation
 from portal.accounts.tokens import create_token
+from portal.errors import PortalError
 from portal.work import jobs
 from tests.helpers import (
     CONTACTS,
@@ -206,7 +207,7 @@ def test_coverage_has_groups_a_trend_and_the_most_used_gaps_first(api, pages):
 
 
 def test_a_leaver_is_handed_over_in_one_step(api, person):
-    leaver = {"role": "Owner", "name": "Old desk", "id": "Leaver@acme.example"}
+    leaver = {"role": "Owner", "name": "Old desk", "id": "user:Leaver@acme.example"}
     load(
         exported(
             "acme.web.a",
@@ -261,3 +262,14 @@ def test_the_django_admin_searches_filters_edits_and_assigns(pages):
     steward.post(steward.post(listing, chosen).url, {"choice": "apply"})
     for dotted in ("acme.web.quiet", "acme.web.busy"):
         assert (team_of(dotted), entry(dotted).edits.get().item.author.username) == ("core", "steward")
+
+
+def test_separating_takes_back_members_and_confirmations(api, tmp_path):
+    steward, billing, growth = api("steward"), team("Billing").pk, team("growth").pk
+    steward.post(f"/api/v1/teams/{billing}/confirm", {"entries": [entry("acme.sales.orders").pk]})
+    command("export", tmp_path)
+    assert steward.post(f"/api/v1/teams/{growth}/merge", {"team": billing}).json()["members"] == ["member"]
+    with pytest.raises(PortalError, match="Nothing was applied"):
+        command("apply", tmp_path)
+    assert steward.post(f"/api/v1/teams/{growth}/separate", {"team": billing}).json()["members"] == []
+    assert steward.get(owner_path("acme.sales.orders")).json()["confirmed_at"]

@@ -164,6 +164,17 @@ def test_no_page_is_wider_than_a_phone_and_the_owner_is_on_the_first_screen(open
         "/setup/sources",
         "/setup/ownership",
         "/account",
+        *(
+            "/inbox",
+            "/teams",
+            "/teams/1",
+            "/teams/1/review",
+            "/reviews",
+            "/coverage",
+            "/bulk",
+            "/search/help",
+        ),
+        *("/setup/types", "/setup/aspect-types/new", "/search?q=who+owns+invoices"),
     ]
     for path in [*paths, table, f"{table}?tab=aspects", f"{table}/owner/edit"]:
         page.goto(path)

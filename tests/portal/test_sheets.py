@@ -38,7 +38,9 @@ SAVED = {
     "sep line": f"sep=;\n{SEMICOLONS}".encode(),
     "title and empty rows": f"Owners, March;;\n;;\n\n{SEMICOLONS};;\n\n".encode(),
     "old Mac": CLEAN.replace("\n", "\r").replace("é", "e\u0301").encode(),
-    "other headers": ' On-Call , NAME ,Notes,Owner \n007, sales.orders\xa0,x, "Café, Nord"\n,sales.refunds,,Büro'.encode(),
+    "other headers": (
+        ' On-Call , NAME ,Notes,Owner \n007, sales.orders\xa0,x, "Café, Nord"\n,sales.refunds,,Büro'
+    ).encode(),
     "workbook": workbook(
         [["Read me"]], [["Owners"], [], [None, *ROWS[0]], *([None, *row.values()] for row in ROWS)]
     ),
@@ -100,3 +102,9 @@ def test_what_is_written_is_no_formula_and_reads_back():
     written = "".join(csv_chunks(["table"], [[value] for value in values]))
     assert "\n'=1+1" in written
     assert [row.cells["table"] for row in read_sheet(written.encode(), LAYOUT).rows] == values
+
+
+def test_a_row_that_is_longer_than_the_others_has_slipped():
+    sheet = read_sheet(b"table,team,on_call\na,Sales, EMEA,\nb,Core,\n", LAYOUT)
+    assert ([each.row for each in sheet.problems], len(sheet.rows)) == ([2], 1)
+    assert read_sheet(b"table,team\na,Sales,\nb,Core,\n", LAYOUT).problems == []
