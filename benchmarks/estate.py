@@ -69,7 +69,7 @@ def _entry(dice: random.Random, project: str, dataset: str, table: str) -> Json:
     in_dataset = f"projects/{project}/datasets/{dataset}"
     resource = f"{in_dataset}/tables/{table}" if table else in_dataset
     group = "locations/eu/entryGroups/@bigquery/entries/bigquery.googleapis.com"
-    aspects = {f"{_SYSTEM}.global.bigquery-{kind}": {"type": kind.upper()}}
+    aspects: Json = {f"{_SYSTEM}.global.bigquery-{kind}": {"type": kind.upper()}}
     if table:
         aspects[f"{_SYSTEM}.global.schema"] = _schema(dice)
     if dice.random() < (0.2 if table else 0.8):

@@ -102,7 +102,9 @@ def measure_search(scratch: Path, tables: int, report: Report) -> None:
                 "Owner look-up",
                 15,
                 [
-                    client.get("/api/v1/owner", table=".".join(table[dice.choice([1, 2]) :]))[0]
+                    client.get("/api/v1/owner", table=dice.choice(["{1}.{2}.{3}", "{2}.{3}"]).format(*table))[
+                        0
+                    ]
                     for table in some
                 ],
             ),

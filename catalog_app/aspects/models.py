@@ -91,6 +91,7 @@ class AspectEditQuerySet(ScopedQuerySet["AspectEdit"]):
         return self.filter(item__closed_at=None)
 
     def for_review(self) -> "AspectEditQuerySet":
+        """`is_held_back` says that an earlier write to the entry waits for a decision."""
         undecided = (OutboxItem.State.CONFLICT, OutboxItem.State.REFUSED)
         ahead = OutboxItem.objects.filter(
             lane=models.OuterRef("item__lane"),
@@ -112,9 +113,6 @@ class AspectEdit(models.Model):
     changes = models.JSONField(help_text="New values by dotted field name; null clears a field.")
     keeps_empty = models.BooleanField(default=False, help_text="Otherwise an aspect without data is removed.")
     theirs = models.JSONField(default=dict, help_text="The remote data, when there was a conflict.")
-
-    # Set by for_review: an earlier write to its entry waits for a decision.
-    is_held_back: bool
 
     objects = AspectEditQuerySet.as_manager()
 

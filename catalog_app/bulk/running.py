@@ -125,7 +125,7 @@ def _pin_what_would_follow(change: BulkChange) -> int:
     return len(rows)
 
 
-def _check_may_go_on(change: BulkChange, row: BulkRow, entry: Entry, moved: set[int | None]) -> None:
+def _check_may_go_on(change: BulkChange, row: BulkRow, entry: Entry, moved: set[int]) -> None:
     actor = change.acting
     if change.state == State.UNDOING:
         # An undo takes back what was given away.

@@ -116,8 +116,8 @@ def _find(user: User, subject: Subject, limits: Condition, correct: bool, enough
     if is_one_name and (
         first or candidates.meeting(every([limits, match.tiers[EXACT_NAME].condition]), 0, 1)
     ):
-        found.match = match.narrowed()
-    drawn, found.capped = draw(found.match)
+        found.match = match = match.narrowed()
+    drawn, found.capped = draw(match)
     if (
         not drawn
         and not first
@@ -125,7 +125,7 @@ def _find(user: User, subject: Subject, limits: Condition, correct: bool, enough
         and (found.predicates or not matcher.unknown_words)
         and has_older_shards()
     ):
-        drawn, found.capped = draw(found.match, all_shards=True)
+        drawn, found.capped = draw(match, all_shards=True)
     if correct and not drawn and not first:
         doubts_known = bool(hidden_scope_ids(user)) or not (matcher.unknown_words or limits.query)
         if meant := _meant(matcher, draw, doubts_known=doubts_known):
