@@ -1,4 +1,5 @@
 from typing import Any
+from uuid import UUID
 
 from django.db.models import BigAutoField, ForeignKey, Lookup, UUIDField
 
@@ -11,7 +12,7 @@ class AnyOf(Lookup):
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
         column, parameters = self.process_lhs(compiler, connection)
-        array = "{" + ",".join(map(str, self.rhs)) + "}"
+        array = "{" + ",".join([each.hex if isinstance(each, UUID) else str(each) for each in self.rhs]) + "}"
         return f"{column} = ANY(%s::{self.lhs.output_field.cast_db_type(connection)}[])", (*parameters, array)
 
 

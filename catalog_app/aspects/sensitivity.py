@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping
 
-from catalog_app.aspects.current import Aspect
+from catalog_app.aspects.current import Aspect, system_data
 from catalog_app.aspects.fields import as_text
 from catalog_app.aspects.merge import Data, is_blank
 from catalog_app.aspects.models import AspectType
-from catalog_app.entries.columns import Column
+from catalog_app.entries.columns import columns_of
 
 _CLASSIFIES = re.compile(
     r"(?<![a-z])(pii|phi|pci|gdpr)(?![a-z])|personal|sensitiv|classif|confidential|privacy"
@@ -40,14 +40,9 @@ def reasons_by_path(aspects: list[Aspect], policy_tags: Mapping[str, list[str]])
     return reasons
 
 
-def sensitive_columns(
-    columns: list[Column], aspects: list[Aspect], policy_tags: Mapping[str, list[str]]
-) -> list[str]:
+def sensitive_columns(aspects: list[Aspect], policy_tags: Mapping[str, list[str]]) -> list[str]:
     """The members of a sensitive record are sensitive too."""
-    marked = reasons_by_path(aspects, policy_tags)
-    inside = tuple(f"{path}." for path in marked)
-    return (
-        [each.path for each in columns if (path := each.path.lower()) in marked or path.startswith(inside)]
-        if marked
-        else []
-    )
+    if not (marked := reasons_by_path(aspects, policy_tags)):
+        return []
+    inside, columns = tuple(f"{path}." for path in marked), columns_of(system_data(aspects, "schema"))
+    return [each.path for each in columns if (path := each.path.lower()) in marked or path.startswith(inside)]

@@ -38,3 +38,11 @@ def _add(columns: list[Column], fields: Any, prefix: str, depth: int) -> None:
         )
         if members := get(NESTED_COLUMNS_KEY):
             _add(columns, members, prefix + name + NESTED_COLUMN_SEPARATOR, depth + 1)
+
+
+def column_count(fields: Any) -> int:
+    """As many as columns_of gives, without making them."""
+    records = [each for each in fields if isinstance(each, dict)] if isinstance(fields, list) else []
+    return len(records) + sum(
+        column_count(each[NESTED_COLUMNS_KEY]) for each in records if NESTED_COLUMNS_KEY in each
+    )

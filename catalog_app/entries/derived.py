@@ -10,7 +10,7 @@ from django.utils import timezone
 from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
 from catalog_app.aspects.sensitivity import sensitive_columns
 from catalog_app.bigquery.models import BigQueryFacts
-from catalog_app.entries.columns import Column, columns_of
+from catalog_app.entries.columns import column_count
 from catalog_app.entries.later import refresh_later
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import family_key, shard_prefix
@@ -42,24 +42,28 @@ def deriving(
     families = {entry.family for entry in entries}
     for entry in entries:
         own = [aspect for aspect in aspects.get(entry.pk, []) if aspect.exists]
-        columns = columns_of(system_data(own, "schema"))
-        _take_stock(entry, own, columns)
-        entry.sensitive_columns = sensitive_columns(columns, own, tags.get(entry.pk, {}))
+        _take_stock(entry, own)
+        entry.sensitive_columns = sensitive_columns(own, tags.get(entry.pk, {}))
         if not entry.deleted_at and (index_new or entry.pk in stored):
-            indexer.add(entry, columns, own)
+            indexer.add(entry, own)
     yield
     indexer.save(maybe_indexed=stored)
     learn_terms(indexer.vocabulary)
     families.update(entry.family for entry in entries)
-    follow_entries([*owners.pass_down(passed_on), *rank_shards(filter(None, families))])
+    follow_entries(
+        [
+            *owners.pass_down(passed_on, resolved=[entry.pk for entry in entries]),
+            *rank_shards(filter(None, families)),
+        ]
+    )
 
 
-def _take_stock(entry: Entry, aspects: list[Aspect], columns: list[Column]) -> None:
+def _take_stock(entry: Entry, aspects: list[Aspect]) -> None:
     texts = (
         system_data(aspects, "overview").get("content"),
         system_data(aspects, "descriptions").get("description"),
     )
-    entry.column_count = len(columns)
+    entry.column_count = column_count(system_data(aspects, "schema").get("fields"))
     entry.described = bool(entry.description or any(str(text or "").strip() for text in texts))
     entry.use_count = _queries_in(system_data(aspects, "usage"))
     entry.health = _HEALTH.get(str(system_data(aspects, "data-quality-scorecard").get("status")), "")

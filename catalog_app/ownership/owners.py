@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from django.db.models import Q
+
 from catalog_app.aspects.current import Aspect
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.claims import on_call_claim, team_key, winning
@@ -20,8 +22,8 @@ def _values(entry: Entry, fields: tuple[str, ...] = _RESOLVED) -> tuple[Any, ...
     return tuple(getattr(entry, field) for field in fields)
 
 
-def _slim_entries(**filters: Any) -> list[Entry]:
-    return list(Entry.objects.filter(**filters).only(*_NEEDED, "inherited_from"))
+def _slim_entries(*conditions: Q, **filters: Any) -> list[Entry]:
+    return list(Entry.objects.filter(*conditions, **filters).only(*_NEEDED, "inherited_from"))
 
 
 class Owners:
@@ -46,13 +48,15 @@ class Owners:
             self._resolve(entry, parents.get(entry.parent_key) if entry.parent_key else None)
         return [entry for entry in entries if _values(entry) != before[entry.pk]]
 
-    def pass_down(self, parents: list[Entry]) -> list[int]:
+    def pass_down(self, parents: list[Entry], *, resolved: list[int]) -> list[int]:
         """Call this once the parents are saved. Returns the ids of the entries that followed."""
         followed: list[int] = []
         # Parents that form a ring would pass an owner round for ever.
         for _ in range(100):
             by_key = {parent.name_key: parent for parent in parents}
-            children = _slim_entries(parent_key__any=list(by_key)) if by_key else []
+            # Those that were resolved beside their parents need not be read again.
+            beside = ~Q(id__any=resolved) if not followed else Q()
+            children = _slim_entries(beside, parent_key__any=list(by_key)) if by_key else []
             if not children:
                 break
             self._load_teams(children, parents)

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 
 from django.db import connections
 
-from catalog_app.aspects.current import aspects_by_entry, system_data
-from catalog_app.entries.columns import columns_of
+from catalog_app.aspects.current import aspects_by_entry
 from catalog_app.entries.models import Entry
 from catalog_app.search.documents import Indexer, learn_terms
 from catalog_app.search.models import SearchDocument
@@ -43,8 +42,7 @@ def index_entries(context: JobContext) -> Iterator[None]:
             aspects, indexer = aspects_by_entry(entries.keys() - indexed), Indexer()
             for pk, entry in entries.items():
                 if pk not in indexed and not entry.deleted_at:
-                    own = [each for each in aspects[pk] if each.exists]
-                    indexer.add(entry, columns_of(system_data(own, "schema")), own)
+                    indexer.add(entry, [each for each in aspects[pk] if each.exists])
             indexer.save(maybe_indexed=[])
             checkpoint["left"] = [pk for pk in checkpoint["left"] if pk not in entries]
             checkpoint["terms"] = [*checkpoint.get("terms", []), *indexer.vocabulary]

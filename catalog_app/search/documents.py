@@ -13,9 +13,9 @@ from typing import Any
 import orjson
 from django.db import connection
 
-from catalog_app.aspects.current import Aspect
+from catalog_app.aspects.current import Aspect, system_data
 from catalog_app.aspects.fields import as_text
-from catalog_app.entries.columns import Column
+from catalog_app.entries.columns import columns_of
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import shard_prefix
 from catalog_app.search import terms
@@ -116,11 +116,11 @@ class Indexer:
     """Collects the documents of one batch of entries."""
 
     def __init__(self) -> None:
-        self._added: list[tuple[Entry, list[Column], list[Aspect]]] = []
+        self._added: list[tuple[Entry, list[Aspect]]] = []
         self.vocabulary: set[str] = set()
 
-    def add(self, entry: Entry, columns: list[Column], aspects: list[Aspect]) -> None:
-        self._added.append((entry, columns, sorted(aspects, key=lambda each: (each.path, each.type.pk))))
+    def add(self, entry: Entry, aspects: list[Aspect]) -> None:
+        self._added.append((entry, sorted(aspects, key=lambda each: (each.path, each.type.pk))))
 
     def save(self, *, maybe_indexed: list[int]) -> None:
         """Of the entries in `maybe_indexed`, those that were not added lose their document."""
@@ -142,7 +142,8 @@ class Indexer:
             new = (self._document(*each) for each in self._added if each[0].pk not in stored)
             copy_rows(itertools.chain((each for each in again if each.entry_id not in same), new))
 
-    def _document(self, entry: Entry, columns: list[Column], aspects: list[Aspect]) -> SearchDocument:
+    def _document(self, entry: Entry, aspects: list[Aspect]) -> SearchDocument:
+        columns = columns_of(system_data(aspects, "schema"))
         passages, facts = (
             [each for each in _passages(entry, aspects) if each[1] or each[2]],
             _facts(entry, aspects),

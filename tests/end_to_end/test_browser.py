@@ -131,7 +131,7 @@ def test_the_keyboard_reaches_search_leaves_a_form_and_filters_columns(open_page
     page.keyboard.press("Escape")
     expect(owner.get_by_role("link", name="Edit owner")).to_be_focused()
     page.keyboard.press("/")
-    expect(page.get_by_role("searchbox", name="Search")).to_be_focused()
+    expect(page.get_by_role("combobox", name="Search")).to_be_focused()
     page.get_by_label("Filter columns").fill("postcode")
     expect(page.locator("#columns tbody th")).to_have_text(["address.postcode"])
 
@@ -140,7 +140,7 @@ def test_the_coverage_preview_follows_the_form(open_page):
     page = open_page()
     page.goto("/setup/ownership")
     page.get_by_label("Who wins").select_option("aspect")
-    expect(page.locator("#preview")).to_contain_text("7 would change")
+    expect(page.locator("#preview")).to_contain_text("14 would change")
 
 
 def test_the_theme_follows_the_system_until_it_is_switched(open_page):
@@ -198,7 +198,7 @@ def test_type_ahead_leads_to_a_table_and_a_question_to_its_owner(open_page):
     expect(page.get_by_role("heading", level=1)).to_have_text("daily_revenue")
     page.wait_for_load_state()
     page.keyboard.press("/")
-    page.keyboard.type("who owns daly revenue?\n")
+    page.keyboard.type("who owns vat by contry?\n")
     expect(page.get_by_label("Answer")).to_contain_text("finance-data-oncall@larkspur.example")
 
 
