@@ -123,7 +123,7 @@ def measure_search(scratch: Path, tables: int, report: Report) -> None:
         report.figure("Search as a page, p95", _p95(page), "ms")
         phrases = [
             client.get("/api/v1/search", q='"{} {}"'.format(*dice.sample(queries.NOUNS, 2)))[0]
-            for _ in range(9)
+            for _ in range(3)
         ]
         report.figure("A phrase of two common words, median", statistics.median(phrases), "ms")
         [wide] = [f"/entries/{row[0]}" for row in rows if row[4] == _WIDE]
@@ -136,7 +136,7 @@ def measure_search(scratch: Path, tables: int, report: Report) -> None:
         ):
             report.figure(
                 f"{name}, median",
-                statistics.median(client.get(path, **parameters)[0] for _ in range(9)),
+                statistics.median(client.get(path, **parameters)[0] for _ in range(3)),
                 "ms",
             )
         _judge_ranking(client, known, report)

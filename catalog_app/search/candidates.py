@@ -1,5 +1,7 @@
 """Draws a bounded number of documents from the index: by how well they match, and then by merit."""
 
+import functools
+import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -21,6 +23,7 @@ _MOST_COMPARED = 2000
 # Once better tiers have filled this many places, any of a tier that is cut will do.
 _FIRST_PAGES = 100
 _TELLING_SAMPLE = 30
+_SECONDS_BETWEEN_LOOKS = 300
 _NEWEST_SHARDS = Condition(f"!{quoted(terms.OLDER_SHARD)}")
 NEWEST_BY_COLUMN = Condition("", "NOT is_older_shard")
 
@@ -53,11 +56,16 @@ def _array(ids: list[int]) -> str:
     return "{" + ",".join(map(str, ids)) + "}"
 
 
+def _limit(most: int) -> str:
+    """Hidden from the planner, which for a few rows would start reading the whole table."""
+    return f"LIMIT (SELECT {most})"
+
+
 def meeting(condition: Condition, tier: int, most: int) -> list[Candidate]:
     if condition.query == terms.NOTHING:
         return []
     where, parameters = condition.as_sql()
-    rows = rows_of(f"SELECT {tier}, {_COLUMNS} FROM {_TABLE} WHERE {where} LIMIT {most}", parameters)
+    rows = rows_of(f"SELECT {tier}, {_COLUMNS} FROM {_TABLE} WHERE {where} {_limit(most)}", parameters)
     return list(map(Candidate._make, rows))
 
 
@@ -76,25 +84,55 @@ def draw(
         condition, room = every([tier.condition, limits, _other_than(found)]), most - len(found)
         if not all_shards:
             condition = every([condition, _NEWEST_SHARDS if condition.query else NEWEST_BY_COLUMN])
-        drawn = []
-        # The first letters of a name fit thousands.
+        # The first letters of a name fit thousands, and a facet with a word of the name leaves few.
         is_early = bool(enough) and number > NEAR_NAME and len(match.meanings) <= 2
-        # A facet and a word of the name together leave few.
-        is_narrowed = bool(limits.query) and tier is not match.tiers[-1]
+        is_narrowed = limits.is_narrow or (bool(limits.query) and tier is not match.tiers[-1])
+        drawn: list[Candidate] = []
+        is_cut = has_best = False
         if (tier.is_broad or is_early) and condition.query and not is_narrowed:
-            drawn = meeting(every([condition, Condition(quoted(terms.SAMPLE))]), number, room + 1)
-        # A sample this large shows that the tier has far more than there is room for.
-        is_telling = len(drawn) >= max(_TELLING_SAMPLE, 1.5 * room / terms.SAMPLED_ONE_IN)
-        is_cut = len(drawn) > room or (
-            is_telling and bool(match.meanings) and (bool(enough) or len(found) + len(drawn) >= _FIRST_PAGES)
-        )
+            term = _small_part()
+            drawn, seen = _best(every([condition, Condition(quoted(term))]), number, room + 1)
+            has_best = term != terms.SAMPLE and 0 < seen < _MOST_COMPARED
+            # So many in a small part show that the tier has far more than there is room for.
+            is_telling = seen >= max(_TELLING_SAMPLE, 1.5 * room / terms.SAMPLED_ONE_IN) and bool(
+                match.meanings
+            )
+            is_cut = seen > room or (is_telling and (bool(enough) or len(found) + seen >= _FIRST_PAGES))
         if not is_cut:
             drawn += meeting(every([condition, _other_than(drawn)]), number, room + 1 - len(drawn))
         if is_cut or len(drawn) > room:
-            best = _by_merit(condition, drawn) if room and len(found) < _FIRST_PAGES else sorted(drawn)
+            matters = room and len(found) < _FIRST_PAGES and not has_best
+            best = _by_merit(condition, drawn) if matters else sorted(drawn)
             return _in_order(match, found + best[:room]), True
         found += drawn
     return _in_order(match, found), False
+
+
+def _small_part() -> str:
+    """A term that about one document in sixteen has: the best, if merit tells them apart."""
+    return _small_part_in(int(time.monotonic() // _SECONDS_BETWEEN_LOOKS))
+
+
+@functools.lru_cache(maxsize=1)
+def _small_part_in(period: int) -> str:
+    spread = f"SELECT n * (SELECT max(entry_id) FROM {_TABLE}) / 800 FROM generate_series(1, 800) n"
+    merits = rows_of(f"SELECT merit FROM {_TABLE} WHERE entry_id = ANY(ARRAY({spread}))", [])
+    levels = sorted((merit // terms.MERIT_PER_LEVEL for (merit,) in merits), reverse=True)
+    for level in sorted(set(levels)):
+        if 0.02 <= sum(each >= level for each in levels) / len(levels) <= 1.5 / terms.SAMPLED_ONE_IN:
+            return f"{terms.MERIT}{level}"
+    return terms.SAMPLE
+
+
+def _best(condition: Condition, tier: int, most: int) -> tuple[list[Candidate], int]:
+    """Of at most _MOST_COMPARED documents, and how many those were."""
+    where, parameters = condition.as_sql()
+    rows = rows_of(
+        f"SELECT count(*) OVER (), * FROM (SELECT {tier}, {_COLUMNS} FROM {_TABLE} WHERE {where} "
+        f"{_limit(_MOST_COMPARED)}) compared ORDER BY 3, 4 LIMIT {most}",
+        parameters,
+    )
+    return [Candidate._make(row[1:]) for row in rows], rows[0][0] if rows else 0
 
 
 def _other_than(found: list[Candidate]) -> Condition:
@@ -118,14 +156,9 @@ def _by_merit(condition: Condition, drawn: list[Candidate]) -> list[Candidate]:
         threshold = levels[min(len(levels) - 1, seen // 60)]
         # Where a large part is equally good, only what is better still needs finding.
         level = max(level + 1, threshold + (levels.count(threshold) * 4 > seen))
-        where, parameters = every([condition, Condition(has(terms.MERIT, level))]).as_sql()
-        rows = rows_of(
-            f"SELECT count(*) OVER (), * FROM (SELECT {tier}, {_COLUMNS} FROM {_TABLE} WHERE {where} "
-            f"LIMIT {_MOST_COMPARED}) better ORDER BY 3, 4 LIMIT {_MOST_BY_MERIT}",
-            parameters,
-        )
-        best = sorted({*best, *(Candidate._make(row[1:]) for row in rows)})
-        if (seen := rows[0][0] if rows else 0) < _MOST_COMPARED:
+        better, seen = _best(every([condition, Condition(has(terms.MERIT, level))]), tier, _MOST_BY_MERIT)
+        best = sorted({*best, *better})
+        if seen < _MOST_COMPARED:
             return best
 
 

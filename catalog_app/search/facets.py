@@ -31,9 +31,12 @@ def _condition(name: str, value: str) -> Condition:
         named = rows_of(
             "SELECT coalesce(merged_into_id, id) FROM catalog_app_team WHERE key = %s", [team_key(value)]
         )
-        return Condition(has(terms.TEAM, *(pk for (pk,) in named)))
+        return Condition(has(terms.TEAM, *(pk for (pk,) in named)), is_narrow=True)
     tag = {"kind": terms.KIND, "team": terms.TEAM, "project": terms.PROJECT, "dataset": terms.DATASET}[name]
-    return Condition(has(tag, *(value.split(",")[:_MOST_KINDS] if name == "kind" else [value])))
+    return Condition(
+        has(tag, *(value.split(",")[:_MOST_KINDS] if name == "kind" else [value])),
+        is_narrow=name == "dataset",
+    )
 
 
 def facets_of(groups: Iterable[tuple[Any, ...]]) -> dict[str, list[dict[str, Any]]]:

@@ -114,7 +114,8 @@ def _find(user: User, subject: Subject, limits: Condition, correct: bool, enough
     # Whoever types a table's very name does not mean its words, scattered over other tables' columns.
     is_one_name = isinstance(node, Word) and len(matcher.words) > 1 and not enough
     if is_one_name and (
-        first or candidates.meeting(every([limits, match.tiers[EXACT_NAME].condition]), 0, 1)
+        subject.pasted
+        or candidates.meeting(every([candidates.visible_to(user), match.tiers[EXACT_NAME].condition]), 0, 1)
     ):
         found.match = match = match.narrowed()
     drawn, found.capped = draw(match)

@@ -58,6 +58,8 @@ class Condition:
     query: str = ""
     sql: str = ""
     parameters: tuple[Any, ...] = ()
+    # It leaves a small part of any large catalog, as one team does.
+    is_narrow: bool = False
 
     def as_sql(self) -> tuple[str, tuple[Any, ...]]:
         # The subquery hides the terms from the planner, whose guesses of how they go together would
@@ -72,6 +74,7 @@ def every(conditions: Iterable[Condition]) -> Condition:
         all_of(each.query for each in conditions),
         " AND ".join(each.sql for each in conditions if each.sql),
         tuple(parameter for each in conditions for parameter in each.parameters),
+        any(each.is_narrow for each in conditions),
     )
 
 
