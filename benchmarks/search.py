@@ -26,7 +26,8 @@ _WIDE = 5000
 
 class Client:
     def __init__(self, portal: Portal) -> None:
-        self._server = urlsplit(portal.url).netloc
+        self._connection = http.client.HTTPConnection(urlsplit(portal.url).netloc)
+        self._last_used = 0.0
         token = portal.command("token", "--role", "viewer", "--user", "reader").stdout.strip()
         self._token = {"Authorization": f"Bearer {token}"}
         browser = requests.Session()
@@ -34,9 +35,12 @@ class Client:
         self._cookies = {"Cookie": "; ".join(f"{name}={value}" for name, value in browser.cookies.items())}
 
     def get(self, path: str, **parameters: str) -> tuple[float, bytes]:
-        """Milliseconds from connecting to the last byte, and the body."""
+        """Milliseconds from sending to the last byte, on a connection that stays open, and the body."""
+        connection = self._connection
+        # The server closes a connection that has been idle.
+        if time.perf_counter() - self._last_used > 1:
+            connection.close()
         started = time.perf_counter()
-        connection = http.client.HTTPConnection(self._server)
         connection.request(
             "GET",
             f"{path}?{urlencode(parameters)}",
@@ -44,7 +48,7 @@ class Client:
         )
         reply = connection.getresponse()
         body = reply.read()
-        connection.close()
+        self._last_used = time.perf_counter()
         if reply.status != 200:
             raise SystemExit(f"{path} {parameters} answered {reply.status}: {body[:300]!r}")
         return (time.perf_counter() - started) * 1000, body

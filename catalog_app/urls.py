@@ -52,6 +52,7 @@ api = [
 ]
 
 urlpatterns = [
+    path("api/v1/", include(api)),
     path("", search.home, name="home"),
     path("search", search.results, name="search"),
     path("search/suggestions", search.suggest, name="suggest"),
@@ -92,5 +93,4 @@ urlpatterns = [
     path("setup/entry-types/<id:pk>", type_views.entry_type_page, name="entry-type"),
     path("admin", admin.to_index, name="to-admin"),
     path("admin/", admin.site.urls),
-    path("api/v1/", include(api)),
 ]

@@ -19,6 +19,12 @@ def rows_of(sql: str, parameters: Sequence[Any]) -> list[Any]:
         return cursor.fetchall()
 
 
+def skip_waiting_for_disk() -> None:
+    """For a transaction that holds its own checkpoint: after a power cut, its work is simply done again."""
+    with connection.cursor() as cursor:
+        cursor.execute("SET LOCAL synchronous_commit = off")
+
+
 def reserve_ids(model: type[models.Model], count: int) -> list[int]:
     with connection.cursor() as cursor:
         cursor.execute(

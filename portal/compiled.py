@@ -3,10 +3,9 @@
 from typing import Any, Generic, TypeVar
 
 import orjson
+import psycopg
 from django.db import connection, models
 from django.db.models.base import ModelState
-
-from portal.bulk import rows_of
 
 Row = TypeVar("Row", bound=models.Model)
 
@@ -14,7 +13,9 @@ Row = TypeVar("Row", bound=models.Model)
 class CompiledQuery(Generic[Row]):
     """A queryset with select_related one level deep, and a condition whose parameters come with each use."""
 
-    def __init__(self, rows: models.QuerySet[Row], condition: str) -> None:
+    def __init__(self, rows: models.QuerySet[Row], condition: str, *, is_prepared: bool = True) -> None:
+        """A query for many rows is better planned each time, since its tables may have grown."""
+        self._is_prepared = is_prepared
         compiler: Any = rows.extra(where=[condition.replace("%s", "%%s")]).query.get_compiler(
             connection=connection
         )
@@ -35,7 +36,16 @@ class CompiledQuery(Generic[Row]):
         ]
 
     def rows(self, *parameters: Any) -> list[Row]:
-        return [self._row(list(values)) for values in rows_of(self._sql, [*self._parameters, *parameters])]
+        # Django's own cursor never prepares a statement, so PostgreSQL would plan it every time.
+        with (
+            connection.cursor(),
+            connection.wrap_database_errors,
+            psycopg.Cursor(connection.connection) as cursor,
+        ):
+            found = cursor.execute(
+                self._sql, [*self._parameters, *parameters], prepare=self._is_prepared
+            ).fetchall()
+        return [self._row(list(values)) for values in found]
 
     def _row(self, values: list[Any]) -> Any:
         row = None

@@ -74,6 +74,8 @@ _database: dict[str, Any] = (
         "PORT": 5432,
         "NAME": postgres.DATABASE,
         "USER": postgres.USER,
+        # For portal.compiled. Elsewhere a connection pooler may be in between, which this would break.
+        "OPTIONS": {"prepare_threshold": 5},
     }
 )
 _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)

@@ -19,6 +19,8 @@ router.register("sync-runs", sources_api.SyncRunViewSet, "api-sync-run")
 router.register("tokens", accounts_api.TokenViewSet, "api-token")
 
 urlpatterns = [
+    # First, because patterns are tried in order and these are asked for most.
+    path("", include("catalog_app.urls")),
     path("sign-in", accounts.sign_in, name="sign-in"),
     path("sign-in/link", accounts.sign_in_by_link, name="sign-in-link"),
     path("sign-out", accounts.sign_out, name="sign-out"),
@@ -40,7 +42,6 @@ urlpatterns = [
     path("api/v1/schema", docs.SchemaView.as_view(), name="api-schema"),
     path("api/v1/docs", docs.docs_page, name="api-docs"),
     path("api/v1/", include(router.urls)),
-    path("", include("catalog_app.urls")),
 ]
 
 handler404 = "portal.api.docs.not_found"

@@ -45,7 +45,9 @@ class Aspect:
 @functools.cache
 def _remote_aspects(further: str) -> CompiledQuery[RemoteAspect]:
     return CompiledQuery(
-        RemoteAspect.objects.filter(removed_at=None), "entry_id = ANY(%s::bigint[])" + further
+        RemoteAspect.objects.filter(removed_at=None),
+        "entry_id = ANY(%s::bigint[])" + further,
+        is_prepared=False,
     )
 
 

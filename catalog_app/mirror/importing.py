@@ -7,6 +7,7 @@ from catalog_app.mirror.export_file import ExportFile, NotJson, export_files
 from catalog_app.mirror.snapshots import BadEntry, Snapshot
 from catalog_app.mirror.store import store_snapshots
 from catalog_app.search import backlog
+from portal.bulk import skip_waiting_for_disk
 from portal.errors import PortalError
 from portal.work import jobs
 from portal.work.jobs import JobContext
@@ -40,6 +41,7 @@ def _import_file(context: JobContext, path: Path, shown_as: str) -> Iterator[Non
         context.counts["done"] += max(0, position - checkpoint["bytes"])
         checkpoint["bytes"] = position if checkpoint["record"] else 0
         with context.commit():
+            skip_waiting_for_disk()
             unindexed: list[int] = []
             context.counts.update(store_snapshots(context.run.source, batch, unindexed=unindexed))
             if unindexed:

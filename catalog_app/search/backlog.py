@@ -13,6 +13,7 @@ from catalog_app.aspects.current import aspects_by_entry
 from catalog_app.entries.models import Entry
 from catalog_app.search.documents import Indexer, learn_terms
 from catalog_app.search.models import SearchDocument
+from portal.bulk import skip_waiting_for_disk
 from portal.compiled import CompiledQuery
 from portal.work import jobs
 from portal.work.jobs import JobContext
@@ -25,7 +26,7 @@ _UNUSED = ("claims", "ancestors", "resource", "name", "digest", "name_key", "fqn
 @functools.cache
 def _unlocked() -> CompiledQuery[Entry]:
     free = Entry.objects.select_for_update(no_key=True, skip_locked=True).defer(*_UNUSED)
-    return CompiledQuery(free, "id = ANY(%s)")
+    return CompiledQuery(free, "id = ANY(%s)", is_prepared=False)
 
 
 def index_entries(context: JobContext) -> Iterator[None]:
@@ -34,6 +35,7 @@ def index_entries(context: JobContext) -> Iterator[None]:
     checkpoint.setdefault("left", context.payload["entries"])
     while checkpoint["left"]:
         with context.commit():
+            skip_waiting_for_disk()
             # It never waits for a row, so it cannot deadlock with a writer.
             entries = {entry.pk: entry for entry in _unlocked().rows(checkpoint["left"])}
             indexed = set(

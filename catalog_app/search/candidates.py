@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from catalog_app.search import terms
-from catalog_app.search.matching import BEGUN_NAME, NEAR_NAME, Match
+from catalog_app.search.matching import BEGUN_NAME, IN_NAME_OR_PLACE, NEAR_NAME, Match
 from catalog_app.search.terms import Condition, every, has, quoted
 from portal.accounts.models import User
 from portal.accounts.scopes import hidden_scope_ids
@@ -23,6 +23,7 @@ _MOST_COMPARED = 2000
 # Once better tiers have filled this many places, any of a tier that is cut will do.
 _FIRST_PAGES = 100
 _TELLING_SAMPLE = 30
+_PART_FOR_SUGGESTIONS = 50
 _SECONDS_BETWEEN_LOOKS = 300
 _NEWEST_SHARDS = Condition(f"!{quoted(terms.OLDER_SHARD)}")
 NEWEST_BY_COLUMN = Condition("", "NOT is_older_shard")
@@ -75,7 +76,12 @@ def draw(
     """Best first, and whether more match. With `enough`, it stops after the tier that brings that many."""
     found: list[Candidate] = []
     tried = set()
-    for number, tier in enumerate(match.tiers):
+    first = (
+        0
+        if enough or match.gate is None or meeting(every([match.gate, limits]), 0, 1)
+        else IN_NAME_OR_PLACE + 1
+    )
+    for number, tier in enumerate(match.tiers[first:], first):
         if enough and len(found) >= (1 if number > BEGUN_NAME or tier.is_broad else enough):
             break
         if tier.condition.query == terms.NOTHING or tier.condition.query in tried:
@@ -90,7 +96,7 @@ def draw(
         drawn: list[Candidate] = []
         is_cut = has_best = False
         if (tier.is_broad or is_early) and condition.query and not is_narrowed:
-            term = _small_part()
+            term = _small_part(_PART_FOR_SUGGESTIONS if enough else terms.SAMPLED_ONE_IN)
             drawn, seen = _best(every([condition, Condition(quoted(term))]), number, room + 1)
             has_best = term != terms.SAMPLE and 0 < seen < _MOST_COMPARED
             # So many in a small part show that the tier has far more than there is room for.
@@ -108,18 +114,18 @@ def draw(
     return _in_order(match, found), False
 
 
-def _small_part() -> str:
-    """A term that about one document in sixteen has: the best, if merit tells them apart."""
-    return _small_part_in(int(time.monotonic() // _SECONDS_BETWEEN_LOOKS))
+def _small_part(one_in: int) -> str:
+    """A term that so few documents have: the best, if merit tells them apart, or else the fixed sample."""
+    return _small_part_in(one_in, int(time.monotonic() // _SECONDS_BETWEEN_LOOKS))
 
 
-@functools.lru_cache(maxsize=1)
-def _small_part_in(period: int) -> str:
+@functools.lru_cache(maxsize=4)
+def _small_part_in(one_in: int, period: int) -> str:
     spread = f"SELECT n * (SELECT max(entry_id) FROM {_TABLE}) / 800 FROM generate_series(1, 800) n"
     merits = rows_of(f"SELECT merit FROM {_TABLE} WHERE entry_id = ANY(ARRAY({spread}))", [])
     levels = sorted((merit // terms.MERIT_PER_LEVEL for (merit,) in merits), reverse=True)
     for level in sorted(set(levels)):
-        if 0.02 <= sum(each >= level for each in levels) / len(levels) <= 1.5 / terms.SAMPLED_ONE_IN:
+        if 0.3 / one_in <= sum(each >= level for each in levels) / len(levels) <= 1.5 / one_in:
             return f"{terms.MERIT}{level}"
     return terms.SAMPLE
 

@@ -35,7 +35,7 @@ from catalog_app.search.words import forms_of, runs_in, without_layer
 from portal.accounts.models import User
 
 # Places among the tiers.
-EXACT_NAME, NEAR_NAME, BEGUN_NAME = 0, 1, 4
+EXACT_NAME, NEAR_NAME, BEGUN_NAME, IN_NAME_OR_PLACE = 0, 1, 4, 6
 _FILLERS = frozenset("a an and by for from in is of on or the to with".split())  # noqa: SIM905
 
 
@@ -54,10 +54,12 @@ class Match:
     condition: Condition
     # Of the words that a result should have, as typed.
     meanings: list[Meaning]
+    # Met by all results of the tiers up to IN_NAME_OR_PLACE. If nothing meets it, those need not be tried.
+    gate: Condition | None = None
 
     def narrowed(self) -> "Match":
         kept = [each for each in self.tiers if not each.is_broad]
-        return Match(kept, either(each.condition for each in kept), self.meanings)
+        return Match(kept, either(each.condition for each in kept), self.meanings, self.gate)
 
 
 class Matcher:
@@ -120,6 +122,7 @@ class Matcher:
             named = [has(terms.WHOLE_NAME, *forms), has(terms.NEAR_NAME, *forms)]
             in_name = tier(any_of(each.whole(IN_NAME) for each in wanted), is_broad=True)
             return Match([*map(tier, named), in_name, Tier(condition, is_broad=True)], condition, wanted)
+        inside = all_of(each.inside(IN_NAME, IN_PLACE) for each in wanted)
         tiers = [
             tier(exact),
             tier(near),
@@ -127,7 +130,7 @@ class Matcher:
             tier(in_name_or_place(Meaning.whole) if several else terms.NOTHING),
             tier(all_of(each.begun(IN_NAME) for each in wanted)),
             tier(column),
-            tier(all_of(each.inside(IN_NAME, IN_PLACE) for each in wanted)),
+            tier(inside),
             tier(
                 any_of(each.whole(IN_NAME) for each in wanted) if several else terms.NOTHING,
                 has_all=False,
@@ -139,7 +142,13 @@ class Matcher:
         if is_plain:
             # "refund lines" also finds refundlines, and "customer id" a column customerid.
             condition = every([either([by_words, Condition(any_of([exact, near, column]))]), others])
-        return Match(tiers, condition, wanted)
+        # Few names have three given words.
+        gate = (
+            tier(any_of([exact, near, column, inside])).condition
+            if len(wanted) > 2 or inside == terms.NOTHING
+            else None
+        )
+        return Match(tiers, condition, wanted, gate)
 
     def _condition(self, node: Node, meanings: dict[str, Meaning], *, strict: bool = False) -> Condition:
         """What is shut out is matched strictly, so that -test keeps testimonials."""

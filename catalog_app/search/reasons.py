@@ -1,5 +1,6 @@
 """Why an entry is among the results."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -33,9 +34,14 @@ class Explainer:
         values = [
             folded(each.value) for each in predicates if each.key in (*_PASSAGE_OF, "name", "displayname")
         ]
-        self._any = _pattern(
-            [*(text for each in meanings for text in (each.word, *each.forms, *each.parts)), *values]
-        )
+        self._marked = [
+            *(text for each in meanings for text in (each.word, *each.forms, *each.parts)),
+            *values,
+        ]
+
+    @functools.cached_property
+    def _any(self) -> re.Pattern[str]:
+        return _pattern(self._marked)
 
     def marked(self, text: str) -> list[tuple[str, bool]]:
         """The text in pieces, each with whether it matched."""
@@ -55,7 +61,8 @@ class Explainer:
                 ("name", entry.short_name),
                 ("place", entry.qualifier),
             ):
-                if (rest := [each for each in left if not each.search(folded(text))]) != left:
+                plain = folded(text)
+                if (rest := [each for each in left if not each.search(plain)]) != left:
                     found[entry.pk].append(Reason(field, text))
                     left = rest
             if left or any(each.key in _PASSAGE_OF for each, _ in self._predicates):

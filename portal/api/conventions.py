@@ -1,5 +1,6 @@
 """What all API routes share: paging, the size of a body and the shape of errors."""
 
+import functools
 from collections.abc import Mapping
 from typing import IO, Any, TypeVar
 
@@ -55,9 +56,13 @@ def checked(serializer: type[Checked], data: Any) -> dict[str, Any]:
 
 
 def checked_query(serializer: type[Checked], request: Request) -> dict[str, Any]:
-    form = serializer(data=request.query_params)
-    form.is_valid(raise_exception=True)
-    return dict(form.validated_data)
+    return dict(_built_once(serializer).run_validation(request.query_params))
+
+
+@functools.cache
+def _built_once(serializer: Any) -> BaseSerializer:
+    """Copying its fields for each request would take longer than checking them."""
+    return serializer()
 
 
 class AnyAccept(DefaultContentNegotiation):
