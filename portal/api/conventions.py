@@ -55,7 +55,7 @@ def checked(serializer: type[Checked], data: Any) -> dict[str, Any]:
     return dict(form.validated_data)
 
 
-def checked_query(serializer: type[Checked], request: Request) -> dict[str, Any]:
+def checked_query(serializer: Any, request: Request) -> dict[str, Any]:
     return dict(_built_once(serializer).run_validation(request.query_params))
 
 
