@@ -44,10 +44,11 @@ def test_no_list_queries_once_for_each_row(estate, pages, person):
             change = apply_change(draft_for_entries(tables, {"retention": f"{n}"}, actor=admin), actor=admin)
         counts = {}
         for page in PAGES.split():
+            address = page.format(team=team("billing").pk, change=change.pk, dataset=entry("acme.sales").pk)
+            # The first request may fill a cache.
+            client.get(address)
             with CaptureQueriesContext(connection) as queries:
-                response = client.get(
-                    page.format(team=team("billing").pk, change=change.pk, dataset=entry("acme.sales").pk)
-                )
+                response = client.get(address)
                 assert (response.status_code, bool(response.getvalue())) == (200, True), page
             counts[page] = len(queries)
         return counts
