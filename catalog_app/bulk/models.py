@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from catalog_app.entries.models import Entry
 from portal.accounts.models import User
-from portal.accounts.scopes import ScopedQuerySet, hidden_scope_ids
+from portal.accounts.scopes import hidden_scope_ids
 
 
 class BulkChangeQuerySet(models.QuerySet["BulkChange"]):
@@ -75,10 +75,6 @@ class BulkChange(models.Model):
         return dict(self.rows.order_by().values_list("state").annotate(models.Count("id")))
 
 
-class BulkRowQuerySet(ScopedQuerySet["BulkRow"]):
-    scope_path = "entry__scope"
-
-
 class BulkRow(models.Model):
     """What one change does to one entry or one column."""
 
@@ -102,8 +98,6 @@ class BulkRow(models.Model):
     team_before = models.TextField(blank=True)
     steps = models.JSONField(default=list, help_text="For each aspect, its fields' values before and after.")
     message = models.TextField(blank=True)
-
-    objects = BulkRowQuerySet.as_manager()
 
     class Meta:
         ordering = ["id"]

@@ -1,5 +1,6 @@
 """Works out what a row of a bulk change would do to its entry's aspects."""
 
+import functools
 from typing import Any, TypedDict
 
 from catalog_app.aspects.attaching import changes_to, fitted_data, may_be_empty
@@ -9,10 +10,10 @@ from catalog_app.aspects.merge import Data, applied, real_changes, value_at
 from catalog_app.aspects.models import AspectType
 from catalog_app.bulk.models import BulkRow
 from catalog_app.entries.models import Entry
-from catalog_app.ownership.claims import ADDRESS, RULE_NAMES, addresses_in, team_key, winning
+from catalog_app.ownership.claims import ADDRESS, RULE_NAMES, addresses_in, winning
 from catalog_app.ownership.editing import fitted_changes, target_among
-from catalog_app.ownership.models import Team
 from catalog_app.ownership.rules import OwnershipRules
+from catalog_app.ownership.teams import team_called
 from portal.errors import InvalidFields, PortalError
 
 
@@ -29,7 +30,7 @@ class Planner:
 
     def __init__(self, editor: Editor, types: dict[str, AspectType]) -> None:
         self._editor, self._types, self._rules = editor, types, OwnershipRules()
-        self._teams: dict[str, Team | None] = {}
+        self._team = functools.cache(team_called)
 
     def steps_for(self, row: BulkRow, entry: Entry) -> list[Step]:
         path = self._editor.column_path(entry.pk, row.column)
@@ -66,12 +67,6 @@ class Planner:
             for key, (aspect, changes) in planned.items()
             if (real := real_changes(aspect.data, changes)) and self._editor.check(entry.pk, aspect, real)
         ]
-
-    def _team(self, name: str) -> Team | None:
-        if (key := team_key(name)) not in self._teams:
-            found = Team.objects.select_related("merged_into").filter(key=key).first()
-            self._teams[key] = found and (found.merged_into or found)
-        return self._teams[key]
 
     def _owner(self, entry: Entry, values: dict[str, Any], *, is_pinned: bool) -> tuple[Aspect, Data]:
         target = target_among(entry, self._editor.aspects[entry.pk], self._rules)

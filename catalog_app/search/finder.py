@@ -87,7 +87,7 @@ def find(
     if len(text) > LONGEST_QUERY:
         raise BadQuery(QueryError(f"A search has at most {LONGEST_QUERY:,} characters."), "")
     subject = subject_of(user, " ".join(text.split()))
-    limits = every([candidates.visible_to(user), filter_condition(filters)])
+    limits = browsed(user, filters)
     try:
         return _find(user, subject, limits, correct, enough)
     except QueryError as error:

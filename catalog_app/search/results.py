@@ -57,9 +57,10 @@ def search(
 ) -> Results:
     """Raises BadQuery."""
     if not text.strip():
-        condition = every([browsed(user, filters), candidates.NEWEST_BY_COLUMN])
+        limits = browsed(user, filters)
+        condition = every([limits, candidates.NEWEST_BY_COLUMN])
         if not (groups := candidates.counted(condition)):
-            groups = candidates.counted(condition := browsed(user, filters))
+            groups = candidates.counted(condition := limits)
         hits = hits_for(user, list(candidates.in_order_of_name(condition, offset, limit)))
         return Results(hits, sum(group[-1] for group in groups), facets_of(groups))
     found = find(user, text, filters, correct=correct)

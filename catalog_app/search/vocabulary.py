@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db import connection
-
 from catalog_app.search import terms
 from catalog_app.search.terms import all_of, any_of, has, quoted
 from catalog_app.search.words import forms_of, one_slip_from, pieces_of, slips_between, split_into
+from portal.bulk import rows_of
 
 # With more endings than this, the index's own, slower match by prefix takes over.
 _MOST_ENDINGS = 24
@@ -93,10 +92,8 @@ def meanings_of(words: Iterable[str]) -> dict[str, Meaning]:
             )
             parameters += [word, f" {word}" if len(word) > 2 else f" {word} "]
     found = defaultdict(list)
-    with connection.cursor() as cursor:
-        cursor.execute(" UNION ALL ".join(selects), parameters)
-        for word, kind, text in cursor.fetchall():
-            found[word, kind].append(text if kind == "teams" else text[1:])
+    for word, kind, text in rows_of(" UNION ALL ".join(selects), parameters):
+        found[word, kind].append(text if kind == "teams" else text[1:])
     known = set(found["", "known"])
     for word, meaning in meanings.items():
         meaning.forms = [form for form in forms_of(word) if form in known]
@@ -111,19 +108,18 @@ def corrections_of(word: str, *, far: bool) -> list[str]:
     """Known words one slip away or, if `far` and there are none, two after its first two letters."""
     if not 3 <= len(word) <= 40 or sum(map(str.isalpha, word)) < 3:
         return []
-    with connection.cursor() as cursor:
-        # As one string, which is far cheaper to send than a list. A word holds no space.
-        slips = " ".join(terms.ANYWHERE + each for each in one_slip_from(word))
-        cursor.execute(f"SELECT text FROM {_TABLE} WHERE text = ANY(string_to_array(%s, ' '))", [slips])
-        near = [text[1:] for (text,) in cursor.fetchall()]
-        if far and not near and len(word) >= 6:
-            start = terms.ANYWHERE + word[:2]
-            cursor.execute(
-                f"SELECT text FROM {_TABLE} WHERE text > %s AND text < %s AND abs(length(text) - %s) <= 2 "
-                "ORDER BY text <-> %s LIMIT 8",
-                [start, start + _LAST_CHARACTER, len(word) + 1, terms.ANYWHERE + word],
-            )
-            near = [text[1:] for (text,) in cursor.fetchall() if slips_between(word, text[1:]) == 2]
+    # As one string, which is far cheaper to send than a list. A word holds no space.
+    slips = " ".join(terms.ANYWHERE + each for each in one_slip_from(word))
+    rows = rows_of(f"SELECT text FROM {_TABLE} WHERE text = ANY(string_to_array(%s, ' '))", [slips])
+    near = [text[1:] for (text,) in rows]
+    if far and not near and len(word) >= 6:
+        start = terms.ANYWHERE + word[:2]
+        rows = rows_of(
+            f"SELECT text FROM {_TABLE} WHERE text > %s AND text < %s AND abs(length(text) - %s) <= 2 "
+            "ORDER BY text <-> %s LIMIT 8",
+            [start, start + _LAST_CHARACTER, len(word) + 1, terms.ANYWHERE + word],
+        )
+        near = [text[1:] for (text,) in rows if slips_between(word, text[1:]) == 2]
     # Swapped letters are the likeliest slip, and a wrong first letter the least.
     near.sort(key=lambda each: (sorted(each) != sorted(word), each[0] != word[0], -len(each), each))
     return near[:_MOST_CORRECTIONS]
@@ -131,11 +127,8 @@ def corrections_of(word: str, *, far: bool) -> list[str]:
 
 def known_terms_holding(tag: str, text: str, most: int) -> list[str] | None:
     """Without their tag. None if there are more than that."""
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"SELECT {_UNTAGGED} FROM {_TABLE} WHERE {_UNTAGGED} LIKE %s AND text >= %s AND text < %s "
-            "LIMIT %s",
-            [f"%{like_escaped(text)}%", tag, chr(ord(tag) + 1), most + 1],
-        )
-        found = [each for (each,) in cursor.fetchall()]
-    return found if len(found) <= most else None
+    rows = rows_of(
+        f"SELECT {_UNTAGGED} FROM {_TABLE} WHERE {_UNTAGGED} LIKE %s AND text >= %s AND text < %s LIMIT %s",
+        [f"%{like_escaped(text)}%", tag, chr(ord(tag) + 1), most + 1],
+    )
+    return [each for (each,) in rows] if len(rows) <= most else None
