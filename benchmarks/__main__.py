@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.bulk import measure_bulk
+from benchmarks.glossary import measure_glossary
 from benchmarks.measuring import Report
 from benchmarks.mirror import measure_import, measure_sync
 from benchmarks.search import measure_search
@@ -18,6 +19,7 @@ BENCHMARKS = {
     "start": measure_start,
     "search": measure_search,
     "bulk": measure_bulk,
+    "glossary": measure_glossary,
 }
 
 

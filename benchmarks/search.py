@@ -25,13 +25,13 @@ _WIDE = 5000
 
 
 class Client:
-    def __init__(self, portal: Portal) -> None:
+    def __init__(self, portal: Portal, role: str = "viewer") -> None:
         self._connection = http.client.HTTPConnection(urlsplit(portal.url).netloc)
         self._last_used = 0.0
-        token = portal.command("token", "--role", "viewer", "--user", "reader").stdout.strip()
+        token = portal.command("token", "--role", role, "--user", f"reading-{role}").stdout.strip()
         self._token = {"Authorization": f"Bearer {token}"}
         browser = requests.Session()
-        browser.get(portal.command("user", "link", "reader").stdout.split()[-1]).raise_for_status()
+        browser.get(portal.command("user", "link", f"reading-{role}").stdout.split()[-1]).raise_for_status()
         self._cookies = {"Cookie": "; ".join(f"{name}={value}" for name, value in browser.cookies.items())}
 
     def get(self, path: str, **parameters: str) -> tuple[float, bytes]:
@@ -54,7 +54,7 @@ class Client:
         return (time.perf_counter() - started) * 1000, body
 
 
-def _p95(times: list[float]) -> float:
+def p95(times: list[float]) -> float:
     return statistics.quantiles(times, n=20)[-1]
 
 
@@ -118,13 +118,13 @@ def measure_search(scratch: Path, tables: int, report: Report) -> None:
                 [client.get(f"/entries/{table.id}")[0] for table in dice.sample(known, _LOOK_UPS)],
             ),
         ):
-            report.figure(f"{name}, p95", _p95(times), "ms", at_most=goal if is_goal else None)
+            report.figure(f"{name}, p95", p95(times), "ms", at_most=goal if is_goal else None)
         page = [
             client.get("/search", **each)[0]
             for make in queries.timing_mix(dice, known).values()
             for each in queries.distinct(dice, make, 30)
         ]
-        report.figure("Search as a page, p95", _p95(page), "ms")
+        report.figure("Search as a page, p95", p95(page), "ms")
         phrases = [
             client.get("/api/v1/search", q='"{} {}"'.format(*dice.sample(queries.NOUNS, 2)))[0]
             for _ in range(3)
@@ -160,10 +160,10 @@ def _time_searches(
     for kind, parameters in asked:
         times[kind].append(client.get("/api/v1/search", **parameters)[0])
     every = [each for kind in times.values() for each in kind]
-    report.figure(f"Search with facets, p95 of {len(every)}", _p95(every), "ms", at_most=goal)
+    report.figure(f"Search with facets, p95 of {len(every)}", p95(every), "ms", at_most=goal)
     report.figure("  median", statistics.median(every), "ms")
     for kind in mix:
-        report.figure(f"  p95 of {kind}", _p95(times[kind]), "ms")
+        report.figure(f"  p95 of {kind}", p95(times[kind]), "ms")
 
 
 def _judge_ranking(client: Client, known: list[Table], report: Report) -> None:

@@ -16,6 +16,7 @@ class CatalogConfig(AppConfig):
         from catalog_app.coverage import figures
         from catalog_app.custom import entries, entry_delivery, type_delivery, types
         from catalog_app.entries import derived, later
+        from catalog_app.glossary import registering
         from catalog_app.mirror import deletions, fetching, importing, listing
         from catalog_app.ownership import kept_edits, type_creation
         from catalog_app.search import backlog, tidying
@@ -64,3 +65,4 @@ class CatalogConfig(AppConfig):
         delivery.handlers[type_creation.OUTBOX_KIND] = type_creation.deliver_type
         services.write_back_listeners.append(kept_edits.release_kept_edits)
         people.departure_listeners.append(derived.refresh_entries_naming)
+        registering.register_glossary()

@@ -67,7 +67,7 @@ SECTIONS = [
         "definitions",
         "Types and entries that Dataplex did not take",
         25,
-        lambda user: writes.open_writes(user).filter(state__in=[State.CONFLICT, State.REFUSED]),
+        lambda user: writes.undecided_writes(user).exclude(kind__startswith="glossary."),
         _write,
         "catalog/inbox/write.html",
     ),

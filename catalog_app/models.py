@@ -5,6 +5,7 @@ from catalog_app.bigquery.models import BigQueryFacts
 from catalog_app.bulk.models import BulkChange, BulkRow
 from catalog_app.coverage.models import CoverageStep
 from catalog_app.entries.models import Entry, EntryGroup, EntryType
+from catalog_app.glossary.models import Category, Glossary, GlossaryImport, Link, LinkCheck, Proposal, Term
 from catalog_app.mirror.models import ListedPage, ProjectNumber
 from catalog_app.ownership.models import Confirmation, OwnershipPolicy, OwnerSuggestion, Team
 from catalog_app.search.models import KnownTerm, SearchDocument
@@ -15,17 +16,24 @@ __all__ = [
     "BigQueryFacts",
     "BulkChange",
     "BulkRow",
+    "Category",
     "Confirmation",
     "CoverageStep",
     "Entry",
     "EntryGroup",
     "EntryType",
+    "Glossary",
+    "GlossaryImport",
     "KnownTerm",
+    "Link",
+    "LinkCheck",
     "ListedPage",
     "OwnerSuggestion",
     "OwnershipPolicy",
     "ProjectNumber",
+    "Proposal",
     "RemoteAspect",
     "SearchDocument",
     "Team",
+    "Term",
 ]

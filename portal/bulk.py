@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import orjson
@@ -13,7 +13,7 @@ Item = TypeVar("Item")
 Row = TypeVar("Row", bound=models.Model)
 
 
-def rows_of(sql: str, parameters: Sequence[Any]) -> list[Any]:
+def rows_of(sql: str, parameters: Sequence[Any] | Mapping[str, Any]) -> list[Any]:
     with connection.cursor() as cursor:
         cursor.execute(sql, parameters)
         return cursor.fetchall()

@@ -35,7 +35,9 @@ def export_entries() -> Iterator[tuple[list[str], Document]]:
     curated = Q(Exists(RemoteAspect.objects.filter(removed_at=None, **here))) | Q(
         Exists(AspectEdit.objects.unsent().filter(**here))
     )
-    entries = Entry.objects.live().filter(curated | Q(is_draft=True)).select_related("group", "entry_type")
+    entries = (
+        Entry.objects.assets().live().filter(curated | Q(is_draft=True)).select_related("group", "entry_type")
+    )
     in_order = entries.order_by("project", "dataset", "group__group_id", "name").iterator(_BATCH)
     for place, members in itertools.groupby(
         in_order, lambda each: (each.project, each.dataset or f"group-{each.group.group_id}")

@@ -251,6 +251,8 @@ def _check_is_as_seen(data: Data, seen: Data) -> None:
 
 
 def _check_may_edit(entry: Entry, aspect: Aspect, actor: User | None) -> None:
+    if entry.is_term:
+        raise PortalError("This is a glossary term, which is changed in the glossary.")
     if entry.deleted_at:
         raise StateConflict("This entry was deleted upstream, so it cannot be edited.")
     if not aspect.type.is_curated:

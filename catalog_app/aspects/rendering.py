@@ -29,11 +29,20 @@ _ITEMS_SHOWN = 200
 
 
 def rich_text(text: str) -> SafeString:
-    if not _HAS_TAGS.search(text):
+    if not has_tags(text):
         return format_html('<div class="prose plain-text">{}</div>', text)
     # The page has its own first and second level of headings.
     cleaned = nh3.clean(_TOP_HEADINGS.sub(r"<\1h3", text), **_CLEANER_OPTIONS)
     return format_html('<div class="prose">{}</div>', mark_safe(cleaned))
+
+
+def markdown_as_html(text: str) -> str:
+    """HTML in the text stays text."""
+    return str(_MARKDOWN.render(text)).strip()
+
+
+def has_tags(text: str) -> bool:
+    return bool(_HAS_TAGS.search(text))
 
 
 def render_aspect(aspect: Aspect) -> SafeString:
@@ -58,7 +67,7 @@ def _render(value: Any, field: dict[str, Any]) -> SafeString:
     if string_type == "richText":
         return rich_text(text)
     if string_type == "markdown":
-        return rich_text(_MARKDOWN.render(text))
+        return rich_text(markdown_as_html(text))
     if _WEB_ADDRESS.fullmatch(text):
         return format_html('<a href="{0}" rel="noopener noreferrer nofollow">{0}</a>', text)
     return format_html('<span class="plain-text">{}</span>', text)

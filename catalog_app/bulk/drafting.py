@@ -40,7 +40,7 @@ _HEADERS = {
 
 
 def _visible(actor: User | None) -> EntryQuerySet:
-    return (Entry.objects.visible_to(actor) if actor else Entry.objects.all()).live()
+    return Entry.objects.visible_to(actor).assets().live()
 
 
 @transaction.atomic

@@ -151,7 +151,7 @@ def _told(row: BulkRow, error: PortalError) -> str:
 
 def _check(change: BulkChange, rows: list[BulkRow], types: dict[str, AspectType]) -> None:
     actor = change.acting
-    visible = (Entry.objects.visible_to(actor) if actor else Entry.objects.all()).live()
+    visible = Entry.objects.visible_to(actor).live()
     named = entry_for_each(visible, {row.name for row in rows if row.entry_id is None})
     for row in (each for each in rows if each.entry_id is None):
         if isinstance(found := named[row.name], Entry):

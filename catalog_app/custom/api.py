@@ -114,7 +114,7 @@ class SettleWriteSerializer(serializers.Serializer):
 
 
 class WriteViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
-    """Types and custom entries that have not arrived in Dataplex. Only admins see those of types."""
+    """Types, custom entries and glossary changes that have not arrived. Only admins see those of types."""
 
     roles = {"list": Role.STEWARD, "settle": Role.STEWARD}
     queryset = OutboxItem.objects.none()

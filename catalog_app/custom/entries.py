@@ -101,7 +101,7 @@ def create_entry(
 def _source_for(name: EntryName, entry_type: EntryType, actor: User | None) -> Source:
     if name.project == PORTAL_SOURCE:
         return portal_source()
-    sources = Source.objects.visible_to(actor) if actor else Source.objects.all()
+    sources = Source.objects.visible_to(actor)
     source = sources.filter(kind=Source.Kind.GOOGLE, name=name.project).first()
     if source is None:
         raise InvalidFields({"project": f"{name.project} is neither a Google source nor {PORTAL_SOURCE}."})

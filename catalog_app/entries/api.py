@@ -13,6 +13,7 @@ from catalog_app.entries.models import Entry, EntryGroup
 from catalog_app.entries.names import EntryName
 from catalog_app.entries.timeline import event_for
 from portal.accounts.models import Role
+from portal.accounts.scopes import hidden_scope_ids
 from portal.api.access import caller
 from portal.api.conventions import ID, checked
 from portal.audit.log import records_about
@@ -47,6 +48,8 @@ class EntryViewSet(viewsets.ReadOnlyModelViewSet):
         entries = Entry.objects.visible_to(caller(self.request))
         if self.action == "list" and not self.request.query_params.get("deleted"):
             entries = entries.live()
+        if self.action == "list":
+            entries = entries.assets()
         return entries.select_related("source", "team", "inherited_from").order_by("id")
 
     def get_serializer_class(self) -> type[BaseSerializer]:
@@ -74,7 +77,8 @@ class EntryViewSet(viewsets.ReadOnlyModelViewSet):
     @action(["get"], detail=True, filterset_class=None)
     def history(self, request: Request, pk: str) -> Response:
         """Changes made in the portal and seen upstream, newest first."""
-        records = self.paginate_queryset(records_about(self.get_object())) or []
+        hidden = hidden_scope_ids(caller(request))
+        records = self.paginate_queryset(records_about(self.get_object(), hidden)) or []
         events = [event_for(record, caller(request)) for record in records]
         return self.get_paginated_response(serializers.EventSerializer(events, many=True).data)
 

@@ -87,7 +87,7 @@ def _queries_in(usage: dict[str, Any]) -> int:
 def refresh_entries(entry_ids: Iterable[int]) -> None:
     hold_until_commit(Lock.CATALOG)
     # The lock keeps catalog_app.search.backlog off them.
-    entries = list(Entry.objects.filter(pk__any=list(entry_ids)).select_for_update(no_key=True))
+    entries = list(Entry.objects.assets().filter(pk__any=list(entry_ids)).select_for_update(no_key=True))
     if not entries:
         return
 

@@ -20,7 +20,7 @@ def entries_named(entries: EntryQuerySet, text: str, *, most: int = 50) -> list[
         if name.project.isdigit():
             name = name._replace(project=project_ids().get(name.project, name.project))
         matches |= _matching(name)
-    found = list(entries.filter(matches).order_by("project", "dataset", "id")[:most])
+    found = list(entries.assets().filter(matches).order_by("project", "dataset", "id")[:most])
     if isinstance(name, TableName) and name.table:
         exact = [
             entry for entry in found if entry.short_name == name.table and name.dataset in ("", entry.dataset)
@@ -48,7 +48,7 @@ def entry_for_each(entries: EntryQuerySet, names: Collection[str]) -> dict[str, 
     """For the names in a file, where each must mean one entry. Full names are looked up together."""
     keys = {name: [key_of(name), key_of(f"bigquery:{name}")] for name in names}
     every_key = [key for pair in keys.values() for key in pair]
-    known = list(entries.filter(Q(fqn_key__any=every_key) | Q(name_key__any=every_key)))
+    known = list(entries.assets().filter(Q(fqn_key__any=every_key) | Q(name_key__any=every_key)))
     by_key = {key: entry for entry in known for key in (entry.fqn_key, entry.name_key)}
     result: dict[str, Entry | PortalError] = {}
     for name in names:

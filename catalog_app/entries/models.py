@@ -13,6 +13,8 @@ from portal.google.unverified import CONSOLE_ENTRY_URL
 from portal.sources.models import Source
 
 TABLE_KINDS = ("table", "view")
+# The kind of a glossary term's own entry, which only catalog_app.glossary writes.
+TERM_KIND = "term"
 # visible_to for a CompiledQuery. It takes the ids, and hidden_scope_ids(user).
 VISIBLE_BY_ID = "catalog_app_entry.id = ANY(%s) AND catalog_app_entry.scope_id <> ALL(%s::bigint[])"
 
@@ -103,6 +105,10 @@ class EntryQuerySet(ScopedQuerySet["Entry"]):
     def tables(self) -> Self:
         return self.filter(kind__in=TABLE_KINDS)
 
+    def assets(self) -> Self:
+        """What can have an owner, aspects and terms."""
+        return self.exclude(kind=TERM_KIND)
+
 
 class Entry(models.Model):
     source = models.ForeignKey("portal.Source", models.PROTECT, related_name="entries")
@@ -190,7 +196,7 @@ class Entry(models.Model):
 
     def get_absolute_url(self) -> str:
         # Not by reverse(), which would be a tenth of the time of a search.
-        return f"/entries/{self.pk}"
+        return f"/glossary/terms/{self.pk}" if self.is_term else f"/entries/{self.pk}"
 
     @property
     def lane(self) -> str:
@@ -200,6 +206,10 @@ class Entry(models.Model):
     @property
     def is_table(self) -> bool:
         return self.kind in TABLE_KINDS
+
+    @property
+    def is_term(self) -> bool:
+        return self.kind == TERM_KIND
 
     @property
     def qualifier(self) -> str:

@@ -12,6 +12,7 @@ from portal.google.unverified import QUOTED_IN_NAMES
 SYSTEM_PROJECT = "dataplex-types"
 SYSTEM_PROJECT_NUMBER = "655216118709"
 BIGQUERY_GROUP = "@bigquery"
+GLOSSARY_GROUP = "@dataplex"
 LONGEST_ENTRY_ID = 4000
 
 _PROJECT = r"[^/\s@]{1,200}"
@@ -24,6 +25,7 @@ _DOTTED_TYPE = re.compile(rf"({_PROJECT})\.({_WORD})\.({_WORD})")
 _RESOURCE = re.compile(
     rf"(?:(?://)?bigquery\.googleapis\.com/)?projects/({_PROJECT})/datasets/([^/]+)(?:/(\w+)/([^/]+))?"
 )
+_TERM = re.compile(rf"projects/({_PROJECT})/locations/({_WORD})/glossaries/([^/]+)/terms/([^/]+)")
 _FQN_SEGMENT = re.compile(r"`((?:[^`]|``)*)`|([^.`]+)")
 _DOMAIN_PROJECT = re.compile(r"([a-z0-9-]+(?:\.[a-z0-9-]+)+:[a-z][a-z0-9-]*)[.:](.+)")
 _CONSOLE_TABLE = re.compile(r"!4m3!1s([^!]+)!2s([^!]+)!3s([^!]+)")
@@ -72,6 +74,17 @@ def fqn_segments(text: str) -> list[str]:
     return [quoted.replace("``", "`") or plain for quoted, plain in _FQN_SEGMENT.findall(text)]
 
 
+class TermName(NamedTuple):
+    project: str
+    location: str
+    glossary: str
+    term: str
+
+    def entry_name(self, project_number: str) -> "EntryName":
+        inner = f"projects/{project_number}/locations/{self.location}/glossaries/{self.glossary}"
+        return EntryName(self.project, self.location, GLOSSARY_GROUP, f"{inner}/terms/{self.term}")
+
+
 class EntryName(NamedTuple):
     project: str
     location: str
@@ -93,6 +106,11 @@ class EntryName(NamedTuple):
         """Its BigQuery name, and its collection: tables, models, routines, or empty for a dataset."""
         match = _RESOURCE.fullmatch(self.entry_id) if self.group == BIGQUERY_GROUP else None
         return (TableName(match[1], match[2], match[4] or ""), match[3] or "") if match else None
+
+    def in_glossary(self) -> TermName | None:
+        """The term whose own entry this is. Its project is spelt as a number, as a rule."""
+        match = _TERM.fullmatch(self.entry_id) if self.group == GLOSSARY_GROUP else None
+        return TermName(*match.groups()) if match else None
 
 
 class TypeName(NamedTuple):

@@ -29,6 +29,8 @@ _SENTENCES = {
     "owner.suggested": "An owner suggested",
     "owner.suggestion_declined": "A suggested owner declined",
     "schema.changed": "Columns changed",
+    "term.linked": "Linked to the term {title}",
+    "term.unlinked": "Unlinked from the term {title}",
 }
 _PLACES = {"dataplex": "in Dataplex", "export": "in an export"}
 

@@ -3,7 +3,7 @@ from collections import defaultdict
 from typing import Any
 
 from django.http import Http404, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
 from catalog_app.aspects.current import Aspect, aspects_of, system_data
@@ -19,6 +19,9 @@ from catalog_app.entries.columns import columns_of
 from catalog_app.entries.models import VISIBLE_BY_ID, Entry
 from catalog_app.entries.refreshing import refresh_schedule
 from catalog_app.entries.timeline import event_for
+from catalog_app.glossary.links import links_of_entry
+from catalog_app.glossary.models import Link
+from catalog_app.glossary.pages.links import terms_tab
 from catalog_app.mirror.snapshots import PROFILE, SCHEMA
 from catalog_app.ownership.card import owner_card_context
 from catalog_app.search.results import hits_for
@@ -49,7 +52,8 @@ def visible_entry(user: User, pk: int) -> Entry:
 @requires(Role.VIEWER)
 @require_safe
 def entry_page(request: PageRequest, pk: int) -> HttpResponse:
-    return render_entry_page(request, visible_entry(request.user, pk))
+    entry = visible_entry(request.user, pk)
+    return redirect(entry) if entry.is_term else render_entry_page(request, entry)
 
 
 def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpResponse:
@@ -58,22 +62,29 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
         edit.entry = entry
     listed = [aspect for aspect in aspects if aspect.type.name != SCHEMA and (aspect.exists or aspect.edits)]
     children = Entry.objects.visible_to(user).live().filter(parent_key=entry.name_key)
-    history, facts = records_about(entry), facts_of(entry)
+    history, facts = records_about(entry, hidden_scope_ids(user)), facts_of(entry)
+    links, card = list(links_of_entry(entry, user)), owner_card_context(entry, user, aspects)
     counts = {
         "columns": entry.column_count,
         "contents": children.count(),
+        "terms": len(links),
         "aspects": len(listed),
         "access": None,
         "history": history.count() + 1,
     }
     usual = {"columns": entry.is_table, "contents": entry.kind == "dataset", "access": bool(entry.dataset)}
+    usual["terms"] = card["may_edit"]
     tabs = [key for key, count in counts.items() if count or usual.get(key, True)]
     tab = request.GET.get("tab", "")
-    tab = tab if tab in tabs else tabs[0]
+    tab = tab if tab in tabs else next(key for key in tabs if key != "terms")
 
     context: dict[str, Any]
     if tab == "columns":
-        context = _columns(request, entry, aspects, facts.policy_tags if facts else {})
+        context = _columns(request, entry, aspects, facts.policy_tags if facts else {}, links)
+    elif tab == "terms":
+        context = terms_tab(
+            request, entry, links, [each.path for each in columns_of(system_data(aspects, "schema"))]
+        )
     elif tab == "contents":
         page = page_of(
             request,
@@ -89,7 +100,8 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
         page = page_of(request, history)
         context = {"page": page, "events": [event_for(record, user) for record in page]}
     overview = as_text(system_data(aspects, "overview").get("content"))
-    context |= owner_card_context(entry, user, aspects) | {
+    context |= card | {
+        "own_terms": [link.term for link in links if not link.column],
         "tab": tab,
         "tabs": [{"key": key, "label": key.capitalize(), "count": counts[key]} for key in tabs],
         "overview": rich_text(overview) if overview.strip() else "",
@@ -108,17 +120,26 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
 
 
 def _columns(
-    request: PageRequest, entry: Entry, aspects: list[Aspect], policy_tags: dict[str, list[str]]
+    request: PageRequest,
+    entry: Entry,
+    aspects: list[Aspect],
+    policy_tags: dict[str, list[str]],
+    links: list[Link],
 ) -> dict[str, Any]:
     wanted, sensitive = request.GET.get("column", "").strip(), set(entry.sensitive_columns)
     columns = columns_of(system_data(aspects, "schema"))
+    terms = defaultdict(list)
+    for link in links:
+        terms[link.column.casefold()].append(link.term)
+    names = {path: " ".join(term.name for term in linked) for path, linked in terms.items()}
     for word in folded(wanted).split():
         columns = [
             each
             for each in columns
             if word
             in folded(
-                f"{each.path} {each.data_type} {each.description} {'sensitive' * (each.path in sensitive)}"
+                f"{each.path} {each.data_type} {each.description} {'sensitive' * (each.path in sensitive)} "
+                + names.get(each.path.casefold(), "")
             )
         ]
     on_column = defaultdict(list)
@@ -130,6 +151,7 @@ def _columns(
     rows = [
         {
             "column": each,
+            "terms": terms.get(each.path.casefold(), ()),
             "sensitive": each.path in sensitive
             and " and ".join(reasons.get(each.path.lower(), ["its record"])),
             "cards": [_aspect_card(one, request.user) for one in on_column[each.aspect_path.casefold()]],

@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any
 
@@ -17,14 +17,14 @@ from portal.google.limiter import Quota
 
 Json = dict[str, Any]
 ENTRIES_PER_PAGE = 100
-_TYPES_PER_PAGE = 1000
+_RESOURCES_PER_PAGE = 1000
 _MOST_ASPECTS_IN_A_REPLY = 100
 # Keeps the address of a CUSTOM request short.
 _PATHS_PER_REQUEST = 50
 _LONGEST_OPERATION_SECONDS = 60
 
 
-def _json(message: Any) -> Json:
+def as_json(message: Any) -> Json:
     from google.protobuf.json_format import MessageToDict
 
     return MessageToDict(type(message).pb(message))
@@ -43,14 +43,18 @@ def list_locations(project: str) -> list[str]:
 
 def list_all(collection: str, parent: str) -> Iterator[Json]:
     """`collection` is entry_groups, entry_types or aspect_types."""
-    method, token = getattr(catalog_client(), f"list_{collection}"), ""
+    return listed_by(getattr(catalog_client(), f"list_{collection}"), collection, parent, Quota.TYPE_READS)
+
+
+def listed_by(method: Callable[..., Any], collection: str, parent: str, quota: Quota) -> Iterator[Json]:
+    token = ""
     while True:
-        request = {"parent": parent, "page_size": _TYPES_PER_PAGE, "page_token": token}
-        page = call(method, request, resource=parent, quota=Quota.TYPE_READS)
+        request = {"parent": parent, "page_size": _RESOURCES_PER_PAGE, "page_token": token}
+        page = call(method, request, resource=parent, quota=quota)
         if page.unreachable_locations:
             # A listing with a hole in it must not pass for a finished one.
             raise PassingError(f"Google could not reach {', '.join(page.unreachable_locations)}.")
-        yield from (tidied(_json(each)) for each in getattr(page, collection))
+        yield from (tidied(as_json(each)) for each in getattr(page, collection))
         if not (token := page.next_page_token):
             return
 
@@ -59,19 +63,19 @@ def list_entries(group: str, token: str) -> tuple[list[Json], str]:
     """One page, and the next page's token."""
     request = {"parent": group, "page_size": ENTRIES_PER_PAGE, "page_token": token}
     page = call(catalog_client().list_entries, request, resource=group, quota=Quota.ENTRY_READS)
-    return [_json(entry) for entry in page.entries], page.next_page_token
+    return [as_json(entry) for entry in page.entries], page.next_page_token
 
 
 def read_type(name: TypeName, collection: str) -> Json:
     """`collection` is entryTypes or aspectTypes."""
     client, resource = catalog_client(), name.resource(collection)
     method: Any = client.get_entry_type if collection == "entryTypes" else client.get_aspect_type
-    return tidied(_json(call(method, {"name": resource}, resource=resource, quota=Quota.TYPE_READS)))
+    return tidied(as_json(call(method, {"name": resource}, resource=resource, quota=Quota.TYPE_READS)))
 
 
 def _get_entry(name: str, view: str, **filters: list[str]) -> Json:
     request = {"name": name, "view": view, **filters}
-    return _json(call(catalog_client().get_entry, request, resource=name, quota=Quota.ENTRY_READS))
+    return as_json(call(catalog_client().get_entry, request, resource=name, quota=Quota.ENTRY_READS))
 
 
 def read_entry(name: str) -> Snapshot | None:
@@ -111,27 +115,39 @@ def _fetch_remaining_aspects(name: str, aspects: Json) -> None:
 
 def write_aspect(name: str, key: str, data: Json | None) -> datetime | None:
     """Replace one aspect, or with None delete it. Returns the entry's new updateTime."""
+    return read_time(write_aspects(name, {key: data}), "updateTime")
+
+
+def write_aspects(name: str, aspects: dict[str, Json | None]) -> Json:
     from google.cloud.dataplex_v1 import Aspect, Entry, UpdateEntryRequest
 
+    kept = {key: Aspect(data=data) for key, data in aspects.items() if data is not None}
     request = UpdateEntryRequest(
-        entry=Entry(name=name, aspects={} if data is None else {key: Aspect(data=data)}),
+        entry=Entry(name=name, aspects=kept),
         update_mask={"paths": ["aspects"]},
-        aspect_keys=[key],
-        delete_missing_aspects=data is None,
+        aspect_keys=list(aspects),
+        delete_missing_aspects=len(kept) < len(aspects),
     )
     # One try only: after a pause the remote value must be read again, which the outbox does.
     method = catalog_client().update_entry
     reply = call(method, request, resource=name, quota=Quota.ENTRY_WRITES, role=WRITE_ROLE, tries=1)
-    return read_time(_json(reply), "updateTime")
+    return as_json(reply)
 
 
-def _run_operation(method: str, request: Json, resource: str) -> None:
-    def start_and_wait(**arguments: Any) -> None:
+def to_its_end(method: Callable[..., Any]) -> Callable[..., Any]:
+    """A call that starts an operation, as one that returns its result."""
+
+    def start_and_wait(**arguments: Any) -> Any:
         try:
-            getattr(catalog_client(), method)(**arguments).result(timeout=_LONGEST_OPERATION_SECONDS)
+            return method(**arguments).result(timeout=_LONGEST_OPERATION_SECONDS)
         except TimeoutError as error:
             raise PassingError("Dataplex is still at work on it.") from error
 
+    return start_and_wait
+
+
+def _run_operation(method: str, request: Json, resource: str) -> None:
+    start_and_wait = to_its_end(getattr(catalog_client(), method))
     call(start_and_wait, request, resource=resource, quota=Quota.TYPE_WRITES, role=WRITE_ROLE)
 
 

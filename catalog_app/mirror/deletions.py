@@ -19,6 +19,7 @@ _UNLISTED = """
         FROM catalog_app_entry entry
         JOIN catalog_app_entrygroup entry_group ON entry_group.id = entry.group_id
         WHERE entry_group.listed_in_run = %(run)s AND entry.deleted_at IS NULL AND NOT entry.is_draft
+          AND entry.kind <> 'term'
         EXCEPT
         SELECT unnest(name_keys) FROM catalog_app_listedpage WHERE run_id = %(run)s
     ) ORDER BY id
@@ -29,21 +30,27 @@ def is_mass_deletion(unlisted: int, mirrored: int) -> bool:
     return unlisted >= 1000 or (unlisted >= 10 and unlisted * 4 > mirrored)
 
 
+def holds_deletions(context: JobContext, unlisted: int, mirrored: int, what: str) -> bool:
+    """Whether they are so many that they wait for an admin, which the run then says."""
+    if unlisted <= context.run.approved_deletions or not is_mass_deletion(unlisted, mirrored):
+        return False
+    context.counts["held_deletions"] = unlisted
+    warning = PortalError(
+        f"{unlisted:,} of {mirrored:,} {what} are no longer listed. None was marked deleted.",
+        remedy="If that is expected, approve it on the Sources page or with "
+        f"`portal source approve-deletions {context.run.source.name}`.",
+    )
+    context.report(warning, warning=True)
+    return True
+
+
 def find_unlisted(context: JobContext) -> Iterator[None]:
     run: SyncRun = context.run
     with connection.cursor() as cursor:
         cursor.execute(_UNLISTED, {"run": run.pk})
         names = [name for (name,) in cursor.fetchall()]
-    mirrored = Entry.objects.live().filter(group__source=run.source).count() if names else 0
-    if len(names) > run.approved_deletions and is_mass_deletion(len(names), mirrored):
-        context.counts["held_deletions"] = len(names)
-        warning = PortalError(
-            f"{len(names):,} of {mirrored:,} entries are no longer listed. None was marked deleted.",
-            remedy="If that is expected, approve it on the Sources page or with "
-            f"`portal source approve-deletions {run.source.name}`.",
-        )
-        context.report(warning, warning=True)
-    else:
+    mirrored = Entry.objects.assets().live().filter(group__source=run.source).count() if names else 0
+    if not holds_deletions(context, len(names), mirrored, "entries"):
         context.counts["to_do"] = len(names)
         for start in range(0, len(names), ENTRIES_PER_PAGE):
             context.spawn(

@@ -24,7 +24,7 @@ def fetch_entries(context: JobContext) -> Iterator[None]:
     names = context.checkpoint.get("left", context.payload["names"])
     known = Entry.objects.filter(name_key__in=map(key_of, names))
     write_counts = dict(known.values_list("name_key", "write_count"))
-    answers, outage = _read_all(names)
+    answers, outage = read_all(names)
     snapshots = [answer for answer in answers.values() if isinstance(answer, Snapshot)]
     since = context.run.started_at if context.run.full else None
     for warning in fetch_types_used_by(snapshots, since=since):
@@ -42,7 +42,7 @@ def fetch_entries(context: JobContext) -> Iterator[None]:
     yield
 
 
-def _read_all(names: list[str]) -> tuple[dict[str, Snapshot | PortalError | None], PassingError | None]:
+def read_all(names: list[str]) -> tuple[dict[str, Snapshot | PortalError | None], PassingError | None]:
     answers: dict[str, Snapshot | PortalError | None] = {}
     outages: list[PassingError] = []
 

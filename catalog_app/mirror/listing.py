@@ -70,6 +70,7 @@ def list_location(context: JobContext) -> Iterator[None]:
         hold_until_commit(Lock.CATALOG)
         store_listed_types(AspectType, source.name, location, aspect_types)
         store_listed_types(EntryType, source.name, location, entry_types)
+        context.spawn("glossary.list_glossaries", location=location)
         if groups is not None:
             for group in store_listed_groups(source, location, groups):
                 context.spawn("catalog.list_entries", group=group.pk)
@@ -108,6 +109,9 @@ def _queue_changed(context: JobContext, group: EntryGroup, listed: list[dataplex
     }
     keys = [key_of(name) for name in times]
     ListedPage.objects.create(run=context.run, name_keys=keys)
+    # The glossary's own sync reads these.
+    for name in (name for name, _ in pairs if name.in_glossary()):
+        times.pop(str(name._replace(project=group.project)), None)
     mirrored = Entry.objects.live().filter(name_key__in=keys, source=context.run.source)
     stored = {} if context.run.full else dict(mirrored.values_list("name", "remote_updated_at"))
     changed = [

@@ -127,6 +127,8 @@ def _brings_news(
     write_counts: Mapping[uuid.UUID, int] | None,
     google_owns: bool,
 ) -> bool:
+    if entry.is_term:
+        return False
     stored, read = entry.remote_updated_at, snapshot.updated_at
     if entry.is_draft or (source.is_google and not google_owns):
         return True

@@ -142,7 +142,7 @@ class OwnershipAdmin(admin.ModelAdmin):
         return False
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Entry]:
-        return Entry.objects.visible_to(_user(request)).live()
+        return Entry.objects.visible_to(_user(request)).assets().live()
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Entry], search_term: str

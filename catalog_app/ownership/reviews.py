@@ -40,7 +40,7 @@ def confirmed_since(moment: datetime | None = None) -> Q:
 
 
 def reviewed_entries(user: User) -> EntryQuerySet:
-    return Entry.objects.visible_to(user).live().filter(is_older_shard=False)
+    return Entry.objects.visible_to(user).assets().live().filter(is_older_shard=False)
 
 
 def due_entries(user: User) -> EntryQuerySet:

@@ -33,6 +33,8 @@ def suggest_owner(
             if entry.team
             else "This was deleted upstream."
         )
+    if entry.is_term:
+        raise InvalidFields({"entry": "A glossary term has contacts, and no owner."})
     if not team.strip():
         raise InvalidFields({"team": "Name a team."})
     if len(note) > LONGEST_NOTE:

@@ -18,6 +18,7 @@ from catalog_app.aspects.fields import as_text
 from catalog_app.entries.columns import columns_of
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import shard_prefix
+from catalog_app.glossary.models import Link, Term
 from catalog_app.search import terms
 from catalog_app.search.models import SearchDocument
 from catalog_app.search.terms import quoted, term
@@ -46,6 +47,9 @@ _FOLLOW_ENTRIES = f"""
 
 def merit_of(entry: Entry) -> int:
     """Being described is worth about three times the use, and passing its checks a little less."""
+    if entry.is_term:
+        # Where a table fits as well, it is more often what is meant.
+        return 0
     used = min(84, round(4 * math.log2(1 + entry.use_count)))
     return used + 6 * entry.described + _HEALTH_MERIT.get(entry.health, 3) + 2 * entry.is_table
 
@@ -117,15 +121,26 @@ class Indexer:
 
     def __init__(self) -> None:
         self._added: list[tuple[Entry, list[Aspect]]] = []
+        self._terms: dict[int, Term] = {}
+        self._linked: dict[int, set[int]] = defaultdict(set)
         self.vocabulary: set[str] = set()
 
     def add(self, entry: Entry, aspects: list[Aspect]) -> None:
         self._added.append((entry, sorted(aspects, key=lambda each: (each.path, each.type.pk))))
 
+    def add_term(self, entry: Entry, glossary_term: Term) -> None:
+        self._terms[entry.pk] = glossary_term
+        self.add(entry, [])
+
     def save(self, *, maybe_indexed: list[int]) -> None:
         """Of the entries in `maybe_indexed`, those that were not added lose their document."""
         indexed = SearchDocument.objects.filter(entry__any=maybe_indexed).values_list("entry", "digest")
         stored = dict(indexed) if maybe_indexed else {}
+        links = Link.objects.filter(
+            entry__any=maybe_indexed, kind=Link.Kind.DEFINITION, state=Link.State.LINKED
+        )
+        for entry_id, term_id in links.values_list("entry", "term") if maybe_indexed else []:
+            self._linked[entry_id].add(term_id)
         again = [self._document(*each) for each in self._added if each[0].pk in stored]
         same = {each.entry_id for each in again if each.digest == stored[each.entry_id]}
         if outdated := stored.keys() - same:
@@ -143,6 +158,8 @@ class Indexer:
             copy_rows(itertools.chain((each for each in again if each.entry_id not in same), new))
 
     def _document(self, entry: Entry, aspects: list[Aspect]) -> SearchDocument:
+        if entry.pk in self._terms:
+            return self._term_document(entry, self._terms[entry.pk])
         columns = columns_of(system_data(aspects, "schema"))
         passages, facts = (
             [each for each in _passages(entry, aspects) if each[1] or each[2]],
@@ -160,6 +177,7 @@ class Indexer:
         )
         self.vocabulary |= known
         filters = sorted(_filter_terms(entry, aspects, facts))
+        filters += [term(terms.GLOSSARY_TERM, pk) for pk in sorted(self._linked.get(entry.pk, ()))]
         described = _tagged(
             terms.IN_DESCRIPTION, " ".join([text for _, title, text in passages if not title])
         )
@@ -168,6 +186,22 @@ class Indexer:
         )
         lines = _lines(passages + [("column", each.path, each.description) for each in columns])
         return _document(entry, vector, lines, facts, [name, place, filters])
+
+    def _term_document(self, entry: Entry, glossary_term: Term) -> SearchDocument:
+        passages = [("synonym", "", word) for word in glossary_term.synonyms]
+        passages += [("description", "", entry.description), ("overview", "", glossary_term.overview)]
+        names = " ".join([entry.display_name, *glossary_term.synonyms])
+        known = _tagged(terms.ANYWHERE, " ".join([names, entry.description, glossary_term.overview]))
+        self.vocabulary |= known
+        filters = [
+            term(terms.WHOLE_NAME, "".join(words_in(entry.display_name))),
+            *(term(terms.NEAR_NAME, spelling) for spelling in glossary_term.spellings),
+            term(terms.KIND, entry.kind),
+            term(terms.GLOSSARY_TERM, entry.pk),
+        ]
+        described = _tagged(terms.IN_DESCRIPTION, entry.description)
+        vector = _vector([*filters, *_tagged(terms.IN_NAME, names)], [*known, *described])
+        return _document(entry, vector, _lines([each for each in passages if each[2]]), {}, filters)
 
 
 def _tagged(tag: str, text: str) -> set[str]:
@@ -236,7 +270,7 @@ def _document(
         project=entry.project,
         dataset=entry.dataset,
         digest=int.from_bytes(digest[:8], signed=True),
-        terms=" ".join([*standing, vector]),
+        terms=vector if entry.is_term else " ".join([*standing, vector]),
         **content,
     )
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from catalog_app.entries.models import TERM_KIND
 from catalog_app.ownership.claims import team_key
 from catalog_app.search import terms
 from catalog_app.search.predicates import state_condition
@@ -41,7 +42,10 @@ def _condition(name: str, value: str) -> Condition:
 
 def facets_of(groups: Iterable[tuple[Any, ...]]) -> dict[str, list[dict[str, Any]]]:
     """A group is a project, dataset, kind, team id, described, sensitive and, unless it is 1, a count."""
-    columns = list(zip(*groups, strict=True)) or [()] * 6
+    groups = list(groups)
+    # A glossary term has a kind, and none of the rest.
+    term_count = sum(sum(each[6:]) or 1 for each in groups if each[2] == TERM_KIND)
+    columns = list(zip(*(each for each in groups if each[2] != TERM_KIND), strict=True)) or [()] * 6
     if len(columns) == 6:
         counted = [Counter(column) for column in columns]
     else:
@@ -50,6 +54,7 @@ def facets_of(groups: Iterable[tuple[Any, ...]]) -> dict[str, list[dict[str, Any
             for value, count in zip(column, columns[6], strict=True):
                 counter[value] += count
     projects, datasets, kinds, teams, described, sensitive = counted
+    kinds += Counter({TERM_KIND: term_count})
     states = +Counter(undescribed=described[False], sensitive=sensitive[True])
     counts = dict(zip(TITLES, (kinds, teams, projects, datasets, states), strict=True))
     datasets.pop("", None)

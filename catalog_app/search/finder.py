@@ -7,14 +7,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from catalog_app.entries.models import TERM_KIND
 from catalog_app.entries.shards import has_older_shards
 from catalog_app.search import candidates
 from catalog_app.search.candidates import Candidate
 from catalog_app.search.facets import facets_of, filter_condition
 from catalog_app.search.matching import EXACT_NAME, Match, Matcher
+from catalog_app.search.predicates import ASSETS_ONLY, asks_for_terms
 from catalog_app.search.subject import Subject, subject_of
 from catalog_app.search.syntax import (
     LONGEST_QUERY,
+    Node,
     Predicate,
     QueryError,
     Word,
@@ -81,27 +84,48 @@ class Found:
 
 
 def find(
-    user: User, text: str, filters: Mapping[str, str], *, enough: int | None = None, correct: bool = True
+    user: User,
+    text: str,
+    filters: Mapping[str, str],
+    *,
+    enough: int | None = None,
+    correct: bool = True,
+    assets_only: bool = False,
 ) -> Found:
     """With `enough`, only about that many of the best are looked for. Raises BadQuery."""
     if len(text) > LONGEST_QUERY:
         raise BadQuery(QueryError(f"A search has at most {LONGEST_QUERY:,} characters."), "")
     subject = subject_of(user, " ".join(text.split()))
-    limits = browsed(user, filters)
     try:
-        return _find(user, subject, limits, correct, enough)
+        node = subject.node()
+        with_terms = not assets_only and subject.around is None and _can_mean_terms(node, filters)
+        return _find(user, subject, node, browsed(user, filters, with_terms=with_terms), correct, enough)
     except QueryError as error:
         raise BadQuery(error, subject.text) from error
 
 
-def _find(user: User, subject: Subject, limits: Condition, correct: bool, enough: int | None) -> Found:
+def _can_mean_terms(node: Node | None, filters: Mapping[str, str]) -> bool:
+    """Predicates alone describe assets, unless they ask for terms."""
+    return lists_terms(filters) or any(
+        not isinstance(leaf, Predicate) or (leaf.key == "type" and asks_for_terms(leaf.value))
+        for leaf in (leaves_of(node, wanted_only=True) if node else [])
+    )
+
+
+def lists_terms(filters: Mapping[str, str]) -> bool:
+    return TERM_KIND in filters.get("kind", "").split(",")
+
+
+def _find(
+    user: User, subject: Subject, node: Node | None, limits: Condition, correct: bool, enough: int | None
+) -> Found:
     named = Condition("", "entry_id = ANY(%s)", ([entry.pk for entry in subject.pasted],))
     first = (
         sorted(candidates.meeting(every([limits, named]), _PASTED, len(subject.pasted)))
         if subject.pasted
         else []
     )
-    if (node := subject.node()) is None:
+    if node is None:
         return Found(subject, first)
     # Only a date in the search can be about one particular shard.
     all_shards = bool(_DATE_LIKE.search(subject.text)) and not first
@@ -115,7 +139,7 @@ def _find(user: User, subject: Subject, limits: Condition, correct: bool, enough
     is_one_name = isinstance(node, Word) and len(matcher.words) > 1 and not enough
     if is_one_name and (
         subject.pasted
-        or candidates.meeting(every([candidates.visible_to(user), match.tiers[EXACT_NAME].condition]), 0, 1)
+        or candidates.meeting(every([browsed(user, {}), match.tiers[EXACT_NAME].condition]), 0, 1)
     ):
         found.match = match = match.narrowed()
     drawn, found.capped = draw(match)
@@ -174,21 +198,21 @@ def _respelt(text: str, meant: dict[str, str]) -> str:
     return text
 
 
-def browsed(user: User, filters: Mapping[str, str]) -> Condition:
-    return every([candidates.visible_to(user), filter_condition(filters)])
+def browsed(user: User, filters: Mapping[str, str], *, with_terms: bool = False) -> Condition:
+    return every([candidates.visible_to(user), filter_condition(filters), *[ASSETS_ONLY] * (not with_terms)])
 
 
 def all_matches(
     user: User, text: str, filters: Mapping[str, str], *, correct: bool = True, to_change: bool = False
 ) -> list[int]:
-    """The ids of every result and every shard, however many: the ranked ones first.
+    """The ids of every asset that is a result, and of every shard, however many: the ranked ones first.
 
     With `to_change`, nothing is guessed: no typo is corrected, and a pasted name stands for itself alone.
     """
     limits = browsed(user, filters)
     if not text.strip():
         return list(candidates.in_order_of_name(limits))
-    found = find(user, text, filters, correct=correct and not to_change)
+    found = find(user, text, filters, correct=correct and not to_change, assets_only=True)
     subject = found.subject
     if to_change and (subject.pasted or subject.is_full_name):
         ids = [each.pk for each in subject.pasted]

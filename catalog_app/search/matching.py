@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from catalog_app.search import terms
+from catalog_app.search.named_terms import runs_of, terms_spelt
 from catalog_app.search.predicates import condition_for
 from catalog_app.search.syntax import (
     MOST_PARTS,
@@ -35,7 +36,7 @@ from catalog_app.search.words import forms_of, runs_in, without_layer
 from portal.accounts.models import User
 
 # Places among the tiers.
-EXACT_NAME, NEAR_NAME, BEGUN_NAME, IN_NAME_OR_PLACE = 0, 1, 4, 6
+EXACT_NAME, NEAR_NAME, BEGUN_NAME, IN_NAME_OR_PLACE = 0, 1, 5, 7
 _FILLERS = frozenset("a an and by for from in is of on or the to with".split())  # noqa: SIM905
 
 
@@ -56,10 +57,12 @@ class Match:
     meanings: list[Meaning]
     # Met by all results of the tiers up to IN_NAME_OR_PLACE. If nothing meets it, those need not be tried.
     gate: Condition | None = None
+    # The glossary terms that it names.
+    term_ids: frozenset[int] = frozenset()
 
     def narrowed(self) -> "Match":
         kept = [each for each in self.tiers if not each.is_broad]
-        return Match(kept, either(each.condition for each in kept), self.meanings, self.gate)
+        return replace(self, tiers=kept, condition=either(each.condition for each in kept))
 
 
 class Matcher:
@@ -76,6 +79,7 @@ class Matcher:
         self.loose_words = list(dict.fromkeys(loose))
         self.unknown_words = [word for word in self.loose_words if not self.meanings[word].is_known]
         self._predicates: dict[Predicate, Condition] = {}
+        self._named: dict[str, set[int]] = {}
 
     def _words_in(self, text: str) -> list[str]:
         """PayPal is one word if the catalog has paypal. That word's parts then find PayPal too."""
@@ -93,6 +97,9 @@ class Matcher:
         spellings = list(
             map(list, itertools.islice(itertools.product(*(instead.get(w, [w]) for w in self.words)), 12))
         )
+        runs = {"".join(words[start:end]) for words in spellings for start, end in runs_of(words)}
+        self._named = terms_spelt(runs, self._user)
+        term_ids = frozenset(pk for ids in self._named.values() for pk in ids)
         if not wanted:
             condition = self._condition(self._node, meanings)
             return Match([Tier(condition, is_broad=True)], condition, [])
@@ -102,6 +109,9 @@ class Matcher:
         others = every(self._condition(part, meanings) for part in parts if part not in loose)
         by_words = every(self._condition(part, meanings) for part in loose)
         is_plain = sum(len(self._words_in(part.text)) for part in loose) == len(self.words)
+        linked = any_of(self._linked_to(words) for words in spellings)
+        if is_plain and self._named:
+            by_words = either([by_words, Condition(self._partly_linked(spellings, meanings))])
         condition = every([by_words, others])
 
         def tier(query: str, *, has_all: bool = True, is_broad: bool = False) -> Tier:
@@ -121,12 +131,14 @@ class Matcher:
             forms = [form for each in wanted for form in each.forms]
             named = [has(terms.WHOLE_NAME, *forms), has(terms.NEAR_NAME, *forms)]
             in_name = tier(any_of(each.whole(IN_NAME) for each in wanted), is_broad=True)
-            return Match([*map(tier, named), in_name, Tier(condition, is_broad=True)], condition, wanted)
+            tiers = [*map(tier, named), in_name, Tier(condition, is_broad=True)]
+            return Match(tiers, condition, wanted, term_ids=term_ids)
         inside = all_of(each.inside(IN_NAME, IN_PLACE) for each in wanted)
         tiers = [
             tier(exact),
             tier(near),
             tier(all_of(each.whole(IN_NAME) for each in wanted)),
+            tier(linked),
             tier(in_name_or_place(Meaning.whole) if several else terms.NOTHING),
             tier(all_of(each.begun(IN_NAME) for each in wanted)),
             tier(column),
@@ -144,11 +156,32 @@ class Matcher:
             condition = every([either([by_words, Condition(any_of([exact, near, column]))]), others])
         # Few names have three given words.
         gate = (
-            tier(any_of([exact, near, column, inside])).condition
+            tier(any_of([exact, near, linked, column, inside])).condition
             if len(wanted) > 2 or inside == terms.NOTHING
             else None
         )
-        return Match(tiers, condition, wanted, gate)
+        return Match(tiers, condition, wanted, gate, term_ids)
+
+    def _linked_to(self, words: list[str]) -> str:
+        return has(terms.GLOSSARY_TERM, *sorted(self._named.get("".join(words), ())))
+
+    def _partly_linked(self, spellings: list[list[str]], meanings: dict[str, Meaning]) -> str:
+        """Some of the words name a term that the entry is linked to, and the entry has the others."""
+        return any_of(
+            all_of(
+                [
+                    linked,
+                    *(
+                        meanings[word].anywhere()
+                        for word in self.words[:start] + self.words[end:]
+                        if word not in _FILLERS
+                    ),
+                ]
+            )
+            for words in spellings
+            for start, end in runs_of(words)
+            if (linked := self._linked_to(words[start:end])) != terms.NOTHING
+        )
 
     def _condition(self, node: Node, meanings: dict[str, Meaning], *, strict: bool = False) -> Condition:
         """What is shut out is matched strictly, so that -test keeps testimonials."""
@@ -172,14 +205,18 @@ class Matcher:
             )
         words = self._words_in(node.text)
         if isinstance(node, Phrase):
-            return _phrase([meanings[word] for word in words])
+            phrase = _phrase([meanings[word] for word in words])
+            linked = terms.NOTHING if strict else self._linked_to(words)
+            return phrase if linked == terms.NOTHING else either([phrase, Condition(linked)])
         if not words:
             return Condition("" if self.words or len(leaves_of(self._node)) > 1 else terms.NOTHING)
         if strict:
             return Condition(all_of(has(terms.ANYWHERE, *meanings[word].forms) for word in words))
+        linked = self._linked_to(words)
         if set(self.words) - _FILLERS:
             words = [word for word in words if word not in _FILLERS]
-        return Condition(all_of(meanings[word].anywhere() for word in words))
+        query = all_of(meanings[word].anywhere() for word in words)
+        return Condition(query and any_of([query, linked]))
 
 
 def _joined(meanings: list[Meaning]) -> Meaning:

@@ -11,11 +11,12 @@ from django.db.models.functions import Coalesce
 from catalog_app.aspects.fields import fields_of
 from catalog_app.aspects.models import AspectType
 from catalog_app.entries.lookup import entries_named
-from catalog_app.entries.models import TABLE_KINDS, Entry, EntryType
+from catalog_app.entries.models import TABLE_KINDS, TERM_KIND, Entry, EntryType
 from catalog_app.entries.names import TypeName
 from catalog_app.mirror.projects import project_ids
 from catalog_app.ownership.models import Team, team_words
 from catalog_app.search import terms
+from catalog_app.search.named_terms import terms_matching
 from catalog_app.search.periods import COMPARISONS, bounds_of, period_of
 from catalog_app.search.syntax import Predicate, QueryError
 from catalog_app.search.terms import Condition, all_of, any_of, either, every, has, negated, term
@@ -27,6 +28,7 @@ from portal.accounts.models import User
 _MOST_ALTERNATIVES = 200
 _SOME_TERM = "EXISTS (SELECT FROM unnest(tsvector_to_array(terms)) one WHERE one {})"
 _FACT_HOLDS = "EXISTS (SELECT FROM jsonb_array_elements_text(facts -> %s) one WHERE strpos(one, %s) > 0)"
+ASSETS_ONLY = Condition("", f"kind <> '{TERM_KIND}'")
 _FQN_HOLDS = "entry_id IN (SELECT id FROM catalog_app_entry WHERE fqn ILIKE %s)"
 
 
@@ -63,6 +65,8 @@ def condition_for(predicate: Predicate, user: User) -> Condition:
             return _one_of(terms.ASPECT, [each.pk for each in _aspect_types(value, is_exact, user)])
         case "owner":
             return _owner(predicate.value, is_exact, user)
+        case "term":
+            return _one_of(terms.GLOSSARY_TERM, terms_matching(predicate.value, is_exact, user))
         case "is":
             return state_condition(value)
     # orgid: entries do not say which organisation they are in.
@@ -71,7 +75,9 @@ def condition_for(predicate: Predicate, user: User) -> Condition:
 
 def state_condition(state: str) -> Condition:
     unowned = Condition(has(terms.TEAM, terms.NO_TEAM))
-    return {"unowned": unowned, "owned": negated(unowned)}.get(state) or Condition(has(terms.STATE, state))
+    return {"unowned": unowned, "owned": every([negated(unowned), ASSETS_ONLY])}.get(state) or Condition(
+        has(terms.STATE, state)
+    )
 
 
 def _in_description(run: list[str]) -> str:
@@ -107,7 +113,7 @@ def _fqn(value: str, is_exact: bool, user: User) -> Condition:
 
 
 def _parent(value: str, is_exact: bool, user: User) -> Condition:
-    containers = Entry.objects.visible_to(user).exclude(kind__in=TABLE_KINDS)
+    containers = Entry.objects.visible_to(user).assets().exclude(kind__in=TABLE_KINDS)
     if is_exact:
         keys = [each.name_key for each in entries_named(containers, value)]
     else:
@@ -135,8 +141,12 @@ def _with_project_id(text: str) -> str:
     return project_ids().get(number, number) + dot + rest if number.isdigit() else text
 
 
+def asks_for_terms(type_name: str) -> bool:
+    return type_name.lower() in (TERM_KIND, "glossary-term", "glossary_term")
+
+
 def _entry_type(value: str) -> Condition:
-    wanted = _with_project_id(value)
+    wanted = TERM_KIND if asks_for_terms(value) else _with_project_id(value)
     matching = [
         pk
         for pk, aliases, *name in EntryType.objects.values_list(

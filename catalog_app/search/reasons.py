@@ -3,10 +3,11 @@
 import functools
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from catalog_app.entries.models import Entry
+from catalog_app.glossary.models import Link
 from catalog_app.search.syntax import Predicate
 from catalog_app.search.vocabulary import Meaning
 from catalog_app.search.words import folded
@@ -16,7 +17,7 @@ _PASSAGES = "SELECT entry_id, passages FROM catalog_app_searchdocument WHERE ent
 _MOST_REASONS = 3
 _MOST_MATCHES_WEIGHED = 60
 _AROUND_A_MATCH = 45
-_PREFERRED = {"column": 0, "description": 1, "overview": 2, "aspect": 3, "label": 4}
+_PREFERRED = {"synonym": 0, "column": 0, "description": 1, "overview": 2, "aspect": 3, "label": 4}
 _PASSAGE_OF = {"column": "column", "description": "description", "label": "label", "aspect": "aspect"}
 
 
@@ -51,11 +52,16 @@ class Explainer:
             at = found.end()
         return [piece for piece in [*pieces, (text[at:], False)] if piece[0]]
 
-    def reasons(self, entries: list[Entry]) -> dict[int, list[Reason]]:
+    def reasons(self, entries: list[Entry], term_ids: Collection[int] = ()) -> dict[int, list[Reason]]:
+        """`term_ids` are the glossary terms that the search names."""
         found: dict[int, list[Reason]] = {entry.pk: [] for entry in entries}
+        links = Link.objects.definitions().filter(term__any=term_ids, entry__any=found).order_by("column")
+        for entry_id, name, column in links.values_list("entry", "term__name", "column") if term_ids else []:
+            found[entry_id].append(Reason("term", f"{name}, on {column}" if column else name))
         unexplained = {}
         for entry in entries:
-            left = self._words
+            # A term explains its words, which may also happen to be inside others.
+            left = [] if found[entry.pk] else self._words
             for field, text in (
                 ("name", entry.display_name),
                 ("name", entry.short_name),

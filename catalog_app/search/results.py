@@ -8,10 +8,11 @@ from typing import Any
 from django.db.models import Count
 
 from catalog_app.entries.models import VISIBLE_BY_ID, Entry
+from catalog_app.glossary.models import Term
 from catalog_app.ownership.answer import Answer, answers_for
 from catalog_app.search import candidates
 from catalog_app.search.facets import facets_of
-from catalog_app.search.finder import BadQuery, Found, browsed, find
+from catalog_app.search.finder import BadQuery, Found, browsed, find, lists_terms
 from catalog_app.search.matching import NEAR_NAME
 from catalog_app.search.reasons import Explainer, Reason
 from catalog_app.search.terms import every
@@ -33,6 +34,7 @@ class Hit:
     is_exact: bool = False
     shards: int = 0
     reasons: list[Reason] = field(default_factory=list)
+    term: Term | None = None
 
 
 @dataclass
@@ -57,7 +59,7 @@ def search(
 ) -> Results:
     """Raises BadQuery."""
     if not text.strip():
-        limits = browsed(user, filters)
+        limits = browsed(user, filters, with_terms=lists_terms(filters))
         condition = every([limits, candidates.NEWEST_BY_COLUMN])
         if not (groups := candidates.counted(condition)):
             groups = candidates.counted(condition := limits)
@@ -69,7 +71,9 @@ def search(
         hits_for(user, [each.entry_id for each in page]), len(found.ranked), found.facets, found
     )
     results.explainer = Explainer(found.match.meanings if found.match else [], found.predicates)
-    reasons = results.explainer.reasons([hit.entry for hit in results.hits])
+    reasons = results.explainer.reasons(
+        [hit.entry for hit in results.hits], found.match.term_ids if found.match else ()
+    )
     exact = {each.entry_id for each in page if found.is_exact(each)}
     for hit in results.hits:
         hit.is_exact = hit.entry.pk in exact
@@ -105,13 +109,21 @@ def hits_for(user: User, entry_ids: list[int]) -> list[Hit]:
         if families
         else {}
     )
-    return [Hit(entries[pk], shards=sizes.get(entries[pk].family, 0)) for pk in entry_ids if pk in entries]
+    term_ids = [pk for pk, entry in entries.items() if entry.is_term]
+    terms = Term.objects.select_related("glossary__source", "replacement").in_bulk(term_ids)
+    return [
+        Hit(entries[pk], shards=sizes.get(entries[pk].family, 0), term=terms.get(pk))
+        for pk in entry_ids
+        if pk in entries
+    ]
 
 
-def suggestions(user: User, text: str) -> list[Hit]:
+def suggestions(
+    user: User, text: str, filters: Mapping[str, str] | None = None, *, assets_only: bool = False
+) -> list[Hit]:
     """For a search that is still being typed, and so may not parse yet."""
     try:
-        found = find(user, text, {}, enough=_SUGGESTIONS)
+        found = find(user, text, filters or {}, enough=_SUGGESTIONS, assets_only=assets_only)
     except BadQuery:
         return []
     return hits_for(user, [each.entry_id for each in found.ranked[:_SUGGESTIONS]])

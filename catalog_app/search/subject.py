@@ -15,6 +15,9 @@ _QUESTION = re.compile(
     r"| do i (?:page|ask) (?:for|about))|(?:the )?owner of):? (?:the |this |that )?(.+?) ?\?*",
     re.I,
 )
+_ASKS_FOR_MEANING = re.compile(
+    r"what(?: is| are|['\u2019]s) (?:an? |the )?(.+?) ?\?*|what does (.+) mean\?*", re.I
+)
 _WITH_ITS_KIND = re.compile(r"(?:(?:table|dataset|view):? )?(.+?)(?: (?:table|dataset|view))?", re.I)
 _NAMED_IN_TEXT = re.compile(r"\b(?:from|join|into|update|table|dataset|view):? \[?([\w`*$.:-]*[\w`*])", re.I)
 _IS_SQL = re.compile(r"(select|with)\b.*\bfrom\b", re.I)
@@ -52,7 +55,7 @@ class Subject:
 
 def subject_of(user: User, text: str) -> Subject:
     entries = Entry.objects.visible_to(user).live().only("short_name", "dataset", "family")
-    subject = Subject(text)
+    subject = Subject(asked[1] or asked[2] if (asked := _ASKS_FOR_MEANING.fullmatch(text)) else text)
     if question := _QUESTION.fullmatch(text):
         start, end = question.span(1)
         bare = _WITH_ITS_KIND.fullmatch(text, start, end)

@@ -16,7 +16,7 @@ TIME_KEYS = ("createtime", "updatetime")
 _TEXT_KEYS = (
     "name displayname column projectid parent description type system location orgid fully_qualified_name"
 )
-KEYS = (*_TEXT_KEYS.split(), *TIME_KEYS, "label", "aspect", "owner", "is")
+KEYS = (*_TEXT_KEYS.split(), *TIME_KEYS, "label", "aspect", "owner", "is", "term")
 OTHER_SPELLINGS = {
     "labels": "label",
     "has": "aspect",

@@ -15,6 +15,8 @@ WHOLE_NAME, NEAR_NAME = "x", "y"
 COLUMN, LABEL, LABEL_VALUE, ASPECT, ASPECT_VALUE, CONTACT = "c", "b", "v", "a", "g", "h"
 KIND, ENTRY_TYPE, PROJECT, DATASET, PARENT, SYSTEM, LOCATION = "k", "e", "j", "s", "q", "o", "l"
 TEAM, STATE = "t", "f"
+# A glossary term's key. Its own document has this, and those of the assets that are linked to it.
+GLOSSARY_TERM = "m"
 # A document has this for its level of merit and for each level below.
 MERIT = "r"
 # One document in sixteen has this. Where very many match, those are enough to choose from.

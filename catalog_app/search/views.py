@@ -23,7 +23,7 @@ _PAGE_SIZE = 25
 def home(request: PageRequest) -> HttpResponse:
     context = {
         "overview": overview_for(request.user),
-        "has_entries": Entry.objects.visible_to(request.user).live().exists(),
+        "has_entries": Entry.objects.visible_to(request.user).assets().live().exists(),
         "troubled": troubled_sources(request.user),
     }
     return render(request, "catalog/home.html", context)

@@ -36,7 +36,10 @@ def hidden_scope_ids(user: User) -> list[int]:
 class ScopedQuerySet(models.QuerySet[Row]):
     scope_path = "scope"
 
-    def visible_to(self, user: User) -> Self:
+    def visible_to(self, user: User | None) -> Self:
+        """None is a command, which sees everything."""
+        if user is None:
+            return self.all()
         if not user.is_active:
             return self.none()
         hidden = hidden_scope_ids(user)

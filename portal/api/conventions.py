@@ -80,5 +80,6 @@ def handle_error(error: Exception, context: dict[str, Any]) -> Response | None:
         return Response(problems, status.HTTP_400_BAD_REQUEST)
     if isinstance(error, PortalError):
         codes = {StateConflict: status.HTTP_409_CONFLICT, NotAllowed: status.HTTP_403_FORBIDDEN}
-        return Response({"detail": str(error)}, codes.get(type(error), status.HTTP_400_BAD_REQUEST))
+        fitting = (code for kind, code in codes.items() if isinstance(error, kind))
+        return Response({"detail": str(error)}, next(fitting, status.HTTP_400_BAD_REQUEST))
     return exception_handler(error, context)

@@ -38,6 +38,8 @@ class Outcome:
     batch: uuid.UUID = field(default_factory=uuid.uuid4)
     differences: list[Difference] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    # Steps that need what a later document may define. They run when all have been applied.
+    later: list[tuple[Located, Callable[[Located, "Outcome"], None]]] = field(default_factory=list)
 
     def compare(self, subject: str, before: Document | None, after: Document | None) -> None:
         if before != after:
@@ -139,6 +141,15 @@ def _files_in(path: Path) -> dict[Path, str]:
     return {path / each: str(each) for each in inside if not any(part.startswith(".") for part in each.parts)}
 
 
+def _attempt(step: Callable[[Located, Outcome], None], document: Located, outcome: Outcome) -> None:
+    try:
+        with transaction.atomic():
+            step(document, outcome)
+    except PortalError as error:
+        located = error.message.startswith(f"{document.file}, line ")
+        outcome.problems.append(str(error if located else document.error(str(error))))
+
+
 def apply_files(path: Path, *, dry_run: bool) -> Outcome:
     """Whole, or not at all."""
     outcome, documents = Outcome(), []
@@ -158,12 +169,9 @@ def apply_files(path: Path, *, dry_run: bool) -> Outcome:
         hold_until_commit(Lock.CATALOG)
         for kind in sorted(_kinds.values(), key=lambda each: each.order):
             for document in (each for each in documents if each.get("kind") == kind.name):
-                try:
-                    with transaction.atomic():
-                        kind.apply(document, outcome)
-                except PortalError as error:
-                    located = error.message.startswith(f"{document.file}, line ")
-                    outcome.problems.append(str(error if located else document.error(str(error))))
+                _attempt(kind.apply, document, outcome)
+        for document, step in [] if outcome.problems else outcome.later:
+            _attempt(step, document, outcome)
         transaction.set_rollback(dry_run or bool(outcome.problems))
     if len(outcome.problems) > _MOST_PROBLEMS_LISTED:
         outcome.problems[_MOST_PROBLEMS_LISTED:] = [

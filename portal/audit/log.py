@@ -1,15 +1,18 @@
+from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import Model, QuerySet
 
 from portal.accounts.models import User
 from portal.audit.models import AuditRecord
+from portal.bulk import new_row
 
 
 def draft(action: str, subject: Model, name: str, actor: User | None = None, **fields: Any) -> AuditRecord:
-    return AuditRecord(
+    return new_row(
+        AuditRecord,
         action=action,
-        actor=actor,
+        actor_id=actor.pk if actor else None,
         actor_name=actor.username if actor else "",
         subject_type=subject._meta.label_lower,
         subject_id=subject.pk,
@@ -22,5 +25,11 @@ def record(action: str, subject: Model, name: str, actor: User | None = None, **
     draft(action, subject, name, actor, **fields).save()
 
 
-def records_about(subject: Model) -> QuerySet[AuditRecord]:
-    return AuditRecord.objects.filter(subject_type=subject._meta.label_lower, subject_id=subject.pk)
+def records_about(subject: Model, hidden_scopes: Sequence[int] = ()) -> QuerySet[AuditRecord]:
+    """A record that also names something else has that thing's scope in its context."""
+    records = AuditRecord.objects.filter(subject_type=subject._meta.label_lower, subject_id=subject.pk)
+    return (
+        records.exclude(context__has_key="scope", context__scope__in=hidden_scopes)
+        if hidden_scopes
+        else records
+    )

@@ -14,7 +14,7 @@ from portal.google.errors import missing_credentials
 
 if TYPE_CHECKING:
     from google.cloud.bigquery import Client as BigQueryClient
-    from google.cloud.dataplex_v1 import CatalogServiceClient
+    from google.cloud.dataplex_v1 import BusinessGlossaryServiceClient, CatalogServiceClient
 
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 _building = threading.Lock()
@@ -56,17 +56,25 @@ def _options(endpoint: str) -> dict[str, Any]:
 
 
 @functools.cache
-def _catalog_client(endpoint: str, process_id: int) -> "CatalogServiceClient":
+def _built(service: str, endpoint: str, process_id: int) -> Any:
     options = _options(endpoint)
-    from google.cloud.dataplex_v1 import CatalogServiceClient
+    from google.cloud import dataplex_v1
 
-    return CatalogServiceClient(transport="rest", **options)
+    return getattr(dataplex_v1, f"{service}Client")(transport="rest", **options)
+
+
+def _dataplex_client(service: str) -> Any:
+    # One per process: a forked worker must not share its parent's connections.
+    with _building:
+        return _built(service, settings.PORTAL_GOOGLE_ENDPOINT, os.getpid())
 
 
 def catalog_client() -> "CatalogServiceClient":
-    # One per process: a forked worker must not share its parent's connections.
-    with _building:
-        return _catalog_client(settings.PORTAL_GOOGLE_ENDPOINT, os.getpid())
+    return _dataplex_client("CatalogService")
+
+
+def glossary_client() -> "BusinessGlossaryServiceClient":
+    return _dataplex_client("BusinessGlossaryService")
 
 
 @functools.lru_cache(maxsize=64)

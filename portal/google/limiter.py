@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 
-from portal.google.unverified import BIGQUERY_READS_A_MINUTE
+from portal.google.unverified import BIGQUERY_READS_A_MINUTE, LINK_WRITES_A_MINUTE
 
 if TYPE_CHECKING:
     from redis import Redis
@@ -30,7 +30,23 @@ class Quota(enum.Enum):
     ENTRY_WRITES = 1500
     TYPE_READS = 100
     TYPE_WRITES = 10
+    GLOSSARY_READS = 200
+    GLOSSARY_WRITES = 100  # noqa: PIE796
+    LINK_READS = 400
+    LINK_WRITES = LINK_WRITES_A_MINUTE
     BIGQUERY_READS = BIGQUERY_READS_A_MINUTE
+
+    _calls: int
+
+    def __new__(cls, calls: int) -> "Quota":
+        # Numbered apart, because an enum would make two quotas of one size the same member.
+        quota = object.__new__(cls)
+        quota._value_, quota._calls = len(cls.__members__), calls
+        return quota
+
+    @enum.property
+    def value(self) -> int:
+        return self._calls
 
 
 @functools.cache

@@ -63,3 +63,16 @@ REFRESH_CADENCE_FIELDS = ("frequency", "refreshTime", "cronSchedule")
 
 # The metric of the usage aspect whose time series adds up to how often a table is used.
 USAGE_METRIC = "total_queries"
+
+# The pace at which entry links are created and deleted, for each project and region.
+LINK_WRITES_A_MINUTE = 200
+
+# The most characters in the name of a glossary, a category or a term.
+LONGEST_GLOSSARY_NAME = 256
+
+# Google's own importer allows a glossary this many. The service may allow more.
+MOST_TERMS = 5000
+MOST_CATEGORIES = 200
+
+# Where this group cannot be listed, one of these comes back, and terms' entries are polled instead.
+UNLISTED_GROUP_STATUSES = (400, 403, 404)

@@ -44,6 +44,8 @@ class Delivery:
 
 
 handlers: dict[str, Callable[[Delivery], None]] = {}
+# Their quota is so small that thousands of them would hold every other edit up for an hour.
+slow_kinds: set[str] = set()
 
 
 def due_items() -> QuerySet[OutboxItem]:
@@ -54,7 +56,8 @@ def due_items() -> QuerySet[OutboxItem]:
 
 def deliver_one() -> bool:
     """False if nothing was due."""
-    lease = Lease.claim(due_items().select_related("source"))
+    due = due_items().select_related("source")
+    lease = Lease.claim(due.exclude(kind__in=slow_kinds)) or Lease.claim(due.filter(kind__in=slow_kinds))
     if lease is None:
         return False
     delivery = Delivery(lease)

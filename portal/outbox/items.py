@@ -6,9 +6,10 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from portal.accounts.models import User
+from portal.bulk import copy_rows, reserve_ids
 from portal.outbox.models import OutboxItem
 from portal.sources.models import Source
-from portal.work.leases import unleased
+from portal.work.leases import database_time, unleased
 from portal.work.wake import wake
 
 State = OutboxItem.State
@@ -30,9 +31,12 @@ def add_item(
 
 
 def add_items(items: list[OutboxItem]) -> None:
-    for item in items:
-        item.due_at = Now()
-    OutboxItem.objects.bulk_create(items)
+    if not items:
+        return
+    now = database_time()
+    for item, pk in zip(items, reserve_ids(OutboxItem, len(items)), strict=True):
+        item.pk, item.due_at = pk, now
+    copy_rows(items)
     if any(item.state == State.SENDING for item in items):
         wake("portal.deliver_outbox")
 

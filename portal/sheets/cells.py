@@ -10,6 +10,7 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
+from pathlib import Path
 from typing import Any
 
 from portal.errors import PortalError
@@ -51,6 +52,15 @@ class Line:
 
 def column_letter(index: int) -> str:
     return (column_letter(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+
+
+def content_of(path: Path) -> bytes:
+    """Never much more than a file may have."""
+    try:
+        with path.open("rb") as file:
+            return file.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise PortalError(f"{path} cannot be read: {error.strerror}.") from error
 
 
 def is_workbook(content: bytes) -> bool:

@@ -26,11 +26,15 @@ _STATUSES = {
     "active": ("good", "check", "Active"),
     "applied": ("good", "check", "Applied"),
     "applying": ("info", "sync", "Applying"),
+    "approved": ("good", "check", "Approved"),
     "cancelled": ("plain", "close", "Cancelled"),
     "checking": ("info", "sync", "Checking"),
     "conflict": ("warn", "conflict", "Conflict"),
     "confirmed": ("good", "check", "Confirmed"),
+    "deleted": ("bad", "close", "Deleted"),
+    "deprecated": ("warn", "warning", "Deprecated"),
     "discarded": ("plain", "close", "Discarded"),
+    "draft": ("plain", "edit", "Draft"),
     "due": ("warn", "clock", "Review due"),
     "expired": ("plain", "clock", "Expired"),
     "failed": ("bad", "error", "Failed"),
@@ -38,11 +42,14 @@ _STATUSES = {
     "fresh": ("good", "check", "Up to date"),
     "held": ("warn", "warning", "Needs approval"),
     "imported": ("good", "check", "Imported"),
+    "in review": ("info", "clock", "In review"),
     "kept": ("plain", "pin", "Kept in the portal"),
     "local": ("plain", "pin", "Kept in the portal"),
+    "open": ("info", "clock", "Open"),
     "preview": ("info", "info", "Not applied yet"),
     "queued": ("info", "clock", "Queued"),
     "refused": ("bad", "error", "Refused"),
+    "rejected": ("bad", "close", "Rejected"),
     "replaced": ("plain", "close", "Replaced"),
     "revoked": ("plain", "close", "Revoked"),
     "running": ("info", "sync", "Syncing"),
@@ -53,6 +60,7 @@ _STATUSES = {
     "undoing": ("info", "sync", "Undoing"),
     "undone": ("plain", "back", "Undone"),
     "waiting": ("info", "clock", "Not synced yet"),
+    "withdrawn": ("plain", "close", "Withdrawn"),
 }
 
 
@@ -86,7 +94,7 @@ def icon(name: str) -> SafeString:
 
 @register.simple_tag
 def kind_icon(kind: str) -> SafeString:
-    return icon(kind if kind in ("table", "view", "dataset") else "entry")
+    return icon(kind if kind in ("table", "view", "dataset", "term") else "entry")
 
 
 @register.simple_tag

@@ -3,7 +3,7 @@
 import logging
 import threading
 import uuid
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, Generic, Self, TypeVar
 
 from django.conf import settings
@@ -12,6 +12,7 @@ from django.db import connection, transaction
 from django.db.models import Expression, Q, QuerySet
 from django.db.models.functions import Now
 
+from portal.bulk import rows_of
 from portal.work.models import LeasedWork
 
 Work = TypeVar("Work", bound=LeasedWork)
@@ -25,6 +26,11 @@ class LeaseLost(Exception):
 
 def from_now(seconds: float) -> Expression:
     return Now() + timedelta(seconds=seconds)
+
+
+def database_time() -> datetime:
+    """The one clock that all workers share."""
+    return rows_of("SELECT statement_timestamp()", [])[0][0]
 
 
 def unleased() -> Q:

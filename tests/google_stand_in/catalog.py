@@ -18,7 +18,7 @@ BASIC, FULL, CUSTOM, ALL = "1", "2", "3", "4"
 MOST_ASPECTS = 100
 LARGEST_ASPECT = 120_000
 _NEED_READ_DATA = (f"{SYSTEM}.global.data-profile", f"{SYSTEM}.global.data-quality-scorecard")
-_PAGED = ("pageSize", "pageToken")
+PAGED = ("pageSize", "pageToken")
 
 
 class Route(NamedTuple):
@@ -33,11 +33,11 @@ class Route(NamedTuple):
     body_type: type | None = None
 
 
-def _page(call, names, most):
+def page_of(call, names, most, usual=10):
     size = int(call.one("pageSize", "0"))
     if size < 0:
         raise Refusal(400, "page_size must not be negative.")
-    size, after = min(size or 10, most), ""
+    size, after = min(size or usual, most), ""
     if token := call.one("pageToken"):
         try:
             parent, after = json.loads(base64.urlsafe_b64decode(token))
@@ -55,7 +55,7 @@ def _page(call, names, most):
 
 
 def list_locations(estate, call):
-    regions, more = _page(call, estate.regions, 1000)
+    regions, more = page_of(call, estate.regions, 1000)
     return {"locations": [{"name": f"{call.name}/{each}", "locationId": each} for each in regions], **more}
 
 
@@ -65,7 +65,10 @@ def list_resources(estate, call):
         raise Refusal(403, "System types can be read, but not listed.")
     if location not in ("global", "us", "eu", *estate.regions):
         raise Refusal(400, f"Invalid location: {location}.")
-    names, more = _page(call, [name for name in estate.resources if name.startswith(f"{call.name}/")], 1000)
+    listed = [
+        name for name in estate.resources if name.startswith(f"{call.name}/") and estate.is_listed(name)
+    ]
+    names, more = page_of(call, listed, 1000)
     return {collection: [estate.resources[name] for name in names], **more}
 
 
@@ -77,9 +80,9 @@ def get_resource(estate, call):
 
 def list_entries(estate, call):
     group = call.name.removesuffix("/entries")
-    if group not in estate.resources:
+    if group not in estate.resources or not estate.is_listed(group):
         raise Refusal(404, f"Resource '{group}' was not found")
-    names, more = _page(call, estate.entries.get(group, {}), 100)
+    names, more = page_of(call, estate.entries.get(group, {}), 100)
     return {
         "entries": [_shown(estate, estate.find(name), estate.with_number(name), {}) for name in names],
         **more,
@@ -178,17 +181,17 @@ def _check_aspect(estate, entry, key, data):
     if aspect_type["name"].split("/")[3] not in ("global", entry["name"].split("/")[3]):
         raise Refusal(400, f"Aspect type {type_key} must be global or in the entry's location.")
     schema = entry["aspects"].get(f"{SYSTEM}.global.schema", {}).get("data", {})
-    if path and path not in _column_paths(schema, "Schema"):
+    if path and path not in column_paths(schema, "Schema"):
         raise Refusal(400, f"The entry has no column at the path {path}.")
     if len(json.dumps(data)) > LARGEST_ASPECT:
         raise Refusal(400, f"Aspect {key} is larger than 120 KB.")
     templates.check(aspect_type["metadataTemplate"], data, type_key)
 
 
-def _column_paths(record, prefix):
+def column_paths(record, prefix):
     for each in record.get("fields", []):
         yield f"{prefix}.{each['name']}"
-        yield from _column_paths(each, f"{prefix}.{each['name']}")
+        yield from column_paths(each, f"{prefix}.{each['name']}")
 
 
 def _check_template(template):
@@ -275,8 +278,8 @@ def create_entry(estate, call):
     return _shown(estate, estate.find(name), name, dict.fromkeys(aspects, True))
 
 
-_AT = r"projects/[^/]+/locations/[^/]+"
-_ENTRY = rf"{_AT}/entryGroups/[^/]+/entries/.+"
+AT = r"projects/[^/]+/locations/[^/]+"
+_ENTRY = rf"{AT}/entryGroups/[^/]+/entries/.+"
 ROUTES = [
     Route(
         "ListLocations",
@@ -284,25 +287,25 @@ ROUTES = [
         "projects/[^/]+/locations",
         list_locations,
         locations_pb2.ListLocationsResponse,
-        _PAGED,
+        PAGED,
         LIST_LOCATIONS,
     ),
     Route(
-        "ListEntryGroups", "GET", f"{_AT}/entryGroups", list_resources, types.ListEntryGroupsResponse, _PAGED
+        "ListEntryGroups", "GET", f"{AT}/entryGroups", list_resources, types.ListEntryGroupsResponse, PAGED
     ),
-    Route("ListEntryTypes", "GET", f"{_AT}/entryTypes", list_resources, types.ListEntryTypesResponse, _PAGED),
+    Route("ListEntryTypes", "GET", f"{AT}/entryTypes", list_resources, types.ListEntryTypesResponse, PAGED),
     Route(
-        "ListAspectTypes", "GET", f"{_AT}/aspectTypes", list_resources, types.ListAspectTypesResponse, _PAGED
+        "ListAspectTypes", "GET", f"{AT}/aspectTypes", list_resources, types.ListAspectTypesResponse, PAGED
     ),
-    Route("GetEntryType", "GET", f"{_AT}/entryTypes/[^/]+", get_resource, types.EntryType),
-    Route("GetAspectType", "GET", f"{_AT}/aspectTypes/[^/]+", get_resource, types.AspectType),
+    Route("GetEntryType", "GET", f"{AT}/entryTypes/[^/]+", get_resource, types.EntryType),
+    Route("GetAspectType", "GET", f"{AT}/aspectTypes/[^/]+", get_resource, types.AspectType),
     Route(
         "ListEntries",
         "GET",
-        f"{_AT}/entryGroups/[^/]+/entries",
+        f"{AT}/entryGroups/[^/]+/entries",
         list_entries,
         types.ListEntriesResponse,
-        _PAGED,
+        PAGED,
         quota="entry reads",
     ),
     Route(
@@ -325,11 +328,11 @@ ROUTES = [
         "entry writes",
         types.Entry,
     ),
-    Route("GetEntryGroup", "GET", f"{_AT}/entryGroups/[^/]+", get_resource, types.EntryGroup),
+    Route("GetEntryGroup", "GET", f"{AT}/entryGroups/[^/]+", get_resource, types.EntryGroup),
     Route(
         "CreateEntry",
         "POST",
-        f"{_AT}/entryGroups/[^/]+/entries",
+        f"{AT}/entryGroups/[^/]+/entries",
         create_entry,
         types.Entry,
         ("entryId",),
@@ -341,7 +344,7 @@ ROUTES = [
         Route(
             f"Create{kind}",
             "POST",
-            f"{_AT}/{name}s",
+            f"{AT}/{name}s",
             create_resource,
             operations_pb2.Operation,
             (f"{name}Id",),
@@ -359,7 +362,7 @@ ROUTES = [
         Route(
             f"Update{kind}",
             "PATCH",
-            f"{_AT}/{name}s/[^/]+",
+            f"{AT}/{name}s/[^/]+",
             update_type,
             operations_pb2.Operation,
             ("updateMask",),
@@ -369,7 +372,7 @@ ROUTES = [
         )
         for kind, name in (("AspectType", "aspectType"), ("EntryType", "entryType"))
     ),
-    Route("GetOperation", "GET", f"{_AT}/operations/[^/]+", get_operation, operations_pb2.Operation),
+    Route("GetOperation", "GET", f"{AT}/operations/[^/]+", get_operation, operations_pb2.Operation),
 ]
 # Calls a minute, per project and region, for one user.
 QUOTAS = {"entry reads": 6000, "entry writes": 1500, "type reads": 100, "type writes": 10}

@@ -11,10 +11,10 @@ STATUS_WORDS = {
 
 
 class Refusal(Exception):
-    def __init__(self, code, message, details=None):
+    def __init__(self, code, message, details=None, status=None):
         super().__init__(message)
         self.code = code
-        self.body = {"error": {"code": code, "message": message, "status": STATUS_WORDS[code]}}
+        self.body = {"error": {"code": code, "message": message, "status": status or STATUS_WORDS[code]}}
         if details:
             self.body["error"]["details"] = details
 

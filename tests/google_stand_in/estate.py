@@ -9,16 +9,16 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from tests.google_stand_in.errors import Refusal
+from tests.google_stand_in.glossaries import SYSTEM, Glossaries
 from tests.google_stand_in.templates import SYSTEM_ASPECT_TYPES, record
 
-SYSTEM = "dataplex-types"
 READ, WRITE, READ_DATA, LIST_LOCATIONS = (
     "read",
     "write",
     "dataplex.entries.getData",
     "dataplex.locations.list",
 )
-READ_BIGQUERY = "bigquery.tables.get"
+READ_BIGQUERY, READ_GLOSSARY = "bigquery.tables.get", "dataplex.glossaries.list"
 
 
 @dataclass
@@ -26,7 +26,9 @@ class Project:
     id: str
     number: str
     api_enabled: bool = True
-    permissions: set = field(default_factory=lambda: {READ, WRITE, READ_DATA, LIST_LOCATIONS, READ_BIGQUERY})
+    permissions: set = field(
+        default_factory=lambda: {READ, WRITE, READ_DATA, LIST_LOCATIONS, READ_BIGQUERY, READ_GLOSSARY}
+    )
 
 
 def type_resource(key, collection="aspectTypes"):
@@ -44,8 +46,9 @@ def column(name, data_type="STRING", *members):
     return built | ({"fields": list(members)} if members else {})
 
 
-class Estate:
+class Estate(Glossaries):
     def __init__(self):
+        super().__init__()
         self.projects = {}
         self.resources = {}  # entry groups, entry types and aspect types, by name
         self.entries = {}  # by group name, then by entry name
@@ -163,6 +166,10 @@ class Estate:
 
     def delete_entry(self, name):
         del self.entries[name.partition("/entries/")[0]][name]
+        self.drop_links_of(name)
+
+    def is_listed(self, resource):
+        return self.lists_term_entries or not resource.endswith("/entryGroups/@dataplex")
 
     def aspect_data(self, name, key):
         return self.find(name)["aspects"].get(key, {}).get("data")

@@ -15,6 +15,11 @@ from catalog_app.bulk.running import apply_change
 from catalog_app.custom.types import open_write_of, save_type
 from catalog_app.entries.models import EntryType
 from catalog_app.entries.names import TypeName
+from catalog_app.glossary.files.importing import keep_preview, read_import
+from catalog_app.glossary.links import link_term
+from catalog_app.glossary.models import Proposal, Term
+from catalog_app.glossary.proposals import propose_change
+from catalog_app.glossary.targets import Target
 from catalog_app.ownership.suggestions import suggest_owner
 from portal import urls
 from portal.accounts.models import ApiToken, Role, User, rank
@@ -22,7 +27,7 @@ from portal.sources.models import SyncRun
 from tests.helpers import OWNERSHIP, command, edit_owner, entry, sync
 
 ANYONE = "anyone"
-SCOPED = ("entry", "aspect", "edit", "team", "suggestion", "change")
+SCOPED = ("entry", "aspect", "edit", "team", "suggestion", "change", "link")
 METHODS = ("get", "post", "put", "patch", "delete")
 # By route name: the least role for each method, and which object its address names.
 # Members of a team may also do a steward's work on its entries: see test_teams.py.
@@ -87,6 +92,48 @@ ROUTES = {
     "remove-source": {"post": "admin", "of": "source"},
     "ownership-setup": {"get": "admin", "post": "admin"},
     "create-ownership-type": {"post": "admin"},
+    "glossary": {"get": "viewer"},
+    "add-glossary": {"get": "steward", "post": "steward"},
+    "edit-glossary": {"get": "steward", "post": "steward", "of": "glossary"},
+    "export-glossary": {"get": "viewer", "of": "glossary"},
+    "add-category": {"get": "steward", "post": "steward", "of": "glossary"},
+    "edit-category": {"get": "steward", "post": "steward", "of": "category"},
+    "add-term": {"get": "viewer", "post": "viewer"},
+    "term": {"get": "viewer", "of": "term"},
+    "edit-term": {"get": "viewer", "post": "viewer", "of": "term"},
+    "delete-term": {"post": "steward", "of": "term"},
+    "restore-term": {"post": "steward", "of": "term"},
+    "term-options": {"get": "viewer"},
+    "target-options": {"get": "viewer"},
+    "link-from-term": {"post": "steward", "of": "term"},
+    "link-from-entry": {"post": "steward", "of": "entry"},
+    "unlink": {"post": "steward", "of": "link"},
+    "suggested-links": {"get": "steward", "post": "steward"},
+    "proposals": {"get": "viewer"},
+    "proposal": {"get": "viewer", "post": "viewer", "of": "proposal"},
+    "glossary-imports": {"get": "steward", "post": "steward"},
+    "glossary-import": {"get": "steward", "post": "steward", "of": "import"},
+    "api-glossary-list": {"get": "viewer", "post": "steward"},
+    "api-glossary-detail": {"get": "viewer", "patch": "steward", "delete": "steward", "of": "glossary"},
+    "api-glossary-export": {"get": "viewer", "of": "glossary"},
+    "api-category-list": {"get": "viewer", "post": "steward"},
+    "api-category-detail": {"get": "viewer", "patch": "steward", "delete": "steward", "of": "category"},
+    "api-term-list": {"get": "viewer", "post": "steward"},
+    "api-term-detail": {"get": "viewer", "patch": "steward", "delete": "steward", "of": "term"},
+    "api-term-history": {"get": "viewer", "of": "term"},
+    "api-term-restore": {"post": "steward", "of": "term"},
+    "api-term-link-list": {"get": "viewer", "post": "steward"},
+    "api-term-link-detail": {"delete": "steward", "of": "link"},
+    "api-term-link-suggestions": {"get": "steward"},
+    "api-term-link-decide": {"post": "steward"},
+    "api-proposal-list": {"get": "viewer", "post": "viewer"},
+    "api-proposal-detail": {"get": "viewer", "of": "proposal"},
+    "api-proposal-decide": {"post": "steward", "of": "proposal"},
+    "api-proposal-withdraw": {"post": "viewer", "of": "proposal"},
+    "api-glossary-import-list": {"get": "steward", "post": "steward"},
+    "api-glossary-import-detail": {"get": "steward", "of": "import"},
+    "api-glossary-import-apply": {"post": "steward", "of": "import"},
+    "api-glossary-import-undo": {"post": "steward", "of": "import"},
     "api-docs": {"get": "viewer"},
     "api-schema": {"get": "viewer"},
     "api-me": {"get": "viewer"},
@@ -163,6 +210,10 @@ def address(estate, api):
     estate.add_table("classified.classified.classified", aspects={OWNERSHIP: {"team": "classified"}})
     estate.add_table("classified.classified.classified_unowned")
     estate.add_entry_type("classified.global.classified")
+    category = estate.add_category(
+        estate.add_glossary("shared", project="classified", displayName="Shared"), "Shared"
+    )
+    estate.add_term(category, "Shared")
     sync("classified")
     edit_owner("classified.classified.classified", on_call="classified")
     api("admin", name="somebody")
@@ -174,7 +225,17 @@ def address(estate, api):
     aspect_type = save_type(
         AspectType, TypeName("classified", "global", "classified"), actor=None, description="x"
     )
+    shared = Term.objects.get()
+    sheet = read_import(
+        b"term,links\nOther,classified.classified.classified", "terms.csv", "", actor=somebody
+    )
     objects = {
+        "glossary": shared.glossary_id,
+        "category": shared.category_id,
+        "term": shared.pk,
+        "link": link_term(shared, Target(table, "id"), actor=somebody).pk,
+        "proposal": propose_change(shared, {"definition": "Another"}, actor=somebody).pk,
+        "import": keep_preview(sheet, actor=somebody).pk,
         "aspect": [table.pk, OWNERSHIP],
         "team": table.team_id,
         "suggestion": suggest_owner(
@@ -225,6 +286,7 @@ def test_nobody_gets_in_without_signing_in(address):
 @pytest.mark.parametrize("role", Role.values)
 def test_each_role_gets_exactly_its_routes(address, pages, api, role):
     with_session, with_token = pages(role), api(role)
+    Proposal.objects.update(author=User.objects.get(username=role))
     for name, roles in ROUTES.items():
         clients = (
             [with_session, with_token] if name.startswith("api-") and name != "api-docs" else [with_session]
@@ -264,7 +326,7 @@ def test_a_restricted_scope_shows_on_no_route(address, pages, scope):
             for method in roles.keys() & set(METHODS):
                 query = (
                     "?q=clas"
-                    if "suggest" in name
+                    if "suggest" in name or "options" in name
                     else ""
                     if "admin" in name
                     else "?table=classified.classified"
@@ -291,6 +353,17 @@ def test_a_restricted_scope_shows_on_no_route(address, pages, scope):
 
     # A dataset's restriction leaves the name of its source, and of the project's groups and types, in view.
     of_source = {name for name in everywhere if re.search("source|sync-run|group|-type-|add-entry", name)}
+    # A glossary's key has the name of its project.
+    keyed = (
+        "glossary add-glossary glossary-imports term api-glossary-list api-glossary-detail api-category-list"
+    )
+    of_source |= {
+        *keyed.split(),
+        "api-category-detail",
+        "api-term-list",
+        "api-term-detail",
+        "api-term-restore",
+    } & everywhere
     assert showing(pages("steward")) == (set() if scope.startswith("source") else of_source)
     command("user", "set", "steward", "--group", "insiders")
     assert showing(pages("steward")) == everywhere

@@ -9,7 +9,7 @@ from catalog_app.bulk.models import BulkChange, BulkRow
 from catalog_app.bulk.showing import changes_in
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
-from portal.sheets.cells import LARGEST_FILE
+from portal.sheets.cells import content_of
 
 State = BulkRow.State
 
@@ -46,12 +46,7 @@ class Command(DatabaseCommand):
             )
 
     def _draft(self, path: Path) -> BulkChange:
-        try:
-            with path.open("rb") as file:
-                content = file.read(LARGEST_FILE + 1)
-        except OSError as error:
-            raise PortalError(f"{path} cannot be read: {error.strerror}.") from error
-        return draft_from_file(content, path.name.encode(errors="replace").decode(), actor=None)
+        return draft_from_file(content_of(path), path.name.encode(errors="replace").decode(), actor=None)
 
     def _as_json(self, change: BulkChange, errors: list[str]) -> None:
         rows = [
