@@ -109,7 +109,8 @@ def _nesting_problems(workspace: Workspace, category: Category) -> Problems:
 
 def _list_problems(term: Term, after: Values) -> Problems:
     for field in ("synonyms", "related", "contacts"):
-        items = after.get(field, [])
+        if not (items := after.get(field)):
+            continue
         if len(items) > MOST_ITEMS:
             yield field, f"{term.name} would have over {MOST_ITEMS} of these."
         if term.pk in items:
@@ -117,7 +118,7 @@ def _list_problems(term: Term, after: Values) -> Problems:
         texts = [part for each in items for part in (each.values() if isinstance(each, dict) else [each])]
         for text in (each for each in texts if isinstance(each, str)):
             yield from _text_problems(field, text, LONGEST_NAME)
-            if re.search("[;|]", text):
+            if ";" in text or "|" in text:
                 yield field, f"{text[:80]} holds ; or |, which part the items of a list."
     if any(not (each["name"] or each["id"]) for each in after.get("contacts", [])):
         yield "contacts", "A contact needs a name or an address."

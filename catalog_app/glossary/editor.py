@@ -136,10 +136,10 @@ class Editor(Workspace):
         ]
         return [each for each in found if each.after or each.before is None]
 
-    def save(self, *, is_checked: bool = False) -> None:
-        """Raises InvalidFields for the first node that has problems."""
-        changes = self.changes()
-        if self._is_ours and not is_checked:
+    def save(self, *, checked: list[Change] | None = None) -> None:
+        """Raises InvalidFields for the first node that has problems, unless the caller has `checked`."""
+        changes = self.changes() if checked is None else checked
+        if self._is_ours and checked is None:
             for node, problems in problems_in(self, changes).items():
                 whose = f"{node.name}: " if node is not changes[0].node else ""
                 raise InvalidFields({field: whose + cause for field, cause in problems.items()})

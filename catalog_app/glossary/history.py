@@ -55,7 +55,8 @@ class TermEvent(Event):
 
 
 def field_changes(before: Words, after: Words) -> list[FieldChange]:
-    pairs = ((name, as_text(before.get(name)), as_text(after[name])) for name in LABELS if name in after)
+    names = (name for name in LABELS if name in after and (after[name] or before.get(name)))
+    pairs = ((name, as_text(before.get(name)), as_text(after[name])) for name in names)
     return [FieldChange(*each) for each in pairs if each[1] != each[2]]
 
 

@@ -1,5 +1,6 @@
 """How the glossary's names, lists and contacts are written, and read as people type them."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Container, Iterable
@@ -21,9 +22,10 @@ def tidy(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join((text if text.isascii() else unicodedata.normalize("NFC", text)).split())
 
 
+@functools.lru_cache(maxsize=1000)
 def folded_name(name: str) -> str:
     """Two names that fold alike are one name. It is cut to what an index holds."""
     return one_line(name).casefold()[:600]

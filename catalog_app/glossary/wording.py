@@ -74,7 +74,9 @@ class Wording:
         self._workspace.fetch(Term, {pk for values in many for pk in terms_in(values)})
 
     def shown_terms(self, items: Iterable[Any]) -> list[Term]:
-        terms = self._workspace.fetch(Term, [item for item in items if isinstance(item, int)])
+        if not (pks := [item for item in items if isinstance(item, int)]):
+            return []
+        terms = self._workspace.fetch(Term, pks)
         shown = [each for each in terms if each.glossary.source.scope_id not in self._hidden]
         return sorted((each for each in shown if not each.deleted_at), key=lambda each: each.name.casefold())
 
@@ -94,10 +96,10 @@ class Wording:
 
     def resolve(self, given: Mapping[str, Any], seen: Values, *, adds_categories: bool = False) -> Values:
         """The values in which `given` differs from those that the person has seen."""
-        known, changes, problems = self.describe(seen), {}, {}
+        known, changes, problems = self.describe({name: seen[name] for name in given if seen[name]}), {}, {}
         for name, words in given.items():
             try:
-                if not same(words, known[name]):
+                if not same(words, known.get(name)):
                     changes[name] = self._value(name, words, seen, adds_categories)
             except PortalError as error:
                 problems[name] = str(error)

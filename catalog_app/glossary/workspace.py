@@ -12,7 +12,7 @@ from catalog_app.glossary.text import PATH_SEPARATOR
 AnyNode = TypeVar("AnyNode", bound=Node)
 MODELS: dict[str, type[Node]] = {model.noun: model for model in (Glossary, Category, Term)}
 # The values that list other terms, with the kind of link that each stands for.
-RELATIONS = {"synonyms": Link.Kind.SYNONYM, "related": Link.Kind.RELATED}
+RELATIONS = {"synonyms": Link.Kind.SYNONYM.value, "related": Link.Kind.RELATED.value}
 
 
 def terms_in(values: Values) -> list[int]:
@@ -78,20 +78,23 @@ class Workspace:
     def ancestry(self, category_id: int | None) -> list[Category]:
         """From the top, and ending with the category itself."""
         found: list[Category] = []
-        while category_id and all(each.pk != category_id for each in found):
-            found.insert(0, self.get(Category, category_id))
-            self.categories_of(found[0].glossary)
-            category_id = found[0].category_id
+        seen = set()
+        while category_id and category_id not in seen:
+            seen.add(category_id)
+            found.insert(0, category := self.get(Category, category_id))
+            if category.glossary_id not in self._categories:
+                self.categories_of(category.glossary)
+            category_id = category.category_id
         return found
 
     def path(self, category_id: int | None) -> str:
         return PATH_SEPARATOR.join(each.name for each in self.ancestry(category_id))
 
     def values(self, node: Node) -> Values:
-        values = {name: getattr(node, attribute) for name, attribute in node.attributes.items()}
+        stored = node.__dict__
+        values = {name: stored[attribute] for name, attribute in node.attributes.items()}
         if isinstance(node, Term):
-            values |= {
-                name: sorted(self._relatives.get((kind, node.pk), ())) for name, kind in RELATIONS.items()
-            }
+            for name, kind in RELATIONS.items():
+                values[name] = sorted(self._relatives.get((kind, stored["entry_id"]), ()))
             values["synonyms"][:0] = node.synonyms
         return values | {"deleted": node.deleted_at is not None}

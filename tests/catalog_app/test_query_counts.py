@@ -6,8 +6,10 @@ from django.test.utils import CaptureQueriesContext
 from catalog_app.bulk.drafting import draft_for_entries
 from catalog_app.bulk.running import apply_change
 from catalog_app.entries.models import Entry
+from catalog_app.glossary.proposals import propose_change
 from catalog_app.ownership.reviews import confirm
 from catalog_app.ownership.suggestions import suggest_owner
+from tests.catalog_app.glossary.helpers import add, link
 from tests.helpers import OWNERSHIP, deliver, edit_owner, entry, join, sync, team
 
 PAGES = """
@@ -19,12 +21,16 @@ PAGES = """
     /api/v1/search?q=orders /api/v1/entries /api/v1/teams /api/v1/teams/{team}/due /api/v1/owner-suggestions
     /api/v1/coverage?by=team /api/v1/coverage/gaps /api/v1/bulk-changes /api/v1/bulk-changes/{change}/rows
     /api/v1/inbox /api/v1/edits /api/v1/aspect-types
+    /glossary /glossary/terms/{term} /glossary/terms/{term}?tab=history /glossary/proposals /search?q=word
+    /glossary/links/suggested /glossary/{glossary}/export /api/v1/terms /api/v1/term-links
+    /api/v1/term-proposals /api/v1/glossary-categories /api/v1/terms/{term}/history
 """
 
 
 def test_no_list_queries_once_for_each_row(estate, pages, person):
     client, admin = pages("admin"), person("admin")
     estate.add_dataset("acme.sales", labels={"owner": "billing"})
+    stock = add("Stock")
 
     def counts_with(numbers):
         for n in numbers:
@@ -39,12 +45,22 @@ def test_no_list_queries_once_for_each_row(estate, pages, person):
             edit_owner(f"acme.d{n}.orders", on_call="ours")
             estate.set_aspect(entry(f"acme.d{n}.orders").name, OWNERSHIP, {"on_call": "theirs"})
         deliver()
+        for n in numbers:
+            made = add(f"Word {n}", category=f"Part {n} > Inner", related=["Stock"], synonyms=["sku"])
+            link("Stock", f"acme.d{n}.orders.id"), link(made.name, f"acme.d{n}.orders")
+            propose_change(made, {"definition": "Other"}, actor=admin)
         tables = Entry.objects.filter(dataset="sales").values_list("pk", flat=True)
         for n in numbers:
             change = apply_change(draft_for_entries(tables, {"retention": f"{n}"}, actor=admin), actor=admin)
         counts = {}
         for page in PAGES.split():
-            address = page.format(team=team("billing").pk, change=change.pk, dataset=entry("acme.sales").pk)
+            address = page.format(
+                team=team("billing").pk,
+                change=change.pk,
+                dataset=entry("acme.sales").pk,
+                term=stock.pk,
+                glossary=stock.glossary_id,
+            )
             # The first request may fill a cache.
             client.get(address)
             with CaptureQueriesContext(connection) as queries:

@@ -38,19 +38,24 @@ def retail(chromium):
 
 
 @pytest.fixture(scope="module")
-def signed_in(chromium, retail, tmp_path_factory):
-    """An admin's cookies, after adding the projects on the Sources page."""
+def portal(retail, tmp_path_factory):
     with Portal(
         tmp_path_factory.mktemp("browser") / "home", PORTAL_GOOGLE_ENDPOINT=retail.url
-    ).start() as portal:
-        page = chromium.new_page()
-        page.goto(portal.link)
-        page.get_by_role("link", name="Add projects").click()
-        page.get_by_label("Project ids").fill("larkspur-raw\nlarkspur-analytics")
-        page.get_by_label("Write edits back").check()
-        page.get_by_role("button", name="Add and sync").click()
-        expect(page.get_by_text("Up to date")).to_have_count(2)
-        yield {"base_url": portal.url, "storage_state": page.context.storage_state()}
+    ).start() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def signed_in(chromium, portal):
+    """An admin's cookies, after adding the projects on the Sources page."""
+    page = chromium.new_page()
+    page.goto(portal.link)
+    page.get_by_role("link", name="Add projects").click()
+    page.get_by_label("Project ids").fill("larkspur-raw\nlarkspur-analytics")
+    page.get_by_label("Write edits back").check()
+    page.get_by_role("button", name="Add and sync").click()
+    expect(page.get_by_text("Up to date")).to_have_count(2)
+    return {"base_url": portal.url, "storage_state": page.context.storage_state()}
 
 
 @pytest.fixture
@@ -236,3 +241,56 @@ def test_an_admin_defines_a_type_and_fills_in_its_form_for_a_column(open_page, r
         "larkspur-analytics.global.masking@Schema.method",
     )
     eventually(lambda: retail.estate.aspect_data(table, key) == {"methods": ["DROP"]})
+
+
+def test_a_term_is_proposed_approved_and_linked_and_its_synonym_finds_the_table(open_page, retail, portal):
+    steward, glossary = open_page(), "projects/larkspur-analytics/locations/global/glossaries/business"
+    steward.get_by_role("link", name="Glossary").click()
+    steward.get_by_role("link", name="New glossary").click()
+    steward.get_by_label("Name").fill("Business")
+    steward.get_by_label("Where it lives").select_option("larkspur-analytics")
+    steward.get_by_role("button", name="Save").click()
+
+    portal.command("user", "set", "analyst", "--role", "viewer")
+    analyst = open_page()
+    analyst.context.clear_cookies()
+    analyst.goto(portal.command("user", "link", "analyst").stdout.split()[-1])
+    analyst.get_by_role("link", name="Glossary").click()
+    analyst.get_by_role("link", name="Propose a term").click()
+    analyst.get_by_label("Name").fill("Lapsing customer")
+    analyst.get_by_label("Definition").fill("No order for 90 days.")
+    analyst.get_by_label("Synonyms").fill("Sleeper; Dozer")
+    analyst.get_by_role("button", name="Propose").click()
+    expect(analyst.get_by_text("The stewards have your proposal")).to_be_visible()
+
+    steward.get_by_role("link", name="Inbox").click()
+    steward.get_by_role("link", name="analyst proposes the new term Lapsing customer").click()
+    expect(steward.locator("ins", has_text="No order for 90 days.")).to_be_visible()
+    assert f"{glossary}/terms/lapsing-customer" not in retail.estate.glossaries
+    steward.get_by_label("Comment").fill("Thank you.")
+    steward.get_by_role("button", name="Approve").click()
+    expect(steward.get_by_text("Saved in Dataplex")).to_be_visible()
+
+    steward.get_by_label("Table or column to link").press_sequentially("churn_scores_v2.chu")
+    expect(steward.get_by_role("option")).to_have_count(1)
+    steward.keyboard.press("ArrowDown")
+    steward.keyboard.press("Enter")
+    expect(steward.get_by_role("row", name="churn_score").first).to_contain_text("Unlink")
+    steward.goto("/search?q=dim_customers")
+    steward.locator(".hit-name").first.click()
+    steward.get_by_role("link", name="Link a term to segment").click()
+    steward.keyboard.type("laps")
+    steward.get_by_role("option", name="Lapsing customer").click()
+    expect(steward.get_by_text("Linked Lapsing customer to")).to_be_visible()
+    table, term = in_google(retail, "customer", "dim_customers"), f"{glossary}/terms/lapsing-customer"
+    eventually(lambda: retail.estate.links_between("definition", table, term, "segment"))
+
+    analyst.get_by_role("link", name="Inbox").click()
+    expect(
+        analyst.get_by_text("admin approved your proposed term Lapsing customer. Thank you.")
+    ).to_be_visible()
+    analyst.get_by_label("Search").fill("sleeper")
+    analyst.keyboard.press("Enter")
+    expect(analyst.locator(".hit")).to_contain_text(["Lapsing customer", "dim_customers", "churn_scores_v2"])
+    analyst.get_by_role("link", name="dim_customers").click()
+    expect(analyst.get_by_role("row", name="segment")).to_contain_text("No order for 90 days.")

@@ -31,7 +31,7 @@ class ImportViewSet(viewsets.ReadOnlyModelViewSet):
 
     def get_queryset(self) -> QuerySet[GlossaryImport]:
         files = GlossaryImport.objects.visible_to(caller(self.request))
-        return files.defer("sheet", "terms", "errors") if self.action == "list" else files
+        return files if self.action == "retrieve" else files.defer("sheet", "terms", "errors")
 
     def get_serializer_class(self) -> type[BaseSerializer]:
         return ImportSerializer if self.action == "list" else ImportDetailSerializer

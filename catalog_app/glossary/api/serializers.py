@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from catalog_app.entries.serializers import ChangeSerializer, EventSerializer, TextOrNull
@@ -158,7 +159,7 @@ class ImportSerializer(serializers.ModelSerializer):
 
 class ImportDetailSerializer(ImportSerializer):
     counts = serializers.SerializerMethodField()
-    terms = ImportedTermSerializer(many=True)
+    terms = serializers.SerializerMethodField()
     notes = serializers.ListField(child=serializers.CharField())
 
     class Meta(ImportSerializer.Meta):
@@ -166,3 +167,8 @@ class ImportDetailSerializer(ImportSerializer):
 
     def get_counts(self, file: GlossaryImport) -> dict[str, int]:
         return counts_of(file)
+
+    @extend_schema_field(ImportedTermSerializer(many=True))
+    def get_terms(self, file: GlossaryImport) -> list[dict[str, Any]]:
+        """They are stored in this shape, and there may be thousands."""
+        return file.terms

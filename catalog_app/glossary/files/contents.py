@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from catalog_app.entries.models import Entry
-from catalog_app.glossary.models import IN_REVIEW, Glossary, Link, Proposal, Status, Term
+from catalog_app.glossary.models import IN_REVIEW, Glossary, Link, Proposal, Status, Term, Values
 from catalog_app.glossary.targets import Target
 from catalog_app.glossary.wording import Wording, Words
 from catalog_app.glossary.workspace import Workspace
@@ -28,14 +28,18 @@ class Contents:
             target = Target(entries[entry_id], column)
             self.targets[term_id][target.label] = target
 
-    def words_of(self, term: Term) -> Words:
-        words = self.wording.describe(self._workspace.values(term))
+    def words_of(self, term: Term, values: Values) -> Words:
+        words = self.wording.describe(values)
         if term.status == Status.DRAFT and self.open_proposals.get(term.pk):
             words["status"] = IN_REVIEW
         return words | {"links": sorted(self.targets.get(term.pk, ()))}
 
     def in_reading_order(self) -> list[tuple[Term, Words]]:
-        described = [(term, self.words_of(term)) for term in self.terms if not term.deleted_at]
+        described = [
+            (term, self.words_of(term, self._workspace.values(term)))
+            for term in self.terms
+            if not term.deleted_at
+        ]
         return sorted(
             described, key=lambda each: (each[1]["category"].casefold(), each[0].folded_name, each[0].pk)
         )

@@ -75,7 +75,7 @@ def _planned(file: GlossaryImport, actor: User | None) -> Plan:
         glossary = new_glossary(editor, name, resource_id=key if is_id else new_id(name, "glossary", ()))
         notes.append(f"The glossary {name} is new, and lives in the portal alone.")
     plan = Plan(editor, glossary, wanted_in(sheet), "row")
-    if added := [editor.path(each.node.pk) for each in editor.changes() if isinstance(each.node, Category)]:
+    if added := [editor.path(each.node.pk) for each in plan.changes if isinstance(each.node, Category)]:
         notes.append(f"New categories: {_some_of(added)}.")
     if sheet.ignored:
         notes.append(f"These columns are not read: {_some_of(sheet.ignored)}.")
@@ -131,7 +131,7 @@ def apply_import(file: GlossaryImport, *, actor: User | None) -> GlossaryImport:
     with transaction.atomic():
         hold_until_commit(Lock.CATALOG)
         if file.pk:
-            file.refresh_from_db()
+            file.refresh_from_db(fields=["state", "sheet", "terms", "errors"])
         if file.state != State.PREVIEW:
             raise StateConflict(f"This import has been {file.state}.")
         seen = _effect_of(file)
@@ -141,7 +141,7 @@ def apply_import(file: GlossaryImport, *, actor: User | None) -> GlossaryImport:
             plan.save()
             file.state, file.sheet, file.source = State.APPLIED, {}, plan.glossary.source
             file.glossary_key = plan.glossary.key
-            file.save()
+            file.save(update_fields=["state", "sheet", "source", "glossary_key"] if file.pk else None)
             log.record("glossary.imported", file, file.file_name, actor, after=counts_of(file))
             return file
         transaction.set_rollback(True)

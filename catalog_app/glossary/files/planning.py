@@ -55,6 +55,7 @@ class Planned:
     wanted: Wanted
     term: Term
     is_new: bool
+    seen: Values = field(default_factory=dict)
     before: Words = field(default_factory=dict)
     after: Words = field(default_factory=dict)
     given: Words = field(default_factory=dict)
@@ -89,6 +90,7 @@ class Plan:
         self._agree_on_relatives()
         self._change_terms()
         self._change_links()
+        self.changes = editor.changes()
         self._check()
         for each in self.terms:
             self._describe(each)
@@ -96,7 +98,7 @@ class Plan:
 
     def save(self) -> None:
         proposals.file(self._editor, [each.proposal for each in self.terms if each.proposal])
-        self._editor.save(is_checked=True)
+        self._editor.save(checked=self.changes)
         reviewed = [each.term.pk for each in self.terms if each.changes and not each.proposal]
         proposals.close_settled(reviewed, actor=self._editor.actor)
 
@@ -141,7 +143,8 @@ class Plan:
 
     def _resolve(self, each: Planned) -> None:
         wanted, term = each.wanted, each.term
-        each.before = self._contents.words_of(term)
+        each.seen = self._editor.values(term)
+        each.before = self._contents.words_of(term, each.seen)
         each.given = wanted.words_for(each.before)
         # Only an id tells that another spelling is meant as a new name.
         if wanted.name and wanted.resource_id == term.resource_id:
@@ -153,7 +156,7 @@ class Plan:
         if words.get("status") == IN_REVIEW:
             words["status"] = term.status if each.is_only_proposed else Status.DRAFT.value
         try:
-            each.changes = self.wording.resolve(words, self._editor.values(term), adds_categories=True)
+            each.changes = self.wording.resolve(words, each.seen, adds_categories=True)
         except InvalidFields as error:
             problems |= error.problems
         self.mistakes += [Mistake(wanted.place, name, cause) for name, cause in problems.items()]
@@ -174,7 +177,7 @@ class Plan:
         direct = [each for each in self.terms if not each.is_only_proposed]
         for name in RELATIONS:
             lists = {
-                each.term.pk: (self._editor.values(each.term) | each.changes)[name]
+                each.term.pk: each.changes[name] if name in each.changes else each.seen[name]
                 for each in direct
                 if name in each.given
             }
@@ -188,7 +191,7 @@ class Plan:
                     self._note_kept(each, name, kept)
 
     def _note_kept(self, each: Planned, name: str, kept: list[int]) -> None:
-        for pk in set(kept) & set(self._editor.values(each.term)[name]):
+        for pk in set(kept) & set(each.seen[name]):
             other = self._editor.get(Term, pk).name
             self.notes.append(f"{each.term.name} keeps its link to {other}, because {other} still names it.")
 
@@ -229,7 +232,7 @@ class Plan:
         proposed = [(each.term, each.changes) for each in self.terms if each.change == "proposed"]
         places = {each.term.pk: each.wanted.place for each in self.terms}
         for problems in (
-            problems_in(self._editor, self._editor.changes()),
+            problems_in(self._editor, self.changes),
             problems_if(self._editor, proposed),
         ):
             for node, causes in problems.items():
@@ -253,9 +256,10 @@ class Plan:
     def _describe(self, each: Planned) -> None:
         if each.proposal:
             self._contents.open_proposals[each.term.pk].append(each.proposal)
-        each.after = self._contents.words_of(each.term)
+        values = self._editor.values(each.term)
+        each.after = self._contents.words_of(each.term, values)
         if each.change == "proposed":
             each.after |= self.wording.describe(each.changes)
-        elif not each.is_new and self._editor.before(each.term) == self._editor.values(each.term):
+        elif not each.is_new and each.seen == values:
             # Another term's new name is no change to this one.
             each.before = each.after | {name: each.before[name] for name in ("links", "status")}

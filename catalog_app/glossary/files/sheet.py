@@ -127,7 +127,7 @@ def _words_in(cells: dict[str, str], current: Words) -> Words:
     same = {
         column
         for column in said.keys() & _FIELDS.keys()
-        if cells.get(column) == tidied(_cell(column, current)) and not inner
+        if current[_FIELDS[column]] and not inner and cells.get(column) == tidied(_cell(column, current))
     }
     words: Words = {}
     for column in said.keys() & _FIELDS.keys() - {"term", "steward", "contacts"}:

@@ -24,7 +24,7 @@ _MOST_NOTES = 50
 def undo_import(file: GlossaryImport, *, actor: User | None) -> GlossaryImport:
     """Its notes then say what was left."""
     editor = Editor(actor=actor, batch=uuid.uuid4())
-    file.refresh_from_db()
+    file.refresh_from_db(fields=["state"])
     if file.state != State.APPLIED:
         raise StateConflict("Only an import that has been applied can be undone, and only once.")
     records = AuditRecord.objects.filter(batch=file.batch)
