@@ -151,7 +151,8 @@ class Editor(Workspace):
         terms = [change.node for change in changes if isinstance(change.node, Term)]
         for term in terms:
             term.folded_name = folded_name(term.name)
-            term.spellings = sorted({spelling_of(name) for name in [term.name, *term.synonyms]} - {""})
+            names = [] if term.deleted_at else [term.name, *term.synonyms]
+            term.spellings = sorted({spelling_of(name) for name in names} - {""})
         own_entries.save_entries(terms)
         self._save_nodes()
         records += self.links.save(self._record)

@@ -7,13 +7,19 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from catalog_app.entries.models import Entry
-from catalog_app.glossary.models import Link
 from catalog_app.search.syntax import Predicate
 from catalog_app.search.vocabulary import Meaning
 from catalog_app.search.words import folded
 from portal.bulk import rows_of
 
 _PASSAGES = "SELECT entry_id, passages FROM catalog_app_searchdocument WHERE entry_id = ANY(%s)"
+_LINKS = """
+    SELECT link.entry_id, term.name, link."column"
+    FROM catalog_app_link link JOIN catalog_app_term term ON term.entry_id = link.term_id
+    WHERE term_id = ANY(%s::bigint[]) AND link.entry_id = ANY(%s::bigint[])
+      AND kind = 'definition' AND state = 'linked'
+    ORDER BY 3
+"""
 _MOST_REASONS = 3
 _MOST_MATCHES_WEIGHED = 60
 _AROUND_A_MATCH = 45
@@ -55,8 +61,7 @@ class Explainer:
     def reasons(self, entries: list[Entry], term_ids: Collection[int] = ()) -> dict[int, list[Reason]]:
         """`term_ids` are the glossary terms that the search names."""
         found: dict[int, list[Reason]] = {entry.pk: [] for entry in entries}
-        links = Link.objects.definitions().filter(term__any=term_ids, entry__any=found).order_by("column")
-        for entry_id, name, column in links.values_list("entry", "term__name", "column") if term_ids else []:
+        for entry_id, name, column in rows_of(_LINKS, [list(term_ids), list(found)]) if term_ids else []:
             found[entry_id].append(Reason("term", f"{name}, on {column}" if column else name))
         unexplained = {}
         for entry in entries:

@@ -110,7 +110,9 @@ def hits_for(user: User, entry_ids: list[int]) -> list[Hit]:
         else {}
     )
     term_ids = [pk for pk, entry in entries.items() if entry.is_term]
-    terms = Term.objects.select_related("glossary__source", "replacement").in_bulk(term_ids)
+    terms = (
+        Term.objects.select_related("glossary__source", "replacement").in_bulk(term_ids) if term_ids else {}
+    )
     return [
         Hit(entries[pk], shards=sizes.get(entries[pk].family, 0), term=terms.get(pk))
         for pk in entry_ids
