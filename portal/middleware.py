@@ -22,9 +22,16 @@ class TidyRequestMiddleware:
         values = [request.path_info, *(value for _, values in request.GET.lists() for value in values)]
         if any("\x00" in value for value in values):
             return JsonResponse({"detail": "The address holds a NUL character."}, status=400)
-        if request.content_type == "application/x-www-form-urlencoded" and b"%00" in request.body:
+        if _form_holds_nul(request):
             return JsonResponse({"detail": "The form holds a NUL character."}, status=400)
         # Django's admin needs its own.
         if not request.path_info.startswith("/admin/"):
             request.path_info = request.path_info.rstrip("/") or "/"
         return self.get_response(request)
+
+
+def _form_holds_nul(request: HttpRequest) -> bool:
+    # The API reads its own uploads, and checks their fields.
+    if request.content_type == "multipart/form-data" and not request.path_info.startswith("/api/"):
+        return any("\x00" in value for _, values in request.POST.lists() for value in values)
+    return request.content_type == "application/x-www-form-urlencoded" and b"%00" in request.body

@@ -43,16 +43,17 @@ def _by_id() -> CompiledQuery[Entry]:
     return CompiledQuery(Entry.objects.select_related(*related), VISIBLE_BY_ID)
 
 
-def visible_entry(user: User, pk: int) -> Entry:
+def visible_entry(user: User, pk: int, *, or_term: bool = False) -> Entry:
     for entry in _by_id().rows([pk], hidden_scope_ids(user)) if user.is_active else []:
-        return entry
+        if or_term or not entry.is_term:
+            return entry
     raise Http404("There is no such entry.")
 
 
 @requires(Role.VIEWER)
 @require_safe
 def entry_page(request: PageRequest, pk: int) -> HttpResponse:
-    entry = visible_entry(request.user, pk)
+    entry = visible_entry(request.user, pk, or_term=True)
     return redirect(entry) if entry.is_term else render_entry_page(request, entry)
 
 

@@ -39,7 +39,8 @@ def _runs(before: str, after: str, patterns: list[re.Pattern[str]]) -> list[tupl
         if max(len(old), len(new)) > _MOST_COMPARED:
             continue
         runs = []
-        for how, i, j, k, m in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        # Matching on spaces and common words would take cubic time in a text that was rewritten.
+        for how, i, j, k, m in difflib.SequenceMatcher(str.isspace, old, new).get_opcodes():
             pair = "".join(old[i:j]), "".join(new[k:m])
             runs += _runs(*pair, [_WORDS]) if pattern is _LINES and how == "replace" else [pair]
         return [run for run in [(head, head), *runs, (tail, tail)] if any(run)]

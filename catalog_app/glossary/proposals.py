@@ -1,5 +1,6 @@
 """Anybody may propose a term or a change. Until a steward approves it, the live text stays as it is."""
 
+import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -137,7 +138,9 @@ def close(editor: Editor, proposal: Proposal, state: str, comment: str, *, is_no
 def _turn_down(editor: Editor, proposal: Proposal, state: str, comment: str) -> None:
     close(editor, proposal, state, comment)
     term = proposal.term
-    if proposal.made_the_term and term.status == Status.DRAFT and not term.proposals.open().exists():
+    # A draft that somebody has worked on since is no longer the proposal's alone.
+    is_only_proposed = term.version == 1 and term.proposals.filter(made_the_term=True).exists()
+    if is_only_proposed and term.status == Status.DRAFT and not term.proposals.open().exists():
         editor.change(term, {"deleted": True})
 
 
@@ -178,12 +181,12 @@ def withdraw(proposal: Proposal, *, actor: User | None) -> Proposal:
     return proposal
 
 
-def close_settled(term_ids: Iterable[int], *, actor: User | None) -> None:
+def close_settled(term_ids: Iterable[int], *, actor: User | None, batch: uuid.UUID | None = None) -> None:
     """Closes the proposals that a direct change has left nothing to decide about."""
     waiting = list(Proposal.objects.filter(term__any=term_ids, state=State.OPEN))
     if not waiting:
         return
-    editor = Editor(actor=actor)
+    editor = Editor(actor=actor, batch=batch)
     editor.fetch(Term, (each.term_id for each in waiting))
     for proposal in waiting:
         proposal.term = term = editor.get(Term, proposal.term_id)

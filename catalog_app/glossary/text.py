@@ -1,6 +1,7 @@
 """How the glossary's names, lists and contacts are written, and read as people type them."""
 
 import functools
+import hashlib
 import re
 import unicodedata
 from collections.abc import Container, Iterable
@@ -38,7 +39,11 @@ def spelling_of(name: str) -> str:
 
 def new_id(name: str, fallback: str, taken: Container[str]) -> str:
     """An id that Dataplex accepts."""
-    stem = "-".join(word for word in words_in(name) if word.isascii())
+    words = list(words_in(name))
+    plain = [word for word in words if word.isascii()]
+    # Otherwise two such names, made here and in Dataplex, would be taken for one term.
+    digest = [hashlib.sha256(" ".join(words).encode()).hexdigest()[:8]] * (plain != words)
+    stem = "-".join(["-".join(plain)[: _LONGEST_ID - 20 * len(digest)], *digest]).strip("-")
     stem = (stem if stem[:1].isalpha() else f"{fallback}-{stem}")[:_LONGEST_ID].rstrip("-")
     candidate, number = stem, 1
     while candidate in taken:

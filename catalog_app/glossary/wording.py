@@ -67,6 +67,7 @@ class Wording:
         self._hidden = set(hidden_scope_ids(user)) if user else set()
         self._by_name: dict[int, dict[str, list[int]]] = {}
         self._categories: dict[str, list[Category]] | None = None
+        self._listed: set[int] = set()
         self._hints = 0
 
     def prepare(self, many: Iterable[Values]) -> None:
@@ -146,8 +147,13 @@ class Wording:
         return [*dict.fromkeys(items), *unseen]
 
     def _term_or_word(self, label: str) -> int | str:
-        is_term = folded_name(label) in self._names_in(self._glossary) or IN_OTHER_GLOSSARY.fullmatch(label)
-        return self.term(label) if is_term else label
+        named = self._workspace.fetch(Term, self._names_in(self._glossary).get(folded_name(label), []))
+        # A link to a term that is only proposed would be lost with a rejection.
+        is_term = any(
+            each.is_published or each.pk in self._listed or not each.proposals.open().exists()
+            for each in named
+        )
+        return self.term(label) if is_term or (not named and IN_OTHER_GLOSSARY.fullmatch(label)) else label
 
     def term(self, label: str) -> int:
         glossary: Glossary | None = self._glossary
@@ -171,8 +177,9 @@ class Wording:
             self.know(glossary, Term.objects.live().filter(glossary=glossary.pk).values_list("pk", "name"))
         return self._by_name[glossary.pk]
 
-    def know(self, glossary: Glossary, names: Iterable[tuple[int, str]]) -> None:
-        """Takes these for the glossary's terms, as for a file that names terms which it adds."""
+    def know(self, glossary: Glossary, names: Iterable[tuple[int, str]], listed: Iterable[int] = ()) -> None:
+        """Takes these for the glossary's terms. A file may name terms that it has `listed` and adds."""
+        self._listed.update(listed)
         known = self._by_name[glossary.pk] = {}
         for pk, name in names:
             known.setdefault(folded_name(name), []).append(pk)
@@ -209,11 +216,12 @@ class Wording:
             if not (known := (self._categories or {}).get(folded_name(PATH_SEPARATOR.join(steps[:depth])))):
                 known = [editor.add_category(self._glossary, step)]
                 editor.change(known[0], {"category": parent})
-                self._learn(known[0])
+                # Not by its name alone, or the order of a file's rows would change their meaning.
+                self._learn(known[0], by_name=False)
             parent = known[0].pk
         return parent
 
-    def _learn(self, category: Category) -> None:
+    def _learn(self, category: Category, *, by_name: bool = True) -> None:
         if self._categories is not None and not category.deleted_at:
-            for key in (self._workspace.path(category.pk), f"name: {category.name}"):
+            for key in [self._workspace.path(category.pk), *[f"name: {category.name}"] * by_name]:
                 self._categories[folded_name(key)].append(category)

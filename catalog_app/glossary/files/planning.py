@@ -9,7 +9,7 @@ from catalog_app.glossary import proposals
 from catalog_app.glossary.checking import problems_if, problems_in
 from catalog_app.glossary.editor import Editor
 from catalog_app.glossary.files.contents import Contents
-from catalog_app.glossary.merging import differences
+from catalog_app.glossary.merging import differences, same
 from catalog_app.glossary.models import (
     IN_REVIEW,
     Category,
@@ -100,7 +100,7 @@ class Plan:
         proposals.file(self._editor, [each.proposal for each in self.terms if each.proposal])
         self._editor.save(checked=self.changes)
         reviewed = [each.term.pk for each in self.terms if each.changes and not each.proposal]
-        proposals.close_settled(reviewed, actor=self._editor.actor)
+        proposals.close_settled(reviewed, actor=self._editor.actor, batch=self._editor.batch)
 
     def _matched(self, wanted: list[Wanted]) -> list[Planned]:
         by_id = {term.resource_id: term for term in self._contents.terms}
@@ -136,10 +136,8 @@ class Plan:
 
     def _name_terms(self) -> None:
         names = {term.pk: term.name for term in self._contents.terms if not term.deleted_at}
-        self.wording.know(
-            self.glossary,
-            (names | {each.term.pk: each.wanted.name or each.term.name for each in self.terms}).items(),
-        )
+        listed = {each.term.pk: each.wanted.name or each.term.name for each in self.terms}
+        self.wording.know(self.glossary, (names | listed).items(), listed=listed)
 
     def _resolve(self, each: Planned) -> None:
         wanted, term = each.wanted, each.term
@@ -155,8 +153,16 @@ class Plan:
         }
         if words.get("status") == IN_REVIEW:
             words["status"] = term.status if each.is_only_proposed else Status.DRAFT.value
+        if each.is_only_proposed and not same(
+            each.given.pop("links", each.before["links"]), each.before["links"]
+        ):
+            problems["links"] = (
+                "Links cannot be proposed. Leave them as they are while the term is in review."
+            )
+        if not each.is_new and term.status == Status.DRAFT and "status" not in each.given:
+            self.notes.append(f"{term.name} stays a draft. The status approved would publish it.")
         try:
-            each.changes = self.wording.resolve(words, each.seen, adds_categories=True)
+            each.changes = self.wording.resolve(words, each.seen, adds_categories=not each.is_only_proposed)
         except InvalidFields as error:
             problems |= error.problems
         self.mistakes += [Mistake(wanted.place, name, cause) for name, cause in problems.items()]

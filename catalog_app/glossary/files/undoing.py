@@ -4,11 +4,12 @@ import uuid
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from catalog_app.glossary import proposals
 from catalog_app.glossary.editor import Editor
 from catalog_app.glossary.merging import differences, merge
-from catalog_app.glossary.models import Category, GlossaryImport, Link, Node, Proposal, Term, Values
+from catalog_app.glossary.models import Category, GlossaryImport, Link, Node, Proposal, Status, Term, Values
 from catalog_app.glossary.wording import LABELS
 from catalog_app.glossary.workspace import MODELS
 from portal.accounts.models import User
@@ -30,12 +31,22 @@ def undo_import(file: GlossaryImport, *, actor: User | None) -> GlossaryImport:
     records = AuditRecord.objects.filter(batch=file.batch)
     made, changed = _nodes_in(editor, list(records.filter(context__has_key="version")))
     link_states = list(records.filter(context__has_key="link").values_list("context", flat=True))
-    in_use = _in_use(made, file, [each["link"] for each in link_states])
+    approved = [node for node, (before, _) in changed.items() if before.get("status") == Status.DRAFT]
+    in_use = _in_use([*made, *approved], file, [each["link"] for each in link_states])
+    since = records.filter(context__has_key="version", subject_type=Term._meta.label_lower)
+    versions = dict(since.values_list("subject_id", "context__version"))
+    stay_approved = {node for node in approved if node in in_use or node.version != versions[node.pk]}
     kept = {node for node, after in made.items() if node in in_use or differences(after, editor.values(node))}
+    kept |= {
+        node for node in made.keys() & changed.keys() if node.version != versions.get(node.pk, node.version)
+    }
     _undo_links(editor, link_states)
-    left = [
-        line for node, (before, after) in changed.items() for line in _put_back(editor, node, before, after)
-    ]
+    left = [f"{node.name} stays approved, because it has changed or is in use." for node in stay_approved]
+    for node, (before, after) in changed.items():
+        if node not in kept:
+            fixed = {"deleted", *["status"] * (node in stay_approved)}
+            left += _put_back(editor, node, {name: before[name] for name in before.keys() - fixed}, after)
+    _reopen_proposals(records, unless=stay_approved)
     for proposal in Proposal.objects.open().filter(batch=file.batch):
         proposal.term = editor.get(Term, proposal.term_id)
         proposals.close(editor, proposal, Proposal.State.WITHDRAWN, "Its import was undone.")
@@ -60,19 +71,27 @@ def _nodes_in(
         own = {each.subject_id: each for each in records if each.subject_type == model._meta.label_lower}
         for node in (each for each in editor.fetch(model, own) if not each.deleted_at):
             before, after = own[node.pk].before, own[node.pk].after or {}
-            if before is None:
+            if before is None or before.get("deleted"):
                 made[node] = after
-            else:
+            if before is not None:
                 changed[node] = (before, after)
     return made, changed
 
 
-def _in_use(made: dict[Node, Values], file: GlossaryImport, own_links: list[int]) -> set[Node]:
-    """The new terms that people have linked, or proposed a change to."""
-    terms = {node.pk: node for node in made if isinstance(node, Term)}
+def _in_use(nodes: list[Node], file: GlossaryImport, own_links: list[int]) -> set[Node]:
+    """The terms among these that people have linked, or proposed a change to."""
+    terms = {node.pk: node for node in nodes if isinstance(node, Term)}
     linked = Link.objects.definitions().filter(term__any=terms).exclude(pk__any=own_links)
     proposed = Proposal.objects.open().filter(term__any=terms).exclude(batch=file.batch)
     return {terms[pk] for rows in (linked, proposed) for pk in rows.values_list("term", flat=True)}
+
+
+def _reopen_proposals(records: QuerySet[AuditRecord], unless: set[Node]) -> None:
+    """Those that the import had left nothing to decide about."""
+    closed = records.filter(action="term.approved").values_list("context__proposal", flat=True)
+    Proposal.objects.filter(pk__any=list(closed)).exclude(term__any=[node.pk for node in unless]).update(
+        state=Proposal.State.OPEN, comment="", decided_by="", decided_at=None
+    )
 
 
 def _undo_links(editor: Editor, states: list[Values]) -> None:

@@ -5,11 +5,14 @@ from django.urls import reverse
 
 from catalog_app.glossary.browsing import branches_of
 from catalog_app.glossary.checking import LONGEST_NAME
+from catalog_app.glossary.merging import merge
 from catalog_app.glossary.models import Glossary, Status
 from catalog_app.glossary.proposals import LONGEST_COMMENT
 from catalog_app.glossary.text import STEWARD, contact_text, contacts_in, items_in
 from catalog_app.glossary.wording import LABELS, Words, as_text
 from catalog_app.glossary.workspace import RELATIONS, Workspace
+
+_NAMING = ("category", "replacement", *RELATIONS)
 
 
 def _lines(rows: int) -> forms.Textarea:
@@ -20,13 +23,18 @@ class NodeForm(forms.Form):
     name = forms.CharField(widget=forms.TextInput({"autofocus": True, "maxlength": LONGEST_NAME}))
     definition = forms.CharField(label="Description", required=False, widget=_lines(3))
     version = forms.IntegerField(required=False, widget=forms.HiddenInput)
+    # What other nodes were called when the form was opened. They may be renamed before it is sent.
+    names = forms.JSONField(required=False, widget=forms.HiddenInput)
 
     def __init__(
-        self, data: Any, glossary: Glossary | None, words: Words, version: int | None = None
+        self, data: Any, glossary: Glossary | None, words: Words, stored: tuple[int, Words] | None = None
     ) -> None:
-        """`words` are what it shows at first. It leaves out the fields that they lack."""
+        """It shows `words` at first, and no field that they lack. `stored` are a node's version and words."""
+        version, self._stored = stored or (None, {})
         self._words, self.paths = words, []
-        initial = {name: as_text(value) for name, value in words.items()} | {"version": version}
+        initial: Words = {name: as_text(value) for name, value in words.items()} | {"version": version}
+        names = {name: as_text(self._stored[name]) for name in _NAMING if name in self._stored}
+        initial["names"] = names or None
         if "contacts" in words:
             initial["contacts"] = "\n".join(map(contact_text, words["contacts"]))
         super().__init__(data, initial=initial)
@@ -42,8 +50,14 @@ class NodeForm(forms.Form):
 
     def words(self) -> Words:
         words = {name: value for name, value in self.cleaned_data.items() if name in LABELS}
+        names = self.cleaned_data["names"] if isinstance(self.cleaned_data["names"], dict) else {}
+        seen = {name: str(names[name]) for name in _NAMING if name in names and name in self._stored}
+        words = {name: value for name, value in words.items() if value != seen.get(name)}
         for name in words.keys() & RELATIONS.keys():
             words[name] = self._words[name] if words[name] == self.initial[name] else items_in(words[name])
+            if name in seen:
+                merged, _ = merge({name: items_in(seen[name])}, {name: words[name]}, self._stored)
+                words[name] = merged.get(name, self._stored[name])
         if "contacts" in words:
             is_same = words["contacts"].splitlines() == self.initial["contacts"].splitlines()
             known = self._words["contacts"]

@@ -11,9 +11,15 @@ from catalog_app.glossary import browsing, nodes
 from catalog_app.glossary.files.sheet import glossary_as_sheet
 from catalog_app.glossary.models import Category, Glossary, Node, Term
 from catalog_app.glossary.pages.forms import CategoryForm, NewGlossaryForm, NodeForm
-from catalog_app.glossary.pages.shared import chosen, glossaries_for, navigation, visible_node, write_of
+from catalog_app.glossary.pages.shared import (
+    chosen,
+    glossaries_for,
+    navigation,
+    stored_words,
+    visible_node,
+    write_of,
+)
 from catalog_app.glossary.revising import Clash
-from catalog_app.glossary.wording import Wording
 from catalog_app.glossary.workspace import Workspace
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
@@ -82,7 +88,9 @@ def add_glossary(request: PageRequest) -> HttpResponse:
         del form.fields["project"], form.fields["location"]
     if form.is_valid():
         with errors_on(form):
-            given = {name: value for name, value in form.cleaned_data.items() if name != "version"}
+            given = {
+                name: value for name, value in form.cleaned_data.items() if name not in ("version", "names")
+            }
             return redirect(nodes.add_glossary(actor=request.user, **given))
     return render(request, "glossary/node_form.html", {"form": form, "title": "New glossary"})
 
@@ -105,13 +113,12 @@ def add_category(request: PageRequest, pk: int) -> HttpResponse:
 @requires(Role.STEWARD)
 @require_http_methods(_FORM_METHODS)
 def edit_node(request: PageRequest, pk: int, model: type[Node]) -> HttpResponse:
-    workspace = Workspace()
-    node = visible_node(workspace, model, request.user, pk)
+    node = visible_node(Workspace(), model, request.user, pk)
     if "delete" in request.POST:
         return delete_node(request, node)
-    words = Wording(workspace, node.home, request.user).describe(workspace.values(node))
+    stored = stored_words(node, request.user)
     kind = CategoryForm if model is Category else NodeForm
-    form, clash = kind(request.POST or None, node.home, words, node.version), None
+    form, clash = kind(request.POST or None, node.home, stored[1], stored), None
     if form.is_valid():
         with errors_on(form):
             try:
@@ -121,7 +128,8 @@ def edit_node(request: PageRequest, pk: int, model: type[Node]) -> HttpResponse:
                     )
                 )
             except Clash as error:
-                form, clash = kind(None, node.home, error.merged, error.version), error
+                stored = (error.version, stored_words(node, request.user)[1])
+                form, clash = kind(None, node.home, error.merged, stored), error
     context = {"form": form, "title": node.name, "node": node, "glossary": node.home, "clash": clash}
     return render(request, "glossary/node_form.html", context, status=409 if clash else 200)
 

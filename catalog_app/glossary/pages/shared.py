@@ -8,6 +8,7 @@ from django.shortcuts import get_object_or_404
 
 from catalog_app.glossary.models import Glossary, Node, Proposal
 from catalog_app.glossary.sync.settling import disputes_of
+from catalog_app.glossary.wording import Wording, Words
 from catalog_app.glossary.workspace import AnyNode, Workspace
 from catalog_app.ownership.permissions import maintains_anything
 from portal.accounts.access import PageRequest
@@ -45,3 +46,10 @@ def write_of(node: Node) -> dict[str, Any]:
         OutboxItem.objects.filter(lane=node.lane, closed_at=None).select_related("author", "source").first()
     )
     return {"write": item, "disputes": disputes_of(item) if item else []}
+
+
+def stored_words(node: Node, user: User) -> tuple[int, Words]:
+    """Its version and its words, read anew."""
+    workspace = Workspace()
+    node = workspace.get(type(node), node.pk)
+    return node.version, Wording(workspace, node.home, user).describe(workspace.values(node))

@@ -15,7 +15,7 @@ from catalog_app.glossary.models import Category, Glossary, Proposal, Status, Te
 from catalog_app.glossary.pages.forms import TermForm
 from catalog_app.glossary.pages.glossaries import delete_node
 from catalog_app.glossary.pages.links import link_rows
-from catalog_app.glossary.pages.shared import chosen, glossaries_for, visible_node, write_of
+from catalog_app.glossary.pages.shared import chosen, glossaries_for, stored_words, visible_node, write_of
 from catalog_app.glossary.revising import Clash
 from catalog_app.glossary.suggestions import suggested_links
 from catalog_app.glossary.wording import Wording, Words
@@ -102,9 +102,9 @@ def add_term(request: PageRequest) -> HttpResponse:
 @requires(Role.VIEWER)
 @require_http_methods(["GET", "HEAD", "POST"])
 def edit_term(request: PageRequest, pk: int) -> HttpResponse:
-    user, workspace = request.user, Workspace()
-    term = visible_node(workspace, Term, user, pk)
-    words = Wording(workspace, term.glossary, user).describe(workspace.values(term))
+    user = request.user
+    term = visible_node(Workspace(), Term, user, pk)
+    version, words = stored_words(term, user)
     earlier = None
     for proposal_id in ids_in(request.GET, "revises")[:1]:
         earlier = get_object_or_404(Proposal.objects.filter(term=term, author=user), pk=proposal_id)
@@ -115,11 +115,12 @@ def edit_term(request: PageRequest, pk: int) -> HttpResponse:
     def form_with(data: Any, shown: Words, version: int) -> TermForm:
         is_fixed = term.status == Status.DRAFT and (earlier or not user.is_steward)
         names = words.keys() - ({"status", "replacement"} if is_fixed else set())
-        form = TermForm(data, term.glossary, {name: shown[name] for name in names}, version)
+        stored = (version, stored_words(term, user)[1])
+        form = TermForm(data, term.glossary, {name: shown[name] for name in names}, stored)
         form.initial["reason"] = request.POST.get("reason", earlier.reason if earlier else "")
         return form
 
-    form, clash = form_with(request.POST or None, words, term.version), None
+    form, clash = form_with(request.POST or None, words, version), None
     if form.is_valid():
         with errors_on(form):
             try:

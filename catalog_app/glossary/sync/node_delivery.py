@@ -1,6 +1,8 @@
 """Writes one glossary, category or term to Dataplex: it reads, merges field by field, and then writes."""
 
+import contextlib
 from dataclasses import dataclass
+from itertools import chain
 
 from django.db import transaction
 from django.db.models import Q
@@ -16,8 +18,9 @@ from catalog_app.glossary.workspace import Workspace
 from catalog_app.mirror import dataplex
 from catalog_app.mirror.dataplex import Json
 from catalog_app.mirror.snapshots import Snapshot, read_snapshot, read_time
-from portal.errors import PassingError
+from portal.errors import PassingError, PortalError
 from portal.google.errors import GoogleRefusal
+from portal.locks import Lock, hold_until_commit
 from portal.outbox.delivery import Delivery
 from portal.outbox.models import OutboxItem
 
@@ -132,7 +135,14 @@ def _create(node: Node, fields: Values) -> Remote:
         if refusal.status == 409:
             raise PassingError("It has just been created in Dataplex, and will be compared.") from refusal
         raise
-    return Remote(reply, wire.read_resource(type(node), reply))
+    remote = Remote(reply, wire.read_resource(type(node), reply))
+    # Its overview may yet be refused, and Dataplex has it all the same.
+    with transaction.atomic():
+        hold_until_commit(Lock.CATALOG)
+        type(node)._default_manager.filter(pk=node.pk).update(
+            remote=remote.fields, remote_updated_at=read_time(reply, "updateTime")
+        )
+    return remote
 
 
 def _links_of(term: Node) -> Q:
@@ -144,11 +154,13 @@ def _delete(node: Node, etag: str) -> None:
         for inside in (node.terms, node.categories):
             if inside.filter(remote__isnull=False).exists():
                 raise PassingError("It waits until its terms and categories have been deleted in Dataplex.")
-    if isinstance(node, Term):
-        for names in Link.objects.filter(_links_of(node)).values_list("remote_names", flat=True):
-            for name in names:
-                calls.delete_link(name)
     calls.delete_node(node, etag)
+    if isinstance(node, Term):
+        writable = Link.objects.filter(_links_of(node), entry__source__write_back=True)
+        for name in chain.from_iterable(writable.values_list("remote_names", flat=True)):
+            # Only tidying: a link to a term that is gone shows nowhere.
+            with contextlib.suppress(PortalError):
+                calls.delete_link(name)
 
 
 def _note_times(node: Node, remote: Remote) -> None:
@@ -192,8 +204,9 @@ def _store_arrival(
     node.unsent = later | again
     if remote:
         _note_times(node, remote)
-        node.remote = (node.remote or {}) | {name: theirs[name] for name in written if name in remote.fields}
         yielded = [name for name in sent if name not in written and not same(sent[name], theirs.get(name))]
+        agreed = (sent.keys() - yielded) & remote.fields.keys()
+        node.remote = (node.remote or {}) | {name: theirs[name] for name in agreed}
         Taker(editor).take(node, remote.fields, forced=yielded)
     else:
         node.remote = None

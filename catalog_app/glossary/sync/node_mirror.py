@@ -6,6 +6,7 @@ from catalog_app.entries.names import TermName
 from catalog_app.glossary.editor import Editor
 from catalog_app.glossary.models import Category, Glossary, Node, Term
 from catalog_app.glossary.own_entries import entries_made_for
+from catalog_app.glossary.proposals import close_settled
 from catalog_app.glossary.sync import calls, wire
 from catalog_app.glossary.sync.taking import Taker
 from catalog_app.glossary.workspace import MODELS, AnyNode, Workspace
@@ -147,4 +148,5 @@ def confirm_gone(context: JobContext) -> Iterator[None]:
                 taker.take_absence(taker.editor.own(node))
                 context.counts["deleted"] += isinstance(node, Term)
         taker.editor.save()
+        close_settled([node.pk for node in gone if isinstance(node, Term)], actor=None)
     yield

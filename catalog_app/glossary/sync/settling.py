@@ -60,6 +60,7 @@ def _keep_ours(item: OutboxItem, actor: User | None) -> None:
     editor.touch(node)
     if seen is None:
         node.unsent = dict.fromkeys([*wire.fields_of(node), EXISTS])
+        editor.change(editor.own(node.home), {"deleted": False})
     else:
         node.unsent |= {name: seen.get(name) for name in item.payload["disputed"] if name != EXISTS}
     editor.save()

@@ -21,7 +21,8 @@ class Taker:
     def take(self, node: Node, fields: Values, *, forced: Collection[str] = ()) -> None:
         """Takes only what has changed there, and the `forced` fields, so Markdown stays as typed."""
         is_new = node.remote is None
-        news = fields if is_new else differences(node.remote or {}, fields)
+        unread = {name: value for name, value in fields.items() if name not in (node.remote or {})}
+        news = unread | differences(node.remote or {}, fields)
         remote = (node.remote or {}) | fields
         news = news | {name: remote.get(name) for name in forced if name != wire.EXISTS}
         if not news and not forced and remote == node.remote:
@@ -41,6 +42,8 @@ class Taker:
     def take_absence(self, node: Node) -> None:
         self.editor.touch(node)
         node.remote = None
+        if isinstance(node, Term):
+            node.entry_read_at = node.entry_updated_at = None
         if not node.unsent and node.is_published:
             self.editor.delete(node)
 

@@ -90,7 +90,10 @@ def _written(workspace: Workspace, node: Any, name: str) -> Any:
             value = workspace.get(Term, node.replacement_id).resource_id if node.replacement_id else ""
             return value if _LABEL_VALUE.fullmatch(value) else ""
         case "overview":
-            return markdown_as_html(node.overview)
+            # Dataplex's HTML may hold more than Markdown can, and is kept while its text is unchanged.
+            known = (node.unsent.get(name), (node.remote or {}).get(name))
+            kept = (each for each in known if each and as_markdown(each) == node.overview)
+            return next(kept, None) or markdown_as_html(node.overview)
     return getattr(node, name)
 
 

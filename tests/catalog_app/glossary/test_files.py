@@ -381,3 +381,41 @@ def test_the_demo_has_terms_links_and_an_open_proposal():
     assert (len(names()), Proposal.objects.open().count()) == (25, 1)
     assert sum(bool(targets(name)) for name in names()) >= 20
     assert command("apply", example / "metadata") == "No changes.\n"
+
+
+def test_an_undo_reopens_the_proposal_that_the_import_settled_unless_the_term_is_in_use(full, file):
+    import_file(file, "term,status\nIdea,in review\nUsed,in review\n")
+    result = import_file(file, "term,status\nIdea,approved\nUsed,approved\n")
+    link("Used", "sales.orders")
+    said = command("import_glossary", "--undo", result["id"])
+    assert (words("Idea")["status"], words("Used")["status"]) == ("draft", "approved")
+    assert [each.term.name for each in Proposal.objects.open()] == ["Idea"]
+    assert "Used stays approved" in said
+
+
+def test_an_undo_keeps_a_term_that_it_brought_back_and_that_has_changed_since(file):
+    ids = [add(name, "Old").resource_id for name in ("Back", "Again")]
+    nodes.delete_node(term("Back"), actor=None), nodes.delete_node(term("Again"), actor=None)
+    result = import_file(file, f"portal_id,term,definition\n{ids[0]},Back,New\n{ids[1]},Again,New\n")
+    change("Back", overview="Since")
+    command("import_glossary", "--undo", result["id"])
+    assert (names(), words("Back")["definition"], term("Again").definition) == (["Back"], "New", "Old")
+
+
+def test_a_row_in_review_changes_nothing_that_is_live(full, file):
+    errors = import_file(file, "term,status,links,category\nRebate,in review,sales.orders,New\n")["errors"]
+    assert "no category New" in " ".join(errors) and "Links cannot be proposed" in " ".join(errors)
+
+
+@pytest.mark.parametrize("rows", ["A,Finance > Tax\nB,Tax", "B,Tax\nA,Finance > Tax"])
+def test_the_order_of_rows_does_not_change_their_categories(file, rows):
+    import_file(file, f"term,category\n{rows}")
+    assert (words("A")["category"], words("B")["category"]) == ("Finance > Tax", "Tax")
+
+
+def test_a_draft_that_a_file_has_worked_on_outlives_its_proposal(file, person):
+    proposal = proposals.propose_term(add("Order").glossary, {"name": "Basket"}, actor=person("viewer"))
+    file.write_text("term,definition\nBasket,Theirs")
+    assert "Basket stays a draft" in command("import_glossary", file)
+    proposals.withdraw(proposal, actor=person("viewer"))
+    assert (names(), words("Basket")["definition"]) == (["Basket", "Order"], "Theirs")

@@ -112,7 +112,7 @@ def test_a_term_is_never_taken_for_a_table(catalog, api, pages):
     assert len(found(steward, "type=term")) == len(found(steward, "", kind="term")) == 3
     assert steward.get("/api/v1/entries").json()["count"] == 4
     assert len(rows_of(steward.get("/api/v1/search/export", {"q": "orders"}))) == 1
-    assert steward.patch(f"/api/v1/entries/{pk}/owner", {"team": "billing"}).status_code == 400
+    assert steward.patch(f"/api/v1/entries/{pk}/owner", {"team": "billing"}).status_code == 404
     assert pages("viewer").get(f"/entries/{pk}").url == f"/glossary/terms/{pk}"
 
 

@@ -596,3 +596,38 @@ def test_recorded_replies_are_read(estate, google):
     )
     assert "/entries/projects/123456789012/" in stored.entry.name
     assert wire.read_resource(Glossary, glossary)["name"] == stored.glossary.name
+
+
+def test_html_that_markdown_cannot_hold_survives_an_edit_of_the_synonyms(estate, orders):
+    theirs = '<p><u>Net</u> of <span style="color:red">tax</span></p>'
+    estate.set_aspect(estate.term_entry(REFUND), OVERVIEW, {"content": theirs})
+    sync()
+    change("Refund", overview="Other"), change("Refund", overview="Net of tax", synonyms=["Payback"])
+    send()
+    assert overview_in(estate, REFUND).startswith(theirs)
+
+
+def test_a_term_that_dataplex_deletes_closes_its_proposals(estate, orders, person):
+    proposal = proposals.propose_change(term("Refund"), {"definition": "New"}, actor=person("viewer"))
+    estate.delete_node(REFUND)
+    sync()
+    proposal.refresh_from_db()
+    assert (proposal.state, proposal.comment) == ("rejected", "The term was deleted.")
+
+
+def test_a_term_that_returns_without_its_overview_shows_none(estate, orders):
+    estate.set_aspect(estate.term_entry(REFUND), OVERVIEW, {"content": "Old"})
+    sync(), estate.delete_node(REFUND), sync()
+    estate.add_term(GLOSSARY, "Refund", "Again")
+    sync()
+    assert (words("Refund")["definition"], words("Refund")["overview"]) == ("Again", "")
+
+
+def test_keeping_a_term_brings_back_its_glossary(estate, orders):
+    change("Refund", definition="Ours")
+    for name in (REFUND, f"{GLOSSARY}/terms/return", GLOSSARY):
+        estate.delete_node(name)
+    sync(), deliver()
+    settle("ours")
+    send()
+    assert estate.glossaries[REFUND]["description"] == "Ours"

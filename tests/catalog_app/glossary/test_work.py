@@ -21,6 +21,11 @@ def inbox(client):
     }
 
 
+def filled(response):
+    """What a browser would send of the page's form."""
+    return {each.name: each.value() for each in response.context["form"] if each.value()}
+
+
 def found(client, text):
     return [each["display_name"] for each in client.get("/api/v1/search", {"q": text}).json()["results"]]
 
@@ -146,7 +151,7 @@ def test_only_its_author_revises_or_withdraws_a_proposal(pages, person):
 def test_two_people_with_the_form_open_lose_nothing(pages):
     pk = add("Refund", "Money paid back", synonyms=["Payback"]).pk
     one, other, address = pages("steward"), pages("steward", name="other"), f"/glossary/terms/{pk}/edit"
-    form = {name: value for name, value in one.get(address).context["form"].initial.items() if value}
+    form = filled(one.get(address))
     assert (
         one.post(
             address, form | {"definition": "One's", "synonyms": "Payback; Credit", "category": "Finance"}
@@ -159,7 +164,7 @@ def test_two_people_with_the_form_open_lose_nothing(pages):
     )
     assert (clash.status_code, words("Refund")["definition"]) == (409, "One's")
     assert "One's" in text_of(clash)
-    assert other.post(address, clash.context["form"].initial).status_code == 302
+    assert other.post(address, filled(clash)).status_code == 302
     now = words("Refund")
     assert [now[name] for name in ("definition", "synonyms", "category", "overview")] == [
         "The other's",
@@ -300,3 +305,29 @@ def test_peoples_text_stays_text_on_every_page(pages, person):
             address
         )
     assert "<strong>bold</strong>" in pages("viewer").get(term_page).content.decode()
+
+
+def test_a_form_that_was_open_while_other_nodes_were_renamed_changes_only_what_was_typed(pages):
+    add("Return"), add("Credit")
+    pk, steward = add("Refund", category="Finance", related=["Return"]).pk, pages("steward")
+    form = filled(steward.get(f"/glossary/terms/{pk}/edit"))
+    nodes.change_node(Category.objects.get(), {"name": "Money"}, actor=None), change("Return", name="Back")
+    assert steward.post(f"/glossary/terms/{pk}/edit", form | {"related": "Return; Credit"}).status_code == 302
+    assert (words("Refund")["category"], words("Refund")["related"]) == ("Money", ["Back", "Credit"])
+    assert Category.objects.count() == 1
+
+
+def test_a_synonym_stays_a_word_though_a_draft_has_its_name(person):
+    proposal = proposals.propose_term(add("Order").glossary, {"name": "Sale"}, actor=person("viewer"))
+    change("Order", synonyms=["Sale"])
+    proposals.withdraw(proposal, actor=person("viewer"))
+    assert words("Order")["synonyms"] == ["Sale"]
+
+
+def test_no_form_takes_a_nul(pages):
+    pk = add("Order").pk
+    assert pages("steward").post(f"/glossary/terms/{pk}/restore", {"version": "1\x00"}).status_code == 400
+
+
+def test_names_in_other_scripts_get_ids_of_their_own():
+    assert add("Возврат").resource_id != nodes.new_id("Заказ", "term", ())
