@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.bulk import measure_bulk
+from benchmarks.discovery import measure_discovery
 from benchmarks.glossary import measure_glossary
 from benchmarks.measuring import Report
 from benchmarks.mirror import measure_import, measure_sync
@@ -20,6 +21,7 @@ BENCHMARKS = {
     "search": measure_search,
     "bulk": measure_bulk,
     "glossary": measure_glossary,
+    "discovery": measure_discovery,
 }
 
 

@@ -17,6 +17,7 @@ class CatalogConfig(AppConfig):
         from catalog_app.custom import entries, entry_delivery, type_delivery, types
         from catalog_app.entries import derived, later
         from catalog_app.glossary import registering
+        from catalog_app.lakes.registering import register_lakes
         from catalog_app.mirror import deletions, fetching, importing, listing
         from catalog_app.ownership import kept_edits, type_creation
         from catalog_app.search import backlog, tidying
@@ -66,3 +67,4 @@ class CatalogConfig(AppConfig):
         services.write_back_listeners.append(kept_edits.release_kept_edits)
         people.departure_listeners.append(derived.refresh_entries_naming)
         registering.register_glossary()
+        register_lakes()

@@ -6,25 +6,31 @@ from catalog_app.bulk.models import BulkChange, BulkRow
 from catalog_app.coverage.models import CoverageStep
 from catalog_app.entries.models import Entry, EntryGroup, EntryType
 from catalog_app.glossary.models import Category, Glossary, GlossaryImport, Link, LinkCheck, Proposal, Term
+from catalog_app.lakes.models import Action, Asset, DiscoveryScan, Entity, Lake, Survey, Zone
 from catalog_app.mirror.models import ListedPage, ProjectNumber
 from catalog_app.ownership.models import Confirmation, OwnershipPolicy, OwnerSuggestion, Team
 from catalog_app.search.models import KnownTerm, SearchDocument
 
 __all__ = [
+    "Action",
     "AspectEdit",
     "AspectType",
+    "Asset",
     "BigQueryFacts",
     "BulkChange",
     "BulkRow",
     "Category",
     "Confirmation",
     "CoverageStep",
+    "DiscoveryScan",
+    "Entity",
     "Entry",
     "EntryGroup",
     "EntryType",
     "Glossary",
     "GlossaryImport",
     "KnownTerm",
+    "Lake",
     "Link",
     "LinkCheck",
     "ListedPage",
@@ -34,6 +40,8 @@ __all__ = [
     "Proposal",
     "RemoteAspect",
     "SearchDocument",
+    "Survey",
     "Team",
     "Term",
+    "Zone",
 ]

@@ -54,6 +54,7 @@ api = [
 urlpatterns = [
     path("api/v1/", include(api)),
     path("", include("catalog_app.glossary.urls")),
+    path("", include("catalog_app.lakes.urls")),
     path("", search.home, name="home"),
     path("search", search.results, name="search"),
     path("search/suggestions", search.suggest, name="suggest"),

@@ -1,9 +1,11 @@
 """The entry point behind `./run`, `manage.py` and `portal`."""
 
 import contextlib
+import importlib
 import os
 import signal
 import sys
+import traceback
 from types import FrameType
 
 from portal.errors import PortalError
@@ -22,6 +24,8 @@ _DJANGO_DATABASE_COMMANDS = {
     "showmigrations",
     "sqlmigrate",
 }
+# They need no database, and start sooner without Django. Each module has a `main`.
+_COMMANDS_ON_FILES = {"discover": "catalog_app.discovery.command"}
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -30,7 +34,10 @@ def main() -> None:
     try:
         if arguments[:1] == ["test"]:
             become_pytest(arguments[1:])
-        _run_django_command(arguments)
+        if arguments and arguments[0] in _COMMANDS_ON_FILES:
+            _run_on_files(arguments)
+        else:
+            _run_django_command(arguments)
     except PortalError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
@@ -44,6 +51,17 @@ def become_pytest(arguments: list[str]) -> None:
     os.chdir(ASSETS)
     os.environ.pop("DJANGO_SETTINGS_MODULE", None)
     os.execv(sys.executable, [sys.executable, "-m", "pytest", *arguments])
+
+
+def _run_on_files(arguments: list[str]) -> None:
+    try:
+        importlib.import_module(_COMMANDS_ON_FILES[arguments[0]]).main(arguments[1:])
+    except (PortalError, BrokenPipeError):
+        raise
+    except Exception as error:
+        # Python's own exit code for a crash is 1, which to a pipeline means bad data.
+        traceback.print_exc()
+        raise PortalError(f"The portal hit a fault of its own ({type(error).__name__}).") from error
 
 
 def _run_django_command(arguments: list[str]) -> None:

@@ -1,6 +1,5 @@
 """What the portal's commands share."""
 
-import re
 from typing import Any
 
 from django.conf import settings
@@ -13,13 +12,7 @@ from rich.text import Text
 from portal.errors import PortalError
 from portal.services.database import migrate
 from portal.services.private import PrivateServices
-
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-
-
-def printable(text: str) -> str:
-    """Text from sources must not steer the terminal."""
-    return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text)
+from portal.terminal import printable
 
 
 class DatabaseCommand(BaseCommand):

@@ -54,7 +54,9 @@ def deliver(rounds=1):
 
 
 def entry(dotted):
-    return Entry.objects.select_related("team", "source").get(fqn=f"bigquery:{dotted}")
+    return Entry.objects.select_related("team", "source").get(
+        fqn__in=[f"bigquery:{dotted}", f"files:{dotted}"]
+    )
 
 
 def team_of(dotted):

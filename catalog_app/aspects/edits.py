@@ -30,7 +30,9 @@ State = OutboxItem.State
 
 
 def can_be_sent(entry: Entry, aspect_type: AspectType) -> bool:
-    return entry.source.write_back and aspect_type.origin != AspectType.Origin.PORTAL
+    return (
+        entry.source.write_back and not entry.is_discovered and aspect_type.origin != AspectType.Origin.PORTAL
+    )
 
 
 class Editor:

@@ -72,6 +72,8 @@ def _explanation(edit: AspectEdit) -> str:
         return item.reason
     if source.kind == source.Kind.PORTAL:
         return "This entry exists only in the portal."
+    if edit.entry.is_discovered:
+        return "This entry was discovered in a lake, so its edits are kept in the portal."
     if not source.is_google:
         return "This entry comes from an export, so Dataplex does not have this edit."
     if not source.write_back:

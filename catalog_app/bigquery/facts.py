@@ -27,7 +27,7 @@ _ASKED_AGAIN_AFTER = timedelta(minutes=1)
 
 
 def facts_of(entry: Entry) -> BigQueryFacts | None:
-    return BigQueryFacts.objects.filter(entry=entry).first() if entry.dataset else None
+    return BigQueryFacts.objects.filter(entry=entry).first() if entry.is_in_bigquery else None
 
 
 def can_be_read(entry: Entry) -> bool:

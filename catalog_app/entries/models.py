@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models.functions import Upper
 from django.utils import timezone
 
-from catalog_app.entries.names import SYSTEM_PROJECT, EntryName, TypeName
+from catalog_app.entries.names import LAKES_GROUP, SYSTEM_PROJECT, EntryName, TypeName
 from portal.accounts.models import User
 from portal.accounts.scopes import ScopedQuerySet, hidden_scope_ids
 from portal.google.unverified import CONSOLE_ENTRY_URL
@@ -15,6 +15,7 @@ from portal.sources.models import Source
 TABLE_KINDS = ("table", "view")
 # The kind of a glossary term's own entry, which only catalog_app.glossary writes.
 TERM_KIND = "term"
+FILESET_KIND = "fileset"
 # visible_to for a CompiledQuery. It takes the ids, and hidden_scope_ids(user).
 VISIBLE_BY_ID = "catalog_app_entry.id = ANY(%s) AND catalog_app_entry.scope_id <> ALL(%s::bigint[])"
 
@@ -125,6 +126,8 @@ class Entry(models.Model):
     project = models.CharField(max_length=200)
     location = models.CharField(max_length=100)
     dataset = models.TextField(blank=True)
+    lake = models.TextField(blank=True, default="", db_default="")
+    zone = models.TextField(blank=True, default="", db_default="")
     short_name = models.CharField(max_length=1024, help_text="The last part of its name.")
     kind = models.CharField(max_length=20)
 
@@ -212,6 +215,15 @@ class Entry(models.Model):
         return self.kind == TERM_KIND
 
     @property
+    def is_discovered(self) -> bool:
+        """It was found in a lake, and Dataplex's catalog does not have it."""
+        return self.name.split("/", 6)[5:6] == [LAKES_GROUP]
+
+    @property
+    def is_in_bigquery(self) -> bool:
+        return bool(self.dataset) and not self.is_discovered
+
+    @property
     def qualifier(self) -> str:
         """Where it lives, to print before its name."""
         if self.dataset and self.kind != "dataset":
@@ -236,7 +248,7 @@ class Entry(models.Model):
 
     @property
     def console_url(self) -> str:
-        if self.is_draft:
+        if self.is_draft or self.is_discovered:
             return ""
         return CONSOLE_ENTRY_URL.format(name=quote(self.name, safe="/@"), project=quote(self.project))
 

@@ -13,6 +13,8 @@ SYSTEM_PROJECT = "dataplex-types"
 SYSTEM_PROJECT_NUMBER = "655216118709"
 BIGQUERY_GROUP = "@bigquery"
 GLOSSARY_GROUP = "@dataplex"
+# The portal's own, for what was discovered in lakes. Dataplex has no such group.
+LAKES_GROUP = "@lakes"
 LONGEST_ENTRY_ID = 4000
 
 _PROJECT = r"[^/\s@]{1,200}"

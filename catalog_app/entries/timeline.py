@@ -20,6 +20,8 @@ _SENTENCES = {
     "edit.ours": "Conflict in {title} settled for the portal's value",
     "edit.retry": "An edit of {title} sent again",
     "edit.theirs": "Conflict in {title} settled for Dataplex's value",
+    "entity.forgotten": "Forgotten, after it lost its files",
+    "entity.managed": "Name or schema set",
     "entry.changed": "Details changed",
     "entry.created": "Created",
     "entry.deleted": "Deleted",
@@ -32,7 +34,7 @@ _SENTENCES = {
     "term.linked": "Linked to the term {title}",
     "term.unlinked": "Unlinked from the term {title}",
 }
-_PLACES = {"dataplex": "in Dataplex", "export": "in an export"}
+_PLACES = {"dataplex": "in Dataplex", "export": "in an export", "files": "in the files"}
 
 
 @dataclass(frozen=True)

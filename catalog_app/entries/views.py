@@ -22,6 +22,8 @@ from catalog_app.entries.timeline import event_for
 from catalog_app.glossary.links import links_of_entry
 from catalog_app.glossary.models import Link
 from catalog_app.glossary.pages.links import terms_tab
+from catalog_app.lakes.showing import actions_about, files_tab
+from catalog_app.lakes.tables import entity_of
 from catalog_app.mirror.snapshots import PROFILE, SCHEMA
 from catalog_app.ownership.card import owner_card_context
 from catalog_app.search.results import hits_for
@@ -68,15 +70,17 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
     counts = {
         "columns": entry.column_count,
         "contents": children.count(),
+        "files": None,
         "terms": len(links),
         "aspects": len(listed),
         "access": None,
         "history": history.count() + 1,
     }
-    usual = {"columns": entry.is_table, "contents": entry.kind == "dataset", "access": bool(entry.dataset)}
-    usual["terms"] = card["may_edit"]
+    usual = {"columns": entry.is_table, "contents": entry.kind == "dataset", "access": entry.is_in_bigquery}
+    entity = entity_of(entry)
+    usual |= {"terms": card["may_edit"], "files": bool(entity and entry.is_discovered)}
     tabs = [key for key, count in counts.items() if count or usual.get(key, True)]
-    tab = request.GET.get("tab", "")
+    tab = extra.get("tab") or request.GET.get("tab", "")
     tab = tab if tab in tabs else next(key for key in tabs if key != "terms")
 
     context: dict[str, Any]
@@ -92,6 +96,8 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
             children.filter(is_older_shard=False).order_by("short_name", "id").values_list("pk", flat=True),
         )
         context = {"page": page, "hits": hits_for(user, list(page))}
+    elif tab == "files" and entity:
+        context = files_tab(entity)
     elif tab == "access":
         context = {"access": access_to(entry), "can_ask": can_be_read(entry)}
     elif tab == "aspects":
@@ -102,6 +108,8 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
         context = {"page": page, "events": [event_for(record, user) for record in page]}
     overview = as_text(system_data(aspects, "overview").get("content"))
     context |= card | {
+        "entity": entity,
+        "open_actions": actions_about(entity, user) if entity and usual["files"] else [],
         "own_terms": [link.term for link in links if not link.column],
         "tab": tab,
         "tabs": [{"key": key, "label": key.capitalize(), "count": counts[key]} for key in tabs],

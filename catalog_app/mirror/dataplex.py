@@ -12,7 +12,7 @@ from catalog_app.mirror.snapshots import BadEntry, Snapshot, read_snapshot, read
 from portal.errors import PassingError, PortalError
 from portal.google.calls import call
 from portal.google.clients import catalog_client
-from portal.google.errors import WRITE_ROLE, GoogleRefusal
+from portal.google.errors import READ_ROLE, WRITE_ROLE, GoogleRefusal
 from portal.google.limiter import Quota
 
 Json = dict[str, Any]
@@ -46,14 +46,22 @@ def list_all(collection: str, parent: str) -> Iterator[Json]:
     return listed_by(getattr(catalog_client(), f"list_{collection}"), collection, parent, Quota.TYPE_READS)
 
 
-def listed_by(method: Callable[..., Any], collection: str, parent: str, quota: Quota) -> Iterator[Json]:
+def listed_by(
+    method: Callable[..., Any],
+    collection: str,
+    parent: str,
+    quota: Quota,
+    *,
+    role: str = READ_ROLE,
+    **more: Any,
+) -> Iterator[Json]:
     token = ""
     while True:
-        request = {"parent": parent, "page_size": _RESOURCES_PER_PAGE, "page_token": token}
-        page = call(method, request, resource=parent, quota=quota)
-        if page.unreachable_locations:
+        request = {"parent": parent, "page_size": _RESOURCES_PER_PAGE, "page_token": token, **more}
+        page = call(method, request, resource=parent, quota=quota, role=role)
+        if holes := getattr(page, "unreachable_locations", None) or getattr(page, "unreachable", None):
             # A listing with a hole in it must not pass for a finished one.
-            raise PassingError(f"Google could not reach {', '.join(page.unreachable_locations)}.")
+            raise PassingError(f"Google could not reach {', '.join(holes)}.")
         yield from (tidied(as_json(each)) for each in getattr(page, collection))
         if not (token := page.next_page_token):
             return

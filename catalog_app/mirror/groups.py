@@ -6,7 +6,7 @@ from typing import Any
 from django.utils import timezone
 
 from catalog_app.entries.models import EntryGroup
-from catalog_app.entries.names import EntryName
+from catalog_app.entries.names import LAKES_GROUP, EntryName
 from catalog_app.mirror.projects import learn_project_ids
 from portal.sources.models import Source
 
@@ -41,6 +41,8 @@ def store_listed_groups(source: Source, location: str, replies: list[dict[str, A
             },
         )
         groups.append(group)
-    here = EntryGroup.objects.filter(source=source, location=location, deleted_at=None)
+    here = EntryGroup.objects.filter(source=source, location=location, deleted_at=None).exclude(
+        group_id=LAKES_GROUP
+    )
     here.exclude(pk__in=[group.pk for group in groups]).update(deleted_at=timezone.now())
     return groups

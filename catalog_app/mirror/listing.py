@@ -72,6 +72,8 @@ def list_location(context: JobContext) -> Iterator[None]:
         store_listed_types(EntryType, source.name, location, entry_types)
         context.spawn("glossary.list_glossaries", location=location)
         if groups is not None:
+            for kind in ("lakes.list_lakes", "lakes.list_discovery_scans") * (location != "global"):
+                context.spawn(kind, location=location)
             for group in store_listed_groups(source, location, groups):
                 context.spawn("catalog.list_entries", group=group.pk)
             vanished = source.entry_groups.filter(location=location, deleted_at__isnull=False)

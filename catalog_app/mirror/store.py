@@ -11,7 +11,7 @@ from catalog_app.aspects.current import Aspect, aspects_by_entry
 from catalog_app.aspects.models import AspectEdit
 from catalog_app.entries.derived import deriving
 from catalog_app.entries.models import Entry, EntryType
-from catalog_app.entries.names import BIGQUERY_GROUP, TableName, key_of
+from catalog_app.entries.names import BIGQUERY_GROUP, LAKES_GROUP, TableName, key_of
 from catalog_app.mirror.groups import groups_holding
 from catalog_app.mirror.history import UpstreamHistory
 from catalog_app.mirror.projects import learn_project_ids
@@ -79,6 +79,8 @@ def _fqn_key(snapshot: Snapshot) -> uuid.UUID | None:
     if table_id := snapshot.details["table_id"]:
         project, dataset, table = table_id.rsplit(".", 2)
         return key_of(TableName(project, dataset, table).fqn)
+    if snapshot.name.group == LAKES_GROUP and (zone := snapshot.details["dataset"]):
+        return key_of(TableName(snapshot.name.project, zone, "").fqn)
     return key_of(snapshot.fqn) if snapshot.fqn else None
 
 
@@ -95,7 +97,7 @@ def _sort_out(
     for snapshot, (name_key, fqn_key) in zip(snapshots, keys, strict=True):
         holder = by_fqn.get(fqn_key) if fqn_key else None
         is_bigquery = snapshot.name.group == BIGQUERY_GROUP
-        holder_is_bigquery = bool(holder and holder.dataset)
+        holder_is_bigquery = bool(holder and holder.is_in_bigquery)
         # A table that comes back in another location has a new name, and is still the same table.
         entry = by_name.get(name_key) or (holder if is_bigquery and holder_is_bigquery else None)
         if entry and not _brings_news(

@@ -8,6 +8,7 @@ from catalog_app.aspects.current import aspect_of
 from catalog_app.aspects.merge import applied
 from catalog_app.aspects.models import AspectEdit, AspectType
 from catalog_app.entries.derived import refresh_soon
+from catalog_app.entries.names import LAKES_GROUP
 from catalog_app.ownership.editing import dataplex_type_for, fitted_changes, target_in
 from catalog_app.ownership.rules import PORTAL_TYPE, OwnershipRules
 from portal.errors import InvalidFields
@@ -24,6 +25,7 @@ def release_kept_edits(source: Source) -> None:
     if not Source.objects.filter(pk=source.pk, write_back=True).exists():
         return
     kept = AspectEdit.objects.filter(entry__source=source, item__state=OutboxItem.State.KEPT)
+    kept = kept.exclude(entry__group__group_id=LAKES_GROUP)
     local = kept.filter(type__key=str(PORTAL_TYPE), path="").select_related("entry__inherited_from", "item")
     if local:
         rules = OwnershipRules()

@@ -25,6 +25,8 @@ class SelectionSerializer(serializers.Serializer):
     team = serializers.CharField(required=False, help_text="A team, or - for entries without an owner.")
     project = serializers.CharField(required=False)
     dataset = serializers.CharField(required=False)
+    lake = serializers.CharField(required=False)
+    zone = serializers.CharField(required=False)
     state = serializers.CharField(required=False, help_text="undescribed or sensitive")
     as_typed = serializers.BooleanField(default=False, help_text="Do not correct typos.")
 

@@ -15,7 +15,7 @@ from portal.bulk import rows_of
 _TABLE = "catalog_app_searchdocument"
 _COLUMNS = """
     -merit, length(name), project, dataset, entry_id, kind, team_id, described, sensitive, family::text,
-    name_words
+    lake, zone, name_words
 """
 # Of a tier that has more than there is room for, this many are drawn by merit.
 _MOST_BY_MERIT = 150
@@ -43,6 +43,8 @@ class Candidate(NamedTuple):
     described: bool
     sensitive: bool
     family: str | None
+    lake: str
+    zone: str
     name_words: str
 
 
@@ -182,7 +184,7 @@ def which_are_in(entry_id: int, words: list[str]) -> list[str]:
 def counted(condition: Condition) -> list[tuple[Any, ...]]:
     """All documents, grouped by what the facets show, with each group's size last."""
     where, parameters = condition.as_sql()
-    facets = "project, dataset, kind, team_id, described, sensitive"
+    facets = "project, dataset, kind, team_id, described, sensitive, lake, zone"
     return rows_of(f"SELECT {facets}, count(*) FROM {_TABLE} WHERE {where} GROUP BY {facets}", parameters)
 
 

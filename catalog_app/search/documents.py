@@ -100,6 +100,8 @@ def _filter_terms(entry: Entry, aspects: list[Aspect], facts: dict[str, list[Any
     yield term(terms.KIND, entry.kind)
     yield term(terms.ENTRY_TYPE, entry.entry_type_id)
     yield term(terms.DATASET, entry.dataset)
+    if entry.lake:
+        yield from (term(terms.LAKE, entry.lake), term(terms.ZONE, entry.zone))
     yield term(terms.PARENT, entry.parent_key.hex if entry.parent_key else "")
     yield term(terms.SYSTEM, folded(entry.system))
     yield term(terms.LOCATION, entry.location)
@@ -269,6 +271,8 @@ def _document(
         name_words=" ".join(without_layer(words_in(entry.short_name)))[:200],
         project=entry.project,
         dataset=entry.dataset,
+        lake=entry.lake,
+        zone=entry.zone,
         digest=int.from_bytes(digest[:8], signed=True),
         terms=vector if entry.is_term else " ".join([*standing, vector]),
         **content,

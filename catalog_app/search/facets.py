@@ -11,7 +11,18 @@ from catalog_app.search.predicates import state_condition
 from catalog_app.search.terms import NO_TEAM, Condition, every, has
 from portal.bulk import rows_of
 
-TITLES = {"kind": "Kind", "team": "Owner", "project": "Project", "dataset": "Dataset", "state": "State"}
+TITLES = {
+    "kind": "Kind",
+    "team": "Owner",
+    "project": "Project",
+    "dataset": "Dataset",
+    "lake": "Lake",
+    "zone": "Zone",
+    "state": "State",
+}
+_TAGS = {"kind": terms.KIND, "team": terms.TEAM, "project": terms.PROJECT, "dataset": terms.DATASET}
+_TAGS |= {"lake": terms.LAKE, "zone": terms.ZONE}
+_COLUMNS = 8
 _VALUES_PER_FACET = 12
 _MOST_KINDS = 20
 _STATES = {"undescribed": "No description", "sensitive": "Sensitive columns"}
@@ -33,31 +44,31 @@ def _condition(name: str, value: str) -> Condition:
             "SELECT coalesce(merged_into_id, id) FROM catalog_app_team WHERE key = %s", [team_key(value)]
         )
         return Condition(has(terms.TEAM, *(pk for (pk,) in named)), is_narrow=True)
-    tag = {"kind": terms.KIND, "team": terms.TEAM, "project": terms.PROJECT, "dataset": terms.DATASET}[name]
     return Condition(
-        has(tag, *(value.split(",")[:_MOST_KINDS] if name == "kind" else [value])),
-        is_narrow=name == "dataset",
+        has(_TAGS[name], *(value.split(",")[:_MOST_KINDS] if name == "kind" else [value])),
+        is_narrow=name in ("dataset", "zone"),
     )
 
 
 def facets_of(groups: Iterable[tuple[Any, ...]]) -> dict[str, list[dict[str, Any]]]:
-    """A group is a project, dataset, kind, team id, described, sensitive and, unless it is 1, a count."""
+    """A group is a project, dataset, kind, team id, described, sensitive, lake, zone and perhaps a count."""
     groups = list(groups)
     # A glossary term has a kind, and none of the rest.
-    term_count = sum(sum(each[6:]) or 1 for each in groups if each[2] == TERM_KIND)
-    columns = list(zip(*(each for each in groups if each[2] != TERM_KIND), strict=True)) or [()] * 6
-    if len(columns) == 6:
+    term_count = sum(sum(each[_COLUMNS:]) or 1 for each in groups if each[2] == TERM_KIND)
+    columns = list(zip(*(each for each in groups if each[2] != TERM_KIND), strict=True)) or [()] * _COLUMNS
+    if len(columns) == _COLUMNS:
         counted = [Counter(column) for column in columns]
     else:
-        counted = [Counter() for _ in columns[:6]]
+        counted = [Counter() for _ in columns[:_COLUMNS]]
         for counter, column in zip(counted, columns, strict=False):
-            for value, count in zip(column, columns[6], strict=True):
+            for value, count in zip(column, columns[_COLUMNS], strict=True):
                 counter[value] += count
-    projects, datasets, kinds, teams, described, sensitive = counted
+    projects, datasets, kinds, teams, described, sensitive, lakes, zones = counted
     kinds += Counter({TERM_KIND: term_count})
     states = +Counter(undescribed=described[False], sensitive=sensitive[True])
-    counts = dict(zip(TITLES, (kinds, teams, projects, datasets, states), strict=True))
-    datasets.pop("", None)
+    counts = dict(zip(TITLES, (kinds, teams, projects, datasets, lakes, zones, states), strict=True))
+    for places in (datasets, lakes, zones):
+        places.pop("", None)
     top = {name: values.most_common(_VALUES_PER_FACET) for name, values in counts.items()}
     named = rows_of(
         "SELECT id, key, name FROM catalog_app_team WHERE id = ANY(%s::bigint[])",

@@ -32,7 +32,9 @@ from portal.errors import InvalidFields
 
 MOST_CANDIDATES = 500
 _PASTED = -1
-_FACETED = operator.attrgetter("project", "dataset", "kind", "team_id", "described", "sensitive")
+_FACETED = operator.attrgetter(
+    "project", "dataset", "kind", "team_id", "described", "sensitive", "lake", "zone"
+)
 _MOST_WORDS_CORRECTED = 6
 _DATE_LIKE = re.compile(r"(?<!\d)(?:19|20)\d\d(?:0[1-9]|1[0-2])\d{0,2}(?!\d)")
 _DRAWN_PER_SUGGESTION = 8

@@ -34,6 +34,8 @@ class SearchDocument(models.Model):
     kind = models.CharField(max_length=20)
     project = models.CharField(max_length=200)
     dataset = models.TextField(blank=True)
+    lake = models.TextField(blank=True, default="", db_default="")
+    zone = models.TextField(blank=True, default="", db_default="")
     name = models.TextField(help_text="Folded.")
     name_words = models.TextField(help_text="Without its layer.")
     title = models.TextField(blank=True, help_text="The folded display name, where it differs.")

@@ -14,7 +14,7 @@ ANYWHERE, IN_NAME, IN_PLACE, IN_DESCRIPTION = "w", "n", "p", "d"
 WHOLE_NAME, NEAR_NAME = "x", "y"
 COLUMN, LABEL, LABEL_VALUE, ASPECT, ASPECT_VALUE, CONTACT = "c", "b", "v", "a", "g", "h"
 KIND, ENTRY_TYPE, PROJECT, DATASET, PARENT, SYSTEM, LOCATION = "k", "e", "j", "s", "q", "o", "l"
-TEAM, STATE = "t", "f"
+TEAM, STATE, LAKE, ZONE = "t", "f", "u", "U"
 # A glossary term's key. Its own document has this, and those of the assets that are linked to it.
 GLOSSARY_TERM = "m"
 # A document has this for its level of merit and for each level below.

@@ -14,7 +14,13 @@ from portal.google.errors import missing_credentials
 
 if TYPE_CHECKING:
     from google.cloud.bigquery import Client as BigQueryClient
-    from google.cloud.dataplex_v1 import BusinessGlossaryServiceClient, CatalogServiceClient
+    from google.cloud.dataplex_v1 import (
+        BusinessGlossaryServiceClient,
+        CatalogServiceClient,
+        DataplexServiceClient,
+        DataScanServiceClient,
+        MetadataServiceClient,
+    )
 
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 _building = threading.Lock()
@@ -75,6 +81,18 @@ def catalog_client() -> "CatalogServiceClient":
 
 def glossary_client() -> "BusinessGlossaryServiceClient":
     return _dataplex_client("BusinessGlossaryService")
+
+
+def lake_client() -> "DataplexServiceClient":
+    return _dataplex_client("DataplexService")
+
+
+def entity_client() -> "MetadataServiceClient":
+    return _dataplex_client("MetadataService")
+
+
+def scan_client() -> "DataScanServiceClient":
+    return _dataplex_client("DataScanService")
 
 
 @functools.lru_cache(maxsize=64)

@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 
-from portal.google.unverified import BIGQUERY_READS_A_MINUTE, LINK_WRITES_A_MINUTE
+from portal.google.unverified import (
+    BIGQUERY_READS_A_MINUTE,
+    ENTITY_READS_A_MINUTE,
+    LAKE_READS_A_MINUTE,
+    LINK_WRITES_A_MINUTE,
+)
 
 if TYPE_CHECKING:
     from redis import Redis
@@ -34,6 +39,9 @@ class Quota(enum.Enum):
     GLOSSARY_WRITES = 100  # noqa: PIE796
     LINK_READS = 400
     LINK_WRITES = LINK_WRITES_A_MINUTE
+    SCAN_READS = 600
+    LAKE_READS = LAKE_READS_A_MINUTE
+    ENTITY_READS = ENTITY_READS_A_MINUTE
     BIGQUERY_READS = BIGQUERY_READS_A_MINUTE
 
     _calls: int

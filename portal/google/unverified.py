@@ -76,3 +76,7 @@ MOST_CATEGORIES = 200
 
 # Where this group cannot be listed, one of these comes back, and terms' entries are polled instead.
 UNLISTED_GROUP_STATUSES = (400, 403, 404)
+
+# The pace at which lakes, zones, assets and actions are read, and at which their entities are.
+LAKE_READS_A_MINUTE = 200
+ENTITY_READS_A_MINUTE = 400

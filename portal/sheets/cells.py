@@ -72,12 +72,18 @@ def is_workbook(content: bytes) -> bool:
     return content.startswith(b"PK\x03\x04")
 
 
-def decoded(content: bytes) -> str:
-    """With every line ending as \\n."""
+def wide_encoding_of(content: bytes) -> str | None:
+    """UTF-16 or UTF-32, if it is either."""
     encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if content.startswith(mark)), None)
     start = content[:400]
     if encoding is None and start.count(0) * 4 > len(start):
-        encoding = "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
+        return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
+    return encoding
+
+
+def decoded(content: bytes) -> str:
+    """With every line ending as \\n."""
+    encoding = wide_encoding_of(content)
     try:
         text = content.decode(encoding or "utf-8-sig")
     except UnicodeDecodeError as error:

@@ -17,6 +17,7 @@ class Source(models.Model):
     class Kind(models.TextChoices):
         GOOGLE = "google", "Google Cloud project"
         EXPORT = "export", "Dataplex export"
+        FILES = "files", "Folder of files"
         PORTAL = "portal", "Entries made in the portal"
 
     name = models.CharField(max_length=200, unique=True, help_text="For a Google source, its project id.")
@@ -44,6 +45,10 @@ class Source(models.Model):
     @property
     def is_google(self) -> bool:
         return self.kind == self.Kind.GOOGLE
+
+    @property
+    def is_export(self) -> bool:
+        return self.kind == self.Kind.EXPORT
 
 
 class SyncRunQuerySet(ScopedQuerySet["SyncRun"]):

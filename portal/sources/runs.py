@@ -1,5 +1,6 @@
 """A run goes through its source's stages in order. A stage ends when the last of its jobs does."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -14,6 +15,9 @@ from portal.work import jobs
 from portal.work.models import Job
 
 RUNS_KEPT = 200
+BY_SCHEDULE = "schedule"
+# By kind, for sources whose schedule an app keeps: whether one is due.
+own_schedules: dict[str, Callable[[Source, datetime], bool]] = {}
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,10 @@ def start_due_runs() -> None:
             full = bool(source.full_sync_hours) and _has_passed(
                 since, timedelta(hours=source.full_sync_hours), now
             )
-            start_run(source, started_by="schedule", full=full)
+            start_run(source, started_by=BY_SCHEDULE, full=full)
+    for source in Source.objects.filter(kind__in=own_schedules):
+        if own_schedules[source.kind](source, now):
+            start_run(source, started_by=BY_SCHEDULE)
 
 
 def _has_passed(since: datetime | None, interval: timedelta, now: datetime) -> bool:

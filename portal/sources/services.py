@@ -1,11 +1,16 @@
 """Adding, changing and removing sources."""
 
+import contextlib
+import os
 import re
 from collections.abc import Callable
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from django.db import transaction
 from django.db.models import ProtectedError
+from django.utils.text import slugify
 
 from portal.accounts.models import AccessScope, User
 from portal.audit import log
@@ -18,10 +23,13 @@ PORTAL_SOURCE = "_portal"
 _PROJECT_ID = re.compile(r"([a-z0-9][a-z0-9.-]{0,100}:)?[a-z][a-z0-9-]{0,61}[a-z0-9]")
 _LOCATION = re.compile(r"[a-z][a-z0-9-]{1,39}")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,62}")
+_FOLDER_NAME = re.compile(r"[a-z][a-z0-9_-]{0,62}")
 _SETTINGS = ("locations", "write_back", "sync_minutes", "full_sync_hours")
 
 # Called, in the same transaction, with a source whose write-back was turned on.
 write_back_listeners: list[Callable[[Source], None]] = []
+# Each raises InvalidFields if a folder cannot have this name.
+folder_name_checks: list[Callable[[str], None]] = []
 
 
 def split_names(texts: list[str]) -> list[str]:
@@ -90,6 +98,53 @@ def export_source(name: str, path: str, *, actor: User | None) -> Source:
     return source
 
 
+def checked_folder(path: str) -> Path:
+    try:
+        path.encode()
+        folder = Path(os.path.realpath(Path(path).expanduser()))
+        os.scandir(path and folder).close()
+        str(folder).encode()
+    except (OSError, ValueError, RuntimeError) as error:
+        cause = getattr(error, "strerror", "it is not a path in UTF-8")
+        raise InvalidFields({"path": f"{path[:300]!r} cannot be read as a folder: {cause}."}) from None
+    return folder
+
+
+@transaction.atomic
+def add_files_source(name: str, path: str, *, actor: User | None) -> Source:
+    """Given again, it takes the new path of a folder that has moved."""
+    if not _FOLDER_NAME.fullmatch(name):
+        rule = "Use lower-case letters, digits, - and _, and start with a letter."
+        raise InvalidFields({"name": f"{name[:80]!r} cannot name a folder's source. {rule}"})
+    folder = str(checked_folder(path))
+    for check in folder_name_checks:
+        check(name)
+    source = _get_or_add(name, Source.Kind.FILES, actor, path=folder, sync_minutes=0, full_sync_hours=0)
+    if source.path != folder:
+        if Path(source.path).exists():
+            raise InvalidFields({"name": f"{name} is the source of another folder, which is still there."})
+        log.record(
+            "source.changed", source, name, actor, before={"path": source.path}, after={"path": folder}
+        )
+        source.path = folder
+        source.save(update_fields=["path"])
+    return source
+
+
+def source_for_folder(path: str) -> Source:
+    """The one that it has, or else a new one that is named after it."""
+    folder = checked_folder(path)
+    if known := Source.objects.filter(kind=Source.Kind.FILES, path=str(folder)).first():
+        return known
+    stem = re.sub(r"^[^a-z]+", "", slugify(folder.name))[:56] or "files"
+    taken = set(Source.objects.values_list("name", flat=True))
+    for name in chain([stem], (f"{stem}-{number}" for number in range(2, 1000))):
+        with contextlib.suppress(InvalidFields):
+            if name not in taken:
+                return add_files_source(name, str(folder), actor=None)
+    raise PortalError(f"No name is free for {stem}.", remedy="Give one with `portal source add-files`.")
+
+
 def portal_source() -> Source:
     """Holds the custom entries that exist nowhere else. No project or export can have its name."""
     return _get_or_add(PORTAL_SOURCE, Source.Kind.PORTAL, None, sync_minutes=0, full_sync_hours=0)
@@ -99,7 +154,7 @@ def portal_source() -> Source:
 def change_source(source: Source, *, actor: User | None, **changes: Any) -> Source:
     source = Source.objects.select_for_update(no_key=True).get(pk=source.pk)
     if changes and not source.is_google:
-        raise PortalError(f"{source.name} is not a Google source, so it has no schedule or write-back.")
+        raise PortalError(f"{source.name} is not a Google source, so it has none of these settings.")
     if "locations" in changes:
         changes["locations"] = checked_locations(changes["locations"])
     for name, most in (("sync_minutes", 10_080), ("full_sync_hours", 8_760)):
@@ -128,7 +183,9 @@ def remove_source(source: Source, *, actor: User | None) -> None:
     except ProtectedError:
         raise StateConflict(
             f"{source.name} holds entries or edits, which removing it would erase.",
-            remedy="To stop syncing it, set its schedule to 0 minutes.",
+            remedy="To stop syncing it, turn discovery off in its zones."
+            if source.kind == Source.Kind.FILES
+            else "To stop syncing it, set its schedule to 0 minutes.",
         ) from None
 
 

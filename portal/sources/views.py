@@ -2,8 +2,9 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from portal.accounts.access import PageRequest, requires
@@ -121,6 +122,8 @@ def change_source(request: PageRequest, name: str) -> HttpResponse:
 
 
 def _back(request: PageRequest, source: Source) -> HttpResponse:
+    if (page := request.POST.get("next", "")).startswith("/") and url_has_allowed_host_and_scheme(page, None):
+        return HttpResponseRedirect(page)
     return redirect("sources") if request.POST.get("from") == "list" else redirect(source)
 
 

@@ -94,7 +94,9 @@ def icon(name: str) -> SafeString:
 
 @register.simple_tag
 def kind_icon(kind: str) -> SafeString:
-    return icon(kind if kind in ("table", "view", "dataset", "term") else "entry")
+    return icon(
+        kind if kind in ("table", "view", "dataset", "term") else "folder" if kind == "fileset" else "entry"
+    )
 
 
 @register.simple_tag

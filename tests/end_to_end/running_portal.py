@@ -47,10 +47,10 @@ class Portal:
         assert (result.returncode, "Traceback" in result.stderr) == (status, False), result.stderr
         return result
 
-    def start(self, command="up", port=0):
+    def start(self, command="up", *more, port=0):
         self.log = self.home.parent / f"{uuid.uuid4()}.log"
         with self.log.open("w") as log:
-            arguments = [*self.program, command, "--no-browser", "--port", str(port)]
+            arguments = [*self.program, command, *more, "--no-browser", "--port", str(port)]
             self.process = subprocess.Popen(
                 arguments, env=self.environment, stdout=log, stderr=log, cwd="/", **self.popen
             )

@@ -66,7 +66,7 @@ def test_a_start_after_kill_9_has_the_data_and_cleans_up(portal, victims):
     for process in portal.processes() if victims == "everything" else []:
         subprocess.run(["kill", "-9", str(process.pid)], capture_output=True)
 
-    portal.start("demo", port)
+    portal.start("demo", port=port)
 
     assert api("GET", "owner?table=churn_scores_v2").json()["team"] == "Growth"
     assert (portal.stop(), portal.processes()) == (0, [])

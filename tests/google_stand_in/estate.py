@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 from tests.google_stand_in.errors import Refusal
 from tests.google_stand_in.glossaries import SYSTEM, Glossaries
+from tests.google_stand_in.lakes import Lakes
 from tests.google_stand_in.templates import SYSTEM_ASPECT_TYPES, record
 
 READ, WRITE, READ_DATA, LIST_LOCATIONS = (
@@ -19,6 +20,7 @@ READ, WRITE, READ_DATA, LIST_LOCATIONS = (
     "dataplex.locations.list",
 )
 READ_BIGQUERY, READ_GLOSSARY = "bigquery.tables.get", "dataplex.glossaries.list"
+READ_LAKES, READ_ENTITIES = "dataplex.lakes.list", "dataplex.entities.list"
 
 
 @dataclass
@@ -27,7 +29,16 @@ class Project:
     number: str
     api_enabled: bool = True
     permissions: set = field(
-        default_factory=lambda: {READ, WRITE, READ_DATA, LIST_LOCATIONS, READ_BIGQUERY, READ_GLOSSARY}
+        default_factory=lambda: {
+            READ,
+            WRITE,
+            READ_DATA,
+            LIST_LOCATIONS,
+            READ_BIGQUERY,
+            READ_GLOSSARY,
+            READ_LAKES,
+            READ_ENTITIES,
+        }
     )
 
 
@@ -46,9 +57,10 @@ def column(name, data_type="STRING", *members):
     return built | ({"fields": list(members)} if members else {})
 
 
-class Estate(Glossaries):
+class Estate(Glossaries, Lakes):
     def __init__(self):
-        super().__init__()
+        Glossaries.__init__(self)
+        Lakes.__init__(self)
         self.projects = {}
         self.resources = {}  # entry groups, entry types and aspect types, by name
         self.entries = {}  # by group name, then by entry name

@@ -13,7 +13,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from google.protobuf import json_format
 
-from tests.google_stand_in import bigquery, catalog, glossary_service
+from tests.google_stand_in import bigquery, catalog, glossary_service, lake_service
 from tests.google_stand_in.errors import Refusal, api_disabled
 from tests.google_stand_in.estate import Estate, Project
 from tests.google_stand_in.faults import Fault
@@ -128,7 +128,9 @@ def _parse(method, target, content):
     url = urlsplit(target)
     name = re.sub(r"^/(bigquery/v2|v1)/", "", unquote(url.path))
     routes = (
-        bigquery.ROUTES if url.path.startswith("/bigquery/") else catalog.ROUTES + glossary_service.ROUTES
+        bigquery.ROUTES
+        if url.path.startswith("/bigquery/")
+        else catalog.ROUTES + glossary_service.ROUTES + lake_service.ROUTES
     )
     route = next(
         (each for each in routes if each.method == method and re.fullmatch(each.pattern, name)), None

@@ -20,6 +20,7 @@ from catalog_app.glossary.links import link_term
 from catalog_app.glossary.models import Proposal, Term
 from catalog_app.glossary.proposals import propose_change
 from catalog_app.glossary.targets import Target
+from catalog_app.lakes.models import Asset, Entity, Lake, Zone
 from catalog_app.ownership.suggestions import suggest_owner
 from portal import urls
 from portal.accounts.models import ApiToken, Role, User, rank
@@ -27,7 +28,7 @@ from portal.sources.models import SyncRun
 from tests.helpers import OWNERSHIP, command, edit_owner, entry, sync
 
 ANYONE = "anyone"
-SCOPED = ("entry", "aspect", "edit", "team", "suggestion", "change", "link")
+SCOPED = ("entry", "aspect", "edit", "team", "suggestion", "change", "link", "entity", "entity's entry")
 METHODS = ("get", "post", "put", "patch", "delete")
 # By route name: the least role for each method, and which object its address names.
 # Members of a team may also do a steward's work on its entries: see test_teams.py.
@@ -187,6 +188,23 @@ ROUTES = {
     "api-source-detail": {"get": "viewer", "patch": "admin", "delete": "admin", "of": "source"},
     "api-source-sync": {"post": "steward", "of": "source"},
     "api-source-approve-deletions": {"post": "admin", "of": "source"},
+    "lakes": {"get": "viewer"},
+    "add-folder": {"get": "admin", "post": "admin"},
+    "zone": {"get": "viewer", "of": "zone"},
+    "zone-settings": {"get": "admin", "post": "admin", "of": "zone"},
+    "add-asset": {"post": "admin", "of": "zone"},
+    "asset-settings": {"get": "admin", "post": "admin", "of": "asset"},
+    "manage-entity": {"post": "steward", "of": "entity's entry"},
+    "api-lake-list": {"get": "viewer", "post": "admin"},
+    "api-lake-detail": {"get": "viewer", "of": "lake"},
+    "api-zone-list": {"get": "viewer"},
+    "api-zone-detail": {"get": "viewer", "patch": "admin", "delete": "admin", "of": "zone"},
+    "api-asset-list": {"get": "viewer", "post": "admin"},
+    "api-asset-detail": {"get": "viewer", "patch": "admin", "delete": "admin", "of": "asset"},
+    "api-entity-list": {"get": "viewer"},
+    "api-entity-detail": {"get": "viewer", "patch": "steward", "delete": "steward", "of": "entity"},
+    "api-action-list": {"get": "viewer"},
+    "api-discovery-scan-list": {"get": "viewer"},
     "api-sync-run-list": {"get": "viewer"},
     "api-sync-run-detail": {"get": "viewer", "of": "run"},
     "api-sync-run-cancel": {"post": "admin", "of": "run"},
@@ -214,6 +232,14 @@ def address(estate, api):
         estate.add_glossary("shared", project="classified", displayName="Shared"), "Shared"
     )
     estate.add_term(category, "Shared")
+    zone = estate.add_zone(estate.add_lake("shared", project="classified"), "shared")
+    estate.add_asset(zone, "shared")
+    estate.add_entity(
+        zone,
+        "classified",
+        system="BIGQUERY",
+        dataPath="projects/classified/datasets/classified/tables/classified",
+    )
     sync("classified")
     edit_owner("classified.classified.classified", on_call="classified")
     api("admin", name="somebody")
@@ -233,6 +259,8 @@ def address(estate, api):
         "glossary": shared.glossary_id,
         "category": shared.category_id,
         "term": shared.pk,
+        **{model.__name__.lower(): model.objects.get().pk for model in (Lake, Zone, Asset, Entity)},
+        "entity's entry": table.pk,
         "link": link_term(shared, Target(table, "id"), actor=somebody).pk,
         "proposal": propose_change(shared, {"definition": "Another"}, actor=somebody).pk,
         "import": keep_preview(sheet, actor=somebody).pk,

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from django.db.models import Count, Q
 
 from catalog_app.entries.models import Entry
+from catalog_app.entries.names import LAKES_GROUP
 from catalog_app.glossary.editor import Editor
 from catalog_app.glossary.models import Link, LinkCheck, Term
 from catalog_app.glossary.sync import calls
@@ -58,6 +59,7 @@ def _cheapest_checks(source: Source) -> list[tuple[int, str]]:
     """
     terms = list(mirrored_terms(source).order_by("pk").values_list("pk", "glossary__location"))
     assets = Entry.objects.assets().live().filter(source__kind=Source.Kind.GOOGLE, is_draft=False)
+    assets = assets.exclude(group__group_id=LAKES_GROUP)
     checks = list(terms)
     for location, count in assets.order_by().values_list("location").annotate(Count("id")) if terms else []:
         strangers = [pk for pk, home in terms if home != location]

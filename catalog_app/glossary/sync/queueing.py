@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import F, Q
 
+from catalog_app.entries.names import LAKES_GROUP
 from catalog_app.glossary.checking import Change
 from catalog_app.glossary.merging import same
 from catalog_app.glossary.models import Link, Node, Status, Term
@@ -75,6 +76,7 @@ def queue_waiting_links(condition: Q) -> None:
 
 def _queue_links(condition: Q, author: User | None, *, again: bool) -> None:
     to_asset = Q(kind=Link.Kind.DEFINITION, entry__is_draft=False, entry__source__kind=Source.Kind.GOOGLE)
+    to_asset &= ~Q(entry__group__group_id=LAKES_GROUP)
     links = Link.objects.filter(
         condition,
         to_asset | Q(entry__term__remote__isnull=False),

@@ -1,5 +1,6 @@
 import hashlib
 import io
+import runpy
 import shlex
 from pathlib import Path
 
@@ -24,8 +25,16 @@ def _digest(line: str, words: list[str]) -> str:
     return hashlib.sha256(b"".join([line.encode(), *(each.read_bytes() for each in files)])).hexdigest()[:32]
 
 
+def _run(words: list[str]) -> None:
+    if words[0].endswith(".py"):
+        runpy.run_path(words[0])["main"](*words[1:])
+    else:
+        call_command(*words, stdout=io.StringIO(), stderr=io.StringIO())
+
+
 class Command(up.Command):
     help = "Start the portal with a generated retailer's catalog, in a home apart from real data."
+    takes_folder = False
 
     def check_database(self) -> None:
         if (
@@ -42,11 +51,14 @@ class Command(up.Command):
 
     def prepare(self) -> None:
         for line in (EXAMPLE / "commands.txt").read_text().splitlines():
-            words = [word.replace("$EXAMPLE", str(EXAMPLE)) for word in shlex.split(line, comments=True)]
+            words = [
+                word.replace("$EXAMPLE", str(EXAMPLE)).replace("$HOME", str(settings.PORTAL_HOME))
+                for word in shlex.split(line, comments=True)
+            ]
             # Once only, or a restart would undo what people have changed in the demo.
             step = f"demo.{_digest(line, words)}"
             if words and not Turn.objects.filter(kind=step).exists():
-                call_command(*words, stdout=io.StringIO())
+                _run(words)
                 Turn.objects.create(kind=step, at=timezone.now())
         home = shlex.quote(str(settings.PORTAL_HOME))
         self.stdout.write(f"Other commands reach this demo with PORTAL_HOME={home}")

@@ -16,6 +16,9 @@ class Command(DatabaseCommand):
         add.add_argument("projects", nargs="+", metavar="PROJECT")
         add.add_argument("--location", action="append", default=[], help="unless given, all in use are found")
         add.add_argument("--write-back", action="store_true", help="send edits to Dataplex")
+        folder = actions.add_parser("add-files", help="catalogue a folder of files as a lake")
+        folder.add_argument("name", metavar="NAME")
+        folder.add_argument("path", metavar="PATH")
         actions.add_parser("list", help="list the sources")
         change = actions.add_parser("set", help="change a Google source")
         change.add_argument("name")
@@ -37,6 +40,9 @@ class Command(DatabaseCommand):
                 )
                 self._list(added)
                 self.note("A running portal syncs them by itself; `portal sync` does it now.")
+            case "add-files":
+                self._list([services.add_files_source(options["name"], options["path"], actor=None)])
+                self.note("A running portal discovers its tables by itself; `portal sync` does it now.")
             case "list":
                 self._list(list(Source.objects.select_related("last_run")))
             case "set":
@@ -54,7 +60,10 @@ class Command(DatabaseCommand):
 
     def _list(self, sources: list[Source]) -> None:
         if not sources:
-            self.say("No sources yet. Add one with `portal source add-google` or `portal import_entries`.")
+            self.say(
+                "No sources yet. Add one with `portal source add-google`, "
+                "`add-files` or `portal import_entries`."
+            )
             return
         rows = [
             [

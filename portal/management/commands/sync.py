@@ -25,7 +25,7 @@ class Command(DatabaseCommand):
         else:
             sources = list(Source.objects.exclude(kind__in=[Source.Kind.EXPORT, Source.Kind.PORTAL]))
         if not sources:
-            self.say("There is no source to sync. Add one with `portal source add-google`.")
+            self.say("There is no source to sync. Add one with `portal source add-google` or `add-files`.")
             return
         runs = self._sync(sources, options["full"])
         if not is_listening("sync"):

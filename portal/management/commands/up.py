@@ -8,6 +8,7 @@ import time
 import webbrowser
 from argparse import ArgumentParser
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
@@ -22,6 +23,10 @@ from portal.services import supervisor
 from portal.services.database import migrate
 from portal.services.private import PrivateServices
 from portal.services.processes import wait_until
+from portal.sources.follow import follow, problem_lines
+from portal.sources.runs import start_run
+from portal.sources.services import checked_folder, source_for_folder
+from portal.terminal import printable
 from portal.work.wake import forget_heartbeats, is_listening, wake
 
 _LONGEST_START_SECONDS = 120
@@ -31,8 +36,11 @@ class Command(BaseCommand):
     help = "Start the portal: database, broker, web server, workers and scheduler."
     requires_system_checks: list[str] = []
     suppressed_base_arguments = DatabaseCommand.suppressed_base_arguments
+    takes_folder = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        if self.takes_folder:
+            parser.add_argument("path", nargs="?", metavar="PATH", help="a folder of files to catalogue")
         parser.add_argument("--port", type=int, default=8000, help="8000 unless given; 0 for any free port")
         parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
 
@@ -43,7 +51,8 @@ class Command(BaseCommand):
         """Runs with the database migrated, before the portal is announced."""
 
     def handle(self, *args: Any, **options: Any) -> None:
-        home = settings.PORTAL_HOME
+        home, path = settings.PORTAL_HOME, options.get("path")
+        folder = None if path is None else checked_folder(path)
         with (
             contextlib.suppress(KeyboardInterrupt),
             supervisor.only_portal_of(home) as address_file,
@@ -65,6 +74,8 @@ class Command(BaseCommand):
                 forget_heartbeats()
                 with supervisor.running(children):
                     self.prepare()
+                    if folder:
+                        self._discover(folder)
                     self._wait_until_ready(listener, revive)
                     address_file.write_text(f"{address}/")
                     self._announce(address, open_browser=not options["no_browser"])
@@ -81,6 +92,11 @@ class Command(BaseCommand):
                     forget_heartbeats()
                 connections.close_all()
         print("Stopped.", file=sys.stderr)
+
+    def _discover(self, folder: Path) -> None:
+        run, _ = start_run(source_for_folder(str(folder)), started_by="command")
+        follow([run])
+        self.stdout.write(printable("\n".join([f"{run.source.name}: {run.summary}", *problem_lines(run)])))
 
     def _children(self, listener: socket.socket) -> list[supervisor.Child]:
         home = settings.PORTAL_HOME

@@ -1,0 +1,58 @@
+"""Discovery from end to end: of one unit, and of a whole folder."""
+
+import dataclasses
+import functools
+import os
+from pathlib import Path
+from typing import Any
+
+from catalog_app.discovery import opening
+from catalog_app.discovery.findings import CSV, INVALID_FORMAT, JSON, Action, File, Findings
+from catalog_app.discovery.grouping import Context, discover_unit
+from catalog_app.discovery.naming import identifier
+from catalog_app.discovery.settings import Settings
+from catalog_app.discovery.walking import Unit, Walk
+
+_ROWS_TRIED = 200
+
+
+@functools.cache
+def _connection(process_id: int) -> Any:
+    return opening.connect()
+
+
+def discover(unit: Unit, context: Context) -> Findings:
+    """A text table is also opened as a scan would open it, so that one which is listed can be read."""
+    found = discover_unit(unit, context)
+    for table in (each for each in found.tables if each.format in (CSV, JSON)):
+        first = dataclasses.replace(table, files=table.files[:1], contents=table.contents[:1])
+        try:
+            with opening.opened(_connection(os.getpid()), context.root, first, most_rows=_ROWS_TRIED) as rows:
+                rows.limit(_ROWS_TRIED).to_arrow_table()
+        except Exception as error:  # its text may quote a cell, so only its kind is told
+            path = table.files[0].path
+            cause = f"{path} has rows that do not fit the columns found in it ({type(error).__name__})."
+            found.actions.append(
+                Action(INVALID_FORMAT, path, cause, "Look for stray quotation marks, or set how it is read.")
+            )
+    return found
+
+
+def discover_path(path: Path, settings: Settings, *, is_curated: bool = False) -> tuple[Findings, list[str]]:
+    """A file, or a folder as one zone. Also returns notes on what was passed over."""
+    is_file = path.is_file()
+    path = path.resolve()
+    root = path.parent if is_file else path
+    context = Context(root, "", identifier(root.name), settings, is_curated)
+    walk, found = Walk(root, "", settings), Findings()
+    for unit in (
+        [Unit(path.name, True, [File(path.name, path.stat().st_size, path.stat().st_mtime_ns)])]
+        if is_file
+        else walk.units()
+    ):
+        own = discover(unit, context)
+        found.tables += own.tables
+        found.filesets += own.filesets
+        found.actions += own.actions
+    found.actions[:0] = walk.actions
+    return found, walk.notes

@@ -1,0 +1,131 @@
+"""What discovery finds. Paths are relative to the folder that was given, with slashes."""
+
+import functools
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from catalog_app.discovery.readings import is_ambiguous
+from catalog_app.discovery.schema import Schema
+
+PARQUET, AVRO, ORC, CSV, JSON = "parquet", "avro", "orc", "csv", "json"
+CURATED_FORMATS = (PARQUET, AVRO, ORC)
+INVALID_FORMAT, INCOMPATIBLE_SCHEMA, INVALID_PARTITION = (
+    "invalid_data_format",
+    "incompatible_schema",
+    "invalid_partition",
+)
+MISSING_DATA, MISSING_RESOURCE, UNAUTHORIZED = "missing_data", "missing_resource", "unauthorized_resource"
+
+
+class Unreadable(Exception):
+    """Its text ends the sentence "The file ...", and never quotes a cell."""
+
+    def __init__(self, cause: str, remedy: str = "Write it again, remove it, or exclude it.") -> None:
+        super().__init__(cause)
+        self.remedy = remedy
+
+
+class File(NamedTuple):
+    path: str
+    size: int
+    modified_ns: int
+    # Keys and values. A folder that is only a number or a date has no key.
+    partitions: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a text file is written."""
+
+    encoding: str = "utf-8"
+    delimiter: str = ""
+    # Rows above the data, and whether the last of them has the names.
+    skipped_rows: int = 0
+    has_header: bool = False
+    # By column, where its numbers are not plain.
+    number_styles: tuple[tuple[int, str], ...] = ()
+    # DuckDB can read it as it is.
+    is_plain: bool = True
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a file's footer, header or first rows say. Most files of a table share one."""
+
+    format: str
+    schema: Schema
+    compression: str = ""
+    dialect: Dialect = Dialect()
+    # Why BigQuery cannot read it.
+    obstacles: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Action:
+    kind: str
+    path: str
+    message: str
+    remedy: str
+
+
+@dataclass
+class Found:
+    # The same from run to run.
+    key: str
+    path: str
+    # Names for it, best first.
+    names: list[str]
+    format: str
+    files: list[File]
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    @property
+    def modified_ns(self) -> int:
+        return max(file.modified_ns for file in self.files)
+
+
+@dataclass
+class Fileset(Found):
+    """Its format is a media type."""
+
+
+@dataclass
+class Table(Found):
+    # Of each file.
+    contents: list[Contents]
+    schema: Schema
+    partitions: Schema
+    # It has every file in its folder.
+    is_whole: bool = True
+
+    @property
+    def notes(self) -> list[str]:
+        ambiguous = [
+            f"The dates in {each.name} could have the day or the month first, "
+            "so they stay text. Set the date order."
+            for each in self.schema
+            if is_ambiguous(each.readings)
+        ]
+        return ambiguous + sorted({note for each in self.kinds for note in each.notes})
+
+    @functools.cached_property
+    def kinds(self) -> list[Contents]:
+        """The distinct contents. Equal ones are one object, which spares hashing a schema for each file."""
+        return list({id(each): each for each in self.contents}.values())
+
+
+@dataclass
+class Findings:
+    tables: list[Table] = field(default_factory=list)
+    filesets: list[Fileset] = field(default_factory=list)
+    actions: list[Action] = field(default_factory=list)
+    # The system refused to open some, as for their permissions.
+    has_unread_files: bool = False

@@ -1,0 +1,98 @@
+"""The schema of newline-delimited JSON, from a sample of it."""
+
+from typing import Any
+
+import orjson
+
+from catalog_app.discovery import readings
+from catalog_app.discovery.findings import JSON, Contents, Dialect, Unreadable
+from catalog_app.discovery.schema import DEEPEST, MOST_COLUMNS, NULLABLE, REPEATED, STRUCT, Field, Schema
+from catalog_app.discovery.settings import Settings
+from catalog_app.discovery.text_files import Sample
+
+# An object with more keys than this is a map, and no record.
+_MOST_MEMBERS = 500
+
+
+def read_json(sample: Sample, settings: Settings, *, must_be_lines: bool, has_mark: bool) -> Contents | None:
+    """None for a document, such as a configuration, which is no table."""
+    start = "".join(sample.head[:2000].split())
+    if start.startswith("[{"):
+        raise Unreadable(
+            "is one JSON array, and not an object on each line",
+            "Convert it, as with `jq -c '.[]'`, or exclude it.",
+        )
+    if not start:
+        raise Unreadable("is empty")
+    records: list[Any] = []
+    for number, line in enumerate(sample.head.split("\n"), 1):
+        if line.strip() and not isinstance(record := _parsed(line), dict):
+            if records or must_be_lines or (sample.is_whole and _parsed(sample.head) is None):
+                raise Unreadable(f"has no JSON object in line {number}")
+            return None
+        records += [record] if line.strip() else []
+    records += [each for each in map(_parsed, sample.tail.split("\n")) if isinstance(each, dict)]
+    if not (schema := _members(records, settings, 0, MOST_COLUMNS)):
+        raise Unreadable(f"has no keys, or over {MOST_COLUMNS:,}")
+    return Contents(
+        JSON,
+        schema,
+        sample.compression,
+        Dialect(sample.encoding, is_plain=not has_mark and sample.has_one_line_ending),
+    )
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return None
+
+
+def _members(records: list[dict[str, Any]], settings: Settings, depth: int, most: int) -> Schema:
+    by_name: dict[str, list[Any]] = {}
+    for record in records:
+        for name, value in record.items():
+            by_name.setdefault(name, []).append(value)
+    if len(by_name) > most or depth > DEEPEST:
+        return ()
+    if len({name.casefold() for name in by_name}) < len(by_name) or not all(
+        name and name.isprintable() for name in by_name
+    ):
+        if depth:
+            return ()
+        raise Unreadable("has keys that differ only in case, are empty or hold control characters")
+    return tuple(_field(name, values, settings, depth) for name, values in by_name.items())
+
+
+def _field(name: str, values: list[Any], settings: Settings, depth: int) -> Field:
+    values = [each for each in values if each is not None]
+    kinds = set(map(type, values))
+    if kinds == {list}:
+        items = [item for each in values for item in each]
+        if any(isinstance(item, list) for item in items):
+            return Field(name, "JSON")
+        inner = _field(name, items, settings, depth + 1)
+        return Field(name, inner.type, REPEATED, inner.fields, inner.readings)
+    if kinds == {dict} and (members := _members(values, settings, depth + 1, _MOST_MEMBERS)):
+        return Field(name, STRUCT, NULLABLE, members)
+    if kinds & {dict, list}:
+        return Field(name, "JSON", readings=readings.EMPTY if not any(values) else ())
+    return Field.read_as(name, _ways_of(values, kinds, settings))
+
+
+def _ways_of(values: list[Any], kinds: set[type], settings: Settings) -> tuple[str, ...]:
+    if not values:
+        return readings.EMPTY
+    if not settings.infer_types:
+        return readings.TEXT
+    if kinds <= {int, float}:
+        return ("int", "float") if kinds == {int} and max(values) < 2**63 else ("float",)
+    if kinds == {bool}:
+        return ("bool",)
+    # JSON has no dates, so text that has only dates in it stays text if another file says so.
+    dates = readings.date_ways(set(values)) if kinds == {str} else ()
+    return (
+        *(each for each in dates if each.startswith("date") and dates[0].startswith("date")),
+        *readings.TEXT,
+    )

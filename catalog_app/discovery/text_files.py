@@ -1,0 +1,92 @@
+"""The text of CSV and JSON files, whatever their compression and encoding."""
+
+import bz2
+import codecs
+import gzip
+import io
+import re
+import zlib
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from catalog_app.discovery.findings import Unreadable
+from portal.sheets.cells import SheetError, decoded, wide_encoding_of
+
+GZIP, BZIP2 = "gzip", "bzip2"
+LONGEST_FIRST_ROWS = 8_000_000
+_TAIL = 32_000
+_SET_IT = "Save it as UTF-8, or set the encoding."
+
+
+class Sample(NamedTuple):
+    # Whole lines, which end in \n.
+    head: str
+    # The last lines of a file that is larger, since a column often changes towards the end.
+    tail: str
+    is_whole: bool
+    encoding: str
+    compression: str
+    has_one_line_ending: bool
+
+
+def compression_of(start: bytes) -> str:
+    return GZIP if start.startswith(b"\x1f\x8b") else BZIP2 if re.match(rb"BZh\d1AY&SY", start) else ""
+
+
+def _unpacked(path: Path, compression: str) -> IO[bytes]:
+    return {GZIP: gzip.open, BZIP2: bz2.open, "": open}[compression](path, "rb")  # type: ignore[operator]
+
+
+def open_text(path: Path, compression: str, encoding: str) -> IO[str]:
+    return io.TextIOWrapper(_unpacked(path, compression), "utf-8-sig" if encoding == "utf-8" else encoding)
+
+
+def sample_of(path: Path, start: bytes, most: int, encoding: str) -> Sample:
+    """Of about `most` bytes, or more if that is not a few lines. An empty `encoding` is inferred."""
+    compression, tail = compression_of(start), b""
+    try:
+        with _unpacked(path, compression) as file:
+            head = file.read(most)
+            while (
+                len(head) < LONGEST_FIRST_ROWS
+                and head.count(b"\n") + head.count(b"\r") < 6
+                and (more := file.read(most))
+            ):
+                head += more
+            is_whole = not file.read(1)
+            wide = wide_encoding_of(head)
+            if not (is_whole or compression or wide or encoding.startswith(("utf-16", "utf-32"))):
+                file.seek(max(len(head), file.seek(0, io.SEEK_END) - _TAIL))
+                tail = file.read().partition(b"\n")[2]
+    except (EOFError, zlib.error, OSError) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise Unreadable(f"is damaged or cut short, as {compression}") from error
+    if not is_whole and not wide:
+        head = head[: head.rfind(b"\n") + 1 or head.rfind(b"\r") + 1]
+    encoding = encoding or wide or _narrow_encoding_of(head + tail)
+    try:
+        text = codecs.getincrementaldecoder(encoding)().decode(head, final=is_whole).removeprefix("\ufeff")
+        last = tail.decode(encoding)
+    except UnicodeError:
+        raise Unreadable(f"is not in the encoding {encoding}", _SET_IT) from None
+    if "\x00" in text:
+        raise Unreadable("is not text, or is damaged")
+    is_regular = text.count("\r") in (0, text.count("\r\n")) and text.count("\r\n") in (0, text.count("\n"))
+    is_regular &= not text.endswith("\x1a")
+    text, last = (re.sub(r"\r+\n?", "\n", each) if "\r" in each else each for each in (text, last))
+    if not is_whole and not (text := text[: text.rfind("\n") + 1]):
+        raise Unreadable(f"has a line of over {LONGEST_FIRST_ROWS // 1_000_000} MB")
+    return Sample(text.rstrip("\x1a"), last, is_whole, encoding, compression, is_regular)
+
+
+def _narrow_encoding_of(content: bytes) -> str:
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        try:
+            decoded(content)
+        except SheetError as error:
+            raise Unreadable(f"has no one encoding ({error.message.rstrip('.')})", _SET_IT) from None
+        return "cp1252"
+    return "utf-8"

@@ -1,0 +1,99 @@
+"""The first stage of a run on a folder: its zones, and which of their assets are due."""
+
+import os
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+from django.utils import timezone
+
+from catalog_app.discovery.naming import free_name, identifier
+from catalog_app.discovery.settings import Settings
+from catalog_app.discovery.walking import Walk, top_folders
+from catalog_app.entries.models import Entry
+from catalog_app.lakes.entries import store_zones
+from catalog_app.lakes.models import LOCAL, Asset, Lake, Survey, Zone
+from portal.accounts.scopes import scopes_under
+from portal.errors import InvalidFields, PortalError
+from portal.locks import Lock, hold_until_commit
+from portal.sources.models import Source
+from portal.sources.runs import BY_SCHEDULE
+from portal.work.jobs import JobContext
+
+PLAN_JOB, ASSET_JOB = "lakes.plan_discovery", "lakes.discover_asset"
+ROOT_ZONE = "main"
+MOST_ZONES = 1000
+
+
+def check_name_is_free(name: str) -> None:
+    """SQL names a table source.zone.table, as it names BigQuery's project.dataset.table."""
+    if Entry.objects.filter(project=name).exclude(source__name=name).exists():
+        raise InvalidFields({"name": f"{name} is a project in the catalog. Choose another name."})
+
+
+def is_due(source: Source, now: datetime) -> bool:
+    if source.last_started_at is None:
+        return True
+    times = list(Asset.objects.filter(zone__lake__source=source).values_list("next_run_at", flat=True))
+    # A folder that was empty has no zone yet, and so no schedule but the usual one.
+    return any(each and each <= now for each in times or [Settings().next_run(source.last_started_at)])
+
+
+def plan_discovery(context: JobContext) -> Iterator[None]:
+    source, now = context.run.source, timezone.now()
+    folders = _folders_with_zones(context, Path(source.path))
+    with context.commit(last=True):
+        hold_until_commit(Lock.CATALOG)
+        lake, _ = Lake.objects.get_or_create(source=source, location=LOCAL, resource_id=source.name)
+        _add_zones(lake, folders)
+        if context.run.full:
+            Survey.objects.filter(asset__zone__lake=lake).update(fingerprint="")
+        for asset in Asset.objects.filter(zone__lake=lake).select_related("zone"):
+            settings, is_waiting = asset.effective_settings, asset.next_run_at and asset.next_run_at > now
+            if settings.enabled and not (is_waiting and context.run.started_by == BY_SCHEDULE):
+                context.spawn(ASSET_JOB, asset=asset.pk)
+            elif settings.enabled:
+                continue
+            asset.next_run_at = settings.next_run(now) if settings.enabled else None
+            asset.save(update_fields=["next_run_at"])
+    yield
+
+
+def _folders_with_zones(context: JobContext, root: Path) -> list[str]:
+    """The root itself, as "", is among them if files lie in it."""
+    try:
+        folders = top_folders(root)
+    except OSError as error:
+        remedy = "Bring it back, or give its new path with `portal source add-files`."
+        context.report(PortalError(f"The source's folder cannot be read: {error.strerror}.", remedy=remedy))
+        return []
+    if len(folders) > MOST_ZONES:
+        remedy = "Add the folder above it, in which it is one zone."
+        context.report(PortalError(f"The folder has over {MOST_ZONES:,} folders at its top.", remedy=remedy))
+        return []
+    walk = Walk(root, "", Settings(), skipped=folders)
+    has_own_files = any(walk.units())
+    for line in [*walk.notes, *(each.message for each in walk.actions)] * (not has_own_files):
+        context.report(PortalError(line), warning=True)
+    return folders + [""] * has_own_files
+
+
+def _add_zones(lake: Lake, folders: list[str]) -> None:
+    known = dict(lake.zones.values_list("path", "resource_id"))
+    added = []
+    for folder in (each for each in folders if each not in known):
+        names = [identifier(folder)] if folder else [ROOT_ZONE, "root"]
+        known[folder] = name = free_name(names, set(known.values()))
+        [scope] = scopes_under(lake.source.scope_id, [f"bigquery:{lake.resource_id}.{name}"]).values()
+        added.append(Zone.objects.create(lake=lake, resource_id=name, path=folder, scope_id=scope))
+        Asset.objects.create(zone=added[-1], resource_id=name, path=folder)
+    store_zones(added)
+
+
+def walk_of(asset: Asset) -> Walk:
+    """A folder that is an asset of its own is left to that asset."""
+    root = Path(asset.zone.lake.source.path)
+    skipped = set(Asset.objects.filter(zone=asset.zone).values_list("path", flat=True))
+    if not asset.path and os.access(root, os.R_OK | os.X_OK):
+        skipped.update(top_folders(root))
+    return Walk(root, asset.path, asset.effective_settings, is_zone=asset.is_whole_zone, skipped=skipped)
