@@ -30,8 +30,10 @@ def read_parquet(path: Path) -> Contents:
 
     try:
         with pa.OSFile(str(path)) as file:
-            footer = parquet.read_metadata(file)
-        schema = footer.schema.to_arrow_schema()
+            # A footer's own `schema` makes a reference cycle, which holds its memory until a collection.
+            reader = parquet.ParquetReader()
+            reader.open(file)
+            footer, schema = reader.metadata, reader.schema_arrow
         has_rows = footer.num_row_groups and footer.num_columns
         codec = footer.row_group(0).column(0).compression.lower() if has_rows else ""
     except (pa.ArrowException, OSError, ValueError) as error:

@@ -12,10 +12,8 @@ from catalog_app.discovery.naming import NAME, free_name, identifier
 from catalog_app.discovery.schema import parse_schema, schema_text
 from catalog_app.discovery.settings import checked_settings
 from catalog_app.discovery.walking import is_table_folder, joined, lies_in, shown
-from catalog_app.entries.models import Entry
-from catalog_app.entries.names import key_of
 from catalog_app.lakes import recording
-from catalog_app.lakes.entries import delete_entries, entry_name, snapshot_of, store_entries
+from catalog_app.lakes.entries import delete_entries, entry_of_zone, snapshot_of, store_entries
 from catalog_app.lakes.models import Asset, Entity, Survey, Zone
 from portal.accounts.models import User
 from portal.audit import log
@@ -115,8 +113,8 @@ def remove_zone(zone: Zone, *, actor: User | None) -> None:
         raise StateConflict(
             f"The folder of {zone.label} is still there.", remedy="Turn its discovery off instead."
         )
-    own = Entry.objects.filter(name_key=key_of(str(entry_name(zone)))).values_list("pk", flat=True)
-    delete_entries([*zone.entities.values_list("entry", flat=True), *own], "files")
+    own = entry_of_zone(zone)
+    delete_entries([*zone.entities.values_list("entry", flat=True), own.pk if own else None], "files")
     log.record("zone.removed", zone, zone.label, actor, before={"type": zone.type, **zone.settings})
     zone.delete()
 

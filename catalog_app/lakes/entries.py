@@ -26,6 +26,11 @@ def entry_name(zone: Zone, found_name: str = "") -> EntryName:
     return EntryName(lake.source.name, lake.location, LAKES_GROUP, entry_id)
 
 
+def entry_of_zone(zone: Zone) -> Entry | None:
+    """Only a folder's zone has one."""
+    return Entry.objects.filter(name_key=key_of(str(entry_name(zone)))).select_related("team").first()
+
+
 def _snapshot(zone: Zone, name: EntryName, fqn: str, fields: list[Any], **details: Any) -> Snapshot:
     usual: dict[str, Any] = {
         "dataset": zone.resource_id * zone.is_folder,

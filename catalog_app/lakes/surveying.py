@@ -16,7 +16,7 @@ from catalog_app.discovery.walking import Unit, Walk, lies_in
 from catalog_app.lakes import recording
 from catalog_app.lakes.actions import replace_actions
 from catalog_app.lakes.folders import walk_of
-from catalog_app.lakes.models import Action, Asset, Entity, Survey, fields_in
+from catalog_app.lakes.models import Action, Asset, Entity, Survey, Zone, fields_in
 from catalog_app.mirror.deletions import holds_deletions
 from portal.locks import Lock, hold_until_commit
 from portal.work.jobs import JobContext
@@ -134,7 +134,7 @@ def _of_entities(asset: Asset) -> Iterator[findings.Action]:
         yield findings.Action(
             findings.MISSING_DATA, entity.path, f"{entity.name} has lost its files.", remedy
         )
-    for entity in live.filter(is_missing=False, user_schema__isnull=False) if asset.zone.is_curated else []:
+    for entity in live.filter(is_missing=False, user_schema__isnull=False, zone__type=Zone.Type.CURATED):
         if causes := drift_of(entity):
             yield findings.Action(
                 findings.INCOMPATIBLE_SCHEMA,

@@ -7,6 +7,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from catalog_app.entries.views import render_entry_page, visible_entry
 from catalog_app.lakes import changes
+from catalog_app.lakes.entries import entry_of_zone
 from catalog_app.lakes.forms import EntityForm, FolderForm, SettingsForm, ZoneForm
 from catalog_app.lakes.models import Asset, DiscoveryScan, Zone
 from catalog_app.lakes.showing import actions_for, entities_for, settings_in_words, tree_for
@@ -62,6 +63,7 @@ def zone_page(request: PageRequest, pk: int) -> HttpResponse:
     actions = actions_for(user).filter(zone=zone)
     context = {
         "zone": zone,
+        "own_entry": entry_of_zone(zone),
         "settings": settings_in_words(zone.settings),
         "assets": [(asset, settings_in_words(asset.settings)) for asset in zone.assets.all()],
         "actions": actions[:_ACTIONS_PER_PAGE],

@@ -87,9 +87,7 @@ def write_curated(zone: Path, chance: random.Random) -> None:
             }
             for number in range(500)
         ]
-        parquet.write_table(
-            pa.Table.from_pylist(lines), made(zone / f"till_receipts/day={day}/part-0.parquet")
-        )
+        parquet.write_table(pa.Table.from_pylist(lines), made(zone / f"till_sales/day={day}/part-0.parquet"))
     goods = [{"sku": f"G-{number}", "name": name} for number, name in enumerate(GOODS)]
     schema = {
         "type": "record",

@@ -149,3 +149,14 @@ def test_crashed_servers_are_started_again(portal):
         portal.kill(name)
     eventually(lambda: api("GET", "me").status_code == 200)
     assert (portal.stop(), portal.processes()) == (0, [])
+
+
+def test_up_with_a_folder_catalogues_it_and_workers_follow_its_settings(portal, tmp_path):
+    (folder := tmp_path / "My Data").mkdir()
+    (folder / "people.csv").write_text("id;name\n1;a\n")
+    assert "cannot be read as a folder" in portal.command("up", folder / "gone", status=2).stderr
+    api = portal.start("up", folder).api()
+    assert api("GET", "owner?table=my-data.main.people").status_code == 200
+    [zone] = api("GET", "zones").json()["results"]
+    assert api("PATCH", f"zones/{zone['id']}", infer_types=False).status_code == 200
+    eventually(lambda: api("GET", "lake-entities").json()["results"][0]["columns"][0]["type"] == "STRING")

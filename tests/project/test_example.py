@@ -1,6 +1,7 @@
 import runpy
 
 from catalog_app.entries.models import Entry
+from tests.catalog_app.lakes.helpers import discovered, kinds_in
 from tests.helpers import ROOT, command
 
 EXAMPLE = ROOT / "examples/retail"
@@ -19,3 +20,15 @@ def test_the_retailer_has_layers_teams_and_a_few_unowned_tables(db):
     assert tables.exclude(team=None).values("team").distinct().count() >= 5
     assert 2 <= tables.filter(team=None).count() <= 8
     assert set(tables.values_list("owner_rule", flat=True)) == {"aspect", "contacts", "labels", ""}
+
+
+def test_the_lake_has_every_format_partitions_a_fileset_and_one_action(tmp_path):
+    runpy.run_path(str(EXAMPLE / "lake.py"))["main"](tmp_path)
+    raw, curated = (
+        discovered(tmp_path / "landing"),
+        discovered(tmp_path / "curated", "--zone-type", "curated"),
+    )
+    tables = raw["tables"] + curated["tables"]
+    assert {each["format"] for each in tables} == {"csv", "json", "parquet", "avro", "orc"}
+    assert [each["name"] for each in tables if each["partitions"]] == ["clicks", "till_sales"]
+    assert (len(raw["filesets"]), kinds_in(raw), kinds_in(curated)) == (1, ["incompatible_schema"], [])
