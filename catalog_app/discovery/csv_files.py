@@ -18,6 +18,7 @@ from portal.sheets.cells import SEPARATORS, declared_separator, tidied
 Row = list[str]
 _ROWS_FOR_THE_SHAPE = 100
 _LONGEST_NAME = 300
+_DATED = re.compile(r"[^\W\d] (19|20)\d\d$")
 _YEAR = re.compile(r"(19|20)\d\d([-/]\d\d){0,2}")
 
 
@@ -121,7 +122,10 @@ def _header_place(rows: list[Row]) -> tuple[int, bool]:
     # A title that is as wide as the table has an empty row under it, and then names.
     for (_, above), (below_place, below) in itertools.pairwise(full[:4]):
         after_gap = is_blank(rows[below_place - 1]) and above == row
-        if after_gap and _tells_header(below, [each for at, each in first if at > below_place]):
+        is_dated = above == row and _DATED.search(" ".join(above)) and not _DATED.search(" ".join(below))
+        rest = [each for at, each in first if at > below_place]
+        is_only_gap = after_gap and usual == 1 and first[-1][0] - below_place == len(rest) > 0
+        if is_only_gap or ((after_gap or is_dated) and _tells_header(below, rest)):
             place, row = below_place, below
     verdict = _tells_header(row, [each for at, each in first if at > place])
     cells = [cell.strip() for cell in row if cell.strip()]
@@ -130,7 +134,7 @@ def _header_place(rows: list[Row]) -> tuple[int, bool]:
         or all(
             readings.ways_of([cell]) == readings.TEXT and not readings.number_styles([cell]) for cell in cells
         )
-        or _has_periods(cells)
+        or _has_periods(row, [each for at, each in first if at > place])
     )
     # A header whose last names are missing is no title.
     above = rows[place - 1] if place else []
@@ -160,10 +164,16 @@ def _tells_header(row: Row, body: list[Row]) -> bool:
     return False
 
 
-def _has_periods(cells: list[str]) -> bool:
-    """As in country,2024,2025."""
-    periods = [cell for cell in cells[1:] if _YEAR.fullmatch(cell)]
-    return len(periods) > 1 and len(periods) == len(cells) - 1 and periods == sorted(set(periods))
+def _has_periods(row: Row, body: list[Row]) -> bool:
+    """As in country,2024,2025: names, and years or months above values that are none."""
+    periods = [place for place, cell in enumerate(row) if _YEAR.fullmatch(cell.strip())]
+    names = {cell.strip() for place, cell in enumerate(row) if place not in periods} - {""}
+    below = [each[place].strip() for each in body for place in periods if place < len(each)]
+    return (
+        all(readings.ways_of([name]) == readings.TEXT for name in names)
+        and sum(bool(_YEAR.fullmatch(each)) for each in below) * 4 < len(below)
+        and (bool(names) or len(periods) > 1)
+    )
 
 
 def _table_width(header: Row, body: list[Row], rows: list[Row], delimiter: str) -> int:

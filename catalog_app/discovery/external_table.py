@@ -62,7 +62,9 @@ def _uris(table: Table) -> list[str]:
         and table.files[0].path != table.path
         and (table.is_whole or (table.partitions and "#" not in table.key))
     ):
-        return [f"{BUCKET}/{folder}*{endings.pop()}"]
+        # A wildcard crosses folders, so the first key keeps other tables' folders out.
+        start = f"{table.partitions[0].name}=" if table.partitions and not table.is_whole else ""
+        return [f"{BUCKET}/{folder}{start}*{endings.pop()}"]
     return [f"{BUCKET}/{file.path}" for file in table.files] if len(table.files) <= _MOST_URIS else []
 
 

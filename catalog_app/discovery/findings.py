@@ -127,5 +127,6 @@ class Findings:
     tables: list[Table] = field(default_factory=list)
     filesets: list[Fileset] = field(default_factory=list)
     actions: list[Action] = field(default_factory=list)
-    # The system refused to open some, as for their permissions.
-    has_unread_files: bool = False
+    unread_files: set[str] = field(default_factory=set)
+    # The system refused to open some of those, as for their permissions.
+    was_refused: bool = False

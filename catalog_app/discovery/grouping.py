@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -53,8 +53,6 @@ class Context:
     zone_name: str
     settings: Settings = field(default_factory=Settings)
     is_curated: bool = False
-    # The keys of the tables that earlier runs found.
-    known: Container[str] = ()
 
 
 def discover_unit(unit: Unit, context: Context) -> Findings:
@@ -63,7 +61,9 @@ def discover_unit(unit: Unit, context: Context) -> Findings:
     for file in [file for file, contents in read.items() if contents is None]:
         others[media_type_of(file.name)].append(file)
     parts = _parts_of({file: contents for file, contents in read.items() if contents})
-    found.actions += _disagreements(unit, parts)
+    is_root = unit.path == context.zone_path
+    if not is_root or any(file.partitions or WRITERS_PART.fullmatch(file.name) for file in unit.files):
+        found.actions += _disagreements(unit, parts)
     found.tables = _tables(unit, parts, context, is_alone=not others and len(read) == len(unit.files))
     for media_type, files in sorted(others.items()):
         word = (
@@ -103,7 +103,7 @@ def _inspected(unit: Unit, context: Context, found: Findings) -> Iterator[tuple[
         except Unreadable as error:
             failures.append(Action(kinds.INVALID_FORMAT, file.path, f"{file.path} {error}.", error.remedy))
         except OSError as error:
-            remedy, found.has_unread_files = "Let the user that the portal runs as read it.", True
+            remedy, found.was_refused = "Let the user that the portal runs as read it.", True
             failures.append(
                 Action(
                     kinds.INVALID_FORMAT, file.path, f"{file.path} cannot be read: {error.strerror}.", remedy
@@ -115,6 +115,7 @@ def _inspected(unit: Unit, context: Context, found: Findings) -> Iterator[tuple[
             failures.append(
                 Action(kinds.INVALID_FORMAT, file.path, cause, "Write it again, remove it, or exclude it.")
             )
+    found.unread_files = {each.path for each in failures}
     found.actions += failures[:_MOST_ACTIONS_OF_A_KIND]
     if more := len(failures[_MOST_ACTIONS_OF_A_KIND:]):
         cause = f"{more:,} more files in {shown(unit.path)} cannot be read."
@@ -210,10 +211,9 @@ def _spelt(keys: tuple[str, ...]) -> str:
 
 def _tables(unit: Unit, parts: list[_Part], context: Context, *, is_alone: bool) -> list[Table]:
     count = sum(len(part.files) for part in parts)
-    # The folder's table keeps its name, owner and history while a stray file lies in it.
+    # Stray files leave the folder's name to the table that has most of them.
     has_main = bool(parts) and (
         len(parts) == 1
-        or unit.path in context.known
         or (not (stem := _shared_stem(parts[0])) and len(parts[0].files) * 2 > count)
         or (bool(stem) and stem == unit.path.rpartition("/")[2])
     )
@@ -252,7 +252,7 @@ def _tables(unit: Unit, parts: list[_Part], context: Context, *, is_alone: bool)
         partitions = _partitions(files, context.settings)
         hidden = {each.name.casefold() for each in partitions}
         schema = tuple(each for each in part.schema if each.name.casefold() not in hidden)
-        is_whole = is_alone and len(parts) == 1 and path != context.zone_path
+        is_whole = is_alone and len(parts) == 1 and path != context.zone_path and not unit.has_other_folders
         tables.append(
             Table(
                 key,

@@ -6,7 +6,7 @@ import itertools
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -66,10 +66,12 @@ def opened(
     root: Path,
     table: Table,
     schema: Schema | None = None,
+    renames: Mapping[str, str] | None = None,
     *,
     most_rows: int | None = None,
 ) -> Iterator["DuckDBPyRelation"]:
-    """Its columns, and then its partition keys. `schema` is one that a person has set.
+    """Its columns, and then its partition keys. `schema` is one that a person has set, and `renames` has
+    the files' names of the CSV columns that it calls otherwise.
 
     A file that DuckDB cannot read as it is gets a temporary copy, of at most `most_rows` if it is text.
     A value that does not fit its column's type is an error when it is read, and never a NULL.
@@ -85,7 +87,7 @@ def opened(
                 paths = {
                     file: _copied(path, next(copies), contents, most_rows) for file, path in paths.items()
                 }
-            selects.append(_select(table, schema or table.schema, contents, paths))
+            selects.append(_select(table, schema or table.schema, renames or {}, contents, paths))
         yield connection.sql(" UNION ALL BY NAME ".join(selects))
 
 
@@ -141,26 +143,24 @@ def _data_rows(lines: Iterator[str], contents: Contents) -> Iterator[list[str]]:
             yield [*row, *[""] * width][:width]
 
 
-def _select(table: Table, schema: Schema, contents: Contents, paths: dict[File, Path]) -> str:
+def _select(
+    table: Table, schema: Schema, renames: Mapping[str, str], contents: Contents, paths: dict[File, Path]
+) -> str:
     own = {field.name.casefold(): (place, field) for place, field in enumerate(contents.schema)}
     discovered = {field.name.casefold(): field for field in table.schema}
     columns = []
-    if contents.format == CSV and len(schema) == len(table.schema):
-        # A person may have given a column another name, in its place.
-        kept = {field.name.casefold() for field in schema}
-        for field, found in zip(schema, table.schema, strict=True):
-            if (old := found.name.casefold()) in own.keys() - kept:
-                own.setdefault(field.name.casefold(), own[old])
-                discovered.setdefault(field.name.casefold(), found)
     for field in schema:
-        place, seen = own.get(field.name.casefold(), (0, None))
+        in_files = renames.get(field.name, field.name).casefold()
+        place, seen = own.get(in_files, (0, None))
         if seen is None:
             value = f"CAST(NULL AS {_duck_type(field)})" if not field.fields else "NULL"
         elif contents.format == CSV:
-            ways = discovered.get(field.name.casefold(), seen).readings
+            ways = discovered.get(in_files, seen).readings
             value = _from_text(
                 f"rows.c{place}", field, ways, dict(contents.dialect.number_styles).get(place, "")
             )
+        elif contents.format == JSON and field.sql_type == "INT64":
+            value = _from_text(f"rows.{_name(seen.name)}", field, (), "")
         else:
             is_kept = contents.format == JSON or field.fields or field.mode == REPEATED
             value = (
@@ -188,6 +188,11 @@ def _select(table: Table, schema: Schema, contents: Contents, paths: dict[File, 
     )
 
 
+def _json_type(field: Field) -> str:
+    """DuckDB's reader would round a fraction."""
+    return "VARCHAR" if field.sql_type == "INT64" else _duck_type(field)
+
+
 def _key_value(partition: tuple[str, str]) -> str:
     return "NULL" if partition[1] in ("", HIVE_NULL) else _literal(partition[1])
 
@@ -206,7 +211,7 @@ def _reader(schema: Schema, contents: Contents, paths: list[Path]) -> str:
     if contents.format == JSON:
         spelt = {field.name.casefold(): field.name for field in contents.schema}
         types = ", ".join(
-            f"{_literal(spelt.get(each.name.casefold(), each.name))}: {_literal(_duck_type(each))}"
+            f"{_literal(spelt.get(each.name.casefold(), each.name))}: {_literal(_json_type(each))}"
             for each in schema
         )
         return f"read_json({shared}, format = 'newline_delimited', records = true, columns = {{{types}}})"

@@ -42,11 +42,11 @@ class Settings:
         given.update((name, tuple(given.get(name, ()))) for name in ("include", "exclude"))
         return cls(**given)
 
-    def selects(self, path: str) -> bool:
-        """`path` is a file's, below its asset's folder. Exclusion wins."""
-        if self.exclude and _matcher(self.exclude).match(path):
+    def selects(self, paths: set[str]) -> bool:
+        """`paths` are those of one file, from its zone's folder and from its asset's. Exclusion wins."""
+        if self.exclude and any(map(_matcher(self.exclude).match, paths)):
             return False
-        return not self.include or bool(_matcher(self.include).match(path))
+        return not self.include or any(map(_matcher(self.include).match, paths))
 
     def next_run(self, after: datetime) -> datetime:
         from cronsim import CronSim

@@ -29,7 +29,11 @@ _LEFTOVER = re.compile(
 )
 _HIVE_FOLDER = re.compile(r"([^=]+)=(.*)", re.S)
 _BARE_FOLDER = re.compile(r"\d+([-_T]\d+)*", re.A)
-WRITERS_PART = re.compile(r"(part|data|chunk)[-_.]([a-z]-)?\d+([-_.].*)?|\d{6,}(_\d+)?(\..*)?", re.I)
+WRITERS_PART = re.compile(
+    r"(part|data|chunk)[-_.]([a-z]-)?(?!(19|20)\d\d\D)\d+([-_.].*)?|\d{6,}(_\d+)?(\..*)?|[0-9a-f-]{32,}[-_.].*",
+    re.I,
+)
+_PERIOD = re.compile(r"(19|20)\d\d([-_]\d\d)+\..*")
 _ENDING = re.compile(
     r"(\.(?:snappy|gz|gzip|zstd|lz4|lzo|zlib|brotli|deflate|c\d+))*\.([a-z]+)(\.(?:gz|gzip|bz2))?$", re.I
 )
@@ -46,9 +50,10 @@ class Unit:
     path: str
     is_loose: bool = False
     files: list[File] = field(default_factory=list)
+    has_other_folders: bool = False
 
     def fingerprint(self, *settings: object) -> str:
-        digest = hashlib.sha256(repr(settings).encode())
+        digest = hashlib.sha256(repr((settings, self.has_other_folders)).encode())
         for file in self.files:
             digest.update(f"{file.path}\0{file.size}\0{file.modified_ns}\0".encode())
         return digest.hexdigest()[:32]
@@ -111,11 +116,11 @@ class Walk:
         start: str,
         settings: Settings,
         *,
-        is_zone: bool = True,
+        zone: str = "",
         skipped: Collection[str] = (),
     ) -> None:
         self._root, self._start, self._settings = root.resolve(), start, settings
-        self._is_zone, self._skipped = is_zone, set(skipped)
+        self._zone, self._skipped = zone, set(skipped)
         self.actions: list[Action] = []
         self.notes: list[str] = []
         # Those that could not be listed. What was in them is not known to be gone.
@@ -137,7 +142,7 @@ class Walk:
                 (each for each in inner if toward is None or lies_in(toward, each)), reverse=True
             )
             unit.files.sort()
-            if unit.path == self._start and self._is_zone:
+            if unit.path == self._zone:
                 yield from _taken_loose(unit)
             if unit.files:
                 yield unit
@@ -150,6 +155,7 @@ class Walk:
             for entry in self._entries(folder):
                 path = joined(folder, entry.name)
                 try:
+                    unit.has_other_folders |= entry.is_dir() and not partition_of(entry.name)
                     if not entry.is_dir():
                         self._add_file(unit, entry, path, partitions, targets)
                     elif (
@@ -213,7 +219,7 @@ class Walk:
         self, unit: Unit, entry: os.DirEntry[str], path: str, partitions: Partitions, targets: dict[File, str]
     ) -> None:
         if _LEFTOVER.fullmatch(entry.name) or not self._settings.selects(
-            path[len(self._start) :].lstrip("/")
+            {path[len(folder) :].lstrip("/") for folder in (self._start, self._zone)}
         ):
             return
         target = self._target_of(path) if entry.is_symlink() else path
@@ -233,7 +239,10 @@ def _taken_loose(root: Unit) -> Iterator[Unit]:
     loose = {
         file: None
         for file in root.files
-        if not file.partitions and stem_and_format(file.name)[1] and not WRITERS_PART.fullmatch(file.name)
+        if not file.partitions
+        and stem_and_format(file.name)[1]
+        and not WRITERS_PART.fullmatch(file.name)
+        and not _PERIOD.fullmatch(file.name)
     }
     root.files = [file for file in root.files if file not in loose]
     return (Unit(file.path, True, [file]) for file in loose)

@@ -7,7 +7,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from catalog_app.discovery.findings import MISSING_DATA
+from catalog_app.discovery.findings import CSV, MISSING_DATA
 from catalog_app.discovery.naming import NAME, free_name, identifier
 from catalog_app.discovery.schema import parse_schema, schema_text
 from catalog_app.discovery.settings import checked_settings
@@ -171,7 +171,13 @@ def _checked_schema(entity: Entity, text: str) -> list[dict[str, Any]] | None:
             raise PortalError(f"{min(keys)} is a partition key, which comes from the folders. Leave it out.")
     except PortalError as error:
         raise InvalidFields({"schema": str(error)}) from None
-    return [each.as_json() for each in schema]
+    fields = [each.as_json() for each in schema]
+    if entity.format == CSV and len(fields) == len(entity.found_schema):
+        ours, theirs = ({each["name"].casefold() for each in side} for side in (fields, entity.found_schema))
+        for field, found in zip(fields, entity.found_schema, strict=True):
+            if field["name"].casefold() not in theirs and found["name"].casefold() not in ours:
+                field["in_files"] = found["name"]
+    return fields
 
 
 @transaction.atomic

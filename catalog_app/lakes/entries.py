@@ -19,10 +19,10 @@ _METADATA_TYPES |= dict.fromkeys(["INT64", "FLOAT64", "NUMERIC", "BIGNUMERIC"], 
 _METADATA_TYPES |= dict.fromkeys(["DATE", "TIME", "DATETIME"], "DATETIME") | {"TIMESTAMP": "TIMESTAMP"}
 
 
-def entry_name(zone: Zone, found_name: str = "") -> EntryName:
+def entry_name(zone: Zone, slot: str = "") -> EntryName:
     """Of an entity, or of the zone itself."""
     lake = zone.lake
-    entry_id = "/".join(filter(None, [lake.resource_id, zone.resource_id, found_name]))
+    entry_id = "/".join(filter(None, [lake.resource_id, zone.resource_id, slot]))
     return EntryName(lake.source.name, lake.location, LAKES_GROUP, entry_id)
 
 
@@ -76,7 +76,7 @@ def snapshot_of(entity: Entity, **details: Any) -> Snapshot:
     place = f"{zone.lake.source.name}.{zone.lake.location}"
     return _snapshot(
         zone,
-        entry_name(zone, entity.found_name),
+        entry_name(zone, entity.slot),
         f"files:{dotted}" if zone.is_folder else f"dataplex:{place}.{dotted}",
         list(map(_column, [*(entity.user_schema or entity.found_schema), *keys])),
         kind=FILESET_KIND if entity.is_fileset else "table",

@@ -54,6 +54,9 @@ def plan_discovery(context: JobContext) -> Iterator[None]:
                 context.spawn(ASSET_JOB, asset=asset.pk)
             elif settings.enabled:
                 continue
+            else:
+                # Nothing would ever clear them.
+                asset.actions.all().delete()
             asset.next_run_at = settings.next_run(now) if settings.enabled else None
             asset.save(update_fields=["next_run_at"])
     yield
@@ -96,4 +99,4 @@ def walk_of(asset: Asset) -> Walk:
     skipped = set(Asset.objects.filter(zone=asset.zone).values_list("path", flat=True))
     if not asset.path and os.access(root, os.R_OK | os.X_OK):
         skipped.update(top_folders(root))
-    return Walk(root, asset.path, asset.effective_settings, is_zone=asset.is_whole_zone, skipped=skipped)
+    return Walk(root, asset.path, asset.effective_settings, zone=asset.zone.path, skipped=skipped)

@@ -159,8 +159,9 @@ class Entity(models.Model):
         related_name="+",
         help_text="None until it is mirrored.",
     )
-    found_name = models.TextField(help_text="From discovery. It never changes, and names its entry.")
-    key = models.TextField(help_text="Tells it from run to run. For Google's, its etag and updateTime.")
+    slot = models.TextField(help_text="The end of its entry's name. It never changes.")
+    found_name = models.TextField()
+    key = models.TextField(help_text="Discovery's. For Google's entities, their etag and updateTime.")
     unit = models.TextField(blank=True, help_text="The path of its survey.")
     path = models.TextField()
     first_file = models.TextField(blank=True)
@@ -179,7 +180,7 @@ class Entity(models.Model):
     external_options = models.TextField(blank=True, help_text="The end of its DDL.")
     user_name = models.TextField(blank=True)
     user_schema = models.JSONField(null=True)
-    is_missing = models.BooleanField(default=False, help_text="Its files are gone from a curated zone.")
+    is_missing = models.BooleanField(default=False, help_text="Its files are gone, and its entry is not.")
     is_gone = models.BooleanField(default=False, help_text="Kept for its name and schema, should it return.")
 
     objects = OfZoneQuerySet.as_manager()
@@ -187,7 +188,7 @@ class Entity(models.Model):
     class Meta:
         verbose_name_plural = "entities"
         ordering = ["found_name", "id"]
-        constraints = [models.UniqueConstraint(fields=["zone", "found_name"], name="entity_name")]
+        constraints = [models.UniqueConstraint(fields=["zone", "slot"], name="entity_name")]
 
     @property
     def name(self) -> str:
@@ -196,6 +197,11 @@ class Entity(models.Model):
     @property
     def schema(self) -> Schema:
         return fields_in(self.user_schema or self.found_schema)
+
+    @property
+    def renames(self) -> dict[str, str]:
+        """The files' names of the columns that a person has renamed."""
+        return {each["name"]: each["in_files"] for each in self.user_schema or [] if "in_files" in each}
 
     @property
     def partition_keys(self) -> list[str]:

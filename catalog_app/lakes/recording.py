@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
+from django.db.models import Q
+
 from catalog_app.discovery import external_table
 from catalog_app.discovery.findings import CURATED_FORMATS, Findings, Found, Table
-from catalog_app.discovery.naming import name_all
+from catalog_app.discovery.naming import free_name, name_all
 from catalog_app.lakes.entries import delete_entries, snapshot_of, store_entries
+from catalog_app.lakes.identity import matched
 from catalog_app.lakes.models import Asset, Entity, Zone
 from portal.bulk import update_rows
 
@@ -17,9 +20,9 @@ _LATEST_SECOND = 253_402_214_400
 
 
 def is_missed(zone: Zone, entity: Entity) -> bool:
-    """A curated zone keeps what has lost its files, but neither a stray table nor one that was excluded."""
-    belongs = zone.is_curated and (entity.is_fileset or entity.format in CURATED_FORMATS)
-    return belongs and not os.path.lexists(Path(zone.lake.source.path, entity.first_file))
+    """A curated zone keeps what has lost its files, but neither strays nor what was excluded."""
+    belongs = entity.unit != zone.path if entity.is_fileset else entity.format in CURATED_FORMATS
+    return zone.is_curated and belongs and not os.path.lexists(Path(zone.lake.source.path, entity.first_file))
 
 
 def drop(entities: list[Entity]) -> int:
@@ -30,14 +33,21 @@ def drop(entities: list[Entity]) -> int:
 def record(asset: Asset, by_unit: Mapping[str, Findings]) -> Counter[str]:
     zone = asset.zone
     found = [(unit, each) for unit, own in by_unit.items() for each in [*own.tables, *own.filesets]]
-    known = {each.key: each for each in zone.entities.filter(unit__in=list(by_unit))}
-    deleted = drop(_replaced(known, by_unit, {each.key for _, each in found}))
-    known |= _named(
+    known = list(zone.entities.filter(Q(unit__in=list(by_unit)) | Q(is_gone=True) | Q(is_missing=True)))
+    chosen = matched(known, found)
+    left = [each for each in set(known) - set(chosen.values()) if each.unit in by_unit and not each.is_gone]
+    deleted = _settle_unmatched(zone, left, by_unit)
+    entities = [chosen.get(place) or Entity() for place in range(len(found))]
+    _name(
         zone,
-        [each for _, each in found if each.key not in known],
-        keep=set(known) & {each.key for _, each in found},
+        [
+            (one, each)
+            for one, (unit, each) in zip(entities, found, strict=True)
+            if _needs_name(one, unit, each)
+        ],
     )
-    entities = [_filled(known[each.key], asset, unit, each) for unit, each in found]
+    for entity, (unit, each) in zip(entities, found, strict=True):
+        _fill(entity, asset, unit, each)
     counts = store_entries(zone, [(each, snapshot_of(each)) for each in entities])
     update_rows(
         [each for each in entities if each.pk], [field.name for field in Entity._meta.concrete_fields]
@@ -47,40 +57,48 @@ def record(asset: Asset, by_unit: Mapping[str, Findings]) -> Counter[str]:
     return counts
 
 
-def _replaced(known: Mapping[str, Entity], by_unit: Mapping[str, Findings], keys: set[str]) -> list[Entity]:
-    """A table whose only files cannot be read just now, as while they are written, stays as it was."""
-    return [
-        entity
-        for key, entity in known.items()
-        if key not in keys
-        and not entity.is_gone
-        and not any(entity.first_file == each.path for each in by_unit[entity.unit].actions)
-    ]
-
-
-def _named(zone: Zone, new: list[Found], keep: set[str]) -> dict[str, Entity]:
-    """What takes the name of an entity without files takes its place, with its owner and history."""
-    if not new:
-        return {}
-    taken, vacant = set[str](), {}
-    for pk, key, name, user_name, *lost in zone.entities.values_list(
-        "pk", "key", "found_name", "user_name", "is_gone", "is_missing"
-    ):
-        taken.add(user_name)
-        if any(lost) and key not in keep:
-            vacant[name] = pk
+def _settle_unmatched(zone: Zone, entities: list[Entity], by_unit: Mapping[str, Findings]) -> int:
+    gone = []
+    for entity in entities:
+        found = by_unit[entity.unit]
+        is_alone = not entity.is_fileset and not found.tables
+        # A table whose files cannot be read just now, as while they are written, stays as it was.
+        if entity.first_file in found.unread_files or (is_alone and found.unread_files):
+            continue
+        if is_alone and is_missed(zone, entity):
+            Entity.objects.filter(pk=entity.pk).update(is_missing=True)
         else:
-            taken.add(name)
-    names = name_all(new, taken)
-    heirs = {
-        each.found_name: each for each in zone.entities.filter(pk__any=filter(None, map(vacant.get, names)))
-    }
-    return {
-        each.key: heirs.get(name) or Entity(found_name=name) for each, name in zip(new, names, strict=True)
-    }
+            gone.append(entity)
+    return drop(gone)
 
 
-def _filled(entity: Entity, asset: Asset, unit: str, found: Found) -> Entity:
+def _needs_name(entity: Entity, unit: str, found: Found) -> bool:
+    """SQL names a table, so its name stays until it moves, or was a part and becomes the whole."""
+    is_whole_now = entity.key != found.key and found.key == unit and entity.found_name not in found.names
+    return not entity.pk or entity.is_gone or entity.unit != unit or is_whole_now
+
+
+def _name(zone: Zone, pairs: list[tuple[Entity, Found]]) -> None:
+    if not pairs:
+        return
+    renamed, taken, slots = {entity.pk for entity, _ in pairs}, set[str](), set[str]()
+    for pk, slot, name, user_name, is_gone in zone.entities.values_list(
+        "pk", "slot", "found_name", "user_name", "is_gone"
+    ):
+        slots.add(slot)
+        taken.update([user_name] if is_gone or pk in renamed else [user_name, name])
+    nameless = []
+    for entity, found in pairs:
+        if entity.found_name in found.names and entity.found_name not in taken:
+            taken.add(entity.found_name)
+        else:
+            nameless.append((entity, found))
+    for (entity, _), name in zip(nameless, name_all([found for _, found in nameless], taken), strict=True):
+        entity.found_name, entity.slot = name, entity.slot or free_name([name], slots)
+        slots.add(entity.slot)
+
+
+def _fill(entity: Entity, asset: Asset, unit: str, found: Found) -> None:
     entity.zone, entity.asset, entity.unit, entity.key = asset.zone, asset, unit, found.key
     entity.path, entity.first_file, entity.format = found.path, found.files[0].path, found.format
     entity.file_count, entity.size = len(found.files), found.size
@@ -96,4 +114,3 @@ def _filled(entity: Entity, asset: Asset, unit: str, found: Found) -> Entity:
     else:
         entity.found_schema, entity.partitions, entity.notes, entity.obstacles = [], [], [], []
         entity.user_schema, entity.is_compatible, entity.external_options = None, None, ""
-    return entity

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from django.utils import timezone
@@ -29,9 +29,8 @@ _MOST_NOTES = 20
 
 def context_of(asset: Asset) -> Context:
     zone = asset.zone
-    known = set(zone.entities.filter(is_gone=False).values_list("key", flat=True))
     root = Path(zone.lake.source.path)
-    return Context(root, zone.path, zone.resource_id, asset.effective_settings, zone.is_curated, known)
+    return Context(root, zone.path, zone.resource_id, asset.effective_settings, zone.is_curated)
 
 
 def discover_asset(context: JobContext) -> Iterator[None]:
@@ -84,9 +83,8 @@ def _settle_vanished(context: JobContext, asset: Asset, walk: Walk, present: set
         )
     )
     vanished = [each for each in live if has_vanished(each.unit)]
-    missing = [each for each in vanished if recording.is_missed(asset.zone, each)]
-    Entity.objects.filter(pk__any=[each.pk for each in missing]).update(is_missing=True)
-    gone = list(set(vanished) - set(missing))
+    Entity.objects.filter(pk__any=[each.pk for each in vanished]).update(is_missing=True)
+    gone = [each for each in vanished if not recording.is_missed(asset.zone, each)]
     if not holds_deletions(context, len(gone), len(live), f"tables and filesets of {asset.zone.label}"):
         context.counts["deleted"] += recording.drop(gone)
 
@@ -112,7 +110,7 @@ def _store(context: JobContext, asset: Asset, batch: list[tuple[Unit, str, Findi
 
 def _mark_for(found: Findings, fingerprint: str) -> str:
     """Making a file readable changes neither its size nor its time, so its unit is read again."""
-    return "" if found.has_unread_files else fingerprint
+    return "" if found.was_refused else fingerprint
 
 
 def _finish(context: JobContext, asset: Asset, walk: Walk) -> None:
@@ -128,13 +126,13 @@ def _finish(context: JobContext, asset: Asset, walk: Walk) -> None:
 
 
 def _of_entities(asset: Asset) -> Iterator[findings.Action]:
-    live = asset.entities.filter(is_gone=False)
+    live = asset.entities.filter(is_gone=False, zone__type=Zone.Type.CURATED)
     for entity in live.filter(is_missing=True):
         remedy = "Bring them back. If they are gone for good, forget it on the Files tab of its page."
         yield findings.Action(
             findings.MISSING_DATA, entity.path, f"{entity.name} has lost its files.", remedy
         )
-    for entity in live.filter(is_missing=False, user_schema__isnull=False, zone__type=Zone.Type.CURATED):
+    for entity in live.filter(is_missing=False, user_schema__isnull=False):
         if causes := drift_of(entity):
             yield findings.Action(
                 findings.INCOMPATIBLE_SCHEMA,
@@ -145,4 +143,6 @@ def _of_entities(asset: Asset) -> Iterator[findings.Action]:
 
 
 def drift_of(entity: Entity) -> list[str]:
-    return list(drift(entity.schema, fields_in(entity.found_schema))) if entity.user_schema else []
+    renames = entity.renames
+    managed = tuple(replace(each, name=renames.get(each.name, each.name)) for each in entity.schema)
+    return list(drift(managed, fields_in(entity.found_schema))) if entity.user_schema else []

@@ -8,6 +8,7 @@ from catalog_app.discovery import external_table, opening
 from catalog_app.discovery.grouping import discover_unit
 from catalog_app.entries.models import Entry
 from catalog_app.lakes.folders import walk_of
+from catalog_app.lakes.identity import matched
 from catalog_app.lakes.models import Entity
 from catalog_app.lakes.surveying import context_of
 from portal.errors import PortalError
@@ -39,14 +40,15 @@ def open_table(connection: "DuckDBPyConnection", entity: Entity) -> Iterator["Du
     context = context_of(entity.asset)
     for unit in walk_of(entity.asset).units(only=entity.unit):
         found = discover_unit(unit, context)
-        for table in (each for each in found.tables if each.key == entity.key):
-            if strays := len(unit.files) - sum(len(each.files) for each in [*found.tables, *found.filesets]):
+        for place in matched([entity], [(unit.path, each) for each in found.tables]):
+            if found.unread_files:
                 raise PortalError(
-                    f"{strays:,} of the files of {entity.name} cannot be read.",
-                    detail=found.actions[0].message,
+                    f"Not all files of {entity.name} can be read.", detail=found.actions[0].message
                 )
             schema = entity.schema if entity.user_schema else None
-            with opening.opened(connection, context.root, table, schema) as rows:
+            with opening.opened(
+                connection, context.root, found.tables[place], schema, entity.renames
+            ) as rows:
                 yield rows
             return
     raise PortalError(f"The files of {entity.name} are gone, or cannot be read.")

@@ -72,7 +72,7 @@ def _store(context: JobContext, zone: Zone, replies: dict[str, Json]) -> None:
     known = {each.found_name: each for each in zone.entities.filter(found_name__in=replies)}
     assets, pairs = dict(zone.assets.values_list("resource_id", "pk")), []
     for name, reply in replies.items():
-        entity = known.setdefault(name, Entity(found_name=name))
+        entity = known.setdefault(name, Entity(slot=name, found_name=name))
         vars(entity).update(wire.entity(reply), key=context.payload["versions"][name])
         entity.zone, entity.asset_id = zone, assets.get(reply.get("asset", ""))
         if entity.format != IN_BIGQUERY:

@@ -150,6 +150,46 @@ def test_a_table_keeps_its_owner_through_strays_damage_and_another_format(run, r
     )
 
 
+def test_a_table_stays_with_its_own_files_as_others_come_and_go_and_its_folder_moves(run, root):
+    run({"z/x/customers.csv": CSV})
+    pk = entity("x").entry_id
+    run({"z/x/orders_1.csv": "n,total\n5,6\n", "z/x/orders_2.csv": "n,total\n5,6\n"})
+    assert (entity("x").entry_id, rows_of("x"), len(tables())) == (pk, [(1, "a")], 2)
+    (root / "z/x/orders_1.csv").unlink(), (root / "z/x/orders_2.csv").unlink()
+    run()
+    (root / "z/x").rename(root / "z/people")
+    run()
+    assert (tables(), entity("people").entry_id) == (["lake.z.people"], pk)
+
+
+def test_an_unrelated_table_inherits_nothing_with_the_name_of_one_that_is_gone(run, root):
+    run({"z/crm/export/1.csv": CSV})
+    edit_owner("lake.z.export", team="sales")
+    shutil.rmtree(root / "z/crm")
+    run({"z/hr/export/1.csv": "emp,salary\n1,2\n"})
+    assert entity("export").entry.team is None
+    run({"z/crm/export/1.csv": CSV})
+    assert entity("crm_export").entry.team.name == "sales"
+
+
+def test_a_column_that_the_files_replace_is_not_read_in_place_of_the_one_that_was_set(run):
+    run({"z/t/1.csv": CSV})
+    changes.manage_entity(entity("t"), {"schema": "id INT64\nname STRING"}, actor=None)
+    run({"z/t/1.csv": "id,phone\n1,555-1\n"})
+    assert rows_of("t") == [(1, None)]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("notes.txt", "missing_data"), ("2.parquet", "invalid_data_format")]
+)
+def test_a_curated_table_stays_while_only_a_note_or_a_half_written_file_is_left(run, root, name, kind):
+    run({"z/t/1.parquet": ROWS})
+    command("zone", "set", "lake.z", "--type", "curated")
+    (root / "z/t/1.parquet").unlink()
+    run({f"z/t/{name}": "PAR1"})
+    assert (entity("t").entry.kind, kind in kinds()) == ("table", True)
+
+
 def test_a_name_and_a_schema_that_a_person_set_survive(run, api):
     run({"z/t/1.csv": "1,2\n", "z/other.csv": CSV})
     pk, steward = entity("t").entry_id, api("steward")
@@ -253,9 +293,9 @@ def test_a_mass_deletion_waits_for_an_admin(run, root):
 
 
 def test_an_asset_overrides_its_zones_settings_and_keeps_its_entries(run, api):
-    run({"z/a/t/1.csv": CSV, "z/b/1.csv": CSV, "z/tmp/1.csv": CSV, "y/1.csv": CSV})
+    run({"z/a/t/1.csv": CSV, "z/b/1.csv": CSV, "z/a/tmp/1.csv": CSV, "y/1.csv": CSV})
     pk = entry("lake.z.t").pk
-    command("zone", "set", "lake.z", "--no-infer-types", "--exclude", "tmp")
+    command("zone", "set", "lake.z", "--no-infer-types", "--exclude", "a/tmp/*")
     command("zone", "set", "lake.z", "--asset", "a/", "--infer-types")
     run()
     assert (rows_of("t"), rows_of("b"), entry("lake.z.t").pk, "lake.z.tmp" in tables()) == (
@@ -359,3 +399,11 @@ def test_a_restricted_zone_shows_nowhere(run, api, pages):
         assert "classified" not in api("steward").get(f"/api/v1/{name}").content.decode()
     assert "classified" not in text_of(pages("steward").get("/lakes"))
     assert pages("steward").get(Zone.objects.get(path="classified").get_absolute_url()).status_code == 404
+
+
+def test_many_tables_that_move_at_once_stay_the_same_entries(run, root):
+    run({f"z/old/t{number}/1.csv": CSV for number in range(12)})
+    before = set(Entity.objects.values_list("entry", "found_name"))
+    (root / "z/old").rename(root / "z/new")
+    run()
+    assert (set(Entity.objects.values_list("entry", "found_name")), run().held_deletions) == (before, 0)

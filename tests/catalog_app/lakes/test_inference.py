@@ -84,6 +84,10 @@ def test_ambiguous_dates_stay_text_and_say_so_until_their_order_is_set(tmp_path)
     [
         ("1,2\n3,4\n", "", "column_1 INT64, column_2 INT64"),
         ("a,A,\n1,2,3\n", "", "a INT64, A_2 INT64, column_3 INT64"),
+        ("land,code,2025,2024\nx,y,1,2\n", "", "land STRING, code STRING, 2025 INT64, 2024 INT64"),
+        ("Ada,1990\nBo,1985\n", "", "column_1 STRING, column_2 INT64"),
+        ("Customers, March 2024\nname,qty\nx,1\n", "", "name STRING, qty INT64"),
+        ("Customers\n\nname\nAda\nBo\n", "", "name STRING"),
         ("a,b\nc,d\n", "--header-rows 0", "column_1 STRING, column_2 STRING"),
         ("x,y\na,b\n1,2\n", "--header-rows 2", "a INT64, b INT64"),
         ("a:b,c\n1:2,3\n", "--delimiter :", "a INT64, b,c FLOAT64"),
@@ -99,6 +103,13 @@ def test_the_end_of_a_large_file_is_sampled_and_a_value_that_does_not_fit_is_an_
     many = "1,1\n" * 300_000
     assert columns_of(table_of(tmp_path, f"a,b\n{many}1,1.5\n{many}x,1\n")) == "a STRING, b INT64"
     with pytest.raises(Exception, match="b is INT64, and has a fraction"):
+        rows_in(tmp_path)
+
+
+def test_a_fraction_outside_the_sample_of_a_json_file_is_never_rounded(tmp_path):
+    many = '{"n": 1}\n' * 150_000
+    assert columns_of(table_of(tmp_path, many + '{"n": 1.5}\n' + many, name="t.jsonl")) == "n INT64"
+    with pytest.raises(Exception, match="has a fraction"):
         rows_in(tmp_path)
 
 

@@ -37,6 +37,31 @@ def test_loose_files_in_the_root_are_a_table_each(tmp_path):
     assert {"orders_2026", "staff", "stock"} < tables_in(found).keys()
 
 
+@pytest.mark.parametrize(
+    ("files", "count"),
+    [
+        ({"data_2023.csv": CSV, "data_2024.csv": "x\n1\n"}, 2),
+        ({"2024-01.csv": CSV, "2024-02.csv": "x\n1\n"}, 2),
+        ({"2024-01.csv": CSV, "2024-02.csv": CSV}, 1),
+        ({f"{'a1' * 16}-0.parquet": ROWS, f"{'b2' * 16}-0.parquet": ROWS}, 1),
+    ],
+)
+def test_files_in_the_root_that_are_named_by_a_writer_or_a_month_are_one_table_if_alike(
+    tmp_path, files, count
+):
+    found = discovered(write(tmp_path, files))
+    assert (len(found["tables"]), found["actions"]) == (count, [])
+
+
+def test_the_ddl_leaves_the_files_of_other_tables_out(tmp_path):
+    write(
+        tmp_path,
+        dict.fromkeys(["t/y=1/a.parquet", "t/old/a.parquet", "u/a.parquet", "u/_tmp/a.parquet"], ROWS),
+    )
+    ddl = {each["name"]: each["bigquery"]["ddl"] for each in discovered(tmp_path)["tables"]}
+    assert "['gs://BUCKET/t/y=*.parquet']" in ddl["t"] and "['gs://BUCKET/u/a.parquet']" in ddl["u"]
+
+
 def test_a_table_is_rooted_above_its_partition_folders(tmp_path):
     folders = ["year=2025/month=12/day=2025-12-01", "year=2026/month=01/day=__HIVE_DEFAULT_PARTITION__"]
     [table] = discovered(write(tmp_path, {f"shop/orders/{each}/part-0.parquet": ROWS for each in folders}))[
