@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import io
 import os
 import signal
 import sys
@@ -54,6 +55,8 @@ def become_pytest(arguments: list[str]) -> None:
 
 
 def _run_on_files(arguments: list[str]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         importlib.import_module(_COMMANDS_ON_FILES[arguments[0]]).main(arguments[1:])
     except (PortalError, BrokenPipeError):

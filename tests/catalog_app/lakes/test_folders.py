@@ -407,3 +407,12 @@ def test_many_tables_that_move_at_once_stay_the_same_entries(run, root):
     (root / "z/old").rename(root / "z/new")
     run()
     assert (set(Entity.objects.values_list("entry", "found_name")), run().held_deletions) == (before, 0)
+
+
+def test_owners_of_zones_and_tables_go_through_export_and_apply(run, tmp_path):
+    run({"z/t.csv": CSV, "z/u.csv": CSV})
+    edit_owner("lake.z", team="sales"), edit_owner("lake.z.t", team="people")
+    command("export", tmp_path / "metadata")
+    edit_owner("lake.z", team="other"), edit_owner("lake.z.t", team="other")
+    command("apply", tmp_path / "metadata")
+    assert (team_of("lake.z.t"), team_of("lake.z.u")) == ("people", "sales")

@@ -183,7 +183,7 @@ def test_actions(tmp_path, zone, files, kind):
         ("bad.parquet", "PAR1 and no more", "cut short"),
         ("bad.orc", "ORC", "cut short"),
         ("bad.avro", b"Obj\x01\xff", "damaged"),
-        ("bad.csv.gz", gzip.compress(CSV.encode())[:-12], "cut short"),
+        ("bad.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:-12], "cut short"),
         ("bad.csv", "", "is empty"),
         ("bad.csv", 'id,name\n1,"open\n', "never closed"),
         ("bad.csv", b"\x00\x01\x02\x03\x04\x05" * 9, "not text"),
