@@ -24,6 +24,7 @@ PAGES = """
     /glossary /glossary/terms/{term} /glossary/terms/{term}?tab=history /glossary/proposals /search?q=word
     /glossary/links/suggested /glossary/{glossary}/export /api/v1/terms /api/v1/term-links
     /api/v1/term-proposals /api/v1/glossary-categories /api/v1/terms/{term}/history
+    /lakes /api/v1/lakes /api/v1/zones /api/v1/lake-entities /api/v1/lake-actions
 """
 
 
@@ -38,6 +39,8 @@ def test_no_list_queries_once_for_each_row(estate, pages, person):
             estate.add_table(f"acme.sales.t{n}", columns=["sku"])
             estate.add_table(f"acme.d{n}.orders", labels={"owner": f"team{n}"})
             estate.add_table(f"acme.d{n}.unowned")
+            zone = estate.add_zone(estate.add_lake(f"lake{n}"), "zone")
+            estate.add_action(estate.add_asset(zone, "asset"), "1"), estate.add_entity(zone, f"found{n}")
         sync()
         for n in numbers:
             confirm(join(f"team{n}", "admin"), [entry(f"acme.d{n}.orders").pk], actor=admin)

@@ -189,7 +189,8 @@ def test_no_page_is_wider_than_a_phone_and_the_owner_is_on_the_first_screen(open
 def test_the_api_docs_page_lists_the_routes(open_page):
     page = open_page()
     page.goto("/api/v1/docs")
-    expect(page.locator('[data-path="/api/v1/owner"]')).to_be_visible()
+    # The page draws only the routes that are near the window.
+    eventually(lambda: page.mouse.wheel(0, 400) or page.locator('[data-path="/api/v1/owner"]').count(), 30)
 
 
 def test_type_ahead_leads_to_a_table_and_a_question_to_its_owner(open_page):
@@ -279,6 +280,7 @@ def test_a_term_is_proposed_approved_and_linked_and_its_synonym_finds_the_table(
     steward.goto("/search?q=dim_customers")
     steward.locator(".hit-name").first.click()
     steward.get_by_role("link", name="Link a term to segment").click()
+    expect(steward.get_by_role("combobox", name="Term to link")).to_be_focused()
     steward.keyboard.type("laps")
     steward.get_by_role("option", name="Lapsing customer").click()
     expect(steward.get_by_text("Linked Lapsing customer to")).to_be_visible()

@@ -29,11 +29,9 @@ def test_up_serves_refuses_a_second_up_and_leaves_nothing_behind(portal):
     assert "The catalog is empty" in requests.Session().get(portal.link).text
     started = " ".join(" ".join(process.cmdline()) for process in portal.processes())
     assert all(word in started for word in ("postgres", "gunicorn", "celery", "worker", "beat"))
+    ours = {process.pid for process in portal.processes()}
     listening = {
-        each.laddr.ip
-        for process in portal.processes()
-        for each in process.net_connections()
-        if each.status == "LISTEN"
+        each.laddr.ip for each in psutil.net_connections() if each.status == "LISTEN" and each.pid in ours
     }
     assert listening == {"127.0.0.1"}
     assert psutil.Process(portal.pid_of("postgres")).uids().effective != 0

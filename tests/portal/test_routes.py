@@ -381,7 +381,7 @@ def test_a_restricted_scope_shows_on_no_route(address, pages, scope):
 
     # A dataset's restriction leaves the name of its source, and of the project's groups and types, in view.
     of_source = {name for name in everywhere if re.search("source|sync-run|group|-type-|add-entry", name)}
-    # A glossary's key has the name of its project.
+    # A glossary's key and a lake have the name of their project.
     keyed = (
         "glossary add-glossary glossary-imports term api-glossary-list api-glossary-detail api-category-list"
     )
@@ -391,6 +391,7 @@ def test_a_restricted_scope_shows_on_no_route(address, pages, scope):
         "api-term-list",
         "api-term-detail",
         "api-term-restore",
+        *("lakes", "api-lake-list", "api-lake-detail"),
     } & everywhere
     assert showing(pages("steward")) == (set() if scope.startswith("source") else of_source)
     command("user", "set", "steward", "--group", "insiders")

@@ -35,10 +35,12 @@ def undo_import(file: GlossaryImport, *, actor: User | None) -> GlossaryImport:
     in_use = _in_use([*made, *approved], file, [each["link"] for each in link_states])
     since = records.filter(context__has_key="version", subject_type=Term._meta.label_lower)
     versions = dict(since.values_list("subject_id", "context__version"))
-    stay_approved = {node for node in approved if node in in_use or node.version != versions[node.pk]}
-    kept = {node for node, after in made.items() if node in in_use or differences(after, editor.values(node))}
-    kept |= {
-        node for node in made.keys() & changed.keys() if node.version != versions.get(node.pk, node.version)
+    edited = {node for node in changed if isinstance(node, Term) and node.version != versions[node.pk]}
+    stay_approved = {node for node in approved if node in in_use or node in edited}
+    kept = {
+        node
+        for node, after in made.items()
+        if node in in_use or (node in edited if node in changed else differences(after, editor.values(node)))
     }
     _undo_links(editor, link_states)
     left = [f"{node.name} stays approved, because it has changed or is in use." for node in stay_approved]

@@ -37,15 +37,15 @@ def term_page(request: PageRequest, pk: int) -> HttpResponse:
     wording, values = Wording(workspace, term.glossary, user), workspace.values(term)
     wording.prepare([values])
     links, history = links_of_term(term, user), history_of(term, user)
-    tabs = [
-        {"key": "links", "label": "Used in", "count": links.count()},
-        {"key": "history", "label": "History", "count": history.count()},
-    ]
     tab, may_link = (
         "history" if request.GET.get("tab") == "history" or term.deleted_at else "links",
         maintains_anything(user),
     )
     page = page_of(request, links if tab == "links" else history)
+    tabs = [
+        {"key": key, "label": label, "count": page.paginator.count if key == tab else rows.count()}
+        for key, label, rows in (("links", "Used in", links), ("history", "History", history))
+    ]
     context: dict[str, Any] = {
         "term": term,
         "above": workspace.ancestry(term.category_id),
@@ -64,6 +64,8 @@ def term_page(request: PageRequest, pk: int) -> HttpResponse:
     if tab == "history":
         context["events"] = events_for(page, wording)
     else:
+        for link in page:
+            link.term = term
         context["rows"] = link_rows(page, user)
         context["suggested_links"] = (
             suggested_links(user, term=term, most=_SUGGESTIONS_SHOWN) if may_link else []

@@ -17,6 +17,7 @@ from catalog_app.glossary.models import Category, Glossary, GlossaryImport, Prop
 from portal.as_code.kinds import apply_files
 from portal.audit.models import AuditRecord
 from portal.errors import PortalError
+from portal.management.commands import demo
 from tests.catalog_app.glossary.helpers import (
     add,
     change,
@@ -376,8 +377,7 @@ def test_yaml_mistakes_are_reported_by_line(tmp_path):
 
 def test_the_demo_has_terms_links_and_an_open_proposal():
     example = ROOT / "examples/retail"
-    for line in (example / "commands.txt").read_text().splitlines()[1:]:
-        command(*(word.replace("$EXAMPLE", str(example)) for word in line.split()))
+    demo.Command(stdout=io.StringIO()).prepare()
     assert (len(names()), Proposal.objects.open().count()) == (25, 1)
     assert sum(bool(targets(name)) for name in names()) >= 20
     assert command("apply", example / "metadata") == "No changes.\n"
