@@ -30,7 +30,7 @@ def test_a_missing_or_broken_key_file_gets_the_remedy(google, db, monkeypatch, t
     monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(key_file))
     # Treats the stand-in as Google, so credentials are needed and a slip still reaches only the stand-in.
     monkeypatch.setattr(clients, "is_loopback", lambda endpoint: False)
-    clients._catalog_client.cache_clear()
+    clients._built.cache_clear()
 
     problem = sync().problems.get()
 
