@@ -49,17 +49,22 @@ def plan_discovery(context: JobContext) -> Iterator[None]:
         if context.run.full:
             Survey.objects.filter(asset__zone__lake=lake).update(fingerprint="")
         for asset in Asset.objects.filter(zone__lake=lake).select_related("zone"):
-            settings, is_waiting = asset.effective_settings, asset.next_run_at and asset.next_run_at > now
-            if settings.enabled and not (is_waiting and context.run.started_by == BY_SCHEDULE):
-                context.spawn(ASSET_JOB, asset=asset.pk)
-            elif settings.enabled:
-                continue
-            else:
-                # Nothing would ever clear them.
-                asset.actions.all().delete()
-            asset.next_run_at = settings.next_run(now) if settings.enabled else None
-            asset.save(update_fields=["next_run_at"])
+            _plan_asset(context, asset, now)
     yield
+
+
+def _plan_asset(context: JobContext, asset: Asset, now: datetime) -> None:
+    settings = asset.effective_settings
+    if not settings.enabled:
+        # Nothing would ever clear them.
+        asset.actions.all().delete()
+        asset.next_run_at = None
+    elif context.run.started_by == BY_SCHEDULE and asset.next_run_at and asset.next_run_at > now:
+        return
+    else:
+        context.spawn(ASSET_JOB, asset=asset.pk)
+        asset.next_run_at = settings.next_run(now)
+    asset.save(update_fields=["next_run_at"])
 
 
 def _folders_with_zones(context: JobContext, root: Path) -> list[str]:
