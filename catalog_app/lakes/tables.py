@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from catalog_app.discovery import external_table, opening
 from catalog_app.discovery.grouping import discover_unit
+from catalog_app.discovery.walking import lies_in, shown
 from catalog_app.entries.models import Entry
 from catalog_app.lakes.folders import walk_of
 from catalog_app.lakes.identity import matched
@@ -37,14 +38,14 @@ def open_table(connection: "DuckDBPyConnection", entity: Entity) -> Iterator["Du
     """With the files that are there now. One that cannot be read is an error, and is never left out."""
     if entity.asset is None or not entity.zone.is_folder or entity.is_fileset:
         raise PortalError(f"{entity.name} is no table in a folder.")
-    context = context_of(entity.asset)
-    for unit in walk_of(entity.asset).units(only=entity.unit):
+    context, walk = context_of(entity.asset), walk_of(entity.asset)
+    for unit in walk.units(only=entity.unit):
         found = discover_unit(unit, context)
         for place in matched([entity], [(unit.path, each) for each in found.tables]):
-            if found.unread_files:
-                raise PortalError(
-                    f"Not all files of {entity.name} can be read.", detail=found.actions[0].message
-                )
+            unlisted = [each for each in walk.unread_folders if lies_in(each, unit.path)]
+            if found.unread_files or unlisted:
+                cause = f"{shown(unlisted[0])} cannot be listed." if unlisted else found.actions[0].message
+                raise PortalError(f"Not all files of {entity.name} can be read.", detail=cause)
             schema = entity.schema if entity.user_schema else None
             with opening.opened(
                 connection, context.root, found.tables[place], schema, entity.renames

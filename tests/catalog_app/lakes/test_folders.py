@@ -279,8 +279,12 @@ def test_a_folder_that_cannot_be_read_deletes_nothing(run, monkeypatch):
         patch.setattr(os, "scandir", refusing)
         run()
     assert (len(tables()), set(kinds())) == (3, {"unauthorized_resource"})
-    run()
+    run({"z/u/day=3/1.csv": CSV})
     assert kinds() == []
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    with pytest.raises(PortalError, match=r"z/u/day=\d cannot be listed"):
+        rows_of("u")
 
 
 def test_a_mass_deletion_waits_for_an_admin(run, root):
