@@ -343,6 +343,25 @@ def test_a_new_terms_entry_may_come_late(orders, estate, google):
     assert overview_in(estate, f"{GLOSSARY}/terms/rebate") == "<p>More</p>"
 
 
+def test_a_term_whose_overview_was_refused_can_still_be_deleted_there(orders, estate, google):
+    google.inject("UpdateEntry", status=403)
+    add("Rebate", overview="More")
+    deliver()
+    assert (waiting(), f"{GLOSSARY}/terms/rebate" in estate.glossaries) == (["refused"], True)
+    nodes.delete_node(term("Rebate"), actor=None)
+    send()
+    assert f"{GLOSSARY}/terms/rebate" not in estate.glossaries
+
+
+def test_a_term_that_may_not_be_deleted_keeps_its_links_there(orders, estate, google):
+    link("Refund", "acme.sales.orders")
+    send()
+    google.inject("DeleteGlossaryTerm", status=403)
+    nodes.delete_node(term("Refund"), actor=None)
+    deliver()
+    assert (waiting(), len(estate.links)) == (["refused"], 1)
+
+
 @pytest.mark.django_db(transaction=True)
 def test_an_edit_during_a_write_follows_it(orders, estate, google):
     change("Refund", definition="First")
