@@ -36,6 +36,9 @@ def main() -> None:
     # Never real servers, and never Google.
     for name in ("DATABASE_URL", "REDIS_URL"):
         os.environ.pop(name, None)
+    # As `./run` does: without bytecode, each command would compile the portal again.
+    if os.environ.pop("PYTHONDONTWRITEBYTECODE", ""):
+        os.environ.setdefault("PYTHONPYCACHEPREFIX", str(Path(sys.prefix, "bytecode")))
     os.environ.update(NO_GCE_CHECK="true", PORTAL_GOOGLE_ENDPOINT="http://127.0.0.1:0")
     report = Report()
     print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}")
