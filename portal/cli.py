@@ -1,16 +1,19 @@
 """The entry point behind `./run`, `manage.py` and `portal`."""
 
 import contextlib
+import functools
 import importlib
 import io
 import os
 import signal
 import sys
 import traceback
+from argparse import ArgumentParser
 from types import FrameType
 
 from portal.errors import PortalError
 from portal.home import ASSETS, current_home, default_home
+from portal.terminal import printable
 
 # Django's own commands that open the database. The portal's commands see to that themselves.
 _DJANGO_DATABASE_COMMANDS = {
@@ -25,8 +28,13 @@ _DJANGO_DATABASE_COMMANDS = {
     "showmigrations",
     "sqlmigrate",
 }
-# They need no database, and start sooner without Django. Each module has a `main`.
-_COMMANDS_ON_FILES = {"discover": "catalog_app.discovery.command"}
+# They need no database, or not always, and start sooner without Django. See commands.EarlyCommand.
+_COMMANDS_ON_FILES = {
+    "discover": "catalog_app.discovery.command",
+    "scan": "quality_app.commands.scan",
+    "profile": "quality_app.commands.profile",
+    "gate": "quality_app.commands.gate",
+}
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -40,7 +48,7 @@ def main() -> None:
         else:
             _run_django_command(arguments)
     except PortalError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
@@ -58,35 +66,52 @@ def _run_on_files(arguments: list[str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        importlib.import_module(_COMMANDS_ON_FILES[arguments[0]]).main(arguments[1:])
-    except (PortalError, BrokenPipeError):
+        module = importlib.import_module(_COMMANDS_ON_FILES[arguments[0]])
+        parser = ArgumentParser(f"portal {arguments[0]}", description=module.HELP)
+        module.add_arguments(parser)
+        _interrupt_on_signals()
+        sys.exit(module.run(vars(parser.parse_args(arguments[1:])), functools.partial(print, flush=True)))
+    except PortalError:
         raise
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(2)
     except Exception as error:
         # Python's own exit code for a crash is 1, which to a pipeline means bad data.
         traceback.print_exc()
         raise PortalError(f"The portal hit a fault of its own ({type(error).__name__}).") from error
 
 
-def _run_django_command(arguments: list[str]) -> None:
-    name = arguments[0] if arguments else "help"
-    if name == "demo" and not os.environ.get("PORTAL_HOME"):
-        os.environ["PORTAL_HOME"] = str(default_home("demo"))
+def start_django() -> None:
     # Child processes start in another folder.
     os.environ["PORTAL_HOME"] = str(current_home())
     if key_file := os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
         os.environ["GOOGLE_APPLICATION_CREDENTIALS"] = os.path.abspath(key_file)  # noqa: PTH100
     os.environ["DJANGO_SETTINGS_MODULE"] = "portal.settings"
+
+    import django
+
+    django.setup()
+
+
+def _interrupt_on_signals() -> None:
     for number in _STOP_SIGNALS:
         # Under nohup a hang-up stays ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt_once)
 
-    import django
+
+def _run_django_command(arguments: list[str]) -> None:
+    name = arguments[0] if arguments else "help"
+    if name == "demo" and not os.environ.get("PORTAL_HOME"):
+        os.environ["PORTAL_HOME"] = str(default_home("demo"))
+    _interrupt_on_signals()
+    start_django()
+
     from django.core.management import execute_from_command_line, get_commands
 
     from portal.services.private import PrivateServices
 
-    django.setup()
     if name not in get_commands() and name not in {"help", "version", "--help", "-h", "--version"}:
         raise PortalError(f"There is no command {name!r}.", remedy="`portal help` lists them.")
     needs_services = name in _DJANGO_DATABASE_COMMANDS

@@ -1,9 +1,12 @@
 """What the portal's commands share."""
 
+import contextlib
+from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 from django.conf import settings
-from django.core.management.base import BaseCommand
+from django.core.management.base import BaseCommand, CommandParser
 from django.db import OperationalError, connections
 from rich.console import Console
 from rich.table import Table
@@ -15,9 +18,39 @@ from portal.services.private import PrivateServices
 from portal.terminal import printable
 
 
-class DatabaseCommand(BaseCommand):
+@contextlib.contextmanager
+def open_database() -> Iterator[None]:
     """Uses the running services, or starts and stops them itself."""
+    with PrivateServices(settings.PORTAL_HOME):
+        try:
+            migrate(shared_too=False)
+            yield
+        except OperationalError as error:
+            raise database_unavailable(error) from error
+        finally:
+            connections.close_all()
 
+
+class EarlyCommand(BaseCommand):
+    """For `help` and call_command. portal.cli runs its module without starting Django."""
+
+    requires_system_checks: list[str] = []
+    # With HELP, add_arguments and run, which takes the options and a function that prints.
+    module: ModuleType
+
+    def create_parser(self, prog_name: str, subcommand: str, **options: Any) -> CommandParser:
+        self.help = self.module.HELP
+        return super().create_parser(prog_name, subcommand, **options)
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        self.module.add_arguments(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if code := self.module.run(options, self.stdout.write):
+            raise SystemExit(code)
+
+
+class DatabaseCommand(BaseCommand):
     requires_system_checks: list[str] = []
     suppressed_base_arguments = {
         "--force-color",
@@ -33,14 +66,8 @@ class DatabaseCommand(BaseCommand):
         # Bad arguments and --help should not wait for a database.
         self._called_from_command_line = True
         self.create_parser(argv[0], argv[1]).parse_args(argv[2:])
-        with PrivateServices(settings.PORTAL_HOME):
-            try:
-                migrate(shared_too=False)
-                super().run_from_argv(argv)
-            except OperationalError as error:
-                raise database_unavailable(error) from error
-            finally:
-                connections.close_all()
+        with open_database():
+            super().run_from_argv(argv)
 
     def say(self, text: str) -> None:
         self.stdout.write(printable(text))

@@ -18,10 +18,11 @@ from catalog_app.custom import entries as custom
 from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import EntryName
-from portal.as_code.kinds import Document, Kind, Outcome, check_keys, nearest
+from portal.as_code.kinds import Document, Kind, Outcome, check_keys
 from portal.as_code.yaml_files import Located, plain
 from portal.bulk import in_batches
 from portal.errors import PortalError
+from portal.spelling import nearest
 
 _ENTRIES_PER_FILE = 2000
 _BATCH = 400

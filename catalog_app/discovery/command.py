@@ -3,6 +3,7 @@
 import json
 import sys
 from argparse import ArgumentParser
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -28,10 +29,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_reading_options(parser)
 
 
-def main(arguments: list[str]) -> None:
-    parser = ArgumentParser("portal discover", description=HELP)
-    add_arguments(parser)
-    print(report(vars(parser.parse_args(arguments))))
+def run(options: dict[str, Any], say: Callable[[str], None]) -> int:
+    say(report(options))
+    return 0
 
 
 def report(options: dict[str, Any]) -> str:

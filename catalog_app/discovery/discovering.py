@@ -11,7 +11,8 @@ from catalog_app.discovery.findings import CSV, INVALID_FORMAT, JSON, Action, Fi
 from catalog_app.discovery.grouping import Context, discover_unit
 from catalog_app.discovery.naming import identifier
 from catalog_app.discovery.settings import Settings
-from catalog_app.discovery.walking import Unit, Walk
+from catalog_app.discovery.walking import Unit, Walk, shown
+from portal.errors import PortalError
 
 _ROWS_TRIED = 200
 
@@ -56,3 +57,39 @@ def discover_path(path: Path, settings: Settings, *, is_curated: bool = False) -
         found.actions += own.actions
     found.actions[:0] = walk.actions
     return found, walk.notes
+
+
+def table_at(path: Path, settings: Settings) -> tuple[opening.TableFiles, list[str]]:
+    """A file, or all that is in a folder, as one table. Also returns notes on what was passed over."""
+    try:
+        stat, whole = path.stat(), path.resolve()
+    except (OSError, ValueError) as error:
+        raise PortalError(
+            f"{shown(str(path))} cannot be read: {getattr(error, 'strerror', error)}."
+        ) from error
+    if not (path.is_file() or path.is_dir()):
+        raise PortalError(f"{path} is no file or folder.", remedy="Save what comes through a pipe first.")
+    root = whole.parent if path.is_file() else whole
+    walk = Walk(root, "", settings)
+    files = (
+        [File(whole.name, stat.st_size, stat.st_mtime_ns)]
+        if path.is_file()
+        else sorted(file for unit in walk.units() for file in unit.files)
+    )
+    found = discover_unit(Unit(root.name, files=files), Context(root, "", "data", settings))
+    if len(found.tables) > 1 and not (found.unread_files or walk.actions):
+        raise PortalError(
+            f"{path} holds {len(found.tables):,} tables.",
+            detail=found.actions[0].message,
+            remedy="Name one file, or a folder whose files are alike.",
+        )
+    for action in walk.actions + found.actions:
+        raise PortalError(action.message, remedy=action.remedy)
+    if not found.tables:
+        raise PortalError(
+            f"{path} holds no table.",
+            remedy="A table's files end in .csv, .tsv, .jsonl, .parquet, .avro or .orc.",
+        )
+    others = [file.path for each in found.filesets for file in each.files]
+    notes = [f"{len(others):,} files, such as {others[0]}, are no part of the table."] if others else []
+    return opening.TableFiles(root, found.tables[0]), walk.notes + notes + found.tables[0].notes

@@ -8,7 +8,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from catalog_app.discovery import readings
 from catalog_app.discovery.csv_files import is_blank, rows_in
@@ -60,6 +60,50 @@ def _duck_type(field: Field) -> str:
     return f"{inner}[]" if field.mode == REPEATED else inner
 
 
+class TableFiles(NamedTuple):
+    """`schema` is one that a person has set, and `renames` has the files' names of the CSV columns that it
+    calls otherwise."""
+
+    root: Path
+    table: Table
+    schema: Schema | None = None
+    renames: Mapping[str, str] | None = None
+
+    @property
+    def columns(self) -> Schema:
+        return (*(self.schema or self.table.schema), *self.table.partitions)
+
+
+class Reading(NamedTuple):
+    query: str
+    paths: list[Path]
+    has_copies: bool
+
+
+@contextlib.contextmanager
+def reading(files: TableFiles, *, most_rows: int | None = None) -> Iterator[Reading]:
+    """A file that DuckDB cannot read as it is gets a temporary copy, of at most `most_rows` if it is text.
+
+    A value that does not fit its column's type is an error when it is read, and never a NULL.
+    """
+    root, table, schema, renames = files
+    alike: dict[int, list[File]] = defaultdict(list)
+    for file, contents in zip(table.files, table.contents, strict=True):
+        alike[id(contents)].append(file)
+    with tempfile.TemporaryDirectory(prefix="portal-table-") as scratch:
+        copies, selects = (Path(scratch, str(number)) for number in itertools.count()), []
+        every_path: list[Path] = []
+        for contents in table.kinds:
+            paths = {file: _inside(root, file) for file in alike[id(contents)]}
+            if _needs_copy(contents):
+                paths = {
+                    file: _copied(path, next(copies), contents, most_rows) for file, path in paths.items()
+                }
+            selects.append(_select(table, schema or table.schema, renames or {}, contents, paths))
+            every_path += paths.values()
+        yield Reading(" UNION ALL BY NAME ".join(selects), every_path, any(map(_needs_copy, table.kinds)))
+
+
 @contextlib.contextmanager
 def opened(
     connection: "DuckDBPyConnection",
@@ -70,25 +114,13 @@ def opened(
     *,
     most_rows: int | None = None,
 ) -> Iterator["DuckDBPyRelation"]:
-    """Its columns, and then its partition keys. `schema` is one that a person has set, and `renames` has
-    the files' names of the CSV columns that it calls otherwise.
+    with reading(TableFiles(root, table, schema, renames), most_rows=most_rows) as read:
+        yield connection.sql(read.query)
 
-    A file that DuckDB cannot read as it is gets a temporary copy, of at most `most_rows` if it is text.
-    A value that does not fit its column's type is an error when it is read, and never a NULL.
-    """
-    alike: dict[int, list[File]] = defaultdict(list)
-    for file, contents in zip(table.files, table.contents, strict=True):
-        alike[id(contents)].append(file)
-    with tempfile.TemporaryDirectory(prefix="portal-table-") as scratch:
-        copies, selects = (Path(scratch, str(number)) for number in itertools.count()), []
-        for contents in table.kinds:
-            paths = {file: _inside(root, file) for file in alike[id(contents)]}
-            if _needs_copy(contents):
-                paths = {
-                    file: _copied(path, next(copies), contents, most_rows) for file, path in paths.items()
-                }
-            selects.append(_select(table, schema or table.schema, renames or {}, contents, paths))
-        yield connection.sql(" UNION ALL BY NAME ".join(selects))
+
+def as_pattern(path: Path) -> str:
+    """DuckDB takes a path for a glob."""
+    return re.sub(r"([*?\[])", r"[\1]", str(path))
 
 
 def _inside(root: Path, file: File) -> Path:
@@ -198,8 +230,7 @@ def _key_value(partition: tuple[str, str]) -> str:
 
 
 def _reader(schema: Schema, contents: Contents, paths: list[Path]) -> str:
-    # DuckDB takes a path for a glob.
-    listed = ", ".join(_literal(re.sub(r"([*?\[])", r"[\1]", str(path))) for path in paths)
+    listed = ", ".join(_literal(as_pattern(path)) for path in paths)
     shared = f"[{listed}], filename = '{_FILE}', hive_partitioning = false"
     if contents.format not in (CSV, JSON):
         return f"read_parquet({shared}, union_by_name = true)"

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from catalog_app.discovery.readings import DAY_FIRST, MONTH_FIRST
+from portal.cron import checked_schedule, next_time
 from portal.errors import InvalidFields
 
 DEFAULT_SCHEDULE = "*/15 * * * *"
@@ -49,11 +49,7 @@ class Settings:
         return not self.include or any(map(_matcher(self.include).match, paths))
 
     def next_run(self, after: datetime) -> datetime:
-        from cronsim import CronSim
-
-        named = re.fullmatch(r"(?:CRON_)?TZ=(\S+)\s+(.*)", self.schedule)
-        zone, cron = named.groups() if named else ("UTC", self.schedule)
-        return next(CronSim(cron, after.astimezone(ZoneInfo(zone))))
+        return next_time(self.schedule, after)
 
 
 NAMES = [each.name for each in dataclasses.fields(Settings)]
@@ -96,15 +92,7 @@ def _checked(name: str, value: Any) -> Any:
     if name in ("include", "exclude"):
         return _checked_globs([each.strip() for each in value if each.strip()])
     if name == "schedule":
-        from cronsim import CronSimError
-
-        try:
-            Settings(schedule=" ".join(value[:200].split())).next_run(datetime.now().astimezone())
-        except (CronSimError, LookupError, StopIteration, OSError, ValueError) as error:
-            raise ValueError(
-                f"Give a cron schedule such as `0 * * * *`, or `CRON_TZ=Europe/Paris 0 6 * * *`. {error}"
-            ) from None
-        return " ".join(value[:200].split())
+        return checked_schedule(value)
     if name == "encoding":
         try:
             "a".encode(value)

@@ -15,8 +15,8 @@ from catalog_app.mirror.snapshots import SCHEMA
 from catalog_app.search.results import suggestions
 from catalog_app.search.words import folded, words_in
 from portal.accounts.models import User
-from portal.as_code.kinds import nearest
 from portal.errors import PortalError
+from portal.spelling import nearest
 
 _MOST_OPTIONS = 10
 _MOST_PARTS = 8

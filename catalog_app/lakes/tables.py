@@ -1,12 +1,13 @@
 """A discovered table, for those who want its rows or its DDL."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from catalog_app.discovery import external_table, opening
 from catalog_app.discovery.grouping import discover_unit
-from catalog_app.discovery.walking import lies_in, shown
+from catalog_app.discovery.walking import lies_in
 from catalog_app.entries.models import Entry
 from catalog_app.lakes.folders import walk_of
 from catalog_app.lakes.identity import matched
@@ -33,23 +34,23 @@ def ddl_of(entity: Entity) -> str:
     )
 
 
-@contextlib.contextmanager
-def open_table(connection: "DuckDBPyConnection", entity: Entity) -> Iterator["DuckDBPyRelation"]:
-    """With the files that are there now. One that cannot be read is an error, and is never left out."""
+def files_of(entity: Entity) -> opening.TableFiles:
+    """Those that are there now. One that cannot be read or does not fit is an error, never left out."""
     if entity.asset is None or not entity.zone.is_folder or entity.is_fileset:
         raise PortalError(f"{entity.name} is no table in a folder.")
-    context, walk = context_of(entity.asset), walk_of(entity.asset)
+    context, walk = dataclasses.replace(context_of(entity.asset), is_curated=False), walk_of(entity.asset)
     for unit in walk.units(only=entity.unit):
         found = discover_unit(unit, context)
+        causes = [each.message for each in walk.actions if lies_in(each.path, unit.path)]
+        if causes := causes + [each.message for each in found.actions]:
+            raise PortalError(f"Not all files of {entity.name} can be read.", detail=causes[0])
         for place in matched([entity], [(unit.path, each) for each in found.tables]):
-            unlisted = [each for each in walk.unread_folders if lies_in(each, unit.path)]
-            if found.unread_files or unlisted:
-                cause = f"{shown(unlisted[0])} cannot be listed." if unlisted else found.actions[0].message
-                raise PortalError(f"Not all files of {entity.name} can be read.", detail=cause)
             schema = entity.schema if entity.user_schema else None
-            with opening.opened(
-                connection, context.root, found.tables[place], schema, entity.renames
-            ) as rows:
-                yield rows
-            return
+            return opening.TableFiles(context.root, found.tables[place], schema, entity.renames)
     raise PortalError(f"The files of {entity.name} are gone, or cannot be read.")
+
+
+@contextlib.contextmanager
+def open_table(connection: "DuckDBPyConnection", entity: Entity) -> Iterator["DuckDBPyRelation"]:
+    with opening.opened(connection, *files_of(entity)) as rows:
+        yield rows

@@ -15,6 +15,7 @@ from django.db import transaction
 from portal.as_code.yaml_files import Located, as_yaml, read_documents
 from portal.errors import PortalError
 from portal.locks import Lock, hold_until_commit
+from portal.spelling import nearest
 
 Document = dict[str, Any]
 _MARK = "# Written by `portal export`. Edit it, then run `portal apply`.\n"
@@ -72,11 +73,6 @@ _kinds: dict[str, Kind] = {}
 
 def register_kind(kind: Kind) -> None:
     _kinds[kind.name] = kind
-
-
-def nearest(word: str, known: Collection[str]) -> str:
-    close = difflib.get_close_matches(word, list(known), 1)
-    return f"Did you mean {close[0]}?" if close else f"There are: {', '.join(sorted(known)[:20]) or 'none'}."
 
 
 def check_keys(document: Any, parent: Located, key: str, known: Collection[str]) -> Located:

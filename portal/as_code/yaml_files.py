@@ -127,7 +127,7 @@ def read_documents(path: Path, shown_as: str) -> list[Located]:
             cause = "this line or the one before has a no-break space"
         raise PortalError(f"{shown_as}, line {line}: This is not YAML: {cause}.") from error
     if not all(isinstance(each, Located) for each in documents):
-        raise PortalError(f"{shown_as}: A document must be a mapping that has a `kind`.")
+        raise PortalError(f"{shown_as}: A document must be a mapping, with keys such as `kind` or `rules`.")
     return documents
 
 

@@ -103,6 +103,8 @@ def _bigquery_client(endpoint: str, project: str, process_id: int) -> "BigQueryC
     return Client(project=project, **_options(endpoint))
 
 
-def bigquery_client(project: str) -> "BigQueryClient":
+def bigquery_client(project: str, endpoint: str | None = None) -> "BigQueryClient":
+    """With `endpoint`, which is empty for Google's own, it needs no settings."""
+    endpoint = settings.PORTAL_GOOGLE_ENDPOINT if endpoint is None else endpoint
     with _building:
-        return _bigquery_client(settings.PORTAL_GOOGLE_ENDPOINT, project, os.getpid())
+        return _bigquery_client(endpoint, project, os.getpid())

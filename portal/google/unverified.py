@@ -80,3 +80,25 @@ UNLISTED_GROUP_STATUSES = (400, 403, 404)
 # The pace at which lakes, zones, assets and actions are read, and at which their entities are.
 LAKE_READS_A_MINUTE = 200
 ENTITY_READS_A_MINUTE = 400
+
+# A rule's ignoreNull takes NULL rows out of the rows evaluated. Google also says that they count as passing.
+IGNORED_NULLS_ARE_EVALUATED = False
+
+# A regex rule passes a value that contains a match, and the whole value need not match.
+REGEX_MATCHES_A_PART = True
+
+# The pace at which scans are created and changed, for each project and region.
+SCAN_WRITES_A_MINUTE = 30
+
+# What the results export calls each kind of rule. Only "Range Check" is documented.
+EXPORTED_RULE_TYPES = {
+    "nonNullExpectation": "Null Check",
+    "rangeExpectation": "Range Check",
+    "setExpectation": "Set Check",
+    "regexExpectation": "Regex Check",
+    "uniquenessExpectation": "Uniqueness Check",
+    "rowConditionExpectation": "Row Condition Check",
+    "statisticRangeExpectation": "Statistic Range Check",
+    "tableConditionExpectation": "Table Condition Check",
+    "sqlAssertion": "SQL Assertion",
+}

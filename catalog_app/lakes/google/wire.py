@@ -116,11 +116,13 @@ def action(reply: Json) -> dict[str, Any]:
         for key in ("table", "expectedFormat", "newFormat")
         if detail.get(key)
     ]
+    issue = reply.get("issue", "")
     locations = reply.get("dataLocations") or detail.get("sampledDataLocations", [])
     fields = {
         "kind": kind,
         "path": ", ".join(locations[:_MOST_LOCATIONS]),
-        "message": " ".join([reply.get("issue", ""), *told]).strip() or "Dataplex gives no details.",
+        "message": " ".join([issue + "." * bool(told and issue[-1:].isalnum()), *told]).strip()
+        or "Dataplex gives no details.",
         "remedy": remedy,
     }
     return fields | ({"detected_at": at} if (at := read_time(reply, "detectTime")) else {})

@@ -283,7 +283,7 @@ def test_a_folder_that_cannot_be_read_deletes_nothing(run, monkeypatch):
     assert kinds() == []
 
     monkeypatch.setattr(os, "scandir", refusing)
-    with pytest.raises(PortalError, match=r"z/u/day=\d cannot be listed"):
+    with pytest.raises(PortalError, match=r"z/u/day=\d cannot be read"):
         rows_of("u")
 
 

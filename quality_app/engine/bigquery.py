@@ -1,0 +1,173 @@
+"""A table in BigQuery. Each query has a dry run first, and all of them share one cap on bytes."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
+
+from catalog_app.discovery.schema import NULLABLE, Field, Schema
+from portal.errors import PortalError
+from portal.google.errors import GoogleRefusal, explain
+from quality_app.engine.warehouse import QueryError
+from quality_app.specs.sql import DATA
+
+if TYPE_CHECKING:
+    from google.cloud.bigquery import Client
+
+DEFAULT_MOST_BYTES = 100 * 10**9
+QUERY_ROLES = "roles/bigquery.jobUser and roles/bigquery.dataViewer"
+STANDARD_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
+_CALL_SECONDS = 60
+# What BigQuery says of a query that fails on the data. The rest of its message may quote a cell.
+_KNOWN_CAUSES = re.compile(
+    r"division by zero|Bad \w+ value|Invalid (timestamp|date|time|datetime|NUMERIC)|\w+ overflow|"
+    r"Scalar subquery produced more than one element|Array index|Resources exceeded|"
+    r"Failed to parse input string|Cannot parse regular expression"
+)
+
+
+def table_id_of(written: str) -> tuple[str, str, str]:
+    plain = written.strip().replace("`", "").removeprefix("bigquery:")
+    named = re.fullmatch(
+        r"(?://bigquery\.googleapis\.com/)?projects/([\w.:-]+)/datasets/(\w+)/tables/([\w $-]+)", plain
+    ) or re.fullmatch(r"((?:[\w.-]+:)?[\w-]+)[.:](\w+)\.([\w $-]+)", plain)
+    if not named:
+        raise PortalError(
+            f"{written[:200]} is not a table's id.", remedy="Write it as project.dataset.table."
+        )
+    return named[1], named[2], named[3]
+
+
+def _schema_of(fields: Sequence[Any]) -> Schema:
+    return tuple(
+        Field(
+            each.name,
+            STANDARD_TYPES.get(each.field_type, each.field_type),
+            each.mode or NULLABLE,
+            _schema_of(each.fields),
+        )
+        for each in fields
+    )
+
+
+class BigQuery:
+    def __init__(
+        self,
+        client: "Client",
+        table_id: tuple[str, str, str],
+        *,
+        most_bytes: int = DEFAULT_MOST_BYTES,
+        seconds: float | None = None,
+    ) -> None:
+        from google.cloud.bigquery import DEFAULT_RETRY, DatasetReference
+
+        self._client, self._most_bytes, self._seconds = client, most_bytes, seconds
+        self._retry = DEFAULT_RETRY.with_timeout(20)
+        self.bytes_processed = 0
+        project, dataset, name = table_id
+        with self._explained(project):
+            reference = DatasetReference(project, dataset).table(name)
+            found = client.get_table(reference, retry=self._retry, timeout=_CALL_SECONDS)
+        self.table = exp.table_(name, dataset, project, quoted=True)
+        self.schema, self._location = _schema_of(found.schema), found.location
+
+    def sql(self, query: exp.Query, data: exp.Select) -> str:
+        body = query.sql("bigquery", comments=False)
+        body = f"SELECT * FROM ({body})" if query.ctes else body
+        return f"WITH {DATA} AS ({data.sql('bigquery', comments=False)}) {body}"
+
+    def standalone(self, sql: str) -> str:
+        return f"{sql};"
+
+    def columns_at_once(self, rows: int) -> int:
+        return 100
+
+    def check(self, sql: str) -> None:
+        self._dry_run(sql)
+
+    def _dry_run(self, sql: str) -> int:
+        from google.cloud.bigquery import QueryJobConfig
+
+        config = QueryJobConfig(dry_run=True, use_query_cache=False)
+        try:
+            with self._explained(self._client.project):
+                job = self._client.query(
+                    sql,
+                    config,
+                    location=self._location,
+                    retry=self._retry,
+                    job_retry=None,
+                    timeout=_CALL_SECONDS,
+                )
+        except GoogleRefusal as error:
+            if error.status not in (400, 404):
+                raise _untraceable(str(error)) from error
+            raise QueryError(f"BigQuery does not take the SQL. {error.detail}") from error
+        if job.statement_type != "SELECT":
+            raise QueryError("The SQL may only read: it must be a SELECT.")
+        return job.total_bytes_processed or 0
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        from google.cloud.bigquery import QueryJobConfig
+
+        left = self._most_bytes - self.bytes_processed
+        if (estimate := self._dry_run(sql)) > left:
+            raise self._over_the_cap(f"{self.bytes_processed + estimate:,} bytes, which is ")
+        config = QueryJobConfig(maximum_bytes_billed=max(left, 1), labels={"governance-portal": "scan"})
+        if self._seconds:
+            config.job_timeout_ms = int(self._seconds * 1000)
+        try:
+            with self._explained(self._client.project):
+                found = self._client.query_and_wait(
+                    sql,
+                    job_config=config,
+                    location=self._location,
+                    retry=self._retry,
+                    job_retry=None,  # type: ignore[arg-type]
+                    api_timeout=_CALL_SECONDS,
+                    wait_timeout=self._seconds,
+                )
+                rows = [tuple(each) for each in found]
+        except PortalError as error:
+            raise self._without_cells(error) from None
+        self.bytes_processed += estimate
+        return rows
+
+    def _without_cells(self, error: PortalError) -> PortalError:
+        if "limit for bytes billed" in error.detail:
+            return self._over_the_cap("")
+        if getattr(error, "status", 0) != 400:
+            return _untraceable(f"{error.message} {error.remedy}".strip())
+        cause = _KNOWN_CAUSES.search(error.detail)
+        said = f": {cause[0]}" if cause else ""
+        return _untraceable(f"The query failed in BigQuery{said}. Its job history has the whole message.")
+
+    def _over_the_cap(self, amount: str) -> QueryError:
+        return _untraceable(
+            f"The scan would read {amount}more than the cap of {self._most_bytes:,} bytes. Narrow it with a "
+            "rowFilter on the partition column, or raise --max-bytes or PORTAL_SCAN_MAX_BYTES."
+        )
+
+    @contextlib.contextmanager
+    def _explained(self, project: str) -> Iterator[None]:
+        from google.api_core.exceptions import RetryError
+
+        try:
+            yield
+        except TimeoutError:
+            raise PortalError("BigQuery did not finish the query in time.") from None
+        except Exception as error:
+            cause = error.cause if isinstance(error, RetryError) else error
+            if (explained := explain(cause, project=project, role=QUERY_ROLES)) is None:
+                raise
+            if not isinstance(explained, GoogleRefusal) and "tries again" in explained.remedy:
+                explained.remedy = "Try again later."
+            raise explained from None
+
+
+def _untraceable(text: str) -> QueryError:
+    error = QueryError(text)
+    error.can_be_traced = False
+    return error

@@ -1,0 +1,261 @@
+"""Tables of files, in a DuckDB that can reach nothing else."""
+
+import contextlib
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import duckdb
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.annotate_types import annotate_types
+from sqlglot.optimizer.qualify import qualify
+from sqlglot.schema import MappingSchema
+
+from catalog_app.discovery import opening, readings
+from catalog_app.discovery.schema import REPEATED, STRUCT, Field, Schema, every_field
+from portal.errors import PortalError
+from portal.spelling import nearest
+from quality_app.engine.translation import ERROR_MARK, translated
+from quality_app.engine.translation.rewriting import generated
+from quality_app.engine.warehouse import QueryError
+from quality_app.specs.sql import DATA, dotted, stored_tables
+
+# The type of a column that has no value in any row.
+UNTYPED = "NULL"
+DEFAULT_MEGABYTES = 1000
+_LONGEST_SOURCE_SHOWN = 6000
+_CELLS_PROFILED_AT_ONCE = 20_000_000
+
+
+def _quoted(name: str) -> str:
+    return generated(exp.to_identifier(name, quoted=True))
+
+
+def _type_of(field: Field) -> exp.DataType:
+    if field.type == STRUCT:
+        members = [
+            exp.ColumnDef(this=exp.to_identifier(each.name.lower()), kind=_type_of(each))
+            for each in field.fields
+        ]
+        inner = exp.DataType(this=exp.DataType.Type.STRUCT, expressions=members, nested=True)
+    else:
+        inner = exp.DataType.build(field.type, dialect="bigquery")
+    array = exp.DataType(this=exp.DataType.Type.ARRAY, expressions=[inner], nested=True)
+    return array if field.mode == REPEATED else inner
+
+
+class Files:
+    """The first table is the one that is scanned."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, names: Mapping[str, str]) -> None:
+        self.connection = connection
+        # What a spec may call a table, and its name here.
+        self._names = dict(names)
+        self._readings: dict[str, opening.Reading] = {}
+        self._schemas: dict[str, Schema] = {}
+        self._types = MappingSchema(dialect="bigquery", normalize=False)
+        self._spellings: dict[str, str] = {}
+        self._data: tuple[exp.Select, str] | None = None
+
+    def add(self, name: str, files: opening.TableFiles, reading: opening.Reading) -> None:
+        self.rows(f"CREATE TEMP VIEW {_quoted(name)} AS {reading.query}")
+        schema = tuple(self._with_known_types(name, files.columns))
+        self._readings[name], self._schemas[name] = reading, schema
+        self._spellings |= {each.name.lower(): each.name for _, each in every_field(schema)}
+        if len(self._schemas) == 1:
+            self.table, self.schema = exp.Table(this=exp.to_identifier(name, quoted=True)), schema
+        for each in (name, DATA) if len(self._schemas) == 1 else (name,):
+            types = {field.name.lower(): _type_of(field) for field in schema}
+            self._types.add_table(
+                exp.Table(this=exp.to_identifier(each, quoted=True)), types, normalize=False
+            )
+
+    def _with_known_types(self, name: str, schema: Schema) -> Iterator[Field]:
+        """Discovery saw a sample, and calls a column STRING that was empty there."""
+        unseen = [each for each in schema if each.readings == readings.EMPTY and each.mode != REPEATED]
+        counts = ", ".join(f"count({_quoted(each.name)})" for each in unseen)
+        filled = dict(
+            zip(unseen, self.rows(f"SELECT {counts} FROM {_quoted(name)}")[0] if unseen else (), strict=True)
+        )
+        return (replace(each, type=UNTYPED) if filled.get(each) == 0 else each for each in schema)
+
+    def _registered(self, written: str) -> str:
+        fitting = [
+            own
+            for name, own in self._names.items()
+            if f".{written}".endswith(f".{name}") or name.endswith(f".{written}")
+        ]
+        if written in self._names or len(set(fitting)) == 1:
+            return self._names.get(written) or fitting[0]
+        raise PortalError(
+            f"The SQL reads {written[:200]}, which is not a registered table.",
+            remedy=f"{nearest(written, ['${data()}', *self._names])} `scan --with NAME=PATH` registers one.",
+        )
+
+    def _translated(self, query: exp.Query) -> str:
+        stored = stored_tables(query)
+        for table in stored:
+            if dotted(table) != DATA:
+                name = table.alias_or_name
+                table.set("this", exp.to_identifier(self._registered(dotted(table)), quoted=True))
+                table.set("db", None)
+                table.set("catalog", None)
+                table.set("alias", table.args.get("alias") or exp.TableAlias(this=exp.to_identifier(name)))
+        _rename_ctes(query, {id(each) for each in stored})
+        has_inner_star = any(each.is_star and each is not query for each in query.find_all(exp.Select))
+        try:
+            options: Any = {"schema": self._types, "dialect": "bigquery"}
+            typed = qualify(
+                query,
+                expand_stars=has_inner_star,
+                validate_qualify_columns=False,
+                quote_identifiers=False,
+                **options,
+            )
+            annotate_types(typed, **options)
+        except SqlglotError as error:
+            raise PortalError(f"The SQL is not valid: {error}.") from error
+        # Names were folded, which DuckDB does for ASCII alone.
+        for word in typed.find_all(exp.Identifier):
+            if not (isinstance(word.parent, exp.Table) and word.arg_key == "this"):
+                word.set("this", self._spellings.get(word.name, word.name))
+        return translated(typed)
+
+    def sql(self, query: exp.Query, data: exp.Select) -> str:
+        if self._data is None or self._data[0] is not data:
+            self._data = data, self._translated(data.copy())
+        has_ctes, body = bool(query.ctes), self._translated(query)
+        return f"WITH {DATA} AS NOT MATERIALIZED ({self._data[1]}) " + (
+            f"SELECT * FROM ({body})" if has_ctes else body
+        )
+
+    def standalone(self, sql: str) -> str:
+        """It names the files, where they are few and DuckDB reads them as they are."""
+        sources = [
+            f"{_quoted(name)} AS NOT MATERIALIZED ({each.query}), "
+            for name, each in self._readings.items()
+            if self.shows_files and not each.has_copies and len(each.query) < _LONGEST_SOURCE_SHOWN
+        ]
+        return f"WITH {''.join(sources)}{sql.removeprefix('WITH ')};"
+
+    shows_files = False
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        with explained():
+            return self.connection.execute(sql).fetchall()
+
+    def check(self, sql: str) -> None:
+        self.rows(sql)
+
+    def columns_at_once(self, rows: int) -> int:
+        return max(1, min(50, _CELLS_PROFILED_AT_ONCE // max(rows, 1)))
+
+
+def _rename_ctes(query: exp.Query, stored: set[int]) -> None:
+    """If DuckDB scoped one otherwise than sqlglot, its name could stand for a file or a system table."""
+    names: dict[str, str] = {}
+    for cte in query.find_all(exp.CTE):
+        cte.args["alias"].set(
+            "this", exp.to_identifier(names.setdefault(cte.alias.lower(), f"_with_{len(names)}"))
+        )
+    for table in (each for each in query.find_all(exp.Table) if id(each) not in stored):
+        table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this.copy()))
+        table.set("this", exp.to_identifier(names[table.name.lower()]))
+
+
+@contextlib.contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        explanation = QueryError(_cause(error))
+        explanation.can_be_traced = not isinstance(error, duckdb.OutOfMemoryException | duckdb.IOException)
+        raise explanation from None
+
+
+def _cause(error: duckdb.Error) -> str:
+    """DuckDB quotes the cell that it could not take, so only what cannot hold one is passed on."""
+    said = str(error)
+    first = said.partition("\n")[0].partition(" Error: ")[2]
+    if own := re.fullmatch(f"{ERROR_MARK}(.*)", first):
+        return f"It fails as it would in BigQuery: {own[1]}."
+    if isinstance(error, duckdb.BinderException | duckdb.CatalogException | duckdb.ParserException):
+        return f"The SQL is not valid here: {first.partition('. You might')[0].rstrip('.!')}."
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return "It needs more memory than the limit allows."
+    if row := re.search(
+        r"CSV Error on Line: (\d+)|Malformed JSON.*? in line (\d+)|JSON transform error.*? in line (\d+)",
+        said,
+    ):
+        return f"Line {row[1] or row[2] or row[3]} of a file does not fit the table's columns."
+    if first.endswith("is INT64, and has a fraction."):
+        return first
+    if isinstance(error, duckdb.ConversionException):
+        wanted = re.search(r" to ([A-Z]{3,}[0-9]*)\b", first)
+        kind = f" {wanted[1]}" if wanted and wanted[1] in _DUCK_WORDS else ""
+        return f"A value does not fit the type{kind} that it is read as."
+    if isinstance(error, duckdb.OutOfRangeException):
+        return "A number is out of range."
+    if first.startswith("More than one row returned"):
+        return "A subquery that must give one value gives several."
+    if regex := re.match(r"(invalid|missing|bad|unexpected|no argument|trailing)[\w \]\)\\]*", first):
+        return f"A regular expression is not valid RE2: {regex[0]}."
+    if isinstance(error, duckdb.IOException | duckdb.PermissionException):
+        return "A file cannot be read, or the disk is full."
+    return f"A value or a file could not be taken ({type(error).__name__})."
+
+
+_DUCK_WORDS = ("INT64", "DOUBLE", "DECIMAL", "BOOL", "DATE", "TIMESTAMP")
+
+
+@contextlib.contextmanager
+def files_warehouse(
+    tables: Mapping[str, opening.TableFiles],
+    *,
+    other_names: Mapping[str, str] | None = None,
+    megabytes: int = DEFAULT_MEGABYTES,
+) -> Iterator[Files]:
+    """What does not fit into `megabytes` goes to the disk."""
+    with contextlib.ExitStack() as stack:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="portal-scan-"))
+        connection = stack.enter_context(opening.connect())
+        read = {name: stack.enter_context(_reading(name, files)) for name, files in tables.items()}
+        paths = {
+            spelt
+            for each in read.values()
+            for path in each.paths
+            for spelt in (str(path), opening.as_pattern(path))
+        }
+        settings = {
+            "allowed_paths": exp.array(*map(exp.Literal.string, sorted(paths))),
+            "temp_directory": exp.Literal.string(scratch),
+            "memory_limit": exp.Literal.string(f"{megabytes}MB"),
+            # Each thread needs memory of its own.
+            "threads": exp.Literal.number(max(1, min(os.cpu_count() or 1, megabytes // 125))),
+            "python_enable_replacements": exp.false(),
+            "enable_external_access": exp.false(),
+            "lock_configuration": exp.true(),
+        }
+        connection.execute(";".join(f"SET {name} = {generated(value)}" for name, value in settings.items()))
+        warehouse = Files(connection, {name: name for name in tables} | dict(other_names or {}))
+        for name, files in tables.items():
+            warehouse.add(name, files, read[name])
+        yield warehouse
+
+
+@contextlib.contextmanager
+def _reading(name: str, files: opening.TableFiles) -> Iterator[opening.Reading]:
+    with contextlib.ExitStack() as stack:
+        try:
+            reading = stack.enter_context(opening.reading(files))
+        except PortalError:
+            raise
+        except Exception as error:  # each format's reader has errors of its own, which may quote a cell
+            raise PortalError(
+                f"A file of {name} is damaged or cannot be read ({type(error).__name__})."
+            ) from None
+        yield reading

@@ -1,0 +1,56 @@
+"""Dataplex's DataQualityResult as JSON. As there, a count is a string and a score counts rules."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from quality_app.specs.shapes import Json
+
+
+@dataclass
+class Outcome:
+    # A DataQualityResult or a DataProfileResult.
+    result: Json
+    # Where the next incremental run starts.
+    next_start: str = ""
+    # By a rule's place, the statistic that it measured. These are row data, and no part of the result.
+    observed: dict[int, Any] = field(default_factory=dict)
+
+
+def _standing(results: list[Json]) -> Json:
+    passed = sum(bool(each.get("passed")) for each in results)
+    score = {"score": round(100 * passed / len(results), 2)} if results else {}
+    return {"passed": passed == len(results)} | score
+
+
+def _by_dimension(results: list[Json]) -> list[Json]:
+    return [
+        {"dimension": {"name": name}} | _standing(own) for name, own in _grouped(results, "dimension").items()
+    ]
+
+
+def _grouped(results: list[Json], key: str) -> dict[str, list[Json]]:
+    spellings: dict[str, str] = {}
+    groups = defaultdict(list)
+    for each in results:
+        if name := each["rule"].get(key):
+            groups[spellings.setdefault(name.casefold(), name)].append(each)
+    return groups
+
+
+def counted(results: list[Json]) -> list[Json]:
+    return [each for each in results if not each.get("rule", {}).get("suspended")]
+
+
+def quality_result(results: list[Json], rows: int) -> Json:
+    active = counted(results)
+    columns = [
+        {"column": name} | _standing(own) | {"dimensions": _by_dimension(own)}
+        for name, own in _grouped(active, "column").items()
+    ]
+    return _standing(active) | {
+        "dimensions": _by_dimension(active),
+        "columns": columns,
+        "rules": results,
+        "rowCount": str(rows),
+    }

@@ -1,0 +1,147 @@
+"""Runs a spec's rules. Row rules, aggregates and simple assertions share one pass over the data."""
+
+import contextlib
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from sqlglot import exp
+
+from portal.errors import PortalError
+from portal.google.unverified import IGNORED_NULLS_ARE_EVALUATED
+from quality_app.engine import checks
+from quality_app.engine.checks import Check, check_for, count_all
+from quality_app.engine.results import Outcome, quality_result
+from quality_app.engine.selection import Selection, select_from_data
+from quality_app.engine.warehouse import Warehouse
+from quality_app.specs import model
+from quality_app.specs.model import Rule, Spec
+from quality_app.specs.shapes import Json
+
+
+@contextlib.contextmanager
+def blaming(rule: Rule) -> Iterator[None]:
+    try:
+        yield
+    except PortalError as error:
+        raise rule.error(error) from error
+
+
+def planned(spec: Spec, warehouse: Warehouse) -> list[Check]:
+    """Raises PortalError with a line for each rule that cannot run."""
+    for key in ("enableCatalogBasedRules", "filter"):
+        if spec.settings.get(key):
+            raise PortalError(f"With {key}, only Dataplex knows which rules to run.")
+    found, problems = [], []
+    for rule in spec.active_rules:
+        try:
+            found.append(check_for(rule, warehouse.schema))
+        except PortalError as error:
+            problems.append(str(rule.error(error)))
+    if problems:
+        raise PortalError("\n".join(problems))
+    return found
+
+
+def _shared_query(selection: Selection, some: list[Check]) -> tuple[str, dict[exp.Expr, int]]:
+    """Also returns the place of each measure. Equal ones are computed once."""
+    places: dict[exp.Expr, int] = {}
+    for measure in (
+        count_all(),
+        selection.latest(),
+        *(each for check in some for each in check.measures.values()),
+    ):
+        places.setdefault(measure, len(places))
+    values = [exp.alias_(measure, f"_m{place}") for measure, place in places.items()]
+    return selection.sql(select_from_data(*values)), places
+
+
+def _traced(error: PortalError, selection: Selection, suspects: list[Check]) -> PortalError:
+    """Halves the rules until one is left that fails alone."""
+
+    def failure(some: list[Check]) -> PortalError | None:
+        try:
+            selection.warehouse.check(_shared_query(selection, some)[0])
+        except PortalError as own:
+            return own
+        return None
+
+    if not getattr(error, "can_be_traced", True):
+        return error
+    if own := failure([]):
+        return (
+            PortalError(f"rowFilter: {own}") if selection.spec.row_filter and "file" not in str(own) else own
+        )
+    while len(suspects) > 1:
+        half = len(suspects) // 2
+        suspects = suspects[:half] if failure(suspects[:half]) else suspects[half:]
+    return suspects[0].rule.error(own) if (own := failure(suspects)) else error
+
+
+def run_scan(
+    spec: Spec, warehouse: Warehouse, *, clock: datetime, start: str = "", with_queries: bool = True
+) -> Outcome:
+    """`start` is where an incremental window starts. Raises PortalError if any rule cannot run."""
+    selection, every_check = Selection(spec, warehouse, clock, start), planned(spec, warehouse)
+    selection.data  # noqa: B018 - a mistake in it is no rule's
+    try:
+        query, places = _shared_query(selection, every_check)
+        [values] = warehouse.rows(query)
+    except PortalError as error:
+        raise _traced(error, selection, every_check) from error
+    rows, selection = values[0], selection.until(values[1])
+    results: dict[Rule, Json] = {rule: {"rule": rule.body, "passed": None} for rule in spec.rules}
+    observed = {}
+    for check in every_check:
+        measured = {name: values[places[measure]] for name, measure in check.measures.items()}
+        with blaming(check.rule):
+            results[check.rule] |= _verdict(check, measured, rows, selection)
+            if check.failing_rows and with_queries:
+                results[check.rule]["failingRowsQuery"] = warehouse.standalone(
+                    selection.sql(check.failing_rows)
+                )
+        if checks.OBSERVED in measured:
+            observed[spec.rules.index(check.rule)] = measured[checks.OBSERVED]
+    result = quality_result(list(results.values()), rows) | selection.scanned_data()
+    return Outcome(result, selection.next_start, observed)
+
+
+def _own_count(check: Check, selection: Selection) -> int:
+    assert check.own_count is not None
+    return int(selection.warehouse.rows(selection.sql(check.own_count))[0][0])
+
+
+def _verdict(check: Check, measured: dict[str, Any], rows: int, selection: Selection) -> Json:
+    rule = check.rule
+    if rule.kind == model.ASSERTION:
+        count = measured[checks.FAILING] if measured else _own_count(check, selection)
+        return {"passed": count == 0, "assertionRowCount": str(count)}
+    if not rule.is_by_row:
+        # With no rows a statistic has nothing to judge, but a condition on volume or freshness has.
+        return {"passed": measured[checks.HOLDS] is True or (rule.kind == model.STATISTIC and not rows)}
+    nulls = measured.get(checks.NULLS, 0)
+    if rule.kind == model.UNIQUENESS:
+        # Counting the rows of duplicates takes a second query, which most runs are spared.
+        passing = rows - nulls
+        if measured[checks.DISTINCT] < passing:
+            passing = max(0, passing - max(_own_count(check, selection), passing - measured[checks.DISTINCT]))
+    else:
+        passing = measured[checks.PASSING]
+    evaluated = rows
+    if rule.ignores_null:
+        evaluated, passing = (
+            (rows, passing + nulls) if IGNORED_NULLS_ARE_EVALUATED else (rows - nulls, passing)
+        )
+    return {
+        "passed": not evaluated or passing / evaluated >= rule.threshold,
+        "evaluatedCount": str(evaluated),
+        "passedCount": str(passing),
+        "nullCount": str(nulls),
+    } | ({"passRatio": passing / evaluated} if evaluated else {})
+
+
+def failing_rows_sql(rule: Rule, selection: Selection) -> str:
+    with blaming(rule):
+        if (query := check_for(rule, selection.warehouse.schema).failing_rows) is None:
+            raise PortalError("It is about the whole table, and has no failing rows.")
+        return selection.sql(query)

@@ -1,0 +1,37 @@
+"""What the engine needs of a place that holds rows."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from sqlglot import exp
+
+from catalog_app.discovery.schema import Schema
+from portal.errors import PortalError
+
+
+class QueryError(PortalError):
+    """Its text quotes no cell."""
+
+    # Whether it is worth running parts of the query again, to find the rule that causes it.
+    can_be_traced = True
+
+
+class Warehouse(Protocol):
+    # The table that is scanned.
+    table: exp.Table
+    schema: Schema
+
+    def sql(self, query: exp.Query, data: exp.Select) -> str:
+        """`query` in its own dialect, with `data` for ${data()}. Both are GoogleSQL; it uses `query` up."""
+
+    def rows(self, sql: str) -> Sequence[Sequence[Any]]:
+        """Raises QueryError."""
+
+    def check(self, sql: str) -> None:
+        """Raises the QueryError that `rows` would, as far as that costs nothing."""
+
+    def standalone(self, sql: str) -> str:
+        """For a person to run."""
+
+    def columns_at_once(self, rows: int) -> int:
+        """How many can be profiled in one query."""
