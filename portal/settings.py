@@ -43,6 +43,10 @@ PORTAL_TICK_SECONDS = _number("PORTAL_TICK_SECONDS", 5, least=0.1)
 PORTAL_WEB_WORKERS = int(_number("PORTAL_WEB_WORKERS", 2, least=1))
 PORTAL_SYNC_WORKERS = int(_number("PORTAL_SYNC_WORKERS", 2, least=1))
 PORTAL_REVIEW_DAYS = int(_number("PORTAL_REVIEW_DAYS", 92, least=1))
+PORTAL_SCAN_SECONDS = _number("PORTAL_SCAN_SECONDS", 1800, least=0.1)
+PORTAL_SCAN_MEGABYTES = int(_number("PORTAL_SCAN_MEGABYTES", 1500, least=100))
+PORTAL_SCAN_MAX_BYTES = int(_number("PORTAL_SCAN_MAX_BYTES", 100 * 10**9, least=1))
+PORTAL_BILLING_PROJECT: str = env.str("PORTAL_BILLING_PROJECT", "").strip()
 
 _email_url = _url("PORTAL_EMAIL_URL", "smtp", "smtp+tls", "smtp+ssl")
 PORTAL_SENDS_EMAIL = bool(_email_url)
@@ -88,6 +92,7 @@ REDIS_URL = (
 INSTALLED_APPS = [
     "portal",
     "catalog_app",
+    "quality_app",
     "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",

@@ -1,7 +1,7 @@
 """Keeps true what follows from an entry's aspects: its owner, its standing and its search document."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from django.db import transaction
@@ -26,6 +26,9 @@ REFRESH_BATCH = 400
 _DERIVED = (*OWNER_FIELDS, "column_count", "described", "use_count", "health", "sensitive_columns", "family")
 _HEALTH = {"PASS": "passed", "FAIL": "failed"}
 
+# Called, in the same transaction, with the entries in which a column has become sensitive.
+sensitivity_listeners: list[Callable[[list[Entry]], None]] = []
+
 
 @contextlib.contextmanager
 def deriving(
@@ -40,13 +43,21 @@ def deriving(
         else {}
     )
     families = {entry.family for entry in entries}
+    more_sensitive = []
     for entry in entries:
         own = [aspect for aspect in aspects.get(entry.pk, []) if aspect.exists]
         _take_stock(entry, own)
-        entry.sensitive_columns = sensitive_columns(own, tags.get(entry.pk, {}))
+        known, entry.sensitive_columns = (
+            entry.sensitive_columns,
+            sensitive_columns(own, tags.get(entry.pk, {})),
+        )
+        if entry.sensitive_columns and not set(entry.sensitive_columns) <= set(known):
+            more_sensitive.append(entry)
         if not entry.deleted_at and (index_new or entry.pk in stored):
             indexer.add(entry, own)
     yield
+    for listener in sensitivity_listeners if more_sensitive else ():
+        listener(more_sensitive)
     indexer.save(maybe_indexed=stored)
     learn_terms(indexer.vocabulary)
     families.update(entry.family for entry in entries)

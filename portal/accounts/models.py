@@ -43,6 +43,10 @@ class User(AbstractUser):
         return self.is_active and rank(self.acting_role) >= rank(role)
 
     @property
+    def is_oncall(self) -> bool:
+        return self.has_role(Role.ONCALL)
+
+    @property
     def is_steward(self) -> bool:
         return self.has_role(Role.STEWARD)
 

@@ -41,18 +41,31 @@ class Outcome:
     problems: list[str] = field(default_factory=list)
     # Steps that need what a later document may define. They run when all have been applied.
     later: list[tuple[Located, Callable[[Located, "Outcome"], None]]] = field(default_factory=list)
+    # Whether to replace what has been changed elsewhere since the last `apply`.
+    overwrite: bool = False
+    # From what was last applied to what is there now.
+    drift: list[Difference] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    # By the id of a document, the step that its kind's `prepare` has left for it.
+    prepared: dict[int, Callable[[], None]] = field(default_factory=dict)
+    # Steps that reach another system, and what they could not do. The portal's own changes stand.
+    after_commit: list[Callable[[], None]] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
 
     def compare(self, subject: str, before: Document | None, after: Document | None) -> None:
         if before != after:
             self.differences.append(Difference(subject, before, after))
 
     @contextlib.contextmanager
-    def collecting(self) -> Iterator[None]:
+    def collecting(self, document: Located | None = None) -> Iterator[None]:
         """Notes a problem and goes on, so that one run finds them all."""
         try:
             yield
         except PortalError as error:
-            self.problems += str(error).split("\n")
+            is_located = document is None or error.message.startswith(f"{document.file}, line ")
+            self.problems += str(document.error(str(error)) if document and not is_located else error).split(
+                "\n"
+            )
 
 
 @dataclass(frozen=True)
@@ -66,6 +79,10 @@ class Kind:
     export: Callable[[], Iterator[tuple[list[str], Document]]]
     # Really applies it. A dry run is rolled back, so it finds every problem that a real one would.
     apply: Callable[[Located, Outcome], None]
+    # Whether a document that names no kind is of this one.
+    recognises: Callable[[Located], bool] = lambda document: False
+    # Gets all its documents before the transaction starts, for what is slow.
+    prepare: Callable[[list[Located], Outcome], None] = lambda documents, outcome: None
 
 
 _kinds: dict[str, Kind] = {}
@@ -132,43 +149,67 @@ def _files_in(path: Path) -> dict[Path, str]:
     if not path.is_dir():
         raise PortalError(f"There is no file or folder {path}.")
     inside = sorted(
-        each.relative_to(path) for each in path.rglob("*") if each.suffix.lower() in (".yaml", ".yml")
+        each.relative_to(path)
+        for each in path.rglob("*")
+        if each.suffix.lower() in (".yaml", ".yml", ".json")
     )
     return {path / each: str(each) for each in inside if not any(part.startswith(".") for part in each.parts)}
 
 
 def _attempt(step: Callable[[Located, Outcome], None], document: Located, outcome: Outcome) -> None:
-    try:
-        with transaction.atomic():
-            step(document, outcome)
-    except PortalError as error:
-        located = error.message.startswith(f"{document.file}, line ")
-        outcome.problems.append(str(error if located else document.error(str(error))))
+    with outcome.collecting(document), transaction.atomic():
+        step(document, outcome)
 
 
-def apply_files(path: Path, *, dry_run: bool) -> Outcome:
-    """Whole, or not at all."""
-    outcome, documents = Outcome(), []
+def _kind_of(document: Located) -> str:
+    recognised = (kind.name for kind in _kinds.values() if kind.recognises(document))
+    return str(document.get("kind") or next(recognised, ""))
+
+
+def _documents_in(path: Path, outcome: Outcome) -> list[Located]:
+    documents = []
     for file, shown_as in _files_in(path).items():
+        # A folder may hold other tools' JSON.
+        may_be_foreign = file != path and file.suffix.lower() == ".json"
         try:
-            documents += read_documents(file, shown_as)
+            found = read_documents(file, shown_as)
         except PortalError as error:
-            outcome.problems.append(str(error))
+            (outcome.warnings if may_be_foreign else outcome.problems).append(
+                f"{error}{' It is passed over.' * may_be_foreign}"
+            )
+        else:
+            documents += [each for each in found if not may_be_foreign or _kind_of(each) in _kinds]
+    return documents
+
+
+def apply_files(path: Path, *, dry_run: bool, overwrite: bool = False) -> Outcome:
+    """Whole, or not at all."""
+    outcome = Outcome(overwrite=overwrite)
+    documents = _documents_in(path, outcome)
     if not documents and not outcome.problems and (path.is_file() or any(path.iterdir())):
         raise PortalError(f"{path} holds no YAML document.")
     for document in documents:
-        if (name := str(document.get("kind") or "")) not in _kinds:
+        if (name := _kind_of(document)) not in _kinds:
             outcome.problems.append(
                 str(document.error(f"Its kind is {name or 'missing'}. {nearest(name, _kinds)}", "kind"))
             )
+    by_kind = {
+        kind: own
+        for kind in sorted(_kinds.values(), key=lambda each: each.order)
+        if (own := [each for each in documents if _kind_of(each) == kind.name])
+    }
+    for kind, own in by_kind.items():
+        kind.prepare(own, outcome)
     with transaction.atomic():
         hold_until_commit(Lock.CATALOG)
-        for kind in sorted(_kinds.values(), key=lambda each: each.order):
-            for document in (each for each in documents if each.get("kind") == kind.name):
+        for kind, own in by_kind.items():
+            for document in own:
                 _attempt(kind.apply, document, outcome)
         for document, step in [] if outcome.problems else outcome.later:
             _attempt(step, document, outcome)
         transaction.set_rollback(dry_run or bool(outcome.problems))
+    for send in [] if dry_run or outcome.problems else outcome.after_commit:
+        send()
     if len(outcome.problems) > _MOST_PROBLEMS_LISTED:
         outcome.problems[_MOST_PROBLEMS_LISTED:] = [
             f"And {len(outcome.problems) - _MOST_PROBLEMS_LISTED:,} more."

@@ -102,3 +102,8 @@ EXPORTED_RULE_TYPES = {
     "tableConditionExpectation": "Table Condition Check",
     "sqlAssertion": "SQL Assertion",
 }
+
+# A quality scan's page in Google's console.
+CONSOLE_SCAN_URL = (
+    "https://console.cloud.google.com/dataplex/govern/quality/locations/{location}/{scan}?project={project}"
+)

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,8 @@ from portal.work.leases import Lease, LeaseLost, claimable
 
 logger = logging.getLogger(__name__)
 State = OutboxItem.State
+_LONGEST_WAIT_SECONDS = 120
+_TRIES_WAITED_FOR = 3
 
 
 class Delivery:
@@ -54,9 +57,20 @@ def due_items() -> QuerySet[OutboxItem]:
     return OutboxItem.objects.filter(claimable(), ~waiting, state=State.SENDING).order_by("id")
 
 
-def deliver_one() -> bool:
+def deliver_now(item: OutboxItem) -> None:
+    """For a command, which reports how it went. Reloads the item, which may still be on its way."""
+    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+    while item.state == State.SENDING and time.monotonic() < deadline:
+        if not deliver_one(only=item.pk):
+            time.sleep(0.05)
+        item.refresh_from_db()
+        if item.attempts >= _TRIES_WAITED_FOR and not item.lease_until:
+            return
+
+
+def deliver_one(*, only: int | None = None) -> bool:
     """False if nothing was due."""
-    due = due_items().select_related("source")
+    due = (due_items().filter(pk=only) if only else due_items()).select_related("source")
     lease = Lease.claim(due.exclude(kind__in=slow_kinds)) or Lease.claim(due.filter(kind__in=slow_kinds))
     if lease is None:
         return False

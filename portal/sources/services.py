@@ -182,7 +182,7 @@ def remove_source(source: Source, *, actor: User | None) -> None:
         source.delete()
     except ProtectedError:
         raise StateConflict(
-            f"{source.name} holds entries or edits, which removing it would erase.",
+            f"{source.name} holds entries, edits or scans, which removing it would erase.",
             remedy="To stop syncing it, turn discovery off in its zones."
             if source.kind == Source.Kind.FILES
             else "To stop syncing it, set its schedule to 0 minutes.",

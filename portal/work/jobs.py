@@ -35,6 +35,7 @@ class JobContext:
         self._problems: list[tuple[PortalError, bool]] = []
         self._spawned: list[tuple[str, dict[str, Any]]] = []
         self.ended = False
+        self.paused_for: float | None = None
 
     @property
     def run(self) -> SyncRun:
@@ -44,6 +45,10 @@ class JobContext:
 
     def spawn(self, kind: str, **payload: Any) -> None:
         self._spawned.append((kind, payload))
+
+    def pause(self, seconds: float) -> None:
+        """At its next yield the job is put back, to start again after this long."""
+        self.paused_for = seconds
 
     def report(self, problem: PortalError, *, warning: bool = False) -> None:
         self._problems.append((problem, warning))
@@ -124,7 +129,9 @@ def work_on_one(
         except Exception as error:
             _after_failure(context, lease, error)
         else:
-            if not context.ended:
+            if context.paused_for is not None:
+                lease.release(attempts=0, due_at=from_now(context.paused_for))
+            elif not context.ended:
                 lease.release(due_at=from_now(0))
     return True
 
@@ -136,7 +143,7 @@ def _advance(context: JobContext, deadline: float, on_progress: Callable[[], Non
         )
     for _ in handlers[context.job.kind](context):
         on_progress()
-        if context.ended or time.monotonic() > deadline:
+        if context.ended or context.paused_for is not None or time.monotonic() > deadline:
             return
     if not context.ended:
         with context.commit(last=True):

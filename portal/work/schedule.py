@@ -1,5 +1,6 @@
 """Jobs that come round again."""
 
+from collections.abc import Callable
 from datetime import timedelta
 
 from django.db import transaction
@@ -10,6 +11,8 @@ from portal.work.models import Job, Turn
 
 # By job kind. Apps add theirs.
 intervals: dict[str, timedelta] = {}
+# Each starts what is due by a schedule of its own.
+tick_listeners: list[Callable[[], None]] = []
 
 
 def start_due_jobs() -> None:
@@ -18,6 +21,8 @@ def start_due_jobs() -> None:
     for kind, interval in intervals.items():
         if kind not in last or last[kind] <= now - interval:
             _take_turn(kind, interval)
+    for listener in tick_listeners:
+        listener()
 
 
 @transaction.atomic

@@ -30,7 +30,7 @@ class RemotePortal:
         if not re.fullmatch(r"[!-~]+", self._token):
             raise PortalError(
                 "A token is needed, in PORTAL_TOKEN or --token.",
-                remedy="`portal token create USER` makes one.",
+                remedy="`portal token --role oncall` makes one.",
             )
         self._last_answer = time.monotonic()
 

@@ -121,6 +121,13 @@ def _assertion(rule: Rule, schema: Schema) -> Check:
     return Check(rule, {FAILING: count_of(condition)}, query)
 
 
+def only_in_dataplex(rule: Rule) -> PortalError:
+    return PortalError(
+        f"{rule.kind or 'This kind of rule'} runs only in Dataplex.",
+        remedy="Write its SQL as a sqlAssertion, or suspend it.",
+    )
+
+
 def check_for(rule: Rule, schema: Schema) -> Check:
     column = column_of(rule.column, schema) if rule.column else None
     if rule.kind == model.ROW_CONDITION:
@@ -130,10 +137,7 @@ def check_for(rule: Rule, schema: Schema) -> Check:
     if rule.kind == model.ASSERTION:
         return _assertion(rule, schema)
     if column is None or rule.kind not in model.COLUMN_KINDS:
-        raise PortalError(
-            f"{rule.kind or 'This kind of rule'} runs only in Dataplex.",
-            remedy="Write its SQL as a sqlAssertion, or suspend it.",
-        )
+        raise only_in_dataplex(rule)
     if rule.kind != model.NON_NULL and not column.is_scalar:
         raise PortalError(f"{column.name} is {column.type}, and {rule.kind} takes a simple value.")
     if rule.kind == model.UNIQUENESS:

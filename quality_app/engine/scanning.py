@@ -27,11 +27,17 @@ def blaming(rule: Rule) -> Iterator[None]:
         raise rule.error(error) from error
 
 
-def planned(spec: Spec, warehouse: Warehouse) -> list[Check]:
-    """Raises PortalError with a line for each rule that cannot run."""
+def check_runs_here(spec: Spec) -> None:
     for key in ("enableCatalogBasedRules", "filter"):
         if spec.settings.get(key):
             raise PortalError(f"With {key}, only Dataplex knows which rules to run.")
+    if templates := [each for each in spec.active_rules if each.kind == model.TEMPLATE]:
+        raise PortalError("\n".join(str(each.error(checks.only_in_dataplex(each))) for each in templates))
+
+
+def planned(spec: Spec, warehouse: Warehouse) -> list[Check]:
+    """Raises PortalError with a line for each rule that cannot run."""
+    check_runs_here(spec)
     found, problems = [], []
     for rule in spec.active_rules:
         try:

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from portal.errors import PortalError
-from quality_app.specs.shapes import RULE, RULE_KINDS, Json, canonical
+from quality_app.specs.shapes import PROFILE, QUALITY, RULE, RULE_KINDS, Json, canonical
 
 NON_NULL, RANGE, SET, REGEX, UNIQUENESS, ROW_CONDITION = ROW_KINDS = tuple(RULE_KINDS)[:6]
 STATISTIC, TABLE_CONDITION, ASSERTION, TEMPLATE = tuple(RULE_KINDS)[6:]
 NULL_AWARE_KINDS = (RANGE, SET, REGEX, UNIQUENESS)
 COLUMN_KINDS = (NON_NULL, *NULL_AWARE_KINDS, STATISTIC)
-QUALITY, PROFILE = "dataQualitySpec", "dataProfileSpec"
 MOST_RULES = 1000
 _LONGEST_GIST = 90
 

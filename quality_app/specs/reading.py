@@ -9,9 +9,8 @@ from portal.as_code.yaml_files import Located, read_documents
 from portal.errors import PortalError
 from quality_app.specs import model, shapes, sql
 from quality_app.specs.model import PROFILE, QUALITY, Rule
-from quality_app.specs.shapes import RULE_KINDS, folded, is_number
+from quality_app.specs.shapes import KIND, RULE_KINDS, folded, is_number
 
-KIND = "scan"
 _MOST_PROBLEMS_LISTED = 50
 _NEEDED = {
     model.SET: "values",
@@ -28,10 +27,6 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     model.ASSERTION: sql.query,
 }
 _USUAL_DIMENSIONS = {model.NON_NULL: "COMPLETENESS", model.UNIQUENESS: "UNIQUENESS"}
-
-
-def holds_a_scan(document: Located) -> bool:
-    return any(folded(key) in map(folded, (QUALITY, PROFILE, "rules")) for key in document)
 
 
 def read_scans(path: Path) -> list[Located]:

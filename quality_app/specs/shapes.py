@@ -10,6 +10,8 @@ from portal.cron import checked_schedule
 from portal.spelling import nearest
 
 Json = dict[str, Any]
+KIND = "scan"
+QUALITY, PROFILE = "dataQualitySpec", "dataProfileSpec"
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.A)
 _TRUTHS = dict.fromkeys(["true", "yes", "on"], True) | dict.fromkeys(["false", "no", "off"], False)
 # Dataplex writes it, so a scan that was read from there has it. It is passed over.
@@ -170,6 +172,10 @@ OTHER_NAMES = {
 
 def folded(key: str) -> str:
     return re.sub(r"[\s_-]", "", key).lower()
+
+
+def holds_a_scan(document: Located) -> bool:
+    return any(folded(key) in map(folded, (QUALITY, PROFILE, "rules")) for key in document)
 
 
 def shaped(document: Located, shape: Json, problems: list[str]) -> Located:

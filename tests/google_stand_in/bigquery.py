@@ -3,6 +3,7 @@
 from tests.google_stand_in.catalog import Route
 from tests.google_stand_in.errors import Refusal
 from tests.google_stand_in.estate import READ_BIGQUERY, SYSTEM
+from tests.google_stand_in.queries import fields_of
 
 _USUAL_ACCESS = [
     {"role": "OWNER", "specialGroup": "projectOwners"},
@@ -34,6 +35,15 @@ def _fields(record, tags, prefix=""):
 
 
 def get_table(estate, call):
+    path = call.name.split("/")[1::2]
+    if made := estate.made_tables.get(name := ".".join(path)):
+        return made
+    if name in estate.rows:
+        reference = dict(zip(("projectId", "datasetId", "tableId"), path, strict=True))
+        schema = {"fields": list(fields_of(estate.rows[name].schema))}
+        return {"tableReference": reference, "schema": schema, "location": "EU"} | estate.in_bigquery.get(
+            name, {}
+        ).get("table", {})
     entry, reference, extra = _find(estate, call)
     schema = entry["aspects"].get(f"{SYSTEM}.global.schema", {}).get("data", {})
     fields = list(_fields(schema, extra.get("policy_tags", {})))

@@ -21,6 +21,7 @@ READ, WRITE, READ_DATA, LIST_LOCATIONS = (
 )
 READ_BIGQUERY, READ_GLOSSARY = "bigquery.tables.get", "dataplex.glossaries.list"
 READ_LAKES, READ_ENTITIES = "dataplex.lakes.list", "dataplex.entities.list"
+EDIT_SCANS, QUERY = "dataplex.datascans.update", "bigquery.jobs.create"
 
 
 @dataclass
@@ -38,6 +39,8 @@ class Project:
             READ_GLOSSARY,
             READ_LAKES,
             READ_ENTITIES,
+            EDIT_SCANS,
+            QUERY,
         }
     )
 
@@ -65,6 +68,9 @@ class Estate(Glossaries, Lakes):
         self.resources = {}  # entry groups, entry types and aspect types, by name
         self.entries = {}  # by group name, then by entry name
         self.in_bigquery = {}  # by dotted name: what BigQuery's own API adds to a dataset or a table
+        self.rows = {}  # Arrow tables, by dotted name
+        self.queries = []  # the bodies of those that ran
+        self.made_tables, self.inserted = {}, {}  # by dotted name; rows by their insert id
         self.regions = ["europe-west1", "us-central1"]
         self._last_time = datetime.now(UTC)
         self.add_project(SYSTEM, "655216118709")

@@ -1,5 +1,7 @@
 """Reads of Dataplex's DataplexService, MetadataService and DataScanService."""
 
+import re
+
 from google.cloud import dataplex_v1 as types
 
 from tests.google_stand_in.catalog import AT, PAGED, Route, page_of
@@ -19,11 +21,11 @@ def _existing(estate, name):
 
 def _shown(estate, name, *, in_full):
     resource = _existing(estate, name)
-    left_out = (
-        [] if in_full else [key for key in resource if key == "schema" or key.startswith("dataDiscovery")]
-    )
+    left_out = [] if in_full else [key for key in resource if key == "schema" or re.match("data[A-Z]", key)]
     # Entities alone are named by the project's number.
     spelt = {"name": estate.with_number(name)} if "/entities/" in name else {}
+    if "dataQualitySpec" in resource or "dataProfileSpec" in resource:
+        spelt["type"] = "DATA_QUALITY" if "dataQualitySpec" in resource else "DATA_PROFILE"
     return {key: value for key, value in resource.items() if key not in left_out} | spelt
 
 

@@ -1,9 +1,16 @@
 """The lakes, zones, assets, actions, entities and scans of the stand-in's estate."""
 
+from collections import defaultdict
+
+_SPECS = ("dataQualitySpec", "dataProfileSpec")
+
 
 class Lakes:
     def __init__(self):
         self.lakes = {}  # all of them, by name
+        self.jobs = {}  # of scans, by name
+        self.job_steps = {}  # by job: how it changes at each of the next reads
+        self.next_jobs = defaultdict(list)  # by scan: the steps of the jobs that it will start
 
     def _add_to_lakes(self, name, **fields):
         self.lakes[name] = {"name": name, **fields}
@@ -40,6 +47,12 @@ class Lakes:
         return self._add_to_lakes(
             f"projects/{project}/locations/{location}/dataScans/{scan_id}", state="ACTIVE", **fields
         )
+
+    def add_job(self, scan, job_id, **fields):
+        spec = {key: each for key, each in self.lakes[scan].items() if key in _SPECS}
+        name = f"{scan}/jobs/{job_id}"
+        self.jobs[name] = {"name": name, "startTime": self.now(), **spec, **fields}
+        return name
 
     def delete_from_lakes(self, name):
         self.lakes = {key: each for key, each in self.lakes.items() if not f"{key}/".startswith(f"{name}/")}

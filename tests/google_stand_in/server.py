@@ -13,7 +13,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from google.protobuf import json_format
 
-from tests.google_stand_in import bigquery, catalog, glossary_service, lake_service
+from tests.google_stand_in import bigquery, catalog, glossary_service, lake_service, queries, scan_service
 from tests.google_stand_in.errors import Refusal, api_disabled
 from tests.google_stand_in.estate import Estate, Project
 from tests.google_stand_in.faults import Fault
@@ -38,7 +38,8 @@ def check_message(message_type, body):
     # Any object is a valid Struct, and parsing one is slow, so aspect data is checked only for being one.
     def slim(value, name=""):
         if isinstance(value, dict):
-            return {} if name == "data" else {key: slim(member, key) for key, member in value.items()}
+            is_struct = name == "data" and not value.keys() <= {"resource", "entity"}
+            return {} if is_struct else {key: slim(member, key) for key, member in value.items()}
         return [slim(item) for item in value] if isinstance(value, list) else value
 
     json_format.ParseDict(slim(body), message_type.pb()() if hasattr(message_type, "pb") else message_type())
@@ -128,9 +129,9 @@ def _parse(method, target, content):
     url = urlsplit(target)
     name = re.sub(r"^/(bigquery/v2|v1)/", "", unquote(url.path))
     routes = (
-        bigquery.ROUTES
+        bigquery.ROUTES + queries.ROUTES
         if url.path.startswith("/bigquery/")
-        else catalog.ROUTES + glossary_service.ROUTES + lake_service.ROUTES
+        else catalog.ROUTES + glossary_service.ROUTES + lake_service.ROUTES + scan_service.ROUTES
     )
     route = next(
         (each for each in routes if each.method == method and re.fullmatch(each.pattern, name)), None

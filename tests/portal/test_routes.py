@@ -25,10 +25,15 @@ from catalog_app.ownership.suggestions import suggest_owner
 from portal import urls
 from portal.accounts.models import ApiToken, Role, User, rank
 from portal.sources.models import SyncRun
+from quality_app.scans.models import Scan
+from quality_app.scans.runs import start_run
 from tests.helpers import OWNERSHIP, command, edit_owner, entry, sync
+from tests.quality_app.helpers import not_null
+from tests.quality_app.saved import apply, scan_file
 
 ANYONE = "anyone"
 SCOPED = ("entry", "aspect", "edit", "team", "suggestion", "change", "link", "entity", "entity's entry")
+SCOPED += ("scan", "scan run")
 METHODS = ("get", "post", "put", "patch", "delete")
 # By route name: the least role for each method, and which object its address names.
 # Members of a team may also do a steward's work on its entries: see test_teams.py.
@@ -205,6 +210,18 @@ ROUTES = {
     "api-entity-detail": {"get": "viewer", "patch": "steward", "delete": "steward", "of": "entity"},
     "api-action-list": {"get": "viewer"},
     "api-discovery-scan-list": {"get": "viewer"},
+    "scans": {"get": "viewer"},
+    "scan": {"get": "viewer", "of": "scan"},
+    "run-scan": {"post": "oncall", "of": "scan"},
+    "scan-run": {"get": "viewer", "of": "scan run"},
+    "cancel-scan-run": {"post": "oncall", "of": "scan run"},
+    "api-gate": {"post": "oncall"},
+    "api-scan-list": {"get": "viewer"},
+    "api-scan-detail": {"get": "viewer", "delete": "steward", "of": "scan"},
+    "api-scan-run": {"post": "oncall", "of": "scan"},
+    "api-scan-run-list": {"get": "viewer"},
+    "api-scan-run-detail": {"get": "viewer", "of": "scan run"},
+    "api-scan-run-cancel": {"post": "oncall", "of": "scan run"},
     "api-sync-run-list": {"get": "viewer"},
     "api-sync-run-detail": {"get": "viewer", "of": "run"},
     "api-sync-run-cancel": {"post": "admin", "of": "run"},
@@ -255,7 +272,10 @@ def address(estate, api):
     sheet = read_import(
         b"term,links\nOther,classified.classified.classified", "terms.csv", "", actor=somebody
     )
+    apply(scan_file(not_null("classified"), name="classified", table=table.table_id))
     objects = {
+        "scan": Scan.objects.get().pk,
+        "scan run": start_run(Scan.objects.get()).pk,
         "glossary": shared.glossary_id,
         "category": shared.category_id,
         "term": shared.pk,

@@ -3,7 +3,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from portal.as_code.kinds import apply_files
+from portal.as_code.kinds import Outcome, apply_files
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 
@@ -14,22 +14,38 @@ class Command(DatabaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("path", metavar="PATH", help="a file, or a folder of them")
         parser.add_argument("--dry-run", action="store_true", help="only show the differences")
+        parser.add_argument(
+            "--overwrite", action="store_true", help="also replace scans that were changed elsewhere"
+        )
         parser.add_argument("--json", action="store_true")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        outcome = apply_files(Path(options["path"]).expanduser(), dry_run=options["dry_run"])
-        count = len(outcome.differences)
+        path = Path(options["path"]).expanduser()
+        outcome = apply_files(path, dry_run=options["dry_run"], overwrite=options["overwrite"])
         if options["json"]:
-            applied = not (options["dry_run"] or outcome.problems)
-            changes = [vars(each) for each in outcome.differences]
-            self.stdout.write(
-                json.dumps({"applied": applied, "changes": changes, "errors": outcome.problems})
+            report = {
+                "applied": not (options["dry_run"] or outcome.problems),
+                "changes": [vars(each) for each in outcome.differences],
+                "drift": [vars(each) for each in outcome.drift],
+                "warnings": outcome.warnings,
+                "errors": outcome.problems + outcome.failures,
+            }
+            self.stdout.write(json.dumps(report))
+        else:
+            self._describe(outcome, "Would apply" if options["dry_run"] else "Applied")
+        for warning in outcome.warnings:
+            self.note(f"Warning: {warning}")
+        if outcome.problems or outcome.failures:
+            self.note("\n".join(outcome.problems + outcome.failures))
+            raise PortalError(
+                "Nothing was applied." if outcome.problems else "Not everything reached Dataplex."
             )
-        elif not outcome.problems:
+
+    def _describe(self, outcome: Outcome, verb: str) -> None:
+        for drift in outcome.drift:
+            self.say("\n  ".join([f"Drift in {drift.subject}, since it was last applied:", *drift.lines()]))
+        if not outcome.problems:
             for difference in outcome.differences:
                 self.say("\n  ".join([difference.subject, *difference.lines()]))
-            verb = "Would apply" if options["dry_run"] else "Applied"
+            count = len(outcome.differences)
             self.say(f"{verb} {count:,} change{'' if count == 1 else 's'}." if count else "No changes.")
-        if outcome.problems:
-            self.note("\n".join(outcome.problems))
-            raise PortalError("Nothing was applied.")

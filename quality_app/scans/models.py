@@ -1,0 +1,178 @@
+from typing import Self
+
+from django.db import models
+from django.utils import timezone
+
+from portal.accounts.models import User
+from portal.accounts.scopes import ScopedQuerySet, hidden_scope_ids
+from quality_app.specs.shapes import Json
+
+
+class ScanQuerySet(ScopedQuerySet["Scan"]):
+    def visible_to(self, user: User | None) -> Self:
+        """A scan is hidden with its project, and with its table."""
+        rows = super().visible_to(user)
+        hidden = hidden_scope_ids(user) if user else []
+        return rows.exclude(source__scope__in=hidden).exclude(entry__scope__in=hidden) if hidden else rows
+
+    def live(self) -> Self:
+        return self.filter(deleted_at=None)
+
+
+class Scan(models.Model):
+    class Runner(models.TextChoices):
+        PORTAL = "portal", "The portal"
+        DATAPLEX = "dataplex", "Dataplex"
+
+    class Kind(models.TextChoices):
+        QUALITY = "quality"
+        PROFILE = "profile"
+
+    name = models.CharField(max_length=63)
+    full_name = models.CharField(max_length=400, help_text="Its Dataplex name, or else its name.")
+    kind = models.CharField(max_length=16, choices=Kind)
+    runner = models.CharField(max_length=16, choices=Runner)
+    source = models.ForeignKey("portal.Source", models.PROTECT, related_name="scans")
+    scope = models.ForeignKey("portal.AccessScope", models.PROTECT, related_name="+")
+    entry = models.ForeignKey("catalog_app.Entry", models.SET_NULL, null=True, related_name="scans")
+    table = models.TextField(help_text="Its table's id, or an entity's name.")
+    definition = models.JSONField(help_text="A DataScan, as specs.shapes.canonical gives it.")
+    applied = models.JSONField(null=True, help_text="What `apply` last put in place. Another value is drift.")
+    next_run_at = models.DateTimeField(null=True, db_index=True)
+    last_run = models.ForeignKey("ScanRun", models.SET_NULL, null=True, related_name="+", db_index=False)
+    created_at = models.DateTimeField(default=timezone.now)
+    deleted_at = models.DateTimeField(null=True)
+
+    objects = ScanQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["name", "id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["full_name"], condition=models.Q(deleted_at=None), name="scan_name"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return f"/quality/scans/{self.pk}"
+
+    @property
+    def lane(self) -> str:
+        """Of the outbox items that write it."""
+        return f"scan:{self.pk}"
+
+    @property
+    def is_in_dataplex(self) -> bool:
+        return self.runner == self.Runner.DATAPLEX
+
+    @property
+    def is_profile(self) -> bool:
+        return self.kind == self.Kind.PROFILE
+
+    @property
+    def location(self) -> str:
+        return self.full_name.split("/")[3] if self.is_in_dataplex else ""
+
+    @property
+    def table_id(self) -> str:
+        """A table of files keeps its scans when it is renamed."""
+        return (self.entry and self.entry.table_id) or self.table
+
+    @property
+    def trigger(self) -> Json:
+        return self.definition.get("executionSpec", {}).get("trigger", {})
+
+    @property
+    def cron(self) -> str:
+        return self.trigger.get("schedule", {}).get("cron", "")
+
+
+class SpecVersion(models.Model):
+    """A definition that has run. Runs of the same one share it."""
+
+    digest = models.UUIDField(unique=True)
+    definition = models.JSONField()
+
+
+class ScanRunQuerySet(models.QuerySet["ScanRun"]):
+    def visible_to(self, user: User | None) -> Self:
+        if user is None or (user.is_active and not hidden_scope_ids(user)):
+            return self.all()
+        return self.filter(scan__in=Scan.objects.visible_to(user))
+
+    def active(self) -> Self:
+        return self.filter(ended_at=None)
+
+
+class ScanRun(models.Model):
+    class State(models.TextChoices):
+        """Those of a Dataplex job. Bad data is SUCCEEDED, and not `passed`."""
+
+        PENDING = "PENDING"
+        RUNNING = "RUNNING"
+        SUCCEEDED = "SUCCEEDED"
+        SUCCEEDED_WITH_ERRORS = "SUCCEEDED_WITH_ERRORS"
+        FAILED = "FAILED"
+        CANCELLED = "CANCELLED"
+
+    class Trigger(models.TextChoices):
+        ON_DEMAND = "on demand"
+        GATE = "gate"
+        SCHEDULE = "schedule"
+
+    scan = models.ForeignKey(Scan, models.CASCADE, related_name="runs", db_index=False)
+    spec = models.ForeignKey(SpecVersion, models.PROTECT, related_name="+", db_index=False)
+    state = models.CharField(max_length=24, choices=State, default=State.PENDING)
+    trigger = models.CharField(max_length=16, choices=Trigger)
+    started_by = models.CharField(max_length=150, blank=True)
+    job_name = models.CharField(max_length=500, blank=True, help_text="Of its job in Dataplex.")
+    clock = models.DateTimeField(help_text="What its rules take for now.")
+    window_start = models.TextField(blank=True)
+    window_end = models.TextField(blank=True)
+    mark = models.TextField(blank=True, help_text="Where the next incremental window starts.")
+    passed = models.BooleanField(null=True, help_text="Empty for a profile, and without a result.")
+    score = models.FloatField(null=True)
+    row_count = models.BigIntegerField(null=True)
+    result = models.JSONField(default=dict, help_text="A DataQualityResult or a DataProfileResult.")
+    message = models.TextField(blank=True, help_text="Why it did not complete. It quotes no cell.")
+    created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    objects = ScanRunQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-clock", "-id"]
+        indexes = [
+            models.Index(fields=["scan", "-clock", "-id"], name="run_by_scan"),
+            models.Index(fields=["scan"], condition=models.Q(ended_at=None), name="run_active"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["job_name"], condition=~models.Q(job_name=""), name="run_job_name"
+            )
+        ]
+
+    def get_absolute_url(self) -> str:
+        return f"/quality/runs/{self.pk}"
+
+    @property
+    def is_active(self) -> bool:
+        return self.ended_at is None
+
+    @property
+    def seconds(self) -> float:
+        return ((self.ended_at or timezone.now()) - (self.started_at or self.created_at)).total_seconds()
+
+    @property
+    def standing(self) -> str:
+        """One word that keeps bad data, a broken check and an empty one apart."""
+        if self.state != self.State.SUCCEEDED:
+            words = {"PENDING": "queued", "RUNNING": "scanning", "CANCELLED": "cancelled"}
+            return words.get(self.state, "could not run")
+        if self.passed is False:
+            return "failed"
+        return "no rows" if not self.row_count else "passed" if self.passed else "profiled"

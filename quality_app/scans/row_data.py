@@ -1,0 +1,56 @@
+"""Top values, extremes and quartiles in a profile are a table's data, and are guarded as that."""
+
+from collections.abc import Callable
+
+from django.db.models import Q
+
+from catalog_app.entries.models import Entry
+from portal.accounts.models import Role, User
+from quality_app.scans.models import Scan, ScanRun
+from quality_app.specs.shapes import Json
+
+_ROW_DATA = ("topNValues", "integerProfile", "doubleProfile")
+
+
+def _without_values(result: Json, is_guarded: Callable[[str], bool]) -> Json:
+    if "profile" not in result:
+        return result
+    fields = [
+        field
+        | {"profile": {key: each for key, each in field.get("profile", {}).items() if key not in _ROW_DATA}}
+        if is_guarded(field.get("name", ""))
+        else field
+        for field in result["profile"].get("fields", [])
+    ]
+    return result | {"profile": {"fields": fields}}
+
+
+def _without_columns(result: Json, sensitive: list[str]) -> Json:
+    """A record that holds a sensitive member is guarded with it."""
+    paths = [f"{each.casefold()}." for each in sensitive]
+    return _without_values(
+        result,
+        lambda name: any(
+            path.startswith(own := f"{name.casefold()}.") or own.startswith(path) for path in paths
+        ),
+    )
+
+
+def without_sensitive_values(result: Json, scan: Scan) -> Json:
+    entries = Entry.objects.filter(Q(scans=scan) | Q(table_id=scan.table))
+    return _without_columns(result, [each for entry in entries for each in entry.sensitive_columns])
+
+
+def result_for(run: ScanRun, user: User | None) -> Json:
+    return _without_values(run.result, lambda name: user is not None and not user.has_role(Role.ONCALL))
+
+
+def purge_profiles(entries: list[Entry]) -> None:
+    """Of entries in which a column has become sensitive."""
+    by_id, by_table = {each.pk: each for each in entries}, {each.table_id: each for each in entries}
+    scans = Scan.objects.filter(Q(entry__in=by_id) | Q(table__in=by_table), kind=Scan.Kind.PROFILE)
+    for scan in scans:
+        entry = by_id.get(scan.entry_id or 0) or by_table[scan.table]
+        for run in ScanRun.objects.filter(scan=scan).only("result").iterator(100):
+            if (kept := _without_columns(run.result, entry.sensitive_columns)) != run.result:
+                ScanRun.objects.filter(pk=run.pk).update(result=kept)

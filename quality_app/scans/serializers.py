@@ -1,0 +1,62 @@
+from rest_framework import serializers
+
+from portal.pages import full_url
+from quality_app.scans.models import Scan, ScanRun
+from quality_app.scans.row_data import result_for
+from quality_app.specs.shapes import Json, canonical
+
+
+class RunSummarySerializer(serializers.ModelSerializer[ScanRun]):
+    standing = serializers.CharField(
+        help_text="queued, scanning, passed, failed, no rows, profiled, could not run or cancelled."
+    )
+    url = serializers.SerializerMethodField()
+
+    class Meta:
+        model = ScanRun
+        fields = [
+            *("id", "scan", "state", "standing", "passed", "score", "row_count", "message", "url"),
+            *("trigger", "started_by", "job_name", "clock", "window_start", "window_end"),
+            *("created_at", "started_at", "ended_at"),
+        ]
+
+    def get_url(self, run: ScanRun) -> str:
+        return full_url(run.get_absolute_url())
+
+
+class RunSerializer(RunSummarySerializer):
+    spec = serializers.SerializerMethodField(help_text="The DataScan that ran.")
+    result = serializers.SerializerMethodField(
+        help_text="A DataQualityResult or a DataProfileResult. A profile's values need the oncall role."
+    )
+
+    class Meta(RunSummarySerializer.Meta):
+        fields = [*RunSummarySerializer.Meta.fields, "spec", "result"]
+
+    def get_spec(self, run: ScanRun) -> Json:
+        return canonical(run.spec.definition)
+
+    def get_result(self, run: ScanRun) -> Json:
+        return result_for(run, self.context["request"].user if self.context else None)
+
+
+class ScanSerializer(serializers.ModelSerializer[Scan]):
+    table = serializers.CharField(source="table_id")
+    source = serializers.CharField(source="source.name")  # type: ignore[assignment]
+    last_run = RunSummarySerializer(allow_null=True)
+
+    class Meta:
+        model = Scan
+        fields = [
+            *("id", "name", "full_name", "kind", "runner", "source", "table", "entry"),
+            *("definition", "next_run_at", "last_run"),
+        ]
+
+
+class StartSerializer(serializers.Serializer[None]):
+    as_of = serializers.DateTimeField(required=False, help_text="The clock of a scan that the portal runs.")
+
+
+class GateSerializer(serializers.Serializer[None]):
+    scan = serializers.CharField(max_length=500, help_text="Its name, or its name in Dataplex.")
+    as_of = serializers.CharField(max_length=100, default="", help_text="The clock, as for --as-of.")

@@ -1,0 +1,68 @@
+"""The tables that a portal scan reads. All of them are in the catalog."""
+
+from typing import Any
+
+from django.conf import settings
+
+from catalog_app.discovery.opening import TableFiles
+from catalog_app.entries.models import Entry
+from catalog_app.lakes.tables import entity_of, files_of
+from portal.errors import PortalError
+from portal.sources.models import Source
+from quality_app.engine.bigquery import table_id_of
+from quality_app.engine.isolation import InBigQuery, InFiles
+from quality_app.specs import model, sql
+from quality_app.specs.model import Spec
+
+
+def check_can_be_read(entry: Entry) -> None:
+    if entry.deleted_at:
+        raise PortalError(f"{entry.label} has been deleted.")
+    if entry.source.kind != Source.Kind.FILES and not (entry.source.is_google and entry.is_in_bigquery):
+        raise PortalError(
+            f"The portal cannot read the rows of {entry.label}.",
+            remedy="It reads tables in its folders, and in the BigQuery of its Google sources.",
+        )
+
+
+def _names_read(spec: Spec) -> set[str]:
+    trees: list[Any] = [sql.row_condition(spec.row_filter)] if spec.row_filter else []
+    for rule in (each for each in spec.active_rules if each.sql):
+        parse = sql.row_condition if rule.is_by_row else sql.table_condition
+        trees.append((sql.query if rule.kind == model.ASSERTION else parse)(rule.sql))
+    return {name for tree in trees for name in sql.other_tables(tree)}
+
+
+def other_entries(spec: Spec, entry: Entry) -> dict[str, Entry]:
+    """By the name that the SQL uses. One that leaves out the project or the zone is beside `entry`."""
+    found, own = {}, entry.table_id.rsplit(".", 2)
+    for name in sorted(_names_read(spec)):
+        table_id = ".".join([*own[: max(0, 2 - name.count("."))], name])
+        other = Entry.objects.live().filter(table_id=table_id).select_related("source").first()
+        if other is None:
+            raise PortalError(f"Its SQL reads {table_id[:300]}, which is not a table in the catalog.")
+        check_can_be_read(other)
+        if other.source.is_google != entry.source.is_google:
+            raise PortalError(f"Its SQL reads {table_id}, and a scan reads files or BigQuery, not both.")
+        found[name] = other
+    return found
+
+
+def _files(entry: Entry) -> TableFiles:
+    if (entity := entity_of(entry)) is None:
+        raise PortalError(f"The files of {entry.label} are gone.")
+    return files_of(entity)
+
+
+def place_of(spec: Spec, entry: Entry | None) -> InFiles | InBigQuery:
+    if entry is None:
+        raise PortalError("Its table is no longer in the catalog.")
+    check_can_be_read(entry)
+    others = other_entries(spec, entry)
+    if entry.source.is_google:
+        table_id = table_id_of(entry.table_id)
+        project = settings.PORTAL_BILLING_PROJECT or table_id[0]
+        return InBigQuery(table_id, project, settings.PORTAL_GOOGLE_ENDPOINT, settings.PORTAL_SCAN_MAX_BYTES)
+    entries = {each.table_id: each for each in (entry, *others.values())}
+    names = {name: each.table_id for name, each in others.items()}
+    return InFiles({table_id: _files(each) for table_id, each in entries.items()}, names)
