@@ -101,11 +101,11 @@ def _files_at(path: str, options: Options) -> TableFiles:
 def warehouse_for(options: Options, own_name: str = "") -> Iterator[Warehouse]:
     """A spec's SQL may call the scanned files `own_name`."""
     if options["table"]:
-        from portal.google.clients import bigquery_client
+        from portal.google.connecting import bigquery_at
 
         table = table_id_of(options["table"])
         endpoint = os.environ.get("PORTAL_GOOGLE_ENDPOINT", "").strip().rstrip("/")
-        client = bigquery_client(options["billing_project"] or table[0], endpoint)
+        client = bigquery_at(endpoint, options["billing_project"] or table[0])
         yield BigQuery(client, table, most_bytes=options["max_bytes"])
         return
     if options["data"] is None:

@@ -19,6 +19,7 @@ import psutil
 
 from catalog_app.discovery.opening import TableFiles
 from portal.errors import PortalError
+from portal.google.connecting import bigquery_at
 from portal.services.programs import child_environment
 from quality_app.engine.bigquery import BigQuery
 from quality_app.engine.profiles import run_profile
@@ -59,9 +60,7 @@ class InBigQuery:
 
     @contextlib.contextmanager
     def opened(self, limits: Limits) -> Iterator[Warehouse]:
-        from portal.google.clients import bigquery_client
-
-        client = bigquery_client(self.billing_project, self.endpoint)
+        client = bigquery_at(self.endpoint, self.billing_project)
         yield BigQuery(client, self.table_id, most_bytes=self.most_bytes, seconds=limits.seconds)
 
 

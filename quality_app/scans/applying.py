@@ -33,7 +33,7 @@ def prepare(documents: list[Located], outcome: Outcome) -> None:
 def _apply(wanted: Wanted, in_dataplex: Json | None, outcome: Outcome) -> None:
     name, ours = wanted.full_name, wanted.definition
     scan = Scan.objects.live().select_for_update(no_key=True).filter(full_name=name).first()
-    theirs = in_dataplex if wanted.is_in_dataplex else scan and scan.definition
+    theirs = in_dataplex if wanted.is_in_dataplex else scan.definition if scan else None
     applied, unsent = (scan.applied, open_writes(scan).first()) if scan else (None, None)
 
     def shown(definition: Json | None) -> Json | None:
