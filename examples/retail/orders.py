@@ -1,17 +1,18 @@
 """Generates orders. The same arguments give the same rows."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from catalog_app.discovery.opening import connect
 
 MORNING_ROWS, MORNING_OVER_THE_CAP, MORNING_UNKNOWN_STATUS = 2_400_000, 1800, 312
+DAYS, _ORDINARY_ROWS = 30, 8000
 # One more row in this many is a test order, which breaks every rule.
 _TESTS_EVERY = 200
 _ORDERS = """
     WITH numbered AS (
         SELECT range AS n, n >= $rows AS is_test, hash(n + $first_id) AS luck,
-            $until::TIMESTAMPTZ - to_seconds(60 + (n * 3600 // $all)) AS at
+            $until::TIMESTAMPTZ - to_seconds(60 + (n * 3600 // $all)) AS arrived
         FROM range($all)
     )
     SELECT
@@ -30,9 +31,10 @@ _ORDERS = """
                 THEN 5000001 + n % 9999
             ELSE 199 + 100 * (luck % 251)::INT
         END::BIGINT AS amount_minor,
-        at - INTERVAL 2 HOUR AS created_at,
-        CASE WHEN is_test THEN at - INTERVAL 1 DAY WHEN luck % 7 IN (3, 4) THEN at END AS shipped_at,
-        at AS ingested_at
+        arrived - INTERVAL 2 HOUR AS created_at,
+        CASE WHEN is_test THEN arrived - INTERVAL 1 DAY WHEN luck % 7 IN (3, 4) THEN arrived END
+            AS shipped_at,
+        arrived AS ingested_at
     FROM numbered
 """
 
@@ -67,3 +69,13 @@ def write_morning(path: Path, until: datetime, *, times: int = 1, first_id: int 
         unknown_status=MORNING_UNKNOWN_STATUS * times,
         first_id=first_id,
     )
+
+
+def main(folder: str) -> None:
+    """A file a day. The last one, which arrived just now, is the morning."""
+    now = datetime.now(UTC).replace(microsecond=0)
+    for day in range(DAYS - 1):
+        until, path = now - timedelta(days=DAYS - 1 - day), Path(folder, f"part-{day:02}.parquet")
+        rows = _ORDINARY_ROWS + day * 613 % 1500
+        write_orders(path, rows, until, over_the_cap=day % 4, first_id=1 + day * 2 * _ORDINARY_ROWS)
+    write_morning(Path(folder, f"part-{DAYS - 1}.parquet"), now, first_id=DAYS * 2 * _ORDINARY_ROWS)

@@ -7,6 +7,7 @@ from django.core.management import get_commands
 from portal.google import unverified
 from tests.helpers import ROOT
 
+APPS = ["portal", *(path.name for path in ROOT.glob("*_app"))]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")]
 
 
@@ -15,14 +16,14 @@ def page(name):
 
 
 def test_the_documented_variables_are_the_ones_that_are_read():
-    source = "".join(path.read_text() for path in ROOT.glob("portal/**/*.py"))
-    assert set(re.findall(r"\| `(PORTAL_\w+)`", page("configuration.md"))) == set(
+    source = "".join(path.read_text() for app in APPS for path in ROOT.glob(f"{app}/**/*.py"))
+    assert set(re.findall(r"(?:\||,) `(PORTAL_\w+)`", page("configuration.md"))) == set(
         re.findall(r'"(PORTAL_\w+)"', source)
     )
 
 
 def test_the_documented_commands_are_the_ones_that_exist():
-    ours = {name for name, app in get_commands().items() if app in ("portal", "catalog_app")}
+    ours = {name for name, app in get_commands().items() if app in APPS}
     documented = set(re.findall(r"^\| `(\w+)", page("commands.md"), re.M))
     assert ours <= documented <= set(get_commands())
 

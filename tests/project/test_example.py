@@ -1,8 +1,13 @@
+import io
 import runpy
 
 from catalog_app.entries.models import Entry
+from catalog_app.glossary.models import Proposal
+from portal.management.commands import demo
+from tests.catalog_app.glossary.helpers import names, targets
 from tests.catalog_app.lakes.helpers import discovered, kinds_in
 from tests.helpers import ROOT, command
+from tests.quality_app.saved import outcome_of, saved
 
 EXAMPLE = ROOT / "examples/retail"
 
@@ -32,3 +37,14 @@ def test_the_lake_has_every_format_partitions_a_fileset_and_one_action(tmp_path)
     assert {each["format"] for each in tables} == {"csv", "json", "parquet", "avro", "orc"}
     assert [each["name"] for each in tables if each["partitions"]] == ["clicks", "till_sales"]
     assert (len(raw["filesets"]), kinds_in(raw), kinds_in(curated)) == (1, ["incompatible_schema"], [])
+
+
+def test_the_demo_has_a_glossary_and_a_morning_that_shuts_the_gate(db):
+    demo.Command(stdout=io.StringIO()).prepare()
+
+    assert (len(names()), Proposal.objects.open().count()) == (25, 1)
+    assert sum(bool(targets(name)) for name in names()) >= 20
+    assert command("apply", EXAMPLE / "metadata") == command("apply", EXAMPLE / "scans") == "No changes.\n"
+    assert [run.standing for run in saved().runs.all()] == ["failed"] + ["passed"] * 29
+    code, said = outcome_of("gate", "orders-dq")
+    assert (code, "312 of 2,400,000 rows fail" in said) == (1, True)

@@ -17,7 +17,6 @@ from catalog_app.glossary.models import Category, Glossary, GlossaryImport, Prop
 from portal.as_code.kinds import apply_files
 from portal.audit.models import AuditRecord
 from portal.errors import PortalError
-from portal.management.commands import demo
 from tests.catalog_app.glossary.helpers import (
     add,
     change,
@@ -30,7 +29,7 @@ from tests.catalog_app.glossary.helpers import (
     term,
     words,
 )
-from tests.helpers import ROOT, columns, command, exported, load, sync, text_of
+from tests.helpers import columns, command, exported, load, sync, text_of
 
 pytestmark = pytest.mark.django_db
 CLEAN = """term,definition,category,synonyms,steward
@@ -373,14 +372,6 @@ def test_yaml_mistakes_are_reported_by_line(tmp_path):
     path.write_text("kind: glossary\nid: terms\nterms:\n- name: A\n  defintion: x\n")
     assert "Did you mean definition?" in apply_files(path, dry_run=False).problems[0]
     assert Glossary.objects.count() == 0
-
-
-def test_the_demo_has_terms_links_and_an_open_proposal():
-    example = ROOT / "examples/retail"
-    demo.Command(stdout=io.StringIO()).prepare()
-    assert (len(names()), Proposal.objects.open().count()) == (25, 1)
-    assert sum(bool(targets(name)) for name in names()) >= 20
-    assert command("apply", example / "metadata") == "No changes.\n"
 
 
 def test_an_undo_reopens_the_proposal_that_the_import_settled_unless_the_term_is_in_use(full, file):

@@ -1,0 +1,34 @@
+"""Runs the example's scans as of each of the last days, on the rows that had arrived by then."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from quality_app.engine.isolation import Limits, scanned
+from quality_app.scans import runs
+from quality_app.scans.models import Scan, ScanRun
+from quality_app.scans.tables import place_of
+from quality_app.specs.model import Spec
+
+
+def replay(scan: Scan, days: int) -> None:
+    """In this process, which is many times as fast as a process for each run."""
+    now, version = timezone.now(), runs.version_of(scan.definition)
+    with place_of(Spec(scan.definition), scan.entry).opened(Limits(600, 1000)) as warehouse:
+        for clock in (now - timedelta(days=ago) for ago in reversed(range(days))):
+            run = ScanRun.objects.create(
+                scan=scan,
+                spec=version,
+                trigger=runs.Trigger.ON_DEMAND,
+                clock=clock,
+                started_at=timezone.now(),
+            )
+            result, mark = scanned(warehouse, scan.definition, clock, runs.window_start(run))
+            runs.end_run(run, runs.State.SUCCEEDED, result=result, mark=mark)
+
+
+def main(*scans: str) -> None:
+    """Each is NAME=DAYS."""
+    for name, _, days in (each.partition("=") for each in scans):
+        for scan in Scan.objects.live().filter(full_name=name):
+            replay(scan, int(days))
