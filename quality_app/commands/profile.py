@@ -35,11 +35,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Options, say: Callable[[str], None]) -> int:
     spec, clock = _spec(options), data.clock_of(options)
+    if options["since"] and not spec.incremental_field:
+        raise PortalError("--since needs a scan file with an incremental field, in executionSpec.field.")
     with data.warehouse_for(options) as warehouse:
         outcome = run_profile(spec, warehouse, clock=clock, start=options["since"])
     if options["suggest"]:
         suggested = _suggested(spec, outcome, clock)
-        say(json.dumps(suggested) if options["json"] else as_yaml(suggested).rstrip("\n"))
+        text = json.dumps(suggested, ensure_ascii=False) if options["json"] else as_yaml(suggested)
+        say(text.rstrip("\n"))
     else:
         say(json.dumps(outcome.result) if options["json"] else printable(_as_text(outcome)))
     return 0

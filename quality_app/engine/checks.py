@@ -53,7 +53,8 @@ def _within(value: Callable[[], exp.Expr], column: Column, rule: Rule) -> exp.Ex
             if column.type == "STRING" and is_number(bound):
                 raise PortalError(
                     f"{column.name} is STRING, so it has no numeric range.",
-                    remedy=f"For numbers, use a row condition with SAFE_CAST({column.name} AS FLOAT64).",
+                    remedy="In a text file, one cell that is no number makes it so. "
+                    f"Use a row condition with SAFE_CAST({column.name} AS FLOAT64).",
                 )
             compare = strict if rule.terms.get(f"strict{side}Enabled") else loose
             tests.append(compare(this=value(), expression=column.literal(bound)))
@@ -133,7 +134,9 @@ def check_for(rule: Rule, schema: Schema) -> Check:
     if rule.kind == model.ROW_CONDITION:
         return _by_row(rule, sql.row_condition(rule.sql), column)
     if rule.kind == model.TABLE_CONDITION:
-        return Check(rule, {HOLDS: sql.table_condition(rule.sql)})
+        # What is no truth value is an error in a condition, where on its own it would merely not be true.
+        holds = exp.If(this=sql.table_condition(rule.sql), true=exp.true(), false=exp.false())
+        return Check(rule, {HOLDS: holds})
     if rule.kind == model.ASSERTION:
         return _assertion(rule, schema)
     if column is None or rule.kind not in model.COLUMN_KINDS:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
+from decimal import Decimal
 
 from sqlglot import exp
 
@@ -14,6 +15,8 @@ from quality_app.specs.shapes import is_number
 
 NUMBERS = ("INT64", "FLOAT64", "NUMERIC", "BIGNUMERIC")
 MOMENTS = ("DATE", "DATETIME", "TIMESTAMP")
+# Before the decimal point.
+_NUMERIC_DIGITS = 29
 
 
 def read_moment(text: str) -> datetime:
@@ -86,7 +89,8 @@ class Column:
             re.fullmatch(r"[+-]?\d+", text) and abs(int(text)) < 2**63
         ):
             return exp.Literal.number(int(text))
-        kind = self.type if self.type.endswith("NUMERIC") else "FLOAT64"
+        is_exact = self.type.endswith("NUMERIC") and Decimal(text).adjusted() < _NUMERIC_DIGITS
+        kind = self.type if is_exact else "FLOAT64"
         return exp.cast(exp.Literal.string(text), kind, dialect="bigquery")
 
 
@@ -104,6 +108,7 @@ def column_of(name: str, schema: Schema) -> Column:
         if field.name.casefold() == wanted:
             return Column((field.name,), field)
     for column in every_column(schema):
-        if column.name.casefold() == wanted:
+        # A spec's names lose the spaces around them.
+        if column.name.strip().casefold() == wanted:
             return column
     raise PortalError(no_such_column(name, schema))

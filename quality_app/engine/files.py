@@ -4,12 +4,13 @@ import contextlib
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import duckdb
 from sqlglot import exp
+from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.annotate_types import annotate_types
 from sqlglot.optimizer.qualify import qualify
@@ -29,6 +30,13 @@ UNTYPED = "NULL"
 DEFAULT_MEGABYTES = 1000
 _LONGEST_SOURCE_SHOWN = 6000
 _CELLS_PROFILED_AT_ONCE = 20_000_000
+# DuckDB calls a function where no column has such a name, even if it is quoted.
+_BARE_FUNCTION = re.compile(r"(session_)?user|current_(user|role|schema|catalog)|localtime(stamp)?", re.I)
+
+
+class _Typing(BigQuery):
+    # Otherwise sqlglot takes NULL, and a column without any value, for an INT64.
+    SUPPORTS_NULL_TYPE = True
 
 
 def _quoted(name: str) -> str:
@@ -57,7 +65,7 @@ class Files:
         self._names = dict(names)
         self._readings: dict[str, opening.Reading] = {}
         self._schemas: dict[str, Schema] = {}
-        self._types = MappingSchema(dialect="bigquery", normalize=False)
+        self._types = MappingSchema(dialect=_Typing, normalize=False)
         self._spellings: dict[str, str] = {}
         self._data: tuple[exp.Select, str] | None = None
 
@@ -119,6 +127,7 @@ class Files:
             annotate_types(typed, **options)
         except SqlglotError as error:
             raise PortalError(f"The SQL is not valid: {error}.") from error
+        _check_no_function_in_disguise(typed, self._spellings)
         # Names were folded, which DuckDB does for ASCII alone.
         for word in typed.find_all(exp.Identifier):
             if not (isinstance(word.parent, exp.Table) and word.arg_key == "this"):
@@ -153,6 +162,19 @@ class Files:
 
     def columns_at_once(self, rows: int) -> int:
         return max(1, min(50, _CELLS_PROFILED_AT_ONCE // max(rows, 1)))
+
+
+def _check_no_function_in_disguise(query: exp.Expr, known: Container[str]) -> None:
+    """Otherwise a rule on a column called `user` would pass once that column is gone."""
+    for column in query.find_all(exp.Column):
+        if not column.table and column.name not in known and _BARE_FUNCTION.fullmatch(column.name):
+            given = (each.parent for each in query.find_all(exp.Identifier) if each.name == column.name)
+            if not any(isinstance(each, exp.TableAlias) or _renames(each) for each in given):
+                raise PortalError(f"The table has no column {column.name}.")
+
+
+def _renames(node: exp.Expr | None) -> bool:
+    return isinstance(node, exp.Alias) and node.alias != node.this.name
 
 
 def _rename_ctes(query: exp.Query, stored: set[int]) -> None:

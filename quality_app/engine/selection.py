@@ -74,7 +74,7 @@ class Selection:
 
     def _sample(self) -> exp.Expr:
         """By a hash of the row, so that every query of a run gets the same rows."""
-        hashed = exp.FarmFingerprint(expressions=[exp.JSONFormat(this=exp.column(SAMPLED))])
+        hashed = exp.FarmFingerprint(expressions=[exp.JSONFormat(this=exp.var(SAMPLED))])
         hashed.meta[SAMPLED] = True
         place = exp.Abs(this=exp.Mod(this=hashed, expression=exp.Literal.number(_SAMPLE_STEPS)))
         return place < round(self.spec.sampling_percent / 100 * _SAMPLE_STEPS)

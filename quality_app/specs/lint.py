@@ -16,6 +16,7 @@ from quality_app.specs.shapes import RULE_KINDS
 
 DIMENSIONS = ("COMPLETENESS", "VALIDITY", "UNIQUENESS", "CONSISTENCY", "ACCURACY", "FRESHNESS", "VOLUME")
 _RULE_NAME = re.compile(r"[A-Za-z]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _LONGEST_DESCRIPTION = 1024
 
 
@@ -32,6 +33,11 @@ def lint(scan: Located, schema: Schema = ()) -> Iterator[Finding]:
             yield Finding(str(lines.error(cause, key)))
         for key, cause in _refusals(rule):
             yield Finding(str(lines.error(cause, key)), True)
+        if _compares_dates_as_text(rule, schema):
+            cause = (
+                f"{rule.column} is STRING, so it is compared as text. That suits only dates as YYYY-MM-DD."
+            )
+            yield Finding(str(lines.error(cause, rule.kind)))
         for cause in _unknown(_columns_of(rule), schema):
             yield Finding(str(lines.error(cause, "column" if rule.column in cause else rule.kind)))
     if spec.rules and not spec.active_rules:
@@ -68,6 +74,13 @@ def _doubts(rule: Rule, lines: Located, spec: Spec) -> Iterator[tuple[str, str]]
         yield "debugQueries", "Only Dataplex runs debugQueries."
 
 
+def _compares_dates_as_text(rule: Rule, schema: Schema) -> bool:
+    return any(_DATE.match(rule.terms.get(key, "")) for key in ("minValue", "maxValue")) and any(
+        path.casefold() == rule.column.casefold() and each.type == "STRING"
+        for path, each in every_field(schema)
+    )
+
+
 def _refusals(rule: Rule) -> Iterator[tuple[str, str]]:
     if rule.body.get("ignoreNull") and rule.kind not in (*model.NULL_AWARE_KINDS, model.TEMPLATE):
         yield "ignoreNull", f"ignoreNull has no effect on {rule.kind}."
@@ -101,7 +114,7 @@ def _columns_of(rule: Rule) -> list[str]:
 
 def _unknown(names: list[str], schema: Schema) -> Iterator[str]:
     for name in dict.fromkeys(filter(None, names)) if schema else ():
-        if not any(path.casefold() == name.strip("`").casefold() for path, _ in every_field(schema)):
+        if not any(path.strip().casefold() == name.strip("`").casefold() for path, _ in every_field(schema)):
             yield no_such_column(name, schema)
 
 

@@ -63,7 +63,7 @@ def _one_of(*names: str) -> Callable[[Any], str]:
 
 def _dimension(value: Any) -> str:
     if not re.fullmatch(r"[A-Z][A-Z0-9_ -]{0,29}", name := _word(value).upper()):
-        raise ValueError("It must be a word of at most 30 letters, such as VALIDITY.")
+        raise ValueError("It must be a word of at most 30 letters from A to Z, such as VALIDITY.")
     return name
 
 

@@ -25,10 +25,11 @@ logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 def _with_data_named(text: str) -> str:
     tokens = sqlglot.tokenize(text, read="bigquery")
-    quoted = [range(each.start, each.end + 1) for each in tokens if each.token_type in _QUOTED]
+    # Neither in quotation marks nor in a comment.
+    bare = [range(each.start, each.end + 1) for each in tokens if each.token_type not in _QUOTED]
 
     def named(match: re.Match[str]) -> str:
-        if match[0] != f"`{_PLACEHOLDER}`" and any(match.start() in span for span in quoted):
+        if match[0] != f"`{_PLACEHOLDER}`" and not any(match.start() in span for span in bare):
             return match[0]
         if match[0].strip("`") != _PLACEHOLDER:
             raise PortalError(f"{match[0]} is not known. The table is written {_PLACEHOLDER}, in lower case.")
