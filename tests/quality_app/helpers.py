@@ -53,6 +53,25 @@ def unique(column, **more):
     return {"column": column, "uniquenessExpectation": {}, **more}
 
 
+def one_of(column, *values, **more):
+    return {"column": column, "setExpectation": {"values": list(values)}, **more}
+
+
+def matching(column, regex, **more):
+    return {"column": column, "regexExpectation": {"regex": regex}, **more}
+
+
+def statistic(name, column, low=None, high=None, **more):
+    terms = {"statistic": name, "minValue": low, "maxValue": high}
+    return {"column": column, "statisticRangeExpectation": terms, **more}
+
+
+def write_spec(folder, *rules, **settings):
+    path = folder / "spec.json"
+    path.write_text(json.dumps({"rules": list(rules), **settings}))
+    return path
+
+
 def write_parquet(path, columns):
     path.parent.mkdir(parents=True, exist_ok=True)
     parquet.write_table(columns if isinstance(columns, pa.Table) else pa.table(columns), path)
