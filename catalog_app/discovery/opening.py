@@ -233,7 +233,8 @@ def _reader(schema: Schema, contents: Contents, paths: list[Path]) -> str:
     listed = ", ".join(_literal(as_pattern(path)) for path in paths)
     shared = f"[{listed}], filename = '{_FILE}', hive_partitioning = false"
     if contents.format not in (CSV, JSON):
-        return f"read_parquet({shared}, union_by_name = true)"
+        # A file's statistics leave NaN out, and would let it pass for a number in range.
+        return f"read_parquet({shared}, union_by_name = true, can_have_nan = true)"
     is_copy, dialect = _needs_copy(contents), contents.dialect
     shared += (
         ", compression = "

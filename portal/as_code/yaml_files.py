@@ -1,5 +1,6 @@
 """YAML as people mean it: `no`, `007` and `1.10` stay as typed, and every mapping knows its lines."""
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,8 @@ LARGEST_FILE = 20_000_000
 DEEPEST_NESTING = 40
 _MOST_VALUES = 2_000_000
 _NULLS = ("", "~", "null", "Null", "NULL")
+# JSON writes an emoji as two escapes, which YAML does not take.
+_ESCAPES = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.I)
 _LOADER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _BASE_DUMPER: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
@@ -113,6 +116,8 @@ def read_documents(path: Path, shown_as: str) -> list[Located]:
         raise PortalError(
             f"{shown_as}: {getattr(error, 'strerror', None) or getattr(error, 'message', error)}"
         ) from error
+    if text.lstrip().startswith("{"):
+        text = _ESCAPES.sub(lambda escape: json.loads(f'"{escape[0]}"') if escape[1] else escape[0], text)
     try:
         documents = [
             each for each in _Builder(shown_as, yaml.parse(text, _LOADER)).documents() if each is not None

@@ -150,7 +150,6 @@ def test_bounds_are_exact_for_large_integers_and_decimals():
         assert verdicts(scan(warehouse, *rules)) == [False, True, True]
 
 
-@pytest.mark.xfail(strict=True, reason="read_parquet trusts statistics that leave NaN out")
 def test_nan_is_in_no_range():
     with files({"x": [1.0, 2.0, float("nan")]}) as warehouse:
         result = scan(warehouse, in_range("x", 0), in_range("x", None, 5))

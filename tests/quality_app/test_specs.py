@@ -89,7 +89,6 @@ def test_unquoted_values_stay_as_they_were_typed():
     assert Spec(scan).rules[0].terms["values"] == ["NO", "007", "1.10", "2026-01-01", ""]
 
 
-@pytest.mark.xfail(strict=True, reason="the YAML parser takes no escaped surrogate pair")
 def test_json_may_escape_any_character():
     assert spec_of(one_of("mood", "😀")).rules[0].terms["values"] == ["😀"]
 
