@@ -1,0 +1,44 @@
+"""What tracing gives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+# A table's columns in order, or None if unknown. A record's members may follow it as dotted paths.
+Schemas = Callable[[str], Sequence[str] | None]
+
+
+@dataclass(frozen=True)
+class Problem:
+    line: int
+    message: str
+    # The statement's start, redacted.
+    sql: str
+
+
+@dataclass
+class Flow:
+    """Source and target are table ids, or URIs as written."""
+
+    source: str
+    target: str
+    # Pairs of source and target column: lower case, top level.
+    columns: set[tuple[str, str]] = field(default_factory=set)
+    # Source columns that are used and reach no column: they join, filter or group, or go to a file.
+    indirect: set[str] = field(default_factory=set)
+    # False if other columns of the source may be used too.
+    is_complete: bool = True
+
+
+@dataclass
+class Trace:
+    flows: list[Flow] = field(default_factory=list)
+    reads: set[str] = field(default_factory=set)
+    # Each stored table written, with its columns if they are known.
+    written: dict[str, list[str]] = field(default_factory=dict)
+    # Tables whose whole content the script defines. One shard or partition is not the whole.
+    replaced: set[str] = field(default_factory=set)
+    dropped: set[str] = field(default_factory=set)
+    # Statements that could not be read.
+    unparsed: list[Problem] = field(default_factory=list)
+    # Statements that were read, but not all of whose columns could be traced.
+    untraced: list[Problem] = field(default_factory=list)

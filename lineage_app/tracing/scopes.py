@@ -1,0 +1,117 @@
+"""What a name means at one place in a query."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+
+from lineage_app.tracing.shapes import CONSTANT, PSEUDO_COLUMNS, Claim, Row, Value, claimed, doubts
+from lineage_app.tracing.tables import Relation, Tables, Uses
+from lineage_app.tracing.tokens import Tokens
+
+
+@dataclass
+class Script:
+    """What earlier statements leave to later ones."""
+
+    tables: Tables
+    # Queries hold expressions, which hold queries; passing this keeps the imports one way.
+    read_query: Callable[[Tokens, "Context"], Row]
+    variables: set[str] = field(default_factory=set)
+    # The variables whose text is known, for EXECUTE IMMEDIATE.
+    texts: dict[str, str] = field(default_factory=dict)
+    # What the body of each function that the script defines reads and gives.
+    functions: dict[str, Relation] = field(default_factory=dict)
+
+
+@dataclass
+class Context:
+    """What a query sees around itself, and where it notes what it uses."""
+
+    script: Script
+    uses: Uses = field(default_factory=Uses)
+    ctes: Mapping[str, Relation] = field(default_factory=dict)
+    outer: "Scope | None" = None
+
+    def apart(self) -> "Context":
+        """For a query whose uses count only if something reads it."""
+        return replace(self, uses=Uses())
+
+    def query(self, tokens: Tokens) -> Row:
+        return self.script.read_query(tokens, self)
+
+    def use(self, relation: Relation) -> Row:
+        self.spend(relation.row.size + len(relation.uses.tables) + len(relation.uses.indirect))
+        self.uses.add(relation.uses)
+        return relation.row
+
+    def use_indirectly(self, value: Value) -> None:
+        self.uses.indirect |= value.sources
+
+    def spend(self, steps: int) -> None:
+        self.script.tables.budget.spend(steps)
+
+
+@dataclass
+class Scope:
+    context: Context
+    # What `*` gives, and where a name without a qualifier is looked for.
+    row: Row = field(default_factory=Row)
+    # Range variables: the names and aliases in the FROM clause.
+    ranges: Mapping[str, Value] = field(default_factory=dict)
+    # The select list's names, in the clauses that see them.
+    aliases: Mapping[str, Value] = field(default_factory=dict)
+    windows: Mapping[str, Value] = field(default_factory=dict)
+
+    @property
+    def inner(self) -> Context:
+        """The context of a subquery, which may refer to this scope."""
+        return replace(self.context, outer=self)
+
+    def outward(self) -> list["Scope"]:
+        scopes = [self]
+        while scopes[-1].context.outer:
+            scopes.append(scopes[-1].context.outer)
+        return scopes
+
+    def range_named(self, name: str) -> Value | None:
+        return next((scope.ranges[name] for scope in self.outward() if name in scope.ranges), None)
+
+    def resolve(self, path: Sequence[str]) -> Value:
+        value = reduce(Value.member, path[1:], self._first(path[0], is_qualifier=len(path) > 1))
+        self.context.spend(len(value.sources) + (value.members.size // 8 if value.members else 0))
+        return value
+
+    def _first(self, name: str, *, is_qualifier: bool) -> Value:
+        """Inner scopes hide outer ones, a range variable hides a column, and a column hides a variable."""
+        is_variable = name in self.context.script.variables
+        guess, guess_claim = None, 0
+        for scope in self.outward():
+            if name in scope.aliases and not (is_qualifier and name in scope.ranges):
+                return scope.aliases[name]
+            if name in scope.ranges:
+                return scope.ranges[name]
+            if name in scope.row.listed:
+                return scope.row.listed[name]
+            self.context.spend(len(scope.row.unlisted))
+            claimants = [] if is_variable else scope.row.claimants(name)
+            claim = max((each.claim for each in claimants), default=0)
+            if claim and (guess is None or guess_claim == Claim.ELEMENT < claim):
+                guess, guess_claim = claimed(name, claimants), claim
+            # A table without a schema hides outer columns, though not outer tables' names.
+            if claim == Claim.TABLE and not (is_qualifier and self.range_named(name)):
+                return guess or CONSTANT
+        if is_variable or name in PSEUDO_COLUMNS:
+            return CONSTANT
+        return guess or self.column(name)
+
+    def column(self, name: str) -> Value:
+        """Where a name can only be a column of this scope."""
+        if found := self.row.find(name):
+            return found
+        self.context.spend(self.row.size)
+        tables = {table for table, _ in self.row.sources}
+        return Value(doubts(tables, f"No source is known to have a column {name}."))
+
+
+def scope_of(context: Context, row: Row, alias: str = "") -> Scope:
+    return Scope(context, row, {alias: row.element or row.as_struct} if alias else {})
