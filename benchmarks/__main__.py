@@ -11,6 +11,7 @@ from benchmarks.discovery import measure_discovery
 from benchmarks.glossary import measure_glossary
 from benchmarks.measuring import Report
 from benchmarks.mirror import measure_import, measure_sync
+from benchmarks.quality import measure_quality
 from benchmarks.search import measure_search
 from benchmarks.start import measure_start
 
@@ -22,6 +23,7 @@ BENCHMARKS = {
     "bulk": measure_bulk,
     "glossary": measure_glossary,
     "discovery": measure_discovery,
+    "quality": measure_quality,
 }
 
 

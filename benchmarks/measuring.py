@@ -1,13 +1,24 @@
 """Watching memory, and printing figures beside their goals."""
 
 import contextlib
+import subprocess
+import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import psutil
 
 MEGABYTE = 1_000_000
+# A process starts with its parent's peak RSS for its own, so the one to measure gets a small parent.
+_STOPWATCH = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+code = subprocess.call(sys.argv[1:])
+seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(f"\\n{seconds} {peak * (1 if sys.platform == 'darwin' else 1024)}", file=sys.stderr)
+sys.exit(code)
+"""
 
 
 def family_of(pid: int) -> list[psutil.Process]:
@@ -51,6 +62,27 @@ def peak_of(measure: Callable[[], float]) -> Iterator[list[float]]:
         thread.join()
 
 
+@dataclass(frozen=True)
+class Ended:
+    output: str
+    seconds: float
+    megabytes: float
+
+
+def run_process(
+    command: Sequence[str], *, environment: Mapping[str, str] | None = None, exit_code: int = 0
+) -> Ended:
+    """Its time from start to exit, and its peak RSS as the kernel counted it."""
+    ended = subprocess.run(
+        [sys.executable, "-c", _STOPWATCH, *command], env=environment, capture_output=True, text=True
+    )
+    errors, _, figures = ended.stderr.rstrip().rpartition("\n")
+    if ended.returncode != exit_code or not ended.stdout:
+        raise SystemExit(f"{' '.join(command)} ended with {ended.returncode}:\n{errors}")
+    seconds, peak = map(float, figures.split())
+    return Ended(ended.stdout, seconds, peak / MEGABYTE)
+
+
 @dataclass
 class Report:
     missed: bool = False
@@ -63,6 +95,7 @@ class Report:
         *,
         at_least: float | None = None,
         at_most: float | None = None,
+        decimals: int = 1,
     ) -> None:
         met = (at_least is None or value >= at_least) and (at_most is None or value <= at_most)
         self.missed |= not met
@@ -74,4 +107,4 @@ class Report:
             else ""
         )
         verdict = f"({goal}: {'met' if met else 'MISSED'})" if goal else ""
-        print(f"{name:<44}{value:>10,.1f} {unit:<10}{verdict}", flush=True)
+        print(f"{name:<44}{value:>10,.{decimals}f} {unit:<10}{verdict}", flush=True)
