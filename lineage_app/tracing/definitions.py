@@ -15,7 +15,7 @@ from lineage_app.tracing.scopes import Context, Scope
 from lineage_app.tracing.shapes import Column, Row, Unlisted, Value
 from lineage_app.tracing.table_functions import read_table
 from lineage_app.tracing.tables import Relation, Uses
-from lineage_app.tracing.tokens import Cursor, Tokens, is_query, names_in, split, token_at
+from lineage_app.tracing.tokens import Cursor, Tokens, from_end, is_query, names_in, split, token_at
 
 _MODIFIERS = ("TEMP", "TEMPORARY", "MATERIALIZED", "EXTERNAL", "SNAPSHOT", "AGGREGATE")
 _STATEMENT_STARTS = ("SELECT", "INSERT", "CREATE", "MERGE", "FROM")
@@ -109,7 +109,7 @@ def _uris(options: Tokens, context: Context) -> list[str]:
     uris = []
     for option in split(options):
         if token_at(option, 0).key in ("URI", "URIS"):
-            listed = token_at(option, -1)
+            listed = from_end(option)
             for each in split(listed.inner) if listed.key == "[" else [option[2:]]:
                 uris.append(text_of(each, context.script.texts))
     if any(RUN_TIME_PART in uri for uri in uris):

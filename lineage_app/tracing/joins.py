@@ -9,7 +9,7 @@ from lineage_app.tracing.reshaping import RESHAPING, reshaped
 from lineage_app.tracing.scopes import Context, Scope, scope_of
 from lineage_app.tracing.shapes import CONSTANT, Claim, Column, Row, Unlisted, Value, members_of
 from lineage_app.tracing.table_functions import read_table, table_function
-from lineage_app.tracing.tokens import Cursor, Tokens, is_query, names_in, token_at
+from lineage_app.tracing.tokens import Cursor, Tokens, from_end, is_query, names_in
 
 _SIDES = ("INNER", "CROSS", "LEFT", "RIGHT", "FULL")
 JOIN_STARTS = frozenset((",", "JOIN", *_SIDES))
@@ -92,9 +92,7 @@ def _source(cursor: Cursor, before: Scope) -> Scope:
     context = before.context
     if cursor.accept("UNNEST"):
         array = cursor.group()
-        is_computed = (
-            token_at(array, -1).kind == "group" and len(array) <= 2 and not is_query(array[-1].inner)
-        )
+        is_computed = from_end(array).kind == "group" and len(array) <= 2 and not is_query(array[-1].inner)
         return _unnested(value_of(array, before), cursor, context, may_be_struct=not is_computed)
     if cursor.accept("LATERAL", "("):
         return _named(before.inner.query(cursor.peek(-1).inner), _alias(cursor), context)

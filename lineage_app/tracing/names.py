@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from lineage_app.tracing.limits import Unreadable
-from lineage_app.tracing.tokens import Cursor, unexpected
+from lineage_app.tracing.tokens import Cursor, Token, unexpected
 
 Path = tuple[str, ...]
 
@@ -32,18 +32,22 @@ def read_path(cursor: Cursor) -> Path:
     if not last.is_name and last.text != RUN_TIME_PART and cursor.peek(1).key not in (".", "-"):
         raise unexpected(last)
     pieces = [cursor.take().text]
-    while cursor:
-        token = cursor.peek()
-        is_piece = token.kind in ("word", "number", "quoted", "parameter")
-        if token.key == "." or (last.key == "." and is_piece):
-            pass
-        elif token.start != last.end or not (is_piece or token.key in _SEPARATORS):
-            break
-        elif is_piece and "quoted" in (token.kind, last.kind) and last.key not in _SEPARATORS:
-            break
+    while _continues(last, cursor.peek()):
         last = cursor.take()
         pieces.append(last.text)
     return path_of("".join(pieces))
+
+
+def _continues(last: Token, token: Token) -> bool:
+    is_piece = token.kind in ("word", "number", "quoted", "parameter")
+    if token.key == "." or (last.key == "." and is_piece):
+        return True
+    if token.start != last.end:
+        return False
+    if is_piece:
+        # An alias may touch a backtick.
+        return last.key in _SEPARATORS or "quoted" not in (token.kind, last.kind)
+    return token.key in _SEPARATORS
 
 
 def path_of(text: str) -> Path:

@@ -12,7 +12,17 @@ from sqlglot import exp
 from sqlglot.dialects.bigquery import BigQuery
 
 from lineage_app.tracing.limits import MAX_NESTING, Unreadable
-from lineage_app.tracing.tokens import END, Cursor, Token, Tokens, is_query, split, token_at, unexpected
+from lineage_app.tracing.tokens import (
+    END,
+    Cursor,
+    Token,
+    Tokens,
+    from_end,
+    is_query,
+    split,
+    token_at,
+    unexpected,
+)
 
 FUNCTION_PREFIX = "F_"
 # These three take the number of what was set aside.
@@ -182,7 +192,7 @@ class _Writer:
             return ""
         if key == "UNNEST":
             return f"({self.text(cursor.group())})"
-        if key == "REPLACE" and previous.key in ("*", "(") and token_at(group.inner, -2).key == "AS":
+        if key == "REPLACE" and previous.key in ("*", "(") and from_end(group.inner, 2).key == "AS":
             return key
         return None
 
@@ -209,7 +219,7 @@ class _Writer:
         """Names and values in turn."""
         pairs = []
         for member in split(members):
-            last, before = token_at(member, -1), token_at(member, -2)
+            last, before = from_end(member), from_end(member, 2)
             is_named = before.key == "AS" or (last.is_name and all(map(_is_part_of_path, member)))
             value = member[:-2] if before.key == "AS" else member
             pairs.append(f"{_quoted(last) if is_named else 'NULL'}, {self.text(value)}")

@@ -9,7 +9,7 @@ from lineage_app.tracing.combining import either
 from lineage_app.tracing.expressions import Expressions, name_of, use_to_filter
 from lineage_app.tracing.scopes import Scope
 from lineage_app.tracing.shapes import CONSTANT, Column, Row
-from lineage_app.tracing.tokens import Cursor, Tokens, descendants, names_in, split, token_at
+from lineage_app.tracing.tokens import Cursor, Tokens, descendants, from_end, names_in, split, token_at
 
 RESHAPING = ("PIVOT", "UNPIVOT", "MATCH_RECOGNIZE")
 _MATCH_CLAUSES = ("PARTITION", "ORDER", "MEASURES", "AFTER", "PATTERN", "DEFINE", "OPTIONS")
@@ -52,7 +52,7 @@ def _pivoted(aggregates: Tokens, key: Tokens, choices: list[Tokens], scope: Scop
 
 
 def _pivot_name(prefix: str, choice: Tokens) -> str:
-    last, before = token_at(choice, -1), token_at(choice, -2)
+    last, before = from_end(choice), from_end(choice, 2)
     if last.is_name and len(choice) > 1:
         name = last.name
     elif last.kind == "string" and before.key != "DATE":

@@ -126,6 +126,10 @@ def token_at(tokens: Tokens, index: int) -> Token:
     return tokens[index] if 0 <= index < len(tokens) else END
 
 
+def from_end(tokens: Tokens, place: int = 1) -> Token:
+    return token_at(tokens, len(tokens) - place)
+
+
 def split(tokens: Tokens, separator: str = ",") -> list[Tokens]:
     """A trailing separator is allowed."""
     parts: list[Tokens] = [[]]
