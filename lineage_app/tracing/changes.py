@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from lineage_app.tracing.combining import blank_row, by_position, either
+from lineage_app.tracing.combining import blank_row, by_position
 from lineage_app.tracing.expressions import use_to_filter, value_of, values_of
 from lineage_app.tracing.joins import beside, from_item, read_from
 from lineage_app.tracing.names import Path, read_path
@@ -28,14 +28,19 @@ def update(cursor: Cursor, context: Context) -> None:
     assignments, scope = cursor.until(("FROM", "WHERE")), target
     if cursor.accept("FROM"):
         scope = beside(target, read_from(cursor.until(("WHERE",)), target.inner))
+    tables, row = context.script.tables, _assigned(assignments, target, scope)
+    if scope is target and _takes_every_row(cursor) and tables.holds(path):
+        tables.reshape(
+            path, target.row.replacing({name: Column(name, each) for name, each in row.listed.items()})
+        )
     _where(cursor, scope)
-    context.script.tables.fill(path, _assigned(assignments, target, scope), context.uses)
+    tables.fill(path, row, context.uses)
 
 
 def delete(cursor: Cursor, context: Context) -> None:
     cursor.accept("FROM")
     path, target = _target(cursor, context)
-    if [token.text.upper() for token in cursor.tokens[cursor.index + 1 :]] in (["TRUE"], ["1", "=", "1"]):
+    if _takes_every_row(cursor):
         context.script.tables.empty(path)
     else:
         _where(cursor, target)
@@ -95,6 +100,10 @@ def _target(cursor: Cursor, context: Context) -> tuple[Path, Scope]:
     return path, scope_of(context, row, cursor.alias() or path[-1].lower())
 
 
+def _takes_every_row(where: Cursor) -> bool:
+    return [token.text.upper() for token in where.tokens[where.index + 1 :]] in (["TRUE"], ["1", "=", "1"])
+
+
 def _where(cursor: Cursor, scope: Scope) -> None:
     if cursor.accept("WHERE"):
         use_to_filter(cursor.rest(), scope)
@@ -136,5 +145,7 @@ def _assigned(assignments: Tokens, target: Scope, scope: Scope) -> Row:
         is_member = bool(assignment.until(("=",)))
         assignment.expect("=")
         value = value_of(assignment.rest(), scope)
-        values[name] = either(values.get(name, CONSTANT), Value(value.sources) if is_member else value)
+        if is_member:
+            value = (values.get(name) or target.row.find(name) or CONSTANT).including(value.sources)
+        values[name] = value
     return Row([Column(name, value) for name, value in values.items()])

@@ -32,11 +32,23 @@ def _positions(row: Row) -> list[Entry]:
     return [each for each in row.entries if isinstance(each, Column) or each.claim > Claim.ELEMENT]
 
 
+def _spread(row: Row, width: int) -> list[Entry]:
+    """If the width is known, one run of unlisted columns fills what the listed ones leave."""
+    [gap, *others] = row.unlisted
+    at, missing = row.entries.index(gap), width - len(row.entries) + 1
+    # A column that REPLACE took from the run has lost its place in it.
+    if others or missing < 1 or not gap.without.isdisjoint(row.listed):
+        return _positions(row)
+    filler = [Column("", gap.value)] * missing
+    return [*row.entries[:at], *filler, *row.entries[at + 1 :]]
+
+
 def by_position(first: Row, second: Row) -> Row:
     """Under the names of the first."""
     if first is second:
         return first
-    ours, theirs = _positions(first), _positions(second)
+    ours = _positions(first)
+    theirs = _positions(second) if first.unlisted or not second.unlisted else _spread(second, len(ours))
     # Past unlisted columns, positions agree only if both rows have the same outline.
     is_aligned = list(map(type, ours)) == list(map(type, theirs)) and len(first.unlisted) == 1
     paired: list[Entry] = []
@@ -54,6 +66,8 @@ def by_position(first: Row, second: Row) -> Row:
             break
     unplaced = in_doubt(sources_of(each.value for each in theirs[len(paired) :]), _NO_POSITIONS)
     remainder = Row(ours[len(paired) :]).including(unplaced).entries
+    if unplaced and not remainder:
+        remainder = [Unlisted(sources=unplaced)]
     element = either(first.element, second.element) if first.element and second.element else None
     return Row([*paired, *remainder], element=element)
 

@@ -21,6 +21,7 @@ _GIVING_THE_FIRST = frozenset(
 )
 _GIVING_ANY = frozenset(("ARRAY_CONCAT", "COALESCE", "IFERROR", "IFNULL"))
 _STEPS_A_TOKEN = 4
+_STEPS_A_LIST = 60
 
 
 def values_of(tokens: Tokens, scope: Scope) -> list[Value]:
@@ -54,7 +55,7 @@ class Expressions:
         self.items, self._set_aside = parse_list(tokens)
         self._scope = scope
         self._context = scope.context
-        self._context.spend(_STEPS_A_TOKEN * len(tokens) + 20)
+        self._context.spend(_STEPS_A_TOKEN * len(tokens) + _STEPS_A_LIST)
 
     def value(self, node: exp.Expr) -> Value:
         method = _METHODS.get(type(node))
@@ -94,7 +95,7 @@ class Expressions:
         return self.value(node.this)
 
     def _modified(self, node: exp.Expr) -> Value:
-        """An aggregate's argument with ORDER BY, LIMIT or HAVING MAX."""
+        """An aggregate's argument with ORDER BY or HAVING MAX."""
         modifiers = [each for each in node.iter_expressions() if each is not node.this]
         return self._chosen_by(self.value(node.this) if node.this else CONSTANT, modifiers)
 
@@ -179,7 +180,6 @@ _METHODS: dict[type, Callable[[Expressions, Any], Value]] = {
     exp.IgnoreNulls: Expressions._inner,
     exp.RespectNulls: Expressions._inner,
     exp.Order: Expressions._modified,
-    exp.Limit: Expressions._modified,
     exp.HavingMax: Expressions._modified,
     exp.Window: Expressions._window,
     exp.Array: Expressions._any_of,

@@ -1,6 +1,6 @@
 """What keeps any input from hanging the tracer or exhausting its stack."""
 
-MAX_SCRIPT_CHARACTERS = 5_000_000
+MAX_SCRIPT_CHARACTERS = 2_000_000
 # BigQuery itself refuses a longer query.
 MAX_STATEMENT_CHARACTERS = 1024 * 1024
 # Of brackets, of CASE expressions and of a script's blocks.
@@ -9,7 +9,8 @@ MAX_NESTING = 64
 MAX_COLUMNS = 30_000
 # A step is about one column handled once; a token counts as several.
 MAX_STATEMENT_STEPS = 3_000_000
-MAX_SCRIPT_STEPS = 15_000_000
+MAX_SCRIPT_STEPS = 10_000_000
+MAX_STATEMENTS = 20_000
 
 
 class Unreadable(Exception):

@@ -36,7 +36,7 @@ def _words(text: str) -> frozenset[str]:
 _DIALECT = BigQuery()
 _KEYWORDS = _words(
     """AND AS ASC AT BETWEEN BY CASE COLLATE CURRENT DESC DISTINCT ELSE END EXCEPT FALSE FOLLOWING HAVING
-    IGNORE IN IS LIKE LIMIT NOT NULL NULLS OR ORDER OVER PARTITION PRECEDING RANGE RESPECT ROWS THEN TRUE
+    IGNORE IN IS LIKE NOT NULL NULLS OR ORDER OVER PARTITION PRECEDING RANGE RESPECT ROWS THEN TRUE
     UNBOUNDED WHEN"""
 )
 _KEYWORDS_AFTER = {
@@ -62,7 +62,10 @@ _KEYWORD_ARGUMENT = {"LAST_DAY": 1, "NORMALIZE": 1, "NORMALIZE_AND_CASEFOLD": 1}
     for kind in ("DATE", "DATETIME", "TIME", "TIMESTAMP")
     for operation, position in (("TRUNC", 1), ("DIFF", 2))
 }
-_PREFIX_OPERATORS = _words("NOT - + ~")
+# Each of these takes sqlglot's parser one call deeper, until one of the next ends the chain.
+_DEEPENING = _words("NOT ~ -> => AT OVER BETWEEN COLLATE ORDER HAVING")
+_CHAIN_ENDS = _words(", AND OR WHEN THEN ELSE")
+_MAX_PARSER_DEPTH = 4 * MAX_NESTING
 _MAX_PARSED_NODES_A_CHARACTER = 4
 
 
@@ -78,6 +81,8 @@ def parse_list(tokens: Tokens) -> Parsed:
     if not items or not all(items):
         raise Unreadable("An expression is missing.")
     sql = f"SELECT {writer.text(tokens)}"
+    if len(sql) > _MAX_PARSER_DEPTH:
+        _check_depth(tokens, 0)
     try:
         parser = _DIALECT.parser(max_nodes=100 + _MAX_PARSED_NODES_A_CHARACTER * len(sql))
         [select] = parser.parse(_DIALECT.tokenize(sql), sql)
@@ -87,6 +92,28 @@ def parse_list(tokens: Tokens) -> Parsed:
     if not isinstance(select, exp.Select) or len(select.expressions) != len(items):
         raise Unreadable("An expression is not valid GoogleSQL.")
     return Parsed(select.expressions, writer.set_aside)
+
+
+def _check_depth(tokens: Tokens, outer_depth: int) -> None:
+    """The compiled parser has no recursion limit, and would overflow the stack and end the process."""
+    floors, depth, subscripts, in_between, previous = [outer_depth], outer_depth, 0, False, END
+    for token in tokens:
+        key = token.key
+        subscripts = subscripts + (key == "[") if key in ("[", ".") or previous.key == "." else 0
+        if key == "CASE":
+            floors.append(depth := depth + 4)
+        elif key == "END" and len(floors) > 1:
+            depth = floors.pop() - 4
+        elif key in _CHAIN_ENDS and not in_between:
+            depth = floors[-1]
+        elif key in _DEEPENING or (key in ("-", "+") and not _ends_operand(previous)):
+            depth += 1
+        in_between = key == "BETWEEN" or (in_between and key != "AND")
+        if depth + subscripts > _MAX_PARSER_DEPTH:
+            raise Unreadable("An expression is nested too deeply.")
+        if token.inner and not is_query(token.inner):
+            _check_depth(token.inner, depth + subscripts + 1)
+        previous = token
 
 
 def function_key(parts: list[str]) -> str:
@@ -103,27 +130,23 @@ def _ends_operand(token: Token) -> bool:
 class _Writer:
     def __init__(self) -> None:
         self.set_aside: list[Tokens] = []
-        self._open_cases = 0
 
     def text(self, tokens: Tokens) -> str:
         cursor, pieces = Cursor(tokens), []
-        open_intervals = prefixes = 0
+        open_intervals = 0
         while cursor:
             previous, token = cursor.peek(-1), cursor.take()
             key = token.key
-            prefixes = prefixes + 1 if key in _PREFIX_OPERATORS else 0
-            self._open_cases += (key == "CASE") - (key == "END")
-            if max(prefixes, self._open_cases) > MAX_NESTING:
-                raise Unreadable(f"An expression is nested more than {MAX_NESTING} deep.")
             if key == "INTERVAL":
                 open_intervals += 1
             elif open_intervals and key in _DATE_PARTS and _ends_operand(previous):
                 open_intervals -= 1
                 if cursor.accept("TO"):
                     cursor.take()
-            elif key == ">" and previous.key == ">":
-                continue
-            else:
+            elif key == "LIMIT":
+                # An aggregate's limit is a constant, and sqlglot parses it twice.
+                cursor.take()
+            elif not key == previous.key == ">":
                 pieces.append(self._piece(previous, token, cursor))
         return " ".join(pieces)
 
@@ -136,9 +159,7 @@ class _Writer:
             return f"({self.text(token.inner)})"
         if token.key == "[":
             return f"[{self.text(token.inner)}]"
-        if token.kind == "number":
-            return token.text if token.text.isdecimal() and len(token.text) < 6 else "0"
-        if token.kind in ("string", "parameter") or token.key == "?":
+        if token.kind in ("number", "string", "parameter") or token.key == "?":
             return "" if previous.kind == token.kind == "string" else "NULL"
         if token.key == "." and cursor.peek(1).key == "(":
             # In the chained call (name).UPPER(), what precedes is an argument.

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Collection
 from functools import cached_property
 
-from lineage_app.tracing.redaction import redact
+from lineage_app.tracing.redaction import certain_until, redact
 from lineage_app.tracing.results import Problem, Trace
 from lineage_app.tracing.steps import Step
 
@@ -31,13 +31,18 @@ class Problems:
     def _line_ends(self) -> list[int]:
         return [match.start() for match in re.finditer("\n", self._sql)]
 
+    @cached_property
+    def _certain_until(self) -> int:
+        return certain_until(self._sql)
+
     def _note(self, problems: list[Problem], step: Step, message: str) -> None:
         if not step.tokens or (key := (id(problems), step.tokens[0].start)) in self._noted:
             return
         self._noted.add(key)
         start, last = step.tokens[0].start, step.tokens[:_SHOWN_TOKENS][-1]
-        # To the end of a line, since a stray quote there casts doubt on the quotes before it.
-        line = bisect_left(self._line_ends, last.end)
-        end = min([*self._line_ends[line : line + 1], step.tokens[-1].end])
+        end = min(last.end, self._certain_until)
         shown = " ".join(redact(self._sql[start:end]).split())[:_SHOWN_CHARACTERS]
+        if start > end:
+            # This may be no statement, but the inside of a literal.
+            message = "The statement follows a quote that is not closed, and cannot be traced in full."
         problems.append(Problem(bisect_left(self._line_ends, start) + 1, message, shown))

@@ -9,9 +9,11 @@ from lineage_app.tracing.set_operations import read_operand, read_set_operation
 from lineage_app.tracing.shapes import Row
 from lineage_app.tracing.tokens import Cursor, Tokens, split
 
+_STEPS_A_QUERY = 80
+
 
 def read_query(tokens: Tokens, context: Context) -> Row:
-    context.spend(len(tokens) + 20)
+    context.spend(len(tokens) + _STEPS_A_QUERY)
     cursor = Cursor(tokens)
     if cursor.accept("WITH"):
         context = read_ctes(cursor, context)

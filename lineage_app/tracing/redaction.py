@@ -10,9 +10,12 @@ _TABLE_NAME = (
     r"[A-Za-z]\w*+(?:-\w++){1,15}+\.\w++\.\w++"
 )
 _PART = re.compile(
-    rf"(?P<comment>{COMMENT})|(?P<string>{STRING})|(?P<quoted>{QUOTED_NAME})"
-    rf"|{_TABLE_NAME}|[^\W\d]\w*+(?:[.$]\d\w*+)?|(?P<number>{NUMBER})|(?P<unclosed>['\"`])",
+    rf"(?P<comment>{COMMENT})|(?P<literal>{STRING}|{NUMBER})|{QUOTED_NAME}|{_TABLE_NAME}"
+    r"|[^\W\d]\w*+(?:[.$]\d\w*+)?",
     re.DOTALL,
+)
+_QUOTES = re.compile(
+    rf"(?=[-#/'\"`])(?:(?P<comment>{COMMENT})|{STRING}|{QUOTED_NAME}|(?P<unclosed>['\"`]))", re.DOTALL
 )
 
 
@@ -21,25 +24,28 @@ def redact(sql: str) -> str:
 
     If a quote is never closed, nothing tells what is inside one, so the text ends at that line's first quote.
     """
-    pieces: list[str] = []
-    copied = 0
-    # Where the last quoted part ended, and how many pieces precede the first one of its line.
-    quoted_until, before_quotes = -1, 0
-    for match in _PART.finditer(sql):
-        kind = match.lastgroup
-        if kind is None:
+    end = certain_until(sql)
+    return _PART.sub(_redacted, sql[:end]) + ("?" if end < len(sql) else "")
+
+
+def certain_until(sql: str) -> int:
+    """How far it is certain which text is inside a literal."""
+    first_of_line = quoted_until = -1
+    for match in _QUOTES.finditer(sql):
+        if match.lastgroup == "comment":
             continue
-        pieces.append(sql[copied : match.start()])
-        copied = match.end()
-        if kind not in ("comment", "number"):
-            if quoted_until < 0 or sql.find("\n", quoted_until, match.start()) >= 0:
-                before_quotes = len(pieces)
-            quoted_until = copied
-        if kind == "unclosed":
-            return "".join(pieces[:before_quotes]) + "?"
-        newlines = "\n" * match[0].count("\n")
-        if kind == "comment":
-            pieces.append(newlines or (" " if match[0].startswith("/*") else ""))
-        else:
-            pieces.append(match[0] if kind == "quoted" else f"?{newlines}")
-    return "".join(pieces) + sql[copied:]
+        if quoted_until < 0 or sql.find("\n", quoted_until, match.start()) >= 0:
+            first_of_line = match.start()
+        if match.lastgroup == "unclosed":
+            return first_of_line
+        quoted_until = match.end()
+    return len(sql)
+
+
+def _redacted(match: re.Match[str]) -> str:
+    if match.lastgroup is None:
+        return match[0]
+    newlines = "\n" * match[0].count("\n")
+    if match.lastgroup == "literal":
+        return f"?{newlines}"
+    return newlines or (" " if match[0].startswith("/*") else "")

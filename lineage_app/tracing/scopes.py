@@ -78,7 +78,7 @@ class Scope:
 
     def resolve(self, path: Sequence[str]) -> Value:
         value = reduce(Value.member, path[1:], self._first(path[0], is_qualifier=len(path) > 1))
-        self.context.spend(len(value.sources) + (value.members.size // 8 if value.members else 0))
+        self.context.spend(len(value.sources) + (3 * value.members.size if value.members else 0))
         return value
 
     def _first(self, name: str, *, is_qualifier: bool) -> Value:

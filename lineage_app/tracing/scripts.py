@@ -4,15 +4,16 @@ import contextlib
 from dataclasses import dataclass, field
 
 from lineage_app.tracing import changes, definitions
-from lineage_app.tracing.definitions import Place, read_subject
+from lineage_app.tracing.definitions import Place
 from lineage_app.tracing.dynamic import text_of
 from lineage_app.tracing.expressions import values_of
 from lineage_app.tracing.limits import MAX_STATEMENT_CHARACTERS, Unreadable
 from lineage_app.tracing.names import RUN_TIME_PART, Path, read_path
+from lineage_app.tracing.parsing import function_key
 from lineage_app.tracing.problems import Problems
 from lineage_app.tracing.salvage import salvage
 from lineage_app.tracing.scopes import Context, Scope, Script
-from lineage_app.tracing.steps import Kind, Step, steps_of
+from lineage_app.tracing.steps import OPENINGS, Kind, Step, end_of_block, removals_in, steps_of
 from lineage_app.tracing.tables import Relation
 from lineage_app.tracing.tokens import Cursor, is_query, names_in, nested, token_at, unexpected
 
@@ -33,6 +34,7 @@ _DEFINITIONS = {
 _WITHOUT_LINEAGE = frozenset(
     "BEGIN BREAK COMMIT CONTINUE GRANT ITERATE LEAVE RAISE RETURN REVOKE ROLLBACK UNDROP".split()  # noqa: SIM905
 )
+_STEPS_A_STATEMENT = 200
 _MAX_LOOP_ROUNDS = 8
 _MAX_EXECUTE_DEPTH = 3
 
@@ -55,31 +57,65 @@ class Run:
         self._script, self._tables = script, script.tables
         self._problems, self._within = problems, within
         self._steps = steps_of(sql)
-        self._removals = _removals(self._steps)
+        self._removals = removals_in(self._steps)
         self._blocks: list[_Block] = []
         self._assigned: set[str] = set()
         self._index = 0
+        # The steps of procedures by name, while they are not running; and those never called.
+        self._procedures: dict[str, range] = {}
+        self._uncalled: list[range] = []
+        self._has_given_up = False
 
     def run(self, target: Path = ()) -> None:
         """`target` is the table that the last bare query defines."""
         queries = [step for step in self._steps if step.kind is Kind.STATEMENT and _is_bare_query(step)]
-        while self._index < len(self._steps):
+        self._run_steps(range(len(self._steps)), queries[-1] if queries else None, target)
+        while self._uncalled:
+            self._run_steps(self._uncalled.pop(0))
+
+    def _run_steps(self, steps: range, defining: Step | None = None, target: Path = ()) -> None:
+        resumed_at, self._index = self._index, steps.start
+        while self._index < steps.stop and not self._has_given_up:
             step = self._steps[self._index]
             self._index += 1
             if step.kind is Kind.VARIABLES:
                 self._script.variables.update(token.name for token in step.tokens)
-            elif step.kind in (Kind.STATEMENT, Kind.CONDITION):
-                self._attempt(step, target if queries and step is queries[-1] else ())
-            elif not self._tables.budget.is_exhausted:
+            elif step.tokens and self._tables.budget.is_exhausted:
+                shown = (*self._within, step)[0]
+                self._problems.unparsed(shown, "The script is too complex to trace from here on.")
+                self._has_given_up = True
+            elif step.kind is Kind.PROCEDURE:
+                self._set_procedure_aside(step)
+            elif step.tokens:
+                self._attempt(step, target if step is defining else ())
+            else:
                 with contextlib.suppress(Unreadable, RecursionError):
                     self._follow(step.kind)
+        self._index = resumed_at
+
+    def _set_procedure_aside(self, step: Step) -> None:
+        """Its body is traced where it is called, with the caller's temporary tables, or else at the end."""
+        body = range(self._index, end_of_block(self._steps, self._index))
+        self._index = body.stop
+        self._uncalled.append(body)
+        with contextlib.suppress(Unreadable):
+            self._procedures[function_key(list(read_path(Cursor(step.tokens))))] = body
+
+    def _call(self, path: Path) -> None:
+        key = function_key(list(path))
+        if body := self._procedures.pop(key, None):
+            self._uncalled = [each for each in self._uncalled if each != body]
+            self._run_steps(body)
+            self._procedures[key] = body
+        else:
+            self._tables.reasons.add(f"The call of {'.'.join(path)} is not followed.")
 
     def _follow(self, kind: Kind) -> None:
         tables = self._tables
         # Which assignment came last is no longer known.
         while self._assigned:
             self._script.texts.pop(self._assigned.pop(), None)
-        if kind in (Kind.BLOCK, Kind.CHOICE, Kind.LOOP):
+        if kind in OPENINGS:
             self._blocks.append(_Block(kind, self._index, dict(tables.temporary)))
         elif self._blocks and kind is Kind.END:
             self._leave(self._blocks.pop())
@@ -123,8 +159,8 @@ class Run:
         if not self._within:
             tables.budget.start_statement()
         try:
-            tables.budget.spend(len(step.tokens) + 20)
-            if step.tokens and step.tokens[-1].end - step.tokens[0].start > MAX_STATEMENT_CHARACTERS:
+            tables.budget.spend(len(step.tokens) + _STEPS_A_STATEMENT)
+            if step.tokens[-1].end - step.tokens[0].start > MAX_STATEMENT_CHARACTERS:
                 raise Unreadable(f"The statement is longer than {MAX_STATEMENT_CHARACTERS:,} characters.")
             self._execute(step, context, place, target)
         except (Unreadable, RecursionError) as error:
@@ -165,7 +201,7 @@ class Run:
         elif verb.key == "EXECUTE":
             self._execute_text(cursor, step)
         elif verb.key == "CALL":
-            self._tables.reasons.add(f"The call of {'.'.join(read_path(cursor))} is not followed.")
+            self._call(read_path(cursor))
         elif verb.key not in _WITHOUT_LINEAGE:
             raise unexpected(verb)
 
@@ -214,16 +250,3 @@ class Run:
 
 def _is_bare_query(step: Step) -> bool:
     return step.tokens[0].key in ("SELECT", "WITH", "FROM", "(")
-
-
-def _removals(steps: list[Step]) -> dict[str, list[tuple[int, Path]]]:
-    """By a table's own name, the steps that drop or rename it."""
-    removals: dict[str, list[tuple[int, Path]]] = {}
-    for index, step in enumerate(steps):
-        cursor = Cursor(step.tokens)
-        if step.kind is Kind.STATEMENT and (verb := cursor.accept_any("DROP", "ALTER")):
-            with contextlib.suppress(Unreadable):
-                subject = read_subject(cursor)
-                if subject.kind == "TABLE" and (verb == "DROP" or cursor.accept("RENAME", "TO")):
-                    removals.setdefault(subject.path[-1], []).append((index, subject.path))
-    return removals

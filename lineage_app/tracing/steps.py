@@ -1,9 +1,12 @@
 """A script as a flat list of steps: its statements, and where its branches and loops begin and end."""
 
+import contextlib
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from lineage_app.tracing.limits import MAX_NESTING
+from lineage_app.tracing.definitions import read_subject
+from lineage_app.tracing.limits import MAX_NESTING, MAX_STATEMENTS, Unreadable
+from lineage_app.tracing.names import Path
 from lineage_app.tracing.tokens import Cursor, Tokens, statements_in
 
 _LOOPS = ("LOOP", "REPEAT", "WHILE", "FOR")
@@ -15,6 +18,8 @@ class Kind(Enum):
     # An expression or a query whose value goes to no table.
     CONDITION = auto()
     VARIABLES = auto()
+    # The name of a procedure, whose body is the block that follows.
+    PROCEDURE = auto()
     BLOCK = auto()
     CHOICE = auto()
     LOOP = auto()
@@ -22,6 +27,9 @@ class Kind(Enum):
     BRANCH = auto()
     ELSE = auto()
     END = auto()
+
+
+OPENINGS = (Kind.BLOCK, Kind.CHOICE, Kind.LOOP)
 
 
 @dataclass(frozen=True)
@@ -35,13 +43,38 @@ class Step:
 
 def steps_of(sql: str) -> list[Step]:
     reader = _Reader()
-    for tokens in statements_in(sql):
+    for count, tokens in enumerate(statements_in(sql), 1):
+        if count > MAX_STATEMENTS:
+            raise Unreadable(f"The script has more than {MAX_STATEMENTS:,} statements.")
         cursor = Cursor(tokens)
         while cursor and reader.read_control(cursor):
             pass
         if cursor:
             reader.add(Kind.STATEMENT, cursor.rest())
     return reader.steps
+
+
+def end_of_block(steps: list[Step], start: int) -> int:
+    """The index after the END of the block that opens at `start`."""
+    depth = 0
+    for index in range(start, len(steps)):
+        depth += (steps[index].kind in OPENINGS) - (steps[index].kind is Kind.END)
+        if depth <= 0:
+            return index + 1
+    return len(steps)
+
+
+def removals_in(steps: list[Step]) -> dict[str, list[tuple[int, Path]]]:
+    """By a table's own name, the steps that drop or rename it."""
+    removals: dict[str, list[tuple[int, Path]]] = {}
+    for index, step in enumerate(steps):
+        cursor = Cursor(step.tokens)
+        if step.kind is Kind.STATEMENT and (verb := cursor.accept_any("DROP", "ALTER")):
+            with contextlib.suppress(Unreadable):
+                subject = read_subject(cursor)
+                if subject.kind == "TABLE" and (verb == "DROP" or cursor.accept("RENAME", "TO")):
+                    removals.setdefault(subject.path[-1], []).append((index, subject.path))
+    return removals
 
 
 class _Reader:
@@ -55,8 +88,9 @@ class _Reader:
             if not self._open:
                 return
             self._open.pop()
-        if kind in (Kind.BLOCK, Kind.CHOICE, Kind.LOOP, Kind.BRANCH, Kind.ELSE):
-            self._open.append(0 if kind is Kind.BLOCK else len(self.steps) + 1)
+        if kind in (*OPENINGS, Kind.BRANCH, Kind.ELSE):
+            always_runs = kind is Kind.BLOCK and not (self.steps and self.steps[-1].kind is Kind.PROCEDURE)
+            self._open.append(0 if always_runs else len(self.steps) + 1)
         self.steps.append(Step(kind, tokens or [], tuple(filter(None, self._open))))
 
     def read_control(self, cursor: Cursor) -> bool:
@@ -106,9 +140,12 @@ class _Reader:
                 self._condition(cursor, "DO")
             self.add(Kind.LOOP)
         elif cursor.accept("CREATE", "PROCEDURE") or cursor.accept("CREATE", "OR", "REPLACE", "PROCEDURE"):
+            cursor.accept("IF", "NOT", "EXISTS")
             head = cursor.until(("BEGIN",))
             starts = [at for at, token in enumerate(head[:-1]) if token.key in ("(", ",", *_PARAMETER_MODES)]
             self.add(Kind.VARIABLES, [head[at + 1] for at in starts])
+            if cursor:
+                self.add(Kind.PROCEDURE, head)
         else:
             return False
         return True

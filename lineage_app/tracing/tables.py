@@ -37,7 +37,10 @@ class Relation:
 
     def or_else(self, other: "Relation") -> "Relation":
         """After a branch of a script that may or may not have run."""
-        return self if self == other else self.holding(by_name(self.row, other.row), other.uses)
+        if self == other:
+            return self
+        is_alike = self.row.names and self.row.names == other.row.names
+        return self.holding((by_position if is_alike else by_name)(self.row, other.row), other.uses)
 
 
 class Definitions:
@@ -136,6 +139,7 @@ class Tables:
     def fill(self, path: Path, row: Row, uses: Uses, *, by_names: bool = True) -> None:
         """Adds to what the table's columns hold."""
         current = self.look_up(path)
+        self.budget.spend(3 * current.row.size + len(current.uses.tables) + len(current.uses.indirect))
         if key := self.temporary_key(path):
             if by_names:
                 row = current.row.replacing(_columns_of(by_name(current.row, row, list(row.listed))))

@@ -31,7 +31,7 @@ RESERVED = frozenset(
     TRUE UNBOUNDED UNION UNNEST USING WHEN WHERE WINDOW WITH""".split()  # noqa: SIM905
 )
 _CLOSING = {"(": ")", "[": "]", "<": ">"}
-_TYPES_WITH_PARAMETERS = ("ARRAY", "STRUCT", "RANGE", "TABLE")
+_TYPES_WITH_PARAMETERS = ("ARRAY", "STRUCT", "RANGE")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
@@ -96,11 +96,11 @@ def statements_in(sql: str) -> Iterator[Tokens]:
 def nested(tokens: Tokens) -> Tokens:
     """Each pair of brackets, and a type's <...>, becomes one token that holds the others."""
     outermost: Tokens = []
-    current, closing, previous = outermost, None, ""
+    current, closing = outermost, None
     around: list[tuple[Tokens, str | None]] = []
     for token in tokens:
         key = token.key
-        if key in _CLOSING and (key != "<" or previous in _TYPES_WITH_PARAMETERS):
+        if key in _CLOSING and (key != "<" or _takes_parameters(current)):
             group = Token("group", key, key, token.start, token.end, [])
             current.append(group)
             around.append((current, closing))
@@ -116,10 +116,15 @@ def nested(tokens: Tokens) -> Tokens:
             raise Unreadable("A quote is not closed.")
         else:
             current.append(token)
-        previous = key
     if around:
         raise Unreadable("A bracket is not closed.")
     return outermost
+
+
+def _takes_parameters(before: Tokens) -> bool:
+    """TABLE is not reserved, so it is a type only after RETURNS or a parameter's name."""
+    key = from_end(before).key
+    return key in _TYPES_WITH_PARAMETERS or (key == "TABLE" and from_end(before, 2).is_name)
 
 
 def token_at(tokens: Tokens, index: int) -> Token:
