@@ -88,7 +88,10 @@ def _content(cursor: Cursor, context: Context) -> Row:
     row = None
     while cursor:
         keyword = cursor.take()
-        if keyword.key == "LIKE":
+        if keyword.key in ("BY", ","):
+            # A column to partition or cluster by may be called `copy` or `options`.
+            cursor.take()
+        elif keyword.key == "LIKE":
             declared = emptied(context.script.tables.look_up(read_path(cursor)).row)
         elif keyword.key in ("CLONE", "COPY") or (keyword.key == "AS" and cursor.accept("REPLICA", "OF")):
             row = read_table(read_path(cursor), context)

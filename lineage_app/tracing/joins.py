@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from lineage_app.tracing.combining import either
-from lineage_app.tracing.expressions import use_to_filter, value_of
+from lineage_app.tracing.expressions import Expressions, use_to_filter, value_of
 from lineage_app.tracing.names import Path, read_path
 from lineage_app.tracing.reshaping import RESHAPING, reshaped
 from lineage_app.tracing.scopes import Context, Scope, scope_of
@@ -72,7 +72,10 @@ def from_item(cursor: Cursor, before: Scope) -> Scope:
         if cursor.accept("FOR"):
             cursor.until(("OF",))
             cursor.expect("OF")
-            value_of(_expression(cursor), Scope(before.context))
+            moment = Expressions(_expression(cursor), Scope(before.context))
+            moment.value(moment.items[0])
+            if moment.items[0].alias:
+                scope = scope_of(before.context, scope.row, moment.items[0].alias)
         elif cursor.accept("TABLESAMPLE"):
             cursor.name()
             cursor.group()

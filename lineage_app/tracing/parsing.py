@@ -180,6 +180,9 @@ class _Writer:
             return key
         if key in _KEYWORDS and not (key in _ALSO_FUNCTIONS and following.key == "("):
             return key
+        if key == "WHERE" or (key == "GROUP" and cursor.accept("BY")):
+            # Inside an aggregate, as in AVG(SUM(a) GROUP BY b), these are as good as more arguments.
+            return ","
         if key == "GROUPING" and cursor.accept("SETS"):
             return self._call("GROUPING", cursor.group())
         if key in ("ANY", "SOME", "ALL") or (key in _LITERAL_TYPES and following.kind == "string"):
