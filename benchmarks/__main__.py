@@ -14,6 +14,7 @@ from benchmarks.mirror import measure_import, measure_sync
 from benchmarks.quality import measure_quality
 from benchmarks.search import measure_search
 from benchmarks.start import measure_start
+from benchmarks.tracing import measure_tracing
 
 BENCHMARKS = {
     "import": measure_import,
@@ -24,6 +25,7 @@ BENCHMARKS = {
     "glossary": measure_glossary,
     "discovery": measure_discovery,
     "quality": measure_quality,
+    "tracing": measure_tracing,
 }
 
 
