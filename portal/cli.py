@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import importlib
 import io
 import os
@@ -9,7 +10,8 @@ import signal
 import sys
 import traceback
 from argparse import ArgumentParser
-from types import FrameType
+from collections.abc import Iterator
+from types import FrameType, ModuleType
 
 from portal.errors import PortalError
 from portal.home import ASSETS, current_home, default_home
@@ -31,6 +33,8 @@ _DJANGO_DATABASE_COMMANDS = {
 # They need no database, or not always, and start sooner without Django. See commands.EarlyCommand.
 _COMMANDS_ON_FILES = {
     "discover": "catalog_app.discovery.command",
+    "trace": "lineage_app.commands.trace",
+    "impact": "lineage_app.commands.impact",
     "scan": "quality_app.commands.scan",
     "profile": "quality_app.commands.profile",
     "gate": "quality_app.commands.gate",
@@ -62,11 +66,21 @@ def become_pytest(arguments: list[str]) -> None:
     os.execv(sys.executable, [sys.executable, "-m", "pytest", *arguments])
 
 
+def _imported_for_good(name: str) -> ModuleType:
+    """Modules live until the exit, so the collector is spared walking them, both now and then."""
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _run_on_files(arguments: list[str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        module = importlib.import_module(_COMMANDS_ON_FILES[arguments[0]])
+        module = _imported_for_good(_COMMANDS_ON_FILES[arguments[0]])
         parser = ArgumentParser(f"portal {arguments[0]}", description=module.HELP)
         module.add_arguments(parser)
         _interrupt_on_signals()
@@ -92,6 +106,21 @@ def start_django() -> None:
     import django
 
     django.setup()
+
+
+@contextlib.contextmanager
+def database() -> Iterator[bool]:
+    """For a command on files that needs it after all. Gives True if this call opened it."""
+    from django.apps import apps
+
+    if apps.ready:
+        yield False
+        return
+    start_django()
+    from portal.commands import open_database
+
+    with open_database():
+        yield True
 
 
 def _interrupt_on_signals() -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -47,6 +48,12 @@ PORTAL_SCAN_SECONDS = _number("PORTAL_SCAN_SECONDS", 1800, least=0.1)
 PORTAL_SCAN_MEGABYTES = int(_number("PORTAL_SCAN_MEGABYTES", 1500, least=100))
 PORTAL_SCAN_MAX_BYTES = int(_number("PORTAL_SCAN_MAX_BYTES", 100 * 10**9, least=1))
 PORTAL_BILLING_PROJECT: str = env.str("PORTAL_BILLING_PROJECT", "").strip()
+PORTAL_LINEAGE_DAYS = int(_number("PORTAL_LINEAGE_DAYS", 400, least=1))
+PORTAL_LINEAGE_CALLS = int(_number("PORTAL_LINEAGE_CALLS", 1000, least=0))
+PORTAL_JOBS_MAX_BYTES = int(_number("PORTAL_JOBS_MAX_BYTES", 10 * 10**9, least=0))
+PORTAL_FORWARD_LINEAGE: str = env.str("PORTAL_FORWARD_LINEAGE", "").strip().strip("/")
+if not re.fullmatch(r"|projects/[^/\s]+/locations/[a-z0-9-]+", PORTAL_FORWARD_LINEAGE):
+    raise PortalError("PORTAL_FORWARD_LINEAGE must be like projects/PROJECT/locations/LOCATION.")
 
 _email_url = _url("PORTAL_EMAIL_URL", "smtp", "smtp+tls", "smtp+ssl")
 PORTAL_SENDS_EMAIL = bool(_email_url)
@@ -92,6 +99,7 @@ REDIS_URL = (
 INSTALLED_APPS = [
     "portal",
     "catalog_app",
+    "lineage_app",
     "quality_app",
     "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",

@@ -21,6 +21,7 @@ router.register("tokens", accounts_api.TokenViewSet, "api-token")
 urlpatterns = [
     # First, because patterns are tried in order and these are asked for most.
     path("", include("catalog_app.urls")),
+    path("", include("lineage_app.urls")),
     path("", include("quality_app.urls")),
     path("sign-in", accounts.sign_in, name="sign-in"),
     path("sign-in/link", accounts.sign_in_by_link, name="sign-in-link"),

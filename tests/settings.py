@@ -12,6 +12,9 @@ os.environ.update(
     # Tests that sync replace this with the stand-in's address.
     PORTAL_GOOGLE_ENDPOINT="http://127.0.0.1:0",
     PORTAL_QUOTA_PERCENT="0",
+    # The tests of lineage turn these on.
+    PORTAL_LINEAGE_CALLS="0",
+    PORTAL_JOBS_MAX_BYTES="0",
     PORTAL_RETRY_SECONDS="0.001",
     NO_GCE_CHECK="true",
     no_proxy="127.0.0.1",

@@ -258,7 +258,8 @@ def _check_may_edit(entry: Entry, aspect: Aspect, actor: User | None) -> None:
     if entry.deleted_at:
         raise StateConflict("This entry was deleted upstream, so it cannot be edited.")
     if not aspect.type.is_curated:
-        raise PortalError(f"Google's own systems write {aspect.type.title}, so it cannot be edited.")
+        writer = "Google's own systems write" if aspect.type.is_system else "Only its origin writes"
+        raise PortalError(f"{writer} {aspect.type.title}, so it cannot be edited.")
     check_readable(actor, aspect.type)
     if any(edit.item.state == State.CONFLICT for edit in aspect.edits):
         raise StateConflict(

@@ -56,7 +56,7 @@ class AspectType(CatalogType):
 
     @property
     def is_curated(self) -> bool:
-        return not self.is_system or self.type_id in _CURATED_SYSTEM_TYPES
+        return self.type_id in _CURATED_SYSTEM_TYPES if self.is_system else not self.is_contributed
 
     def is_readable_by(self, user: User) -> bool:
         return user.can_see_sensitive or not self.holds_data

@@ -50,6 +50,10 @@ def read_facts(entry: Entry, *, tries: int = 3) -> dict[str, Any]:
     }
 
 
+def read_table(entry: Entry) -> dict[str, Any]:
+    return _call("get_table", entry, 3).to_api_repr()
+
+
 def read_table_grants(entry: Entry) -> dict[str, Any]:
     bindings = _call("get_iam_policy", entry, 1).to_api_repr().get("bindings", [])
     grants = [

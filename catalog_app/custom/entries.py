@@ -179,6 +179,8 @@ def change_draft(entry: Entry, *, actor: User | None, **details: str) -> None:
     }:
         raise InvalidFields(problems)
     Entry.objects.filter(pk=entry.pk).update(**details)
+    if "description" in details:
+        Entry.objects.filter(pk=entry.pk).update(borrows_description=False)
     log.record("entry.changed", entry, entry.label, actor, before=before, after=details)
     refresh_entries([entry.pk])
 

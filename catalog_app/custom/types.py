@@ -52,7 +52,7 @@ def open_write_of(row: AspectType | EntryType) -> OutboxItem | None:
 
 def can_be_defined(row: AspectType | EntryType) -> bool:
     """Not Google's, and not one that Dataplex has in a project that is no source."""
-    if row.is_system or row.name == PORTAL_TYPE or row.deleted_at:
+    if row.is_system or row.is_contributed or row.name == PORTAL_TYPE or row.deleted_at:
         return False
     return row.origin != row.Origin.DATAPLEX or _source_of(row) is not None
 

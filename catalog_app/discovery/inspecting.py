@@ -51,9 +51,13 @@ def contents_of(path: Path, settings: Settings, sample_size: int) -> Contents | 
         is_lines = ".json" not in map(str.lower, path.suffixes)
         return read_json(sample, settings, must_be_lines=is_lines, has_mark=start.startswith(codecs.BOM_UTF8))
     # They take a moment to import, which a folder of text files is spared.
-    from catalog_app.discovery import arrow_files, avro_files
+    if kind == AVRO:
+        from catalog_app.discovery import avro_files
 
-    readers = {PARQUET: arrow_files.read_parquet, ORC: arrow_files.read_orc, AVRO: avro_files.read_avro}
+        return avro_files.read_avro(path)
+    from catalog_app.discovery import arrow_files
+
+    readers = {PARQUET: arrow_files.read_parquet, ORC: arrow_files.read_orc}
     return readers[kind](path) if kind else None
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
+from catalog_app.aspects.contributed import DBT, QUERY_HISTORY, contributed_data
 from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
 from catalog_app.aspects.sensitivity import sensitive_columns
 from catalog_app.bigquery.models import BigQueryFacts
@@ -23,7 +24,10 @@ from portal.locks import Lock, hold_until_commit
 from portal.work.jobs import JobContext
 
 REFRESH_BATCH = 400
-_DERIVED = (*OWNER_FIELDS, "column_count", "described", "use_count", "health", "sensitive_columns", "family")
+_DERIVED = (
+    *(*OWNER_FIELDS, "description", "borrows_description", "described"),
+    *("column_count", "use_count", "health", "sensitive_columns", "family"),
+)
 _HEALTH = {"PASS": "passed", "FAIL": "failed"}
 
 # Called, in the same transaction, with the entries in which a column has become sensitive.
@@ -74,9 +78,14 @@ def _take_stock(entry: Entry, aspects: list[Aspect]) -> None:
         system_data(aspects, "overview").get("content"),
         system_data(aspects, "descriptions").get("description"),
     )
+    if entry.borrows_description or not entry.description:
+        entry.description = contributed_data(aspects, DBT).get("description", "")
+        entry.borrows_description = bool(entry.description)
     entry.column_count = column_count(system_data(aspects, "schema").get("fields"))
     entry.described = bool(entry.description or any(str(text or "").strip() for text in texts))
-    entry.use_count = _queries_in(system_data(aspects, "usage"))
+    entry.use_count = max(
+        _queries_in(system_data(aspects, "usage")), contributed_data(aspects, QUERY_HISTORY).get("reads", 0)
+    )
     entry.health = _HEALTH.get(str(system_data(aspects, "data-quality-scorecard").get("status")), "")
     prefix = shard_prefix(entry.short_name) if entry.is_table and entry.dataset else None
     entry.family = family_key(entry.project, entry.dataset, prefix) if prefix else None

@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models.functions import Upper
 from django.utils import timezone
 
-from catalog_app.entries.names import LAKES_GROUP, SYSTEM_PROJECT, EntryName, TypeName
+from catalog_app.entries.names import CONTRIBUTED_PROJECT, LAKES_GROUP, SYSTEM_PROJECT, EntryName, TypeName
 from portal.accounts.models import User
 from portal.accounts.scopes import ScopedQuerySet, hidden_scope_ids
 from portal.google.unverified import CONSOLE_ENTRY_URL
@@ -66,6 +66,10 @@ class CatalogType(models.Model):
     @property
     def is_system(self) -> bool:
         return self.project == SYSTEM_PROJECT
+
+    @property
+    def is_contributed(self) -> bool:
+        return self.project == CONTRIBUTED_PROJECT
 
 
 class EntryType(CatalogType):
@@ -153,6 +157,7 @@ class Entry(models.Model):
     )
 
     # Derived by catalog_app.entries.derived.
+    borrows_description = models.BooleanField(default=False, db_default=False, help_text="It is dbt's.")
     described = models.BooleanField(default=False)
     use_count = models.PositiveBigIntegerField(default=0, help_text="Recent queries.")
     health = models.CharField(max_length=16, blank=True, help_text="passed or failed, if anything checks it.")
@@ -248,7 +253,7 @@ class Entry(models.Model):
 
     @property
     def console_url(self) -> str:
-        if self.is_draft or self.is_discovered:
+        if self.is_draft or self.is_discovered or self.source.is_dbt:
             return ""
         return CONSOLE_ENTRY_URL.format(name=quote(self.name, safe="/@"), project=quote(self.project))
 

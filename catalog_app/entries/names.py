@@ -11,6 +11,8 @@ from portal.google.unverified import QUOTED_IN_NAMES
 
 SYSTEM_PROJECT = "dataplex-types"
 SYSTEM_PROJECT_NUMBER = "655216118709"
+# Holds the types of what other origins, such as dbt, say of an entry. No Google project can have this id.
+CONTRIBUTED_PROJECT = "_origin"
 BIGQUERY_GROUP = "@bigquery"
 GLOSSARY_GROUP = "@dataplex"
 # The portal's own, for what was discovered in lakes. Dataplex has no such group.
@@ -65,10 +67,10 @@ class TableName(NamedTuple):
 
     @property
     def fqn(self) -> str:
-        return "bigquery:" + ".".join(_quoted(part) for part in self if part)
+        return "bigquery:" + ".".join(quoted_segment(part) for part in self if part)
 
 
-def _quoted(segment: str) -> str:
+def quoted_segment(segment: str) -> str:
     return f"`{segment.replace('`', '``')}`" if _NEEDS_QUOTES.search(segment) else segment
 
 

@@ -3,10 +3,10 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from catalog_app.aspects.current import Aspect, aspects_of, system_data
+from catalog_app.aspects.contributed import described_columns, tags_of
+from catalog_app.aspects.current import Aspect, aspects_of
 from catalog_app.bigquery.facts import facts_of
 from catalog_app.custom.entries import DEFAULT_GROUP
-from catalog_app.entries.columns import columns_of
 from catalog_app.entries.models import Entry, EntryGroup, EntryType
 from catalog_app.entries.refreshing import refresh_schedule
 from portal.api.access import caller
@@ -91,6 +91,7 @@ class EntryDetailSerializer(EntrySerializer):
     columns = serializers.SerializerMethodField()
     aspects = serializers.SerializerMethodField()
     refresh_schedule = serializers.SerializerMethodField()
+    tags = serializers.SerializerMethodField()
 
     class Meta(EntrySerializer.Meta):
         fields = [
@@ -105,7 +106,7 @@ class EntryDetailSerializer(EntrySerializer):
                 "use_count",
                 "health",
             ),
-            *("is_draft", "refresh_schedule"),
+            *("is_draft", "refresh_schedule", "tags"),
         ]
 
     def to_representation(self, instance: Entry) -> dict[str, Any]:
@@ -116,12 +117,15 @@ class EntryDetailSerializer(EntrySerializer):
         schedule = refresh_schedule(entry, self._aspects, facts_of(entry))
         return schedule.text if schedule else None
 
+    def get_tags(self, entry: Entry) -> list[str]:
+        return tags_of(self._aspects)
+
     def get_source_status(self, entry: Entry) -> str:
         return health_of(entry.source).status
 
     @extend_schema_field(ColumnSerializer(many=True))
     def get_columns(self, entry: Entry) -> Any:
-        return ColumnSerializer(columns_of(system_data(self._aspects, "schema")), many=True).data
+        return ColumnSerializer(described_columns(self._aspects), many=True).data
 
     @extend_schema_field(AspectSerializer(many=True))
     def get_aspects(self, entry: Entry) -> list[dict[str, Any]]:

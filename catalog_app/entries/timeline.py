@@ -30,11 +30,13 @@ _SENTENCES = {
     "owner.confirmed": "Owner confirmed",
     "owner.suggested": "An owner suggested",
     "owner.suggestion_declined": "A suggested owner declined",
+    "personal_data.dismissed": "Found to hold no personal data",
+    "personal_data.reopened": "Reopened whether it holds personal data",
     "schema.changed": "Columns changed",
     "term.linked": "Linked to the term {title}",
     "term.unlinked": "Unlinked from the term {title}",
 }
-_PLACES = {"dataplex": "in Dataplex", "export": "in an export", "files": "in the files"}
+_PLACES = {"dataplex": "in Dataplex", "export": "in an export", "files": "in the files", "dbt": "in dbt"}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
+from catalog_app.aspects.contributed import described_columns, tags_of
 from catalog_app.aspects.current import Aspect, aspects_of, system_data
 from catalog_app.aspects.fields import as_text
 from catalog_app.aspects.rendering import render_aspect, rich_text
@@ -18,6 +19,7 @@ from catalog_app.custom.entries import creation_of
 from catalog_app.entries.columns import columns_of
 from catalog_app.entries.models import VISIBLE_BY_ID, Entry
 from catalog_app.entries.refreshing import refresh_schedule
+from catalog_app.entries.tabs import further_tabs
 from catalog_app.entries.timeline import event_for
 from catalog_app.glossary.links import links_of_entry
 from catalog_app.glossary.models import Link
@@ -71,6 +73,7 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
         "columns": entry.column_count,
         "contents": children.count(),
         "files": None,
+        **{key: None for key, each in further_tabs.items() if each.applies_to(entry)},
         "terms": len(links),
         "aspects": len(listed),
         "access": None,
@@ -81,11 +84,13 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
     usual |= {"terms": card["may_edit"], "files": bool(entity and entry.is_discovered)}
     tabs = [key for key, count in counts.items() if count or usual.get(key, True)]
     tab = extra.get("tab") or request.GET.get("tab", "")
-    tab = tab if tab in tabs else next(key for key in tabs if key != "terms")
+    tab = tab if tab in tabs else next(key for key in tabs if key not in ("terms", *further_tabs))
 
     context: dict[str, Any]
     if tab == "columns":
         context = _columns(request, entry, aspects, facts.policy_tags if facts else {}, links)
+    elif tab in further_tabs:
+        context = further_tabs[tab].context(request, entry)
     elif tab == "terms":
         context = terms_tab(
             request, entry, links, [each.path for each in columns_of(system_data(aspects, "schema"))]
@@ -112,6 +117,8 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
         "open_actions": actions_about(entity, user) if entity and usual["files"] else [],
         "own_terms": [link.term for link in links if not link.column],
         "tab": tab,
+        "tab_template": further_tabs[tab].template if tab in further_tabs else f"catalog/tabs/{tab}.html",
+        "tags": tags_of(aspects),
         "tabs": [{"key": key, "label": key.capitalize(), "count": counts[key]} for key in tabs],
         "overview": rich_text(overview) if overview.strip() else "",
         # As pairs: in a template, a label called items would hide the method.
@@ -136,7 +143,7 @@ def _columns(
     links: list[Link],
 ) -> dict[str, Any]:
     wanted, sensitive = request.GET.get("column", "").strip(), set(entry.sensitive_columns)
-    columns = columns_of(system_data(aspects, "schema"))
+    columns = described_columns(aspects)
     terms = defaultdict(list)
     for link in links:
         terms[link.column.casefold()].append(link.term)

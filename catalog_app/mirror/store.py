@@ -193,16 +193,17 @@ def _copy_details(source: Source, pairs: list[Pair]) -> None:
         entry.parent_key = key_of(str(snapshot.parent)) if snapshot.parent else None
         entry.group_id = groups[name[:3]]
         entry.entry_type_id = types[snapshot.type_name].pk if snapshot.type_name else None
-        entry.is_draft = False
+        entry.is_draft = entry.borrows_description = False
         entry.remote_updated_at, entry.digest, entry.deleted_at = snapshot.updated_at, snapshot.digest, None
     _assign_scopes([entry for entry, _ in pairs])
 
 
 def _assign_scopes(entries: list[Entry]) -> None:
     owning = Source.objects.filter(pk__in={entry.source_id for entry in entries})
-    for source_id, source_scope in owning.values_list("pk", "scope"):
+    for source_id, source_scope, kind in owning.values_list("pk", "scope", "kind"):
         its = [entry for entry in entries if entry.source_id == source_id]
         keys = {entry.pk: f"bigquery:{entry.project}.{entry.dataset}" for entry in its if entry.dataset}
-        scopes = scopes_under(source_scope, keys.values())
+        # A dbt model must not take its dataset out of a restricted project.
+        scopes = scopes_under(source_scope, keys.values(), adopt=kind != Source.Kind.DBT)
         for entry in its:
             entry.scope_id = scopes[keys[entry.pk]] if entry.pk in keys else source_scope

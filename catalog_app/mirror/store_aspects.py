@@ -84,7 +84,7 @@ class AspectWriter:
         row.save()
 
     def _remove_row(self, entry: Entry, row: RemoteAspect) -> None:
-        if row.removed_at is None:
+        if row.removed_at is None and not row.type.is_contributed:
             self._history.compare_aspect(entry, row.type, row.path, row.data, {})
             row.removed_at = timezone.now()
             row.restorable = row.type.is_curated and bool(row.data)

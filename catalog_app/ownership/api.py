@@ -83,7 +83,7 @@ class OwnerLookupView(APIView):
 
 class StatementSerializer(serializers.Serializer):
     entry = serializers.CharField(source="entry.fqn_or_name")
-    rule = serializers.ChoiceField(RULES, source="claim.rule")
+    rule = serializers.ChoiceField((*RULES, "dbt"), source="claim.rule")
     where = serializers.CharField(source="claim.where", help_text="The aspect type, contact role or label.")
     team = TextOrNull(source="claim.team")
     on_call = TextOrNull(source="claim.on_call")

@@ -6,11 +6,13 @@ from typing import Any
 
 from django.utils import timezone
 
+from catalog_app.aspects.contributed import QUERY_HISTORY, contributed_data
 from catalog_app.aspects.current import Aspect, system_data
 from catalog_app.aspects.review import review_of
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.claims import ADDRESS, identities_in
 from catalog_app.ownership.explanation import ancestors_of, explain_owner
+from catalog_app.ownership.models import Team
 from catalog_app.ownership.permissions import maintains
 from catalog_app.ownership.reviews import confirmation_of, is_confirmed
 from catalog_app.ownership.rules import OwnershipRules
@@ -25,6 +27,14 @@ _SENT_IS_NEWS_FOR = timedelta(minutes=10)
 def linked(text: str) -> dict[str, str]:
     link = f"mailto:{text}" if ADDRESS.fullmatch(text) else text if _WEB_ADDRESS.fullmatch(text) else ""
     return {"text": text, "link": link}
+
+
+def _recent_writers(aspects: list[Aspect], user: User) -> list[dict[str, Any]]:
+    """Each with the team that it points to, if any does."""
+    writers = contributed_data(aspects, QUERY_HISTORY).get("writers", [])
+    named = {each["team"] for each in writers if "team" in each}
+    visible = set(Team.objects.visible_to(user).filter(name__in=named).values_list("name", flat=True))
+    return [each if each.get("team") in visible else each | {"team": ""} for each in writers]
 
 
 def owner_card_context(entry: Entry, user: User, aspects: list[Aspect]) -> dict[str, Any]:
@@ -43,6 +53,7 @@ def owner_card_context(entry: Entry, user: User, aspects: list[Aspect]) -> dict[
         "suggestions": []
         if entry.team_id
         else list(entry.suggestions.filter(state="open").select_related("author")),
+        "writers": [] if entry.team_id else _recent_writers(aspects, user),
         "ancestors": ancestors[::-1],
         "why": explain_owner(entry, ancestors),
         "on_call": [linked(part.strip()) for part in entry.on_call.split(", ") if part.strip()],

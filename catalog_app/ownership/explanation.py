@@ -43,6 +43,8 @@ class Explanation:
 def describe(claim: Claim) -> str:
     if claim["rule"] == "labels":
         return f"label “{claim['where']}”"
+    if claim["rule"] == "dbt":
+        return "dbt owner"
     return "ownership aspect" if claim["rule"] == "aspect" else f"contacts aspect ({claim['where']})"
 
 

@@ -40,7 +40,7 @@ def described(policy: OwnershipPolicy) -> dict[str, Any]:
 
 def mappable_types() -> list[AspectType]:
     usable = AspectType.objects.filter(deleted_at=None, holds_data=False).exclude(key=str(PORTAL_TYPE))
-    return [each for each in usable if not each.is_system]
+    return [each for each in usable if each.is_curated and not each.is_system]
 
 
 def draft_policy(**changes: Any) -> OwnershipPolicy:

@@ -4,10 +4,11 @@ import functools
 
 from django.db.models import Q
 
+from catalog_app.aspects.contributed import DBT, contributed_data
 from catalog_app.aspects.current import Aspect, system_data
 from catalog_app.aspects.merge import Data, is_blank, value_at
 from catalog_app.aspects.models import AspectType
-from catalog_app.entries.names import TypeName, system_type
+from catalog_app.entries.names import CONTRIBUTED_PROJECT, TypeName, system_type
 from catalog_app.ownership import claims
 from catalog_app.ownership.claims import DEFAULT_FIELDS, DEFAULT_TYPE_ID, Claim
 from catalog_app.ownership.models import OwnershipPolicy, Team
@@ -24,10 +25,10 @@ class OwnershipRules:
         chosen = (
             Q(pk=self.policy.aspect_type_id) if self.policy.aspect_type_id else Q(type_id=DEFAULT_TYPE_ID)
         )
-        keys = [str(PORTAL_TYPE), str(system_type("contacts"))]
+        keys = [str(PORTAL_TYPE), str(system_type("contacts")), f"{CONTRIBUTED_PROJECT}.global.{DBT}"]
         self.read_types = list(AspectType.objects.filter((chosen & Q(holds_data=False)) | Q(key__in=keys)))
         # The portal's own type comes first, since what it holds is an unsent edit.
-        candidates = [each for each in self.read_types if each.key != keys[1]]
+        candidates = [each for each in self.read_types if each.key not in keys[1:]]
         self.ownership_types = sorted(candidates, key=lambda each: (each.name != PORTAL_TYPE, each.key))
 
     def fields_for(self, aspect_type: AspectType) -> dict[str, str]:
@@ -53,6 +54,9 @@ class OwnershipRules:
             "labels": [*claims.label_claims(labels, self.policy.team_labels, self.policy.on_call_labels)],
         }
         made = [claim for rule in self.policy.order for claim in found[rule] if claim]
+        # Last, so that whatever people set in the catalog wins.
+        if team := contributed_data(aspects, DBT).get("owner"):
+            made.append(Claim(rule=DBT, where=DBT, team=team, on_call=""))
         for claim in made:
             if claim["team"] and (name := self._merged.get(claims.team_key(claim["team"]))):
                 claim["spelt"], claim["team"] = claim["team"], name

@@ -24,7 +24,8 @@ class SuggestionForm(forms.Form):
 @requires(Role.VIEWER)
 @require_http_methods(["GET", "HEAD", "POST"])
 def suggest_owner(request: PageRequest, pk: int) -> HttpResponse:
-    entry, form = visible_entry(request.user, pk), SuggestionForm(request.POST or None)
+    entry = visible_entry(request.user, pk)
+    form = SuggestionForm(request.POST or None, initial={"team": request.GET.get("team")})
     if form.is_valid():
         with errors_on(form):
             suggestions.suggest_owner(entry, actor=request.user, **form.cleaned_data)

@@ -36,6 +36,8 @@ def edit_owner(request: PageRequest, pk: int) -> HttpResponse:
     check_maintains(request.user, entry)
     target = owner_target(entry)
     form = OwnerForm(entry, target, request.POST or None)
+    if team := request.GET.get("team"):
+        form.fields["team"].initial = team
     if form.is_valid():
         with errors_on(form):
             form.save(actor=request.user, remove="remove_aspect" in request.POST)

@@ -13,9 +13,9 @@ from typing import Any
 import orjson
 from django.db import connection
 
-from catalog_app.aspects.current import Aspect, system_data
+from catalog_app.aspects.contributed import described_columns, tags_of
+from catalog_app.aspects.current import Aspect
 from catalog_app.aspects.fields import as_text
-from catalog_app.entries.columns import columns_of
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import shard_prefix
 from catalog_app.glossary.models import Link, Term
@@ -58,6 +58,8 @@ def _passages(entry: Entry, aspects: list[Aspect]) -> Iterator[tuple[str, str, s
     yield "description", "", entry.description
     for key, value in entry.labels.items():
         yield "label", key, value
+    for tag in tags_of(aspects):
+        yield "label", tag, ""
     for aspect in aspects:
         if aspect.type.is_system and aspect.type.type_id == "overview":
             yield "overview", "", html.unescape(_TAGS.sub(" ", as_text(aspect.data.get("content"))))
@@ -79,7 +81,8 @@ def _facts(entry: Entry, aspects: list[Aspect]) -> dict[str, list[Any]]:
         list, {f"label.{folded(key)}": [folded(value)] for key, value in entry.labels.items()}
     )
     for aspect in aspects:
-        if aspect.type.holds_data or (aspect.type.is_system and aspect.type.type_id in _NOT_FACTS):
+        is_bulky = aspect.type.is_contributed or (aspect.type.is_system and aspect.type.type_id in _NOT_FACTS)
+        if aspect.type.holds_data or is_bulky:
             continue
         for name, value in aspect.data.items():
             known: list[Any] = facts[f"{aspect.type.pk}.{name.lower()}"]
@@ -162,7 +165,7 @@ class Indexer:
     def _document(self, entry: Entry, aspects: list[Aspect]) -> SearchDocument:
         if entry.pk in self._terms:
             return self._term_document(entry, self._terms[entry.pk])
-        columns = columns_of(system_data(aspects, "schema"))
+        columns = described_columns(aspects)
         passages, facts = (
             [each for each in _passages(entry, aspects) if each[1] or each[2]],
             _facts(entry, aspects),
@@ -175,7 +178,8 @@ class Indexer:
         known = _tagged(terms.ANYWHERE, f"{name} {place} {said}")
         known.update(*map(_column_terms, [(each.name, each.path) for each in columns]))
         known.update(
-            [term(terms.LABEL, folded(key)) for key in entry.labels], [term(terms.PROJECT, entry.project)]
+            [term(terms.LABEL, folded(key)) for key in (*entry.labels, *tags_of(aspects))],
+            [term(terms.PROJECT, entry.project)],
         )
         self.vocabulary |= known
         filters = sorted(_filter_terms(entry, aspects, facts))

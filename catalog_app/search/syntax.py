@@ -19,6 +19,7 @@ _TEXT_KEYS = (
 KEYS = (*_TEXT_KEYS.split(), *TIME_KEYS, "label", "aspect", "owner", "is", "term")
 OTHER_SPELLINGS = {
     "labels": "label",
+    "tag": "label",
     "has": "aspect",
     "team": "owner",
     "table": "name",

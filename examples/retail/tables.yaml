@@ -165,6 +165,7 @@ datasets:
     tables:
       fct_sessions: [One row per visit., session_id customer_id date device campaign_id orders]
       campaign_performance: [Spend against revenue per campaign and day., date platform campaign_id spend clicks orders attributed_revenue]
+      newsletter_audience: [Whom the next newsletter goes to., recipient greeting mail_domain segment]
       checkout_funnel: [Where visitors drop out., date event_name sessions conversion_rate, {view: true, team: Checkout}]
   larkspur-analytics.sandbox:
     description: Experiments. Nothing here is maintained.

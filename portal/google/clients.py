@@ -1,6 +1,7 @@
 """Google's own clients. They are imported on first use, because that takes two seconds."""
 
 import functools
+import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from portal.google.connecting import is_loopback as is_loopback
 
 if TYPE_CHECKING:
     from google.cloud.bigquery import Client as BigQueryClient
+    from google.cloud.datacatalog_lineage_v1 import LineageClient
     from google.cloud.dataplex_v1 import (
         BusinessGlossaryServiceClient,
         CatalogServiceClient,
@@ -23,9 +25,10 @@ if TYPE_CHECKING:
 @functools.cache
 def _built(service: str, endpoint: str, process_id: int) -> Any:
     options = options_for(endpoint)
-    from google.cloud import dataplex_v1
-
-    return getattr(dataplex_v1, f"{service}Client")(transport="rest", **options)
+    package = "datacatalog_lineage_v1" if service == "Lineage" else "dataplex_v1"
+    return getattr(importlib.import_module(f"google.cloud.{package}"), f"{service}Client")(
+        transport="rest", **options
+    )
 
 
 def _dataplex_client(service: str) -> Any:
@@ -52,6 +55,10 @@ def entity_client() -> "MetadataServiceClient":
 
 def scan_client() -> "DataScanServiceClient":
     return _dataplex_client("DataScanService")
+
+
+def lineage_client() -> "LineageClient":
+    return _dataplex_client("Lineage")
 
 
 def bigquery_client(project: str) -> "BigQueryClient":

@@ -107,3 +107,12 @@ EXPORTED_RULE_TYPES = {
 CONSOLE_SCAN_URL = (
     "https://console.cloud.google.com/dataplex/govern/quality/locations/{location}/{scan}?project={project}"
 )
+
+# The pace at which OpenLineage events are forwarded, for each project and region.
+LINEAGE_WRITES_A_MINUTE = 1000
+
+# The results of plain queries and the temporary tables of scripts lie in datasets with such names.
+TEMPORARY_DATASETS = r"_SESSION|_script[0-9a-f]+|_[0-9a-f]{32,}"
+
+# Five minutes after a job has ended, INFORMATION_SCHEMA.JOBS shows it as done.
+JOBS_DELAY_SECONDS = 300

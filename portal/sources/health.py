@@ -35,7 +35,7 @@ def health_of(source: Source) -> Health:
     synced = source.last_success_at
     age = f"The last good sync was {naturaltime(synced)}." if synced else "No sync has succeeded yet."
     if run and run.state == SyncRun.State.FAILED:
-        if source.is_export:
+        if source.is_imported:
             return Health(
                 source, "failing", "Part of the last import could not be read, so entries may be missing."
             )
@@ -43,7 +43,7 @@ def health_of(source: Source) -> Health:
         return Health(source, "failing", f"{problem.message if problem else 'The last sync failed.'} {age}")
     if run is None or synced is None:
         return Health(source, "waiting", "Its first sync has not finished, so entries may be missing.")
-    if source.is_export:
+    if source.is_imported:
         return Health(source, "imported")
     if source.is_google and timezone.now() - synced > stale_after(source):
         return Health(source, "stale", age)

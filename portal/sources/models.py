@@ -18,6 +18,7 @@ class Source(models.Model):
         GOOGLE = "google", "Google Cloud project"
         EXPORT = "export", "Dataplex export"
         FILES = "files", "Folder of files"
+        DBT = "dbt", "dbt project"
         PORTAL = "portal", "Entries made in the portal"
 
     name = models.CharField(max_length=200, unique=True, help_text="For a Google source, its project id.")
@@ -49,6 +50,14 @@ class Source(models.Model):
     @property
     def is_export(self) -> bool:
         return self.kind == self.Kind.EXPORT
+
+    @property
+    def is_dbt(self) -> bool:
+        return self.kind == self.Kind.DBT
+
+    @property
+    def is_imported(self) -> bool:
+        return self.is_export or self.is_dbt
 
 
 class SyncRunQuerySet(ScopedQuerySet["SyncRun"]):

@@ -98,6 +98,14 @@ def export_source(name: str, path: str, *, actor: User | None) -> Source:
     return source
 
 
+def dbt_source(project: str, *, actor: User | None) -> Source:
+    if not _NAME.fullmatch(name := f"dbt-{project}"):
+        raise PortalError(
+            f"{project[:80]!r} cannot name a dbt project.", remedy="Use letters, digits, - and _."
+        )
+    return _get_or_add(name, Source.Kind.DBT, actor, sync_minutes=0, full_sync_hours=0)
+
+
 def checked_folder(path: str) -> Path:
     try:
         path.encode()

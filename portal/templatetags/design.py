@@ -29,21 +29,25 @@ _STATUSES = {
     "approved": ("good", "check", "Approved"),
     "cancelled": ("plain", "close", "Cancelled"),
     "checking": ("info", "sync", "Checking"),
+    "checks pass": ("good", "check", "Checks pass"),
     "conflict": ("warn", "conflict", "Conflict"),
     "confirmed": ("good", "check", "Confirmed"),
     "could not run": ("warn", "warning", "Could not run"),
     "deleted": ("bad", "close", "Deleted"),
     "deprecated": ("warn", "warning", "Deprecated"),
+    "direct": ("info", "play", "Direct"),
     "discarded": ("plain", "close", "Discarded"),
     "draft": ("plain", "edit", "Draft"),
     "due": ("warn", "clock", "Review due"),
     "expired": ("plain", "clock", "Expired"),
     "failed": ("bad", "error", "Failed"),
     "failing": ("bad", "error", "Failing"),
+    "failing checks": ("bad", "error", "Failing checks"),
     "fresh": ("good", "check", "Up to date"),
     "held": ("warn", "warning", "Needs approval"),
     "imported": ("good", "check", "Imported"),
     "in review": ("info", "clock", "In review"),
+    "indirect": ("plain", "graph", "Indirect"),
     "kept": ("plain", "pin", "Kept in the portal"),
     "local": ("plain", "pin", "Kept in the portal"),
     "never scanned": ("plain", "clock", "Never scanned"),
@@ -57,6 +61,7 @@ _STATUSES = {
     "rejected": ("bad", "close", "Rejected"),
     "replaced": ("plain", "close", "Replaced"),
     "revoked": ("plain", "close", "Revoked"),
+    "retired": ("plain", "close", "Retired"),
     "running": ("info", "sync", "Syncing"),
     "scanning": ("info", "sync", "Scanning"),
     "sending": ("info", "sync", "Sending"),
@@ -64,8 +69,10 @@ _STATUSES = {
     "stale": ("warn", "clock", "Stale"),
     "succeeded": ("good", "check", "Succeeded"),
     "suspended": ("plain", "pin", "Suspended"),
+    "under way": ("info", "sync", "Running"),
     "undoing": ("info", "sync", "Undoing"),
     "undone": ("plain", "back", "Undone"),
+    "unknown": ("warn", "warning", "Unknown"),
     "waiting": ("info", "clock", "Not synced yet"),
     "withdrawn": ("plain", "close", "Withdrawn"),
 }
@@ -110,6 +117,12 @@ def kind_icon(kind: str) -> SafeString:
 def status(name: str) -> SafeString:
     tone, symbol, word = _STATUSES[name]
     return format_html('<span class="badge {}">{}{}</span>', tone, icon(symbol), word)
+
+
+@register.simple_tag
+def health(name: str) -> SafeString:
+    """Of an entry."""
+    return status({"passed": "checks pass", "failed": "failing checks"}.get(name, name))
 
 
 @register.filter

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import signal
 import time
 import traceback
@@ -11,7 +10,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
+from portal.cli import database
 from portal.errors import PortalError
+from portal.remote import add_remote_arguments
 from portal.terminal import printable
 from quality_app.specs.shapes import Json, is_number
 
@@ -43,12 +44,7 @@ def _seconds(text: str) -> float:
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("scan", metavar="SCAN", help="its name, or projects/P/locations/L/dataScans/ID")
     parser.add_argument("--timeout", type=_seconds, default=1800, metavar="S", help="by default 1800 seconds")
-    parser.add_argument(
-        "--url", default=os.environ.get("PORTAL_URL", ""), help="of a portal elsewhere; by default PORTAL_URL"
-    )
-    parser.add_argument(
-        "--token", default="", help="for --url; PORTAL_TOKEN keeps it out of the process list"
-    )
+    add_remote_arguments(parser)
     parser.add_argument(
         "--as-of", default="", metavar="TIME", help="the clock of a scan that the portal runs"
     )
@@ -132,18 +128,10 @@ def _runner(options: dict[str, Any]) -> Iterator[Runner]:
     if options["url"]:
         from quality_app.commands.remote import RemotePortal
 
-        yield RemotePortal(options["url"], options["token"] or os.environ.get("PORTAL_TOKEN", ""))
+        yield RemotePortal(options["url"], options["token"])
         return
-    from django.apps import apps
-
-    from portal.cli import start_django
-
     with contextlib.ExitStack() as stack:
-        if not apps.ready:
-            start_django()
-            from portal.commands import open_database
-
-            stack.enter_context(open_database())
+        if stack.enter_context(database()):
             # Stopping the services must not be cut short.
             stack.callback(signal.setitimer, signal.ITIMER_REAL, 0)
         from quality_app.scans.gating import runner_for

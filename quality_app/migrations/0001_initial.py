@@ -6,91 +6,197 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('catalog_app', '0005_lakes'),
-        ('portal', '0002_lakes'),
+        ("catalog_app", "0005_lakes"),
+        ("portal", "0002_lakes"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='SpecVersion',
+            name="SpecVersion",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('digest', models.UUIDField(unique=True)),
-                ('definition', models.JSONField()),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.UUIDField(unique=True)),
+                ("definition", models.JSONField()),
             ],
         ),
         migrations.CreateModel(
-            name='Scan',
+            name="Scan",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=63)),
-                ('full_name', models.CharField(help_text='Its Dataplex name, or else its name.', max_length=400)),
-                ('kind', models.CharField(choices=[('quality', 'Quality'), ('profile', 'Profile')], max_length=16)),
-                ('runner', models.CharField(choices=[('portal', 'The portal'), ('dataplex', 'Dataplex')], max_length=16)),
-                ('table', models.TextField(help_text="Its table's id, or an entity's name.")),
-                ('definition', models.JSONField(help_text='A DataScan, as specs.shapes.canonical gives it.')),
-                ('applied', models.JSONField(help_text='What `apply` last put in place. Another value is drift.', null=True)),
-                ('next_run_at', models.DateTimeField(db_index=True, null=True)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('deleted_at', models.DateTimeField(null=True)),
-                ('entry', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='scans', to='catalog_app.entry')),
-                ('scope', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='portal.accessscope')),
-                ('source', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='scans', to='portal.source')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=63)),
+                (
+                    "full_name",
+                    models.CharField(help_text="Its Dataplex name, or else its name.", max_length=400),
+                ),
+                (
+                    "kind",
+                    models.CharField(choices=[("quality", "Quality"), ("profile", "Profile")], max_length=16),
+                ),
+                (
+                    "runner",
+                    models.CharField(
+                        choices=[("portal", "The portal"), ("dataplex", "Dataplex")], max_length=16
+                    ),
+                ),
+                ("table", models.TextField(help_text="Its table's id, or an entity's name.")),
+                ("definition", models.JSONField(help_text="A DataScan, as specs.shapes.canonical gives it.")),
+                (
+                    "applied",
+                    models.JSONField(
+                        help_text="What `apply` last put in place. Another value is drift.", null=True
+                    ),
+                ),
+                ("next_run_at", models.DateTimeField(db_index=True, null=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("deleted_at", models.DateTimeField(null=True)),
+                (
+                    "entry",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="scans",
+                        to="catalog_app.entry",
+                    ),
+                ),
+                (
+                    "scope",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="portal.accessscope"
+                    ),
+                ),
+                (
+                    "source",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="scans", to="portal.source"
+                    ),
+                ),
             ],
             options={
-                'ordering': ['name', 'id'],
+                "ordering": ["name", "id"],
             },
         ),
         migrations.CreateModel(
-            name='ScanRun',
+            name="ScanRun",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('state', models.CharField(choices=[('PENDING', 'Pending'), ('RUNNING', 'Running'), ('SUCCEEDED', 'Succeeded'), ('SUCCEEDED_WITH_ERRORS', 'Succeeded With Errors'), ('FAILED', 'Failed'), ('CANCELLED', 'Cancelled')], default='PENDING', max_length=24)),
-                ('trigger', models.CharField(choices=[('on demand', 'On Demand'), ('gate', 'Gate'), ('schedule', 'Schedule')], max_length=16)),
-                ('started_by', models.CharField(blank=True, max_length=150)),
-                ('job_name', models.CharField(blank=True, help_text='Of its job in Dataplex.', max_length=500)),
-                ('clock', models.DateTimeField(help_text='What its rules take for now.')),
-                ('window_start', models.TextField(blank=True)),
-                ('window_end', models.TextField(blank=True)),
-                ('mark', models.TextField(blank=True, help_text='Where the next incremental window starts.')),
-                ('passed', models.BooleanField(help_text='Empty for a profile, and without a result.', null=True)),
-                ('score', models.FloatField(null=True)),
-                ('row_count', models.BigIntegerField(null=True)),
-                ('result', models.JSONField(default=dict, help_text='A DataQualityResult or a DataProfileResult.')),
-                ('message', models.TextField(blank=True, help_text='Why it did not complete. It quotes no cell.')),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('started_at', models.DateTimeField(null=True)),
-                ('ended_at', models.DateTimeField(null=True)),
-                ('scan', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='quality_app.scan')),
-                ('spec', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='quality_app.specversion')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("PENDING", "Pending"),
+                            ("RUNNING", "Running"),
+                            ("SUCCEEDED", "Succeeded"),
+                            ("SUCCEEDED_WITH_ERRORS", "Succeeded With Errors"),
+                            ("FAILED", "Failed"),
+                            ("CANCELLED", "Cancelled"),
+                        ],
+                        default="PENDING",
+                        max_length=24,
+                    ),
+                ),
+                (
+                    "trigger",
+                    models.CharField(
+                        choices=[("on demand", "On Demand"), ("gate", "Gate"), ("schedule", "Schedule")],
+                        max_length=16,
+                    ),
+                ),
+                ("started_by", models.CharField(blank=True, max_length=150)),
+                (
+                    "job_name",
+                    models.CharField(blank=True, help_text="Of its job in Dataplex.", max_length=500),
+                ),
+                ("clock", models.DateTimeField(help_text="What its rules take for now.")),
+                ("window_start", models.TextField(blank=True)),
+                ("window_end", models.TextField(blank=True)),
+                ("mark", models.TextField(blank=True, help_text="Where the next incremental window starts.")),
+                (
+                    "passed",
+                    models.BooleanField(help_text="Empty for a profile, and without a result.", null=True),
+                ),
+                ("score", models.FloatField(null=True)),
+                ("row_count", models.BigIntegerField(null=True)),
+                (
+                    "result",
+                    models.JSONField(default=dict, help_text="A DataQualityResult or a DataProfileResult."),
+                ),
+                (
+                    "message",
+                    models.TextField(blank=True, help_text="Why it did not complete. It quotes no cell."),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("started_at", models.DateTimeField(null=True)),
+                ("ended_at", models.DateTimeField(null=True)),
+                (
+                    "scan",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="runs",
+                        to="quality_app.scan",
+                    ),
+                ),
+                (
+                    "spec",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="quality_app.specversion",
+                    ),
+                ),
             ],
             options={
-                'ordering': ['-clock', '-id'],
+                "ordering": ["-clock", "-id"],
             },
         ),
         migrations.AddField(
-            model_name='scan',
-            name='last_run',
-            field=models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='quality_app.scanrun'),
+            model_name="scan",
+            name="last_run",
+            field=models.ForeignKey(
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to="quality_app.scanrun",
+            ),
         ),
         migrations.AddConstraint(
-            model_name='scan',
-            constraint=models.UniqueConstraint(condition=models.Q(('deleted_at', None)), fields=('full_name',), name='scan_name'),
+            model_name="scan",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("deleted_at", None)), fields=("full_name",), name="scan_name"
+            ),
         ),
         migrations.AddIndex(
-            model_name='scanrun',
-            index=models.Index(fields=['scan', '-clock', '-id'], name='run_by_scan'),
+            model_name="scanrun",
+            index=models.Index(fields=["scan", "-clock", "-id"], name="run_by_scan"),
         ),
         migrations.AddIndex(
-            model_name='scanrun',
-            index=models.Index(condition=models.Q(('ended_at', None)), fields=['scan'], name='run_active'),
+            model_name="scanrun",
+            index=models.Index(condition=models.Q(("ended_at", None)), fields=["scan"], name="run_active"),
         ),
         migrations.AddConstraint(
-            model_name='scanrun',
-            constraint=models.UniqueConstraint(condition=models.Q(('job_name', ''), _negated=True), fields=('job_name',), name='run_job_name'),
+            model_name="scanrun",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("job_name", ""), _negated=True), fields=("job_name",), name="run_job_name"
+            ),
         ),
     ]

@@ -62,6 +62,7 @@ document.addEventListener("htmx:beforeSwap", (event) => {
 if (matchMedia("(max-width: 58rem)").matches) document.querySelector(".facets")?.removeAttribute("open");
 
 document.addEventListener("change", (event) => {
+  event.target.closest("[data-submits-on-change]")?.requestSubmit();
   const name = event.target.dataset.ticksAll;
   if (name) event.target.form.querySelectorAll(`[name="${name}"]`).forEach((box) => (box.checked = event.target.checked));
 });

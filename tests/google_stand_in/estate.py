@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 from tests.google_stand_in.errors import Refusal
 from tests.google_stand_in.glossaries import SYSTEM, Glossaries
 from tests.google_stand_in.lakes import Lakes
+from tests.google_stand_in.lineage import Lineage
 from tests.google_stand_in.templates import SYSTEM_ASPECT_TYPES, record
 
 READ, WRITE, READ_DATA, LIST_LOCATIONS = (
@@ -22,6 +23,7 @@ READ, WRITE, READ_DATA, LIST_LOCATIONS = (
 READ_BIGQUERY, READ_GLOSSARY = "bigquery.tables.get", "dataplex.glossaries.list"
 READ_LAKES, READ_ENTITIES = "dataplex.lakes.list", "dataplex.entities.list"
 EDIT_SCANS, QUERY = "dataplex.datascans.update", "bigquery.jobs.create"
+READ_LINEAGE, WRITE_LINEAGE = "datalineage.events.list", "datalineage.events.create"
 
 
 @dataclass
@@ -41,6 +43,8 @@ class Project:
             READ_ENTITIES,
             EDIT_SCANS,
             QUERY,
+            READ_LINEAGE,
+            WRITE_LINEAGE,
         }
     )
 
@@ -60,10 +64,11 @@ def column(name, data_type="STRING", *members):
     return built | ({"fields": list(members)} if members else {})
 
 
-class Estate(Glossaries, Lakes):
+class Estate(Glossaries, Lakes, Lineage):
     def __init__(self):
         Glossaries.__init__(self)
         Lakes.__init__(self)
+        Lineage.__init__(self)
         self.projects = {}
         self.resources = {}  # entry groups, entry types and aspect types, by name
         self.entries = {}  # by group name, then by entry name

@@ -71,10 +71,12 @@ def _answer(estate, sql, *, dry):
         connection.execute("SET TimeZone = 'UTC'")
         connection.execute("CREATE MACRO farm_fingerprint(text) AS (hash(text) >> 1)::BIGINT")
         for table in [each for each in tree.find_all(exp.Table) if each.db]:
-            if (name := ".".join(part.name for part in table.parts)) not in estate.rows:
+            name = ".".join(part.name for part in table.parts)
+            rows = estate.jobs_view(name) if name.endswith(".JOBS") else estate.rows.get(name)
+            if rows is None:
                 raise _invalid(f"Not found: Table {name}", "notFound", 404)
-            connection.register(name, estate.rows[name])
-            size += estate.rows[name].nbytes
+            connection.register(name, rows)
+            size += rows.nbytes
             table.replace(exp.table_(exp.to_identifier(name, quoted=True), alias=table.alias_or_name))
         try:
             relation = connection.sql(tree.sql("duckdb"))

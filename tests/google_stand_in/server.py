@@ -13,12 +13,21 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from google.protobuf import json_format
 
-from tests.google_stand_in import bigquery, catalog, glossary_service, lake_service, queries, scan_service
+from tests.google_stand_in import (
+    bigquery,
+    catalog,
+    glossary_service,
+    lake_service,
+    lineage_service,
+    queries,
+    scan_service,
+)
 from tests.google_stand_in.errors import Refusal, api_disabled
 from tests.google_stand_in.estate import Estate, Project
 from tests.google_stand_in.faults import Fault
 
 LARGEST_REQUEST = 2_000_000
+_SERVICES = (catalog, glossary_service, lake_service, scan_service, lineage_service)
 
 
 @dataclass
@@ -131,7 +140,7 @@ def _parse(method, target, content):
     routes = (
         bigquery.ROUTES + queries.ROUTES
         if url.path.startswith("/bigquery/")
-        else catalog.ROUTES + glossary_service.ROUTES + lake_service.ROUTES + scan_service.ROUTES
+        else [route for service in _SERVICES for route in service.ROUTES]
     )
     route = next(
         (each for each in routes if each.method == method and re.fullmatch(each.pattern, name)), None

@@ -22,18 +22,20 @@ from catalog_app.glossary.proposals import propose_change
 from catalog_app.glossary.targets import Target
 from catalog_app.lakes.models import Asset, Entity, Lake, Zone
 from catalog_app.ownership.suggestions import suggest_owner
+from lineage_app.graph.models import Process
 from portal import urls
 from portal.accounts.models import ApiToken, Role, User, rank
 from portal.sources.models import SyncRun
 from quality_app.scans.models import Scan
 from quality_app.scans.runs import start_run
 from tests.helpers import OWNERSHIP, command, edit_owner, entry, sync
+from tests.lineage_app.helpers import trace_and_save
 from tests.quality_app.helpers import not_null
 from tests.quality_app.saved import apply, scan_file
 
 ANYONE = "anyone"
 SCOPED = ("entry", "aspect", "edit", "team", "suggestion", "change", "link", "entity", "entity's entry")
-SCOPED += ("scan", "scan run")
+SCOPED += ("scan", "scan run", "job")
 METHODS = ("get", "post", "put", "patch", "delete")
 # By route name: the least role for each method, and which object its address names.
 # Members of a team may also do a steward's work on its entries: see test_teams.py.
@@ -210,6 +212,22 @@ ROUTES = {
     "api-entity-detail": {"get": "viewer", "patch": "steward", "delete": "steward", "of": "entity"},
     "api-action-list": {"get": "viewer"},
     "api-discovery-scan-list": {"get": "viewer"},
+    "lineage": {"get": "viewer"},
+    "lineage-drawer": {"get": "viewer"},
+    "impact": {"get": "viewer"},
+    "personal-data": {"get": "viewer"},
+    "decide-personal-data": {"post": "steward"},
+    "upload-dbt": {"get": "steward", "post": "steward"},
+    "lineage-job": {"get": "viewer", "of": "job"},
+    "remove-lineage-job": {"post": "steward", "of": "job"},
+    "api-lineage": {"post": "oncall"},
+    "api-lineage-graph": {"get": "viewer"},
+    "api-impact": {"get": "viewer"},
+    "api-assertions": {"get": "viewer"},
+    "api-personal-data": {"get": "viewer", "post": "steward"},
+    "api-dbt": {"post": "steward"},
+    "api-lineage-job-list": {"get": "viewer"},
+    "api-lineage-job-detail": {"get": "viewer", "delete": "steward", "of": "job"},
     "scans": {"get": "viewer"},
     "scan": {"get": "viewer", "of": "scan"},
     "run-scan": {"post": "oncall", "of": "scan"},
@@ -273,7 +291,9 @@ def address(estate, api):
         b"term,links\nOther,classified.classified.classified", "terms.csv", "", actor=somebody
     )
     apply(scan_file(not_null("classified"), name="classified", table=table.table_id))
+    trace_and_save(f"CREATE VIEW acme.open.copy AS SELECT id FROM {table.table_id}")
     objects = {
+        "job": Process.objects.get().pk,
         "scan": Scan.objects.get().pk,
         "scan run": start_run(Scan.objects.get()).pk,
         "glossary": shared.glossary_id,
@@ -377,6 +397,8 @@ def test_a_restricted_scope_shows_on_no_route(address, pages, scope):
                     if "suggest" in name or "options" in name
                     else ""
                     if "admin" in name
+                    else "?node=acme.open.copy"
+                    if re.search("lineage|impact", name) and "job" not in name
                     else "?table=classified.classified"
                 )
                 response = attempt(client, method, address(name) + query)

@@ -1,3 +1,4 @@
+import contextlib
 import hashlib
 import io
 import runpy
@@ -29,7 +30,8 @@ def _run(words: list[str]) -> None:
     if words[0].endswith(".py"):
         runpy.run_path(words[0])["main"](*words[1:])
     else:
-        call_command(*words, stdout=io.StringIO(), stderr=io.StringIO())
+        with contextlib.redirect_stderr(io.StringIO()) as unread:
+            call_command(*words, stdout=unread, stderr=unread)
 
 
 class Command(up.Command):

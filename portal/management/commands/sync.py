@@ -13,7 +13,7 @@ from portal.work.wake import is_listening
 
 
 class Command(DatabaseCommand):
-    help = "Sync one source, or every source that is not an export, and wait for it."
+    help = "Sync one source, or every project and folder, and wait for it."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("source", nargs="?", metavar="SOURCE")
@@ -23,7 +23,7 @@ class Command(DatabaseCommand):
         if options["source"]:
             sources = [source_named(options["source"])]
         else:
-            sources = list(Source.objects.exclude(kind__in=[Source.Kind.EXPORT, Source.Kind.PORTAL]))
+            sources = list(Source.objects.filter(kind__in=[Source.Kind.GOOGLE, Source.Kind.FILES]))
         if not sources:
             self.say("There is no source to sync. Add one with `portal source add-google` or `add-files`.")
             return

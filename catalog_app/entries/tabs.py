@@ -1,0 +1,17 @@
+"""Tabs that higher apps add to an entry's page."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from catalog_app.entries.models import Entry
+from portal.accounts.access import PageRequest
+
+
+class Tab(NamedTuple):
+    template: str
+    applies_to: Callable[[Entry], bool]
+    context: Callable[[PageRequest, Entry], dict[str, Any]]
+
+
+# By key, which is also the label.
+further_tabs: dict[str, Tab] = {}

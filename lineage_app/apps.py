@@ -1,0 +1,42 @@
+from django.apps import AppConfig
+
+
+class LineageConfig(AppConfig):
+    name = "lineage_app"
+    verbose_name = "Lineage"
+
+    def ready(self) -> None:
+        from catalog_app.entries.tabs import Tab, further_tabs
+        from lineage_app.dbt import importing
+        from lineage_app.google import job_history, links, views
+        from lineage_app.graph import tidying
+        from lineage_app.openlineage import forwarding
+        from lineage_app.pages.graph import entry_tab
+        from portal.sources.models import Source
+        from portal.sources.runs import Stage, register_stage
+        from portal.work import jobs, schedule
+
+        google, dbt = Source.Kind.GOOGLE, Source.Kind.DBT
+        for kinds, order, name, job, handler in (
+            ([dbt], 10, "dbt project", importing.JOB, importing.import_project),
+            ([google], 91, "query history", job_history.JOB, job_history.read_jobs),
+            ([google], 92, "views", views.JOB, views.read_views),
+            ([google], 93, "lineage", links.JOB, links.read_links),
+            (
+                [google, dbt, Source.Kind.FILES],
+                94,
+                "deleted tables",
+                tidying.DELETIONS_JOB,
+                tidying.follow_deletions,
+            ),
+        ):
+            jobs.handlers[job] = handler
+            for kind in kinds:
+                register_stage(Stage(kind, order, name, job))
+        jobs.handlers[tidying.RETENTION_JOB] = tidying.forget
+        jobs.handlers[forwarding.JOB] = forwarding.forward_events
+        schedule.intervals[tidying.RETENTION_JOB] = tidying.FORGETS_EVERY
+        schedule.tick_listeners.append(forwarding.start_forwarding)
+        further_tabs["lineage"] = Tab(
+            "lineage/_tab.html", lambda entry: bool(entry.fqn_key) and entry.kind != "dataset", entry_tab
+        )

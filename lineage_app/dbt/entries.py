@@ -1,0 +1,149 @@
+"""What dbt says of a table merges into its entry. A table without one gets one, which a sync later adopts."""
+
+from collections import Counter
+from typing import Any
+
+from django.db.models import Q
+
+from catalog_app.aspects.contributed import DBT
+from catalog_app.aspects.contributing import Contributor
+from catalog_app.entries.models import Entry
+from catalog_app.entries.names import BIGQUERY_GROUP, EntryName, TableName, key_of
+from catalog_app.lakes.entries import delete_entries
+from catalog_app.mirror.snapshots import SCHEMA, BadEntry, Snapshot, read_snapshot
+from catalog_app.mirror.store import store_snapshots
+from lineage_app.dbt.artifacts import Project, Resource
+from lineage_app.dbt.claims import fqn_of, is_stored, written_fqn
+from lineage_app.graph import names
+from portal.errors import PortalError
+from portal.google.unverified import NESTED_COLUMNS_KEY
+from portal.sources.models import Source
+
+SAID_BY_DBT = Contributor(DBT, "dbt")
+_GROUP = "dbt"
+
+
+def assets_of(project: Project) -> list[Resource]:
+    """One for each table. A model outranks a source that names the same one."""
+    by_fqn: dict[str, Resource] = {}
+    for each in sorted(project.resources.values(), key=lambda each: each.kind == "source"):
+        if is_stored(each) and (fqn := fqn_of(project, each)):
+            by_fqn.setdefault(fqn, each)
+    return list(by_fqn.values())
+
+
+def _entries_of(project: Project, resources: list[Resource]) -> dict[str, Entry]:
+    keys = {each.id: names.key_for(fqn_of(project, each)) for each in resources}
+    wanted = list(keys.values())
+    found = Entry.objects.filter(Q(fqn_key__any=wanted) | Q(family__any=wanted, is_older_shard=False))
+    by_key = {key: each for each in found.select_related("source") for key in (each.fqn_key, each.family)}
+    return {resource_id: by_key[key] for resource_id, key in keys.items() if key in by_key}
+
+
+def merge_entries(source: Source, project: Project, resources: list[Resource]) -> Counter[str]:
+    """The caller holds the catalog lock."""
+    known = _entries_of(project, resources)
+    datasets = {key_of(TableName(*each.relation[:2], "").fqn) for each in resources if each.relation}  # type: ignore[call-arg]
+    parents = {
+        (each.project, each.dataset): each for each in Entry.objects.filter(fqn_key__any=list(datasets))
+    }
+    mirrored = set(Source.objects.filter(kind=Source.Kind.GOOGLE).values_list("name", flat=True))
+    snapshots = []
+    for resource in resources:
+        entry = known.get(resource.id)
+        # If a sync has found that it does not exist, a manifest does not bring it back.
+        is_ours = entry is None or (
+            entry.source == source and not (entry.deleted_at and entry.project in mirrored)
+        )
+        if is_ours and not names.is_sharded(fqn_of(project, resource)):
+            snapshots.append(_snapshot(source, project, resource, parents))
+    counts = store_snapshots(source, snapshots)
+    entries = _entries_of(project, resources)
+    stored = dict(
+        SAID_BY_DBT.aspects()
+        .filter(entry__any=[each.pk for each in entries.values()])
+        .values_list("entry", "data")
+    )
+    said = {}
+    for resource in resources:
+        if entry := entries.get(resource.id):
+            other = stored.get(entry.pk, {})
+            is_built_elsewhere = (
+                other.get("project", project.name) != project.name and other["kind"] != "source"
+            )
+            if not (resource.kind == "source" and is_built_elsewhere):
+                said[entry.pk] = _said(project, resource)
+    updated = max(counts["updated"], len(SAID_BY_DBT.contribute(said)) - counts["created"])
+    return Counter(
+        created=counts["created"], updated=updated, unchanged=len(entries) - counts["created"] - updated
+    )
+
+
+def withdraw_the_rest(source: Source, project: Project) -> int:
+    """Of what the project no longer has. Returns how many entries went with it."""
+    kept = [each.pk for each in _entries_of(project, assets_of(project)).values()]
+    ours = SAID_BY_DBT.aspects().filter(data__project=project.name).exclude(entry__any=kept)
+    SAID_BY_DBT.contribute({pk: {} for pk in ours.values_list("entry", flat=True)})
+    # Another project may still speak of it.
+    gone = source.entries.live().exclude(pk__any=kept).exclude(pk__in=SAID_BY_DBT.aspects().values("entry"))
+    return delete_entries(gone.values_list("pk", flat=True), Source.Kind.DBT)
+
+
+def _said(project: Project, resource: Resource) -> dict[str, Any]:
+    said = {
+        "project": project.name,
+        "kind": resource.kind,
+        "id": resource.id,
+        "materialized": resource.materialized,
+        "file": resource.path,
+        "url": resource.url,
+        "description": resource.description,
+        "owner": resource.owner,
+        "tags": resource.tags,
+        "columns": {
+            each["name"].lower(): each["description"] for each in resource.columns if each["description"]
+        },
+    }
+    return {name: value for name, value in said.items() if value}
+
+
+def _fields(resource: Resource) -> list[dict[str, Any]]:
+    """Columns that are only documented may be a few of many, and are not a schema."""
+    top: list[dict[str, Any]] = []
+    by_path: dict[str, dict[str, Any]] = {}
+    for column in resource.columns if resource.is_catalogued else ():
+        record, _, name = column["name"].rpartition(".")
+        members = by_path[record].setdefault(NESTED_COLUMNS_KEY, []) if record in by_path else top
+        by_path[column["name"]] = {
+            "name": column["name"] if members is top else name,
+            "dataType": column["type"],
+        }
+        members.append(by_path[column["name"]])
+    return top
+
+
+def _snapshot(source: Source, project: Project, resource: Resource, parents: dict[Any, Entry]) -> Snapshot:
+    body: dict[str, Any] = {"fullyQualifiedName": written_fqn(project, resource)}
+    if names.table_in(body["fullyQualifiedName"]):
+        owner, dataset, table = resource.relation
+        # Its location is not known, unless its dataset's is.
+        parent = parents.get((owner, dataset))
+        path = f"bigquery.googleapis.com/projects/{owner}/datasets/{dataset}/tables/{table}"
+        body["name"] = str(EntryName(owner, parent.location if parent else "unknown", BIGQUERY_GROUP, path))
+    else:
+        body["name"] = str(EntryName(source.name, "global", _GROUP, resource.id))
+        body["entrySource"] = {
+            "displayName": resource.name,
+            "system": project.adapter if resource.relation else "dbt",
+        }
+    fields = _fields(resource)
+    body["aspects"] = {str(SCHEMA): {"data": {"fields": fields}}} if fields else {}
+    try:
+        snapshot = read_snapshot(body)
+    except BadEntry as error:
+        raise PortalError(f"{resource.id} cannot be an entry: {error}.") from error
+    exposed = "dashboard" if resource.materialized == "dashboard" else "entry"
+    snapshot.details["kind"] = (
+        ("view" if resource.materialized == "view" else "table") if resource.relation else exposed
+    )
+    return snapshot

@@ -1,0 +1,37 @@
+from django.db import models
+
+from lineage_app.graph.models import unchecked
+
+
+class Poll(models.Model):
+    """When Google was last asked about a table."""
+
+    class About(models.TextChoices):
+        LINKS = "links"
+        VIEW = "view"
+
+    entry = models.ForeignKey("catalog_app.Entry", models.CASCADE, related_name="polls", db_index=False)
+    about = models.CharField(max_length=8, choices=About)
+    at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["entry", "about"], name="one_poll")]
+
+
+class JobsMark(models.Model):
+    """How far a project's job history has been read."""
+
+    source = models.ForeignKey("portal.Source", models.CASCADE, related_name="+", db_index=False)
+    location = models.CharField(max_length=100)
+    until = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["source", "location"], name="one_jobs_mark")]
+
+
+class DailyUse(models.Model):
+    pk = models.CompositePrimaryKey("node", "day")
+    node = unchecked("Node")
+    day = models.DateField(db_index=True)
+    reads = models.BigIntegerField(default=0)
+    writers = models.JSONField(default=dict, help_text="Jobs by account.")

@@ -1,0 +1,145 @@
+"""Nodes as a reader sees them: with their entries, and without those that are hidden."""
+
+import functools
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote
+
+from catalog_app.aspects.current import aspects_by_entry, system_data
+from catalog_app.aspects.models import AspectType
+from catalog_app.entries.columns import columns_of
+from catalog_app.mirror.snapshots import SCHEMA
+from lineage_app.graph import names
+from lineage_app.graph.rows import ids_text
+from portal.accounts.models import AccessScope, User
+from portal.accounts.scopes import hidden_scope_ids
+from portal.bulk import rows_of
+
+# The newest shard stands for them all.
+WITH_ENTRIES = """
+    lineage_app_node node LEFT JOIN catalog_app_entry entry ON entry.fqn_key = CASE
+        WHEN NOT node.is_sharded THEN node.key
+        ELSE (
+            SELECT fqn_key FROM catalog_app_entry
+            WHERE family = node.key AND NOT is_older_shard ORDER BY deleted_at DESC LIMIT 1
+        )
+    END
+"""
+_CARDS = f"""
+    SELECT node.id, CASE WHEN node.is_sharded THEN node.fqn ELSE coalesce(entry.fqn, node.fqn) END,
+        entry.id, entry.kind, entry.display_name, entry.team_id, team.name, entry.on_call, entry.health,
+        entry.deleted_at, entry.use_count, entry.sensitive_columns
+    FROM {WITH_ENTRIES} LEFT JOIN catalog_app_team team ON team.id = entry.team_id
+    WHERE node.id = ANY(%s::bigint[])
+"""
+_HIDDEN = f"""
+    SELECT node.id FROM {WITH_ENTRIES} WHERE node.id = ANY(%(ids)s::bigint[]) AND (
+        entry.scope_id = ANY(%(scopes)s::bigint[])
+        OR 'source:' || node.project = ANY(%(keys)s)
+        OR 'bigquery:' || node.project || '.' || node.dataset = ANY(%(keys)s)
+    )
+"""
+
+
+@dataclass(slots=True)
+class Card:
+    # 0 for an entry of which no lineage is recorded.
+    id: int
+    fqn: str
+    entry_id: int | None = None
+    kind: str | None = None
+    display_name: str | None = None
+    team_id: int | None = None
+    team: str | None = None
+    on_call: str | None = None
+    health: str | None = None
+    deleted_at: datetime | None = None
+    use_count: int | None = None
+    sensitive_columns: list[str] | None = None
+
+    @property
+    def label(self) -> str:
+        return self.display_name if self._goes_by_name and self.display_name else names.label_of(self.fqn)
+
+    @property
+    def place(self) -> str:
+        return names.split_label(self.fqn)[0]
+
+    @property
+    def name(self) -> str:
+        return self.label if self._goes_by_name else names.split_label(self.fqn)[1]
+
+    @property
+    def _goes_by_name(self) -> bool:
+        return bool(self.entry_id) and not self.fqn.startswith(("bigquery:", "files:"))
+
+    @property
+    def url(self) -> str:
+        return f"/entries/{self.entry_id}" if self.entry_id else self.lineage_url
+
+    @property
+    def lineage_url(self) -> str:
+        return f"/lineage?node={quote(self.fqn, safe=':')}"
+
+    @property
+    def impact_url(self) -> str:
+        return self.lineage_url.replace("?", "/impact?", 1)
+
+    @property
+    def sensitive(self) -> set[str]:
+        """As lineage names columns: in lower case, and a member by its record."""
+        return {top_level(path) for path in self.sensitive_columns or ()}
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "fqn": self.fqn,
+            "label": self.label,
+            "entry": self.entry_id,
+            "kind": self.kind,
+            "team": self.team,
+            "on_call": self.on_call or None,
+            "health": self.health or None,
+            "deleted": bool(self.deleted_at),
+        }
+
+
+def top_level(path: str) -> str:
+    return path.partition(".")[0].lower()
+
+
+def cards_for(ids: Iterable[int]) -> dict[int, Card]:
+    return {row[0]: Card(*row) for row in rows_of(_CARDS, [ids_text(ids)])}
+
+
+def column_names(entry_id: int | None) -> list[str]:
+    """With the members of records, as dotted paths."""
+    if entry_id is None:
+        return []
+    aspects = aspects_by_entry([entry_id], AspectType.objects.filter(key=str(SCHEMA)))[entry_id]
+    return [each.path for each in columns_of(system_data(aspects, "schema"))]
+
+
+class Sight:
+    """What one reader may see. A walk stops at a hidden node, as if it did not exist."""
+
+    def __init__(self, user: User | None) -> None:
+        self.user, self._scopes = user, hidden_scope_ids(user) if user else []
+
+    @property
+    def is_whole(self) -> bool:
+        return not self._scopes
+
+    @functools.cached_property
+    def _keys(self) -> list[str]:
+        return list(AccessScope.objects.filter(pk__in=self._scopes).values_list("key", flat=True))
+
+    def hidden_among(self, ids: Collection[int]) -> set[int]:
+        if self.is_whole or not ids:
+            return set()
+        given = {"ids": ids_text(ids), "scopes": ids_text(self._scopes), "keys": self._keys}
+        return {pk for (pk,) in rows_of(_HIDDEN, given)}
+
+    def hides_source(self, name: str) -> bool:
+        return not self.is_whole and f"source:{name}" in self._keys

@@ -1,0 +1,78 @@
+"""Places a neighbourhood's cards from left to right, and routes its edges between them."""
+
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from lineage_app.graph.neighbourhood import Neighbourhood
+from lineage_app.graph.rows import Ends
+
+# static/css/lineage.css gives a card this size.
+CARD_WIDTH, CARD_HEIGHT = 232, 84
+_COLUMN, _ROW, _MARGIN = CARD_WIDTH + 76, CARD_HEIGHT + 20, 44
+# The jobs' mark sits where the edges end.
+_MARK = 22
+_BEND_ROOM = 14
+Point = tuple[float, float]
+
+
+@dataclass
+class Drawing:
+    width: int
+    height: int
+    corners: dict[int, tuple[int, int]]
+    paths: dict[Ends, str]
+
+
+def drawing_of(graph: Neighbourhood) -> Drawing:
+    pairs = [(each.source_id, each.target_id) for each in graph.edges]
+    places, bends = _laid_out(pairs) if pairs else ({graph.root.id: (0, 0.0)}, {})
+    top = min(y for _, y in places.values())
+    at = {node: (_MARGIN + layer * _COLUMN, _MARGIN + round(y - top)) for node, (layer, y) in places.items()}
+    paths = {}
+    for source, target in pairs:
+        points: list[Point] = [(at[source][0] + CARD_WIDTH, at[source][1] + CARD_HEIGHT / 2)]
+        is_forward = at[source][0] < at[target][0]
+        for x, y in sorted((at[each] for each in bends.get((source, target), ())), reverse=not is_forward):
+            ends = [(x - _MARK, y + CARD_HEIGHT / 2), (x + CARD_WIDTH, y + CARD_HEIGHT / 2)]
+            points += ends if is_forward else ends[::-1]
+        paths[source, target] = _curve([*points, (at[target][0] - _MARK, at[target][1] + CARD_HEIGHT / 2)])
+    width = max(x for x, _ in at.values()) + CARD_WIDTH + _MARGIN
+    height = max(y for _, y in at.values()) + CARD_HEIGHT + _MARGIN
+    return Drawing(width, height, {node: at[node] for node in graph.depths if node in at}, paths)
+
+
+def _curve(points: list[Point]) -> str:
+    steps = [f"M{points[0][0]:.0f} {points[0][1]:.0f}"]
+    for (x, y), (next_x, next_y) in itertools.pairwise(points):
+        # An edge that runs backwards swings out, so that a ring shows as one.
+        pull = max(abs(next_x - x) / 2, 36) if next_x >= x else 90
+        steps.append(f"C{x + pull:.0f} {y:.0f} {next_x - pull:.0f} {next_y:.0f} {next_x:.0f} {next_y:.0f}")
+    return "".join(steps)
+
+
+def _laid_out(pairs: list[Ends]) -> tuple[dict[int, tuple[int, float]], dict[Ends, list[int]]]:
+    """A layer and a height for each node. A long edge bends at nodes of its own, whose ids are negative."""
+    from fast_sugiyama import from_edges
+
+    # From 0, since the library numbers its bends after them.
+    ids: dict[Any, int] = dict(enumerate(sorted({end for pair in pairs for end in pair})))
+    order = {node: place for place, node in ids.items()}
+    numbered = [(order[source], order[target]) for source, target in pairs]
+    options: Any = {"vertex_spacing": _ROW, "dummy_vertices": True, "dummy_size": _BEND_ROOM / _ROW}
+    [(positions, _, _, segments)] = from_edges(numbered, transpose=len(pairs) < 150, **options)
+    heights = sorted({y for _, (_, y) in positions}, reverse=True)
+    places = {ids.get(node, -int(node) - 1): (heights.index(y), float(x)) for node, (x, y) in positions}
+    following = defaultdict(list)
+    for start, end in segments or ():
+        following[ids.get(start, -int(start) - 1)].append(ids.get(end, -int(end) - 1))
+    bends: dict[Ends, list[int]] = {}
+    for source in ids.values():
+        for node in following[source]:
+            passed = []
+            while node < 0:
+                passed.append(node)
+                node = following[node][0]
+            bends[source, node] = bends[node, source] = passed or bends.get((source, node), [])
+    return places, bends

@@ -1,0 +1,82 @@
+"""The jobs behind edges, as a reader may see them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
+
+from lineage_app.graph.cards import Card, Sight
+from lineage_app.graph.models import Link, Origin, Process, Run
+from lineage_app.graph.rows import ids_text
+from portal.bulk import rows_of
+
+_MOST_WRITERS = 20
+_LAST_STATES = """
+    SELECT DISTINCT ON (target_id) target_id, run.state
+    FROM (
+        SELECT DISTINCT target_id, process_id FROM lineage_app_link
+        WHERE target_id = ANY(%s::bigint[]) AND retired_at IS NULL
+    ) link, LATERAL (
+        SELECT state, started_at FROM lineage_app_run WHERE process_id = link.process_id
+        ORDER BY started_at DESC LIMIT 1
+    ) run
+    ORDER BY target_id, run.started_at DESC
+"""
+
+
+@dataclass
+class Writer:
+    process: Process
+    first_seen: datetime | None
+    last_seen: datetime | None
+    is_retired: bool
+    runs: list[Run]
+
+
+def is_visible(process: Process, sight: Sight) -> bool:
+    """Its name and its SQL may give away any table that it touches."""
+    if sight.is_whole:
+        return True
+    ends = {end for pair in process.links.values_list("source", "target") for end in pair}
+    for inputs, outputs in process.runs.values_list("inputs", "outputs")[:50]:
+        ends.update(inputs, outputs)
+    source = f"dbt-{process.namespace}" if process.origin == Origin.DBT else process.namespace
+    return not sight.hidden_among(ends) and not sight.hides_source(source)
+
+
+def visible_jobs(sight: Sight) -> QuerySet[Process]:
+    """For lists. Someone from whom anything is hidden finds jobs through their tables."""
+    return Process.objects.all() if sight.is_whole else Process.objects.none()
+
+
+def with_standing(processes: QuerySet[Process]) -> QuerySet[Process]:
+    links = Link.objects.filter(process=OuterRef("pk"))
+    return processes.annotate(is_retired=Exists(links) & ~Exists(links.filter(retired_at=None)))
+
+
+def writers_of(
+    card: Card, sight: Sight, *, with_retired: bool = False, until: datetime | None = None
+) -> list[Writer]:
+    """The one that ran or was seen last comes first."""
+    links = Link.objects.filter(Q() if with_retired else Q(retired_at=None), target=card.id).values("process")
+    seen = links.annotate(first=Min("first_seen"), last=Max("last_seen")).order_by("-last")[:_MOST_WRITERS]
+    times = {each["process"]: (each["first"], each["last"]) for each in seen}
+    runs = Run.objects.filter(Q(started_at__lte=until) if until else Q(), outputs__contains=[card.id])
+    # A load has no link.
+    loading = set(runs.order_by("-started_at").values_list("process", flat=True)[:_MOST_WRITERS])
+    writers = [
+        Writer(each, *times.get(each.pk, (None, None)), each.is_retired, list(runs.filter(process=each)[:5]))  # type: ignore[attr-defined]
+        for each in with_standing(Process.objects.filter(pk__in={*times, *loading}))
+        if is_visible(each, sight) and (with_retired or not each.is_retired)  # type: ignore[attr-defined]
+    ]
+    return sorted(
+        writers,
+        key=lambda each: (bool(each.runs), each.runs[0].started_at if each.runs else each.last_seen),
+        reverse=True,
+    )
+
+
+def last_states(ids: Iterable[int]) -> dict[int, str]:
+    """Of the run that started last among the jobs that write each."""
+    return dict(rows_of(_LAST_STATES, [ids_text(ids)]))

@@ -1,0 +1,89 @@
+"""The one name that a node has, whichever origin speaks of it."""
+
+import functools
+import re
+import uuid
+
+from catalog_app.entries.names import (
+    TableName,
+    family_key,
+    fqn_segments,
+    key_of,
+    quoted_segment,
+    shard_prefix,
+)
+from portal.google.unverified import TEMPORARY_DATASETS
+
+LONGEST_NAME = 4000
+_BIGQUERY, _SHARDED = "bigquery:", "bigquery:sharded:"
+_TEMPORARY = re.compile(TEMPORARY_DATASETS)
+# A partition, a snapshot, or dbt's scratch copy of the table.
+_SAME_TABLE = re.compile(r"(__dbt_(tmp|backup)[\d_]*)?([$@].*)?$")
+_TABLE_ID = re.compile(r"((?:[^:]+\.[^:.]+:)?[^:.]+)[.:]([^.]+)\.([^.]+)")
+_STORES = {"gs": "gcs", "s3": "s3", "s3a": "s3", "s3n": "s3"}
+
+
+def joined(system: str, *segments: str) -> str:
+    return f"{system}:" + ".".join(quoted_segment(each) for each in segments if each)
+
+
+def table_in(fqn: str) -> TableName | None:
+    """Shards have the prefix of their names as their table."""
+    if not fqn.startswith((_BIGQUERY, "files:")) or fqn.startswith("bigquery:routine:"):
+        return None
+    parts = fqn_segments(fqn.removeprefix(_SHARDED) if is_sharded(fqn) else fqn.partition(":")[2])
+    return TableName(*parts) if len(parts) == 3 else None
+
+
+def is_sharded(fqn: str) -> bool:
+    return fqn.startswith(_SHARDED)
+
+
+@functools.lru_cache(maxsize=8192)
+def canonical(fqn: str) -> str:
+    """Empty for a temporary table. A table of files goes by its id, as it does in SQL."""
+    if (name := table_in(fqn)) is None:
+        return fqn
+    if _TEMPORARY.fullmatch(name.dataset):
+        return ""
+    table = _SAME_TABLE.sub("", name.table, count=1) or name.table
+    prefix = table[:-1].rstrip("0123456789") if table.endswith("*") else shard_prefix(table)
+    if prefix or is_sharded(fqn):
+        return joined(_SHARDED[:-1], name.project, name.dataset, prefix or table)
+    return name._replace(table=table).fqn
+
+
+def fqn_of_table(table_id: str) -> str:
+    """Not yet canonical. Empty unless the id has all three parts."""
+    parts = _TABLE_ID.fullmatch(table_id.replace("`", ""))
+    return TableName(*parts.groups()).fqn if parts else ""
+
+
+def fqn_of_object(scheme: str, bucket: str, path: str) -> str:
+    return joined(_STORES.get(scheme, scheme), bucket, path.strip("/"))
+
+
+def fqn_in_sql(name: str) -> str:
+    """Of a table's id or a URI."""
+    if uri := re.fullmatch(r"(\w+)://([^/]+)(.*)", name, re.S):
+        return fqn_of_object(*uri.groups())
+    return canonical(fqn_of_table(name))
+
+
+def key_for(fqn: str) -> uuid.UUID:
+    """Its entry's fqn_key, or for shards their family."""
+    name = table_in(fqn) if is_sharded(fqn) else None
+    return family_key(*name) if name else key_of(fqn)
+
+
+def split_label(fqn: str) -> tuple[str, str]:
+    """Where it lives, and what it is called there."""
+    if name := table_in(fqn):
+        return f"{name.project}.{name.dataset}", name.table + "*" * is_sharded(fqn)
+    system, _, rest = fqn.partition(":")
+    *place, last = fqn_segments(rest) or [fqn]
+    return f"{system}:{'.'.join(place)}".rstrip(":"), last
+
+
+def label_of(fqn: str) -> str:
+    return ".".join(split_label(fqn)) if table_in(fqn) else fqn

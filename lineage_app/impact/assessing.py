@@ -1,0 +1,72 @@
+"""The impact of a change, by owning team."""
+
+import heapq
+from collections import Counter
+from typing import Any
+from urllib.parse import quote
+
+from catalog_app.ownership.models import Team
+from lineage_app.graph.cards import WITH_ENTRIES, Card, Sight, cards_for
+from lineage_app.graph.rows import ids_text
+from lineage_app.impact.reach import Reach, reach_of
+from lineage_app.impact.reports import UNAFFECTED, USES
+from portal.bulk import rows_of
+from portal.pages import full_url
+
+_BY_TEAM = f"""
+    SELECT entry.team_id, array_agg(node.id) FROM {WITH_ENTRIES}
+    WHERE node.id = ANY(%s::bigint[]) GROUP BY entry.team_id
+"""
+_RANK = {use: rank for rank, use in enumerate(USES)}
+
+
+def impact_of(card: Card, column: str, sight: Sight, *, listed: int | None = None) -> dict[str, Any]:
+    """The counts are whole. Each team lists at most `listed` tables, the surest and nearest first."""
+    below = reach_of(card.id, "", sight)
+    reach = reach_of(card.id, column, sight) if column else below
+    spared = heapq.nsmallest(listed or len(below.nodes), below.nodes.keys() - reach.nodes.keys())
+    by_team = dict(rows_of(_BY_TEAM, [ids_text(reach.nodes)])) if reach.nodes else {}
+
+    def order(node: int) -> tuple[int, int, int]:
+        use, depth = reach.nodes[node]
+        return _RANK[use], depth, node
+
+    shown = {team: heapq.nsmallest(listed or len(ids), ids, key=order) for team, ids in by_team.items()}
+    cards, teams = (
+        cards_for([*spared, *(node for ids in shown.values() for node in ids)]),
+        Team.objects.in_bulk(by_team),
+    )
+    groups = [
+        _group(teams.get(team), ids, [cards[node] for node in shown[team]], reach)
+        for team, ids in by_team.items()
+    ]
+    groups.sort(
+        key=lambda each: (each["team"] is None, [-count for count in each["counts"].values()], each["team"])
+    )
+    return {
+        "node": card.as_json(),
+        "column": column or None,
+        "url": full_url(card.impact_url + (f"&column={quote(column)}" if column else "")),
+        "recorded": bool(below.nodes),
+        "counts": {use: sum(each["counts"][use] for each in groups) for use in USES}
+        | {UNAFFECTED: len(below.nodes) - len(reach.nodes)},
+        "teams": groups,
+        UNAFFECTED: sorted((cards[node].as_json() for node in spared), key=lambda each: each["label"]),
+    }
+
+
+def _group(team: Team | None, ids: list[int], shown: list[Card], reach: Reach) -> dict[str, Any]:
+    counts = Counter(reach.nodes[node][0] for node in ids)
+    paged = Counter(filter(None, [team.on_call if team else "", *(card.on_call for card in shown)]))
+    tables = [
+        card.as_json() | {"use": use, "depth": depth, "columns": sorted(reach.columns.get(card.id, ()))}
+        for card in shown
+        for use, depth in [reach.nodes[card.id]]
+    ]
+    return {
+        "team": team and team.name,
+        "on_call": paged.most_common(1)[0][0] if paged else None,
+        "count": len(ids),
+        "counts": {use: counts[use] for use in USES},
+        "tables": sorted(tables, key=lambda each: (_RANK[each["use"]], each["depth"], each["label"])),
+    }

@@ -1,0 +1,80 @@
+"""What a change reaches, and how."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from lineage_app.graph.cards import Sight
+from lineage_app.graph.rows import ids_text
+from lineage_app.graph.walking import column_levels
+from lineage_app.impact.reports import DIRECT, INDIRECT, UNKNOWN
+from portal.bulk import rows_of
+
+_NEXT = """
+    SELECT array_agg(target_id) FILTER (WHERE NOT only_filters),
+        array_agg(target_id) FILTER (WHERE only_filters)
+    FROM (
+        SELECT target_id, bool_and(only_filters) AS only_filters FROM lineage_app_edge
+        WHERE source_id = ANY(%s::bigint[]) AND retired_at IS NULL GROUP BY target_id
+    ) reached
+"""
+Levels = dict[int, set[int]]
+
+
+@dataclass
+class Reach:
+    # The use and the number of hops, by node.
+    nodes: dict[int, tuple[str, int]] = field(default_factory=dict)
+    # Those that take the column's value.
+    columns: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+
+
+def _spread(seeds: Levels, seen: set[int], sight: Sight, filtering: Levels | None = None) -> dict[int, int]:
+    """Hops by node. With `filtering`, those that only filter by what they read go there instead."""
+    reached: dict[int, int] = {}
+    depth, level = 0, set[int]()
+    while level or any(each > depth for each in seeds):
+        depth += 1
+        taking, filters = rows_of(_NEXT, [ids_text(level)])[0] if level else ([], [])
+        level = {*(taking or ()), *seeds.get(depth, ())}
+        (level if filtering is None else filtering[depth]).update(filters or ())
+        level -= seen
+        seen |= level
+        level -= sight.hidden_among(level)
+        reached.update(dict.fromkeys(level, depth))
+    return reached
+
+
+def _from_table(start: int, sight: Sight) -> Reach:
+    filtering: Levels = defaultdict(set)
+    seen, reach = set[int](), Reach()
+    # The start is the first level, so every count of hops is one too many.
+    for use, reached in (
+        (DIRECT, _spread({1: {start}}, seen, sight, filtering)),
+        (INDIRECT, _spread(filtering, seen, sight)),
+    ):
+        reach.nodes |= {node: (use, depth - 1) for node, depth in reached.items()}
+    return reach
+
+
+def _from_column(start: int, column: str, sight: Sight) -> Reach:
+    reach = Reach()
+    seeds: dict[str, Levels] = {INDIRECT: defaultdict(set), UNKNOWN: defaultdict(set)}
+    for depth, steps in enumerate(column_levels((start, column), "downstream", sight), 1):
+        for step in steps:
+            if step.columns:
+                reach.nodes.setdefault(step.there, (DIRECT, depth))
+                reach.columns[step.there].update(step.columns)
+            if step.filters or not step.is_complete:
+                seeds[INDIRECT if step.filters else UNKNOWN][depth].add(step.there)
+    # Where it joins or filters, it decides which rows there are, and so touches all that follows.
+    seen = {start}
+    for use, levels in seeds.items():
+        for node, depth in _spread(levels, seen, sight).items():
+            reach.nodes.setdefault(node, (use, depth))
+    return reach
+
+
+def reach_of(start: int, column: str, sight: Sight) -> Reach:
+    reach = _from_column(start, column, sight) if column else _from_table(start, sight)
+    reach.nodes.pop(start, None)
+    return reach

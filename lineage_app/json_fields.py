@@ -1,0 +1,108 @@
+"""Reads other tools' JSON. A value of the wrong type is an error that names its place."""
+
+import zlib
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+from portal.errors import PortalError
+from portal.sheets.cells import wide_encoding_of
+
+_WORDS: dict[type, str] = {str: "text", dict: "an object", list: "a list", bool: "true or false"}
+
+
+def unpacked(content: bytes, most: int, what: str) -> bytes:
+    """Gzipped or not, and in UTF-8."""
+    if content.startswith(b"\x1f\x8b"):
+        stream = zlib.decompressobj(31)
+        try:
+            content = stream.decompress(content, most + 1)
+        except zlib.error as error:
+            raise PortalError(f"{what} is a damaged gzip file.") from error
+        if not stream.eof and len(content) <= most:
+            raise PortalError(f"{what} is a gzip file that is cut short.")
+    if len(content) > most:
+        raise PortalError(f"{what} is over {most // 1_000_000} MB.")
+    if encoding := wide_encoding_of(content):
+        content = content.decode(encoding, "replace").encode()
+    return content.removeprefix(b"\xef\xbb\xbf")
+
+
+def parsed(content: bytes, what: str) -> Any:
+    try:
+        return orjson.loads(content)
+    except orjson.JSONDecodeError as error:
+        raise PortalError(f"{what} is not JSON: {error}.") from error
+
+
+class Fields:
+    """An object, which knows where it is. Null means absent."""
+
+    __slots__ = ("path", "values")
+
+    def __init__(self, values: Any, path: str = "") -> None:
+        if not isinstance(values, dict):
+            raise PortalError(f"{path or 'The document'} must be an object.")
+        self.values: dict[str, Any] = values
+        self.path = path
+
+    def __bool__(self) -> bool:
+        return bool(self.values)
+
+    def _place(self, key: str) -> str:
+        return f"{self.path}.{key[:200]}".lstrip(".")
+
+    def error(self, key: str, problem: str) -> PortalError:
+        return PortalError(f"{self._place(key)} {problem}.")
+
+    def get(self, key: str, kind: type, *, needed: bool = False) -> Any:
+        value = self.values.get(key)
+        if needed and (value is None or value == ""):
+            raise self.error(key, "is missing")
+        if value is not None and not isinstance(value, kind):
+            raise self.error(key, f"must be {_WORDS[kind]}")
+        return kind() if value is None else value
+
+    def text(self, key: str, *, needed: bool = False, most: int = 2000) -> str:
+        if len(value := self.get(key, str, needed=needed)) > most:
+            raise self.error(key, f"has over {most:,} characters")
+        return storable(value)
+
+    def prose(self, key: str) -> str:
+        return storable(self.get(key, str))
+
+    def texts(self, key: str) -> list[str]:
+        """A list of them, or one alone."""
+        value = self.values.get(key)
+        listed = [value] if isinstance(value, str) else self.get(key, list)
+        return [storable(each) for each in listed if isinstance(each, str) and each]
+
+    def time(self, key: str, *, needed: bool = False) -> datetime | None:
+        """UTC unless it has an offset."""
+        if not (text := self.text(key, needed=needed, most=100).strip()):
+            return None
+        try:
+            moment = datetime.fromisoformat(text.upper())
+            moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        except (ValueError, OverflowError):
+            moment = None
+        if moment is None or not 1900 < moment.year < 9000:
+            raise self.error(key, f"is {text!r}, and not a time such as 2026-03-01T09:30:00Z")
+        return moment
+
+    def object(self, key: str, *, needed: bool = False) -> "Fields":
+        return Fields(self.get(key, dict, needed=needed), self._place(key))
+
+    def objects(self, key: str) -> list["Fields"]:
+        return [
+            Fields(each, f"{self._place(key)}[{place}]") for place, each in enumerate(self.get(key, list))
+        ]
+
+    def members(self) -> Iterator[tuple[str, "Fields"]]:
+        return ((storable(key), self.object(key)) for key in self.values)
+
+
+def storable(text: str) -> str:
+    return text.replace("\x00", "\N{REPLACEMENT CHARACTER}")

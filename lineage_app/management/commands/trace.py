@@ -1,0 +1,6 @@
+from lineage_app.commands import trace
+from portal.commands import EarlyCommand
+
+
+class Command(EarlyCommand):
+    module = trace

@@ -1,0 +1,71 @@
+"""The impact of a change, and where personal data goes."""
+
+from collections import Counter
+
+from django.contrib import messages
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST, require_safe
+
+from lineage_app.graph.cards import Sight
+from lineage_app.impact import reports
+from lineage_app.impact.assessing import impact_of
+from lineage_app.pages.subject import subject_or_404
+from lineage_app.personal_data import deciding, following
+from portal.accounts.access import PageRequest, requires
+from portal.accounts.models import Role
+from portal.pages import errors_as_messages, page_of
+from portal.sheets.writing import csv_download
+
+_LISTED = 25
+
+
+@requires(Role.VIEWER)
+@require_safe
+def impact_page(request: PageRequest) -> HttpResponseBase:
+    subject, as_csv = subject_or_404(request), request.GET.get("view") == "csv"
+    impact = impact_of(subject.card, subject.column, subject.sight, listed=None if as_csv else _LISTED)
+    if as_csv:
+        return csv_download("impact.csv", reports.CSV_HEADER, reports.csv_rows(impact))
+    context = {
+        "impact": impact,
+        "headline": reports.headline(impact),
+        "markdown": reports.as_markdown(impact),
+    }
+    return render(request, "lineage/impact.html", subject.context("impact") | context)
+
+
+@requires(Role.VIEWER)
+@require_safe
+def personal_data_page(request: PageRequest) -> HttpResponseBase:
+    findings = following.follow_personal_data(Sight(request.user))
+    if request.GET.get("view") == "csv":
+        name = f"personal-data-{timezone.now():%Y-%m-%d}.csv"
+        return csv_download(name, following.CSV_HEADER, following.csv_rows(findings))
+    counts, tab = Counter(each.standing for each in findings), request.GET.get("tab", "")
+    tab = tab if tab in following.STANDINGS else following.UNMARKED
+    context = {
+        "tab": tab,
+        "tabs": [
+            {"key": key, "label": key.capitalize(), "count": counts[key]} for key in following.STANDINGS
+        ],
+        "page": page_of(request, [each for each in findings if each.standing == tab]),
+        "has_any": bool(findings),
+    }
+    return render(request, "lineage/personal_data.html", context)
+
+
+@requires(Role.STEWARD)
+@require_POST
+def decide_personal_data(request: PageRequest) -> HttpResponse:
+    places = [each.rpartition("|")[::2] for each in request.POST.getlist("place")]
+    choice = request.POST.get("choice", "")
+    if not places or choice not in deciding.CHOICES:
+        messages.error(request, "Tick at least one column.")
+    else:
+        with errors_as_messages(request):
+            deciding.decide(places, choice, request.POST.get("reason", ""), actor=request.user)
+            done = {"accept": "Marked", "dismiss": "Dismissed", "reopen": "Reopened"}[choice]
+            messages.success(request, f"{done} {len(places):,} column{'s' * (len(places) != 1)}.")
+    return redirect("personal-data")

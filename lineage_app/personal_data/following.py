@@ -1,0 +1,117 @@
+"""Follows the values of sensitive columns downstream."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from lineage_app.graph.cards import WITH_ENTRIES, Card, Sight, cards_for, top_level
+from lineage_app.graph.walking import Place, steps_from
+from lineage_app.personal_data.models import Dismissal
+from portal.bulk import rows_of
+
+STANDINGS = UNMARKED, UNKNOWN, MARKED, DISMISSED = "unmarked", "unknown", "marked", "dismissed"
+CSV_HEADER = (
+    "table",
+    "column",
+    "standing",
+    "team",
+    "fed_by",
+    "first_source",
+    "decided_by",
+    "decided_at",
+    "reason",
+)
+_SENSITIVE = f"""
+    SELECT node.id, entry.sensitive_columns FROM {WITH_ENTRIES}
+    WHERE entry.sensitive_columns <> '{{}}' AND entry.deleted_at IS NULL
+"""
+
+
+@dataclass
+class Finding:
+    card: Card
+    # Empty if the columns are not traced.
+    column: str
+    standing: str
+    fed_by: list[tuple[Card, str]]
+    first_source: tuple[Card, str]
+    dismissal: Dismissal | None
+
+    def as_json(self) -> dict[str, Any]:
+        decided = self.dismissal
+        return self.card.as_json() | {
+            "column": self.column or None,
+            "standing": self.standing,
+            "fed_by": [{"fqn": card.fqn, "column": column} for card, column in self.fed_by],
+            "dismissal": decided and {"by": decided.by_name, "at": decided.at, "reason": decided.reason},
+        }
+
+
+def follow_personal_data(sight: Sight) -> list[Finding]:
+    """It stops at a dismissed column, since what is made of that holds no personal data either."""
+    sensitive = rows_of(_SENSITIVE, [])
+    hidden = sight.hidden_among([node for node, _ in sensitive])
+    marked = {(node, top_level(path)) for node, paths in sensitive if node not in hidden for path in paths}
+    dismissals = {(each.node_id, each.column): each for each in Dismissal.objects.all()}
+    fed_by: dict[Place, set[Place]] = defaultdict(set)
+
+    def is_dismissed(place: Place) -> bool:
+        known = dismissals.get(place)
+        return bool(known and place not in marked and fed_by[place] <= {tuple(each) for each in known.fed_by})
+
+    followed, level = set(marked), marked
+    while level:
+        reached = set()
+        for step in steps_from(level, "downstream", sight):
+            for column in step.columns or ([] if step.is_complete else [""]):
+                fed_by[step.there, column].add((step.node, step.column))
+                reached.add((step.there, column))
+        level = {place for place in reached - followed if place[1] and not is_dismissed(place)}
+        followed |= level
+
+    cards = cards_for({node for place, sources in fed_by.items() for node, _ in (place, *sources)})
+    findings = []
+    for place, sources in fed_by.items():
+        standing = (
+            DISMISSED
+            if is_dismissed(place)
+            else MARKED
+            if place in marked
+            else UNMARKED
+            if place[1]
+            else UNKNOWN
+        )
+        first = _first_source(place, fed_by)
+        findings.append(
+            Finding(
+                cards[place[0]],
+                place[1],
+                standing,
+                [(cards[node], column) for node, column in sorted(sources)],
+                (cards[first[0]], first[1]),
+                dismissals[place] if standing == DISMISSED else None,
+            )
+        )
+    return sorted(findings, key=lambda each: (STANDINGS.index(each.standing), each.card.label, each.column))
+
+
+def _first_source(place: Place, fed_by: dict[Place, set[Place]]) -> Place:
+    seen = {place}
+    while earlier := fed_by.get(place, set()) - seen:
+        seen.add(place := min(earlier))
+    return place
+
+
+def csv_rows(findings: list[Finding]) -> Iterator[list[Any]]:
+    def named(*places: tuple[Card, str]) -> str:
+        return ", ".join(f"{card.label}.{column}" for card, column in places)
+
+    for each in findings:
+        decided = (
+            [each.dismissal.by_name, each.dismissal.at, each.dismissal.reason]
+            if each.dismissal
+            else [None] * 3
+        )
+        origins = [named(*each.fed_by), named(each.first_source)]
+        yield [each.card.label, each.column, each.standing, each.card.team, *origins, *decided]

@@ -1,0 +1,26 @@
+from django.urls import include, path
+from rest_framework.routers import SimpleRouter
+
+from lineage_app import api
+from lineage_app.pages import graph, jobs, uses
+
+router = SimpleRouter(trailing_slash=False)
+router.register("jobs", api.JobViewSet, "api-lineage-job")
+
+urlpatterns = [
+    path("api/v1/lineage", api.EventView.as_view(), name="api-lineage"),
+    path("api/v1/lineage/graph", api.GraphView.as_view(), name="api-lineage-graph"),
+    path("api/v1/lineage/impact", api.ImpactView.as_view(), name="api-impact"),
+    path("api/v1/lineage/personal-data", api.PersonalDataView.as_view(), name="api-personal-data"),
+    path("api/v1/lineage/dbt", api.DbtView.as_view(), name="api-dbt"),
+    path("api/v1/lineage/assertions", api.AssertionList.as_view(), name="api-assertions"),
+    path("api/v1/lineage/", include(router.urls)),
+    path("lineage", graph.lineage_page, name="lineage"),
+    path("lineage/drawer", graph.drawer, name="lineage-drawer"),
+    path("lineage/impact", uses.impact_page, name="impact"),
+    path("lineage/personal-data", uses.personal_data_page, name="personal-data"),
+    path("lineage/personal-data/decide", uses.decide_personal_data, name="decide-personal-data"),
+    path("lineage/dbt", jobs.upload_dbt, name="upload-dbt"),
+    path("lineage/jobs/<id:pk>", jobs.job_page, name="lineage-job"),
+    path("lineage/jobs/<id:pk>/remove", jobs.remove_job, name="remove-lineage-job"),
+]
