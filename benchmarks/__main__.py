@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks.bulk import measure_bulk
 from benchmarks.discovery import measure_discovery
 from benchmarks.glossary import measure_glossary
+from benchmarks.lineage import measure_lineage
 from benchmarks.measuring import Report
 from benchmarks.mirror import measure_import, measure_sync
 from benchmarks.quality import measure_quality
@@ -25,6 +26,7 @@ BENCHMARKS = {
     "glossary": measure_glossary,
     "discovery": measure_discovery,
     "quality": measure_quality,
+    "lineage": measure_lineage,
     "tracing": measure_tracing,
 }
 

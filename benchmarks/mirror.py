@@ -22,9 +22,13 @@ _MIRROR_TABLES = ("catalog_app_entry", "catalog_app_remoteaspect", "catalog_app_
 _AN_HOUR = 3600
 
 
-def query(portal: Portal, sql: str) -> list[tuple[Any, ...]]:
+def connected(portal: Portal) -> psycopg.Connection[Any]:
     sockets = str(PrivatePostgres(portal.home).sockets)
-    with psycopg.connect(host=sockets, user=USER, dbname=DATABASE, autocommit=True) as connection:
+    return psycopg.connect(host=sockets, user=USER, dbname=DATABASE, autocommit=True)
+
+
+def query(portal: Portal, sql: str) -> list[tuple[Any, ...]]:
+    with connected(portal) as connection:
         cursor = connection.execute(sql)
         return cursor.fetchall() if cursor.description else []
 
