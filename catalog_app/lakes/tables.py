@@ -34,15 +34,19 @@ def ddl_of(entity: Entity) -> str:
     )
 
 
-def files_of(entity: Entity) -> opening.TableFiles:
-    """Those that are there now. One that cannot be read or does not fit is an error, never left out."""
+def files_of(entity: Entity, *, may_be_split: bool = False) -> opening.TableFiles:
+    """Those that are there now. One that cannot be read is an error, and is never left out.
+
+    Unless the folder `may_be_split`, so is one that does not fit the others: a scan must not pass over it.
+    """
     if entity.asset is None or not entity.zone.is_folder or entity.is_fileset:
         raise PortalError(f"{entity.name} is no table in a folder.")
     context, walk = dataclasses.replace(context_of(entity.asset), is_curated=False), walk_of(entity.asset)
     for unit in walk.units(only=entity.unit):
         found = discover_unit(unit, context)
         causes = [each.message for each in walk.actions if lies_in(each.path, unit.path)]
-        if causes := causes + [each.message for each in found.actions]:
+        causes += [each.message for each in found.actions if found.unread_files or not may_be_split]
+        if causes:
             raise PortalError(f"Not all files of {entity.name} can be read.", detail=causes[0])
         for place in matched([entity], [(unit.path, each) for each in found.tables]):
             schema = entity.schema if entity.user_schema else None
@@ -52,5 +56,5 @@ def files_of(entity: Entity) -> opening.TableFiles:
 
 @contextlib.contextmanager
 def open_table(connection: "DuckDBPyConnection", entity: Entity) -> Iterator["DuckDBPyRelation"]:
-    with opening.opened(connection, *files_of(entity)) as rows:
+    with opening.opened(connection, *files_of(entity, may_be_split=True)) as rows:
         yield rows

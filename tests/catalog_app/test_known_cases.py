@@ -64,7 +64,7 @@ def test_one_forbidden_project_among_forty_fails_alone(estate, pages):
         for dataset, location in enumerate(["eu", "us", "europe-west1"]):
             estate.add_table(f"{project}.d{dataset}.orders", location=location)
     estate.projects["shop-17"].permissions.remove(READ)
-    command("source", "add-google", *projects)
+    command("source", "add-google", *projects, "--location", "eu,us,europe-west1")
 
     with pytest.raises(PortalError, match="1 of 40 sources did not sync: shop-17"):
         command("sync")

@@ -21,7 +21,7 @@ def _existing(estate, name):
 
 def _shown(estate, name, *, in_full):
     resource = _existing(estate, name)
-    left_out = [] if in_full else [key for key in resource if key == "schema" or re.match("data[A-Z]", key)]
+    left_out = [] if in_full else [key for key in resource if key == "schema" or re.match("data[DPQ]", key)]
     # Entities alone are named by the project's number.
     spelt = {"name": estate.with_number(name)} if "/entities/" in name else {}
     if "dataQualitySpec" in resource or "dataProfileSpec" in resource:

@@ -1,7 +1,7 @@
 import pytest
 from google.auth.exceptions import DefaultCredentialsError, RefreshError
 
-from portal.google import clients, limiter
+from portal.google import clients, connecting, limiter
 from portal.google.errors import explain
 from portal.google.limiter import Quota
 from tests.helpers import sync
@@ -29,7 +29,7 @@ def test_a_missing_or_broken_key_file_gets_the_remedy(google, db, monkeypatch, t
         key_file.write_text(content)
     monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(key_file))
     # Treats the stand-in as Google, so credentials are needed and a slip still reaches only the stand-in.
-    monkeypatch.setattr(clients, "is_loopback", lambda endpoint: False)
+    monkeypatch.setattr(connecting, "is_loopback", lambda endpoint: False)
     clients._built.cache_clear()
 
     problem = sync().problems.get()
