@@ -1,7 +1,8 @@
 """Places a neighbourhood's cards from left to right, and routes its edges between them."""
 
 import itertools
-from collections import defaultdict
+import logging
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,9 @@ _COLUMN, _ROW, _MARGIN = CARD_WIDTH + 76, CARD_HEIGHT + 20, 44
 _MARK = 22
 _BEND_ROOM = 14
 Point = tuple[float, float]
+# A layer and a height for each node.
+Places = dict[int, tuple[int, float]]
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -27,7 +31,14 @@ class Drawing:
 
 def drawing_of(graph: Neighbourhood) -> Drawing:
     pairs = [(each.source_id, each.target_id) for each in graph.edges]
-    places, bends = _laid_out(pairs) if pairs else ({graph.root.id: (0, 0.0)}, {})
+    places, bends = _in_columns(graph.depths), dict[Ends, list[int]]()
+    try:
+        if pairs:
+            places, bends = _laid_out(_without_rings(pairs, graph.depths))
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException:  # A panic in Rust is no Exception.
+        logger.exception("A lineage graph is drawn in plain columns.")
     top = min(y for _, y in places.values())
     at = {node: (_MARGIN + layer * _COLUMN, _MARGIN + round(y - top)) for node, (layer, y) in places.items()}
     paths = {}
@@ -52,8 +63,34 @@ def _curve(points: list[Point]) -> str:
     return "".join(steps)
 
 
-def _laid_out(pairs: list[Ends]) -> tuple[dict[int, tuple[int, float]], dict[Ends, list[int]]]:
-    """A layer and a height for each node. A long edge bends at nodes of its own, whose ids are negative."""
+def _in_columns(depths: dict[int, int]) -> Places:
+    first, filled, places = min(depths.values()), Counter[int](), {}
+    for node, depth in depths.items():
+        places[node] = depth - first, float(filled[depth] * _ROW)
+        filled[depth] += 1
+    return places
+
+
+def _without_rings(pairs: list[Ends], depths: dict[int, int]) -> list[Ends]:
+    """Turns round the edge that closes each ring, as seen from upstream."""
+    following = defaultdict(list)
+    for source, target in pairs:
+        following[source].append(target)
+    started: set[int] = set()
+    finished: dict[int, int] = {}
+    waiting = [(node, False) for node in sorted(depths, key=depths.__getitem__, reverse=True)]
+    while waiting:
+        node, is_done = waiting.pop()
+        if is_done:
+            finished[node] = len(finished)
+        elif node not in started:
+            started.add(node)
+            waiting += [(node, True), *((each, False) for each in following[node])]
+    return sorted({(a, b) if finished[a] > finished[b] else (b, a) for a, b in pairs})
+
+
+def _laid_out(pairs: list[Ends]) -> tuple[Places, dict[Ends, list[int]]]:
+    """A long edge bends at nodes of its own, whose ids are negative."""
     from fast_sugiyama import from_edges
 
     # From 0, since the library numbers its bends after them.
@@ -61,6 +98,8 @@ def _laid_out(pairs: list[Ends]) -> tuple[dict[int, tuple[int, float]], dict[End
     order = {node: place for place, node in ids.items()}
     numbered = [(order[source], order[target]) for source, target in pairs]
     options: Any = {"vertex_spacing": _ROW, "dummy_vertices": True, "dummy_size": _BEND_ROOM / _ROW}
+    # The default ranking, a network simplex, never ends on some dense graphs.
+    options["ranking_type"] = "original"
     [(positions, _, _, segments)] = from_edges(numbered, transpose=len(pairs) < 150, **options)
     heights = sorted({y for _, (_, y) in positions}, reverse=True)
     places = {ids.get(node, -int(node) - 1): (heights.index(y), float(x)) for node, (x, y) in positions}

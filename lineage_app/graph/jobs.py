@@ -1,5 +1,6 @@
 """The jobs behind edges, as a reader may see them."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,9 +10,12 @@ from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
 from lineage_app.graph.cards import Card, Sight
 from lineage_app.graph.models import Link, Origin, Process, Run
 from lineage_app.graph.rows import ids_text
+from portal.accounts.models import AccessScope
+from portal.accounts.scopes import hidden_scope_ids
 from portal.bulk import rows_of
 
 _MOST_WRITERS = 20
+_DOTTED = re.compile(r"(?<![\w-])[\w-]++(?:\s*+[.:]\s*+[\w*-]++)++")
 _LAST_STATES = """
     SELECT DISTINCT ON (target_id) target_id, run.state
     FROM (
@@ -42,7 +46,23 @@ def is_visible(process: Process, sight: Sight) -> bool:
     for inputs, outputs in process.runs.values_list("inputs", "outputs")[:50]:
         ends.update(inputs, outputs)
     source = f"dbt-{process.namespace}" if process.origin == Origin.DBT else process.namespace
-    return not sight.hidden_among(ends) and not sight.hides_source(source)
+    words = "\n".join([process.name, process.sql, *process.notes])
+    return not (sight.hidden_among(ends) or sight.hides_source(source) or names_hidden(words, sight))
+
+
+def names_hidden(text: str, sight: Sight) -> bool:
+    """Whether it names a table of a hidden dataset or project. A script touches more than its links show."""
+    if sight.is_whole or sight.user is None:
+        return False
+    keys = AccessScope.objects.filter(pk__in=hidden_scope_ids(sight.user)).values_list("key", flat=True)
+    starts: set[tuple[str, ...]] = set()
+    for kind, _, name in (key.partition(":") for key in keys):
+        parts = tuple(re.split("[.:]", name))
+        # SQL may leave a dataset's project out.
+        starts |= {parts, parts[-1:]} if kind == "bigquery" else {parts}
+    lengths = {len(each) for each in starts}
+    named = (tuple(re.findall(r"[\w*-]+", each)) for each in set(_DOTTED.findall(text.replace("`", ""))))
+    return any(parts[:length] in starts for parts in named for length in lengths)
 
 
 def visible_jobs(sight: Sight) -> QuerySet[Process]:

@@ -9,13 +9,18 @@ _TABLE_NAME = (
     r"(?i:FROM|JOIN|INTO|TABLE|VIEW|EXISTS|UPDATE|MERGE|USING|INSERT|DELETE|CLONE|COPY)\s++"
     r"[A-Za-z]\w*+(?:-\w++){1,15}+\.\w++\.\w++"
 )
+# dbt and OpenLineage also bring PostgreSQL's and Snowflake's SQL.
+_COMMENT = rf"{COMMENT}|//[^\n\r]*+"
+_DOLLAR_QUOTED = r"\$(?P<tag>(?:[^\W\d]\w*+)?)\$.*?(?:\$(?P=tag)\$|\Z)"
 _PART = re.compile(
-    rf"(?P<comment>{COMMENT})|(?P<literal>{STRING}|{NUMBER})|{QUOTED_NAME}|{_TABLE_NAME}"
+    rf"(?P<comment>{_COMMENT})|(?P<literal>{STRING}|{_DOLLAR_QUOTED}|{NUMBER})|{QUOTED_NAME}|{_TABLE_NAME}"
     r"|[^\W\d]\w*+(?:[.$]\d\w*+)?",
     re.DOTALL,
 )
 _QUOTES = re.compile(
-    rf"(?=[-#/'\"`])(?:(?P<comment>{COMMENT})|{STRING}|{QUOTED_NAME}|(?P<unclosed>['\"`]))", re.DOTALL
+    rf"(?=[-#/$'\"`])(?:(?P<comment>{_COMMENT})|{STRING}|{_DOLLAR_QUOTED}|{QUOTED_NAME}"
+    r"|(?P<unclosed>['\"`]))",
+    re.DOTALL,
 )
 
 

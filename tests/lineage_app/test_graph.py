@@ -1,13 +1,15 @@
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from lineage_app.graph.cards import Sight
 from lineage_app.graph.drawing import CARD_HEIGHT, CARD_WIDTH, drawing_of
 from lineage_app.graph.lookup import card_named
+from lineage_app.graph.models import Process
 from lineage_app.graph.neighbourhood import Wanted, neighbourhood_of
 from tests.helpers import command, exported, load, page_of, rows_of, text_of
-from tests.lineage_app.helpers import add_trips, edges, event, graph, labels, send, short
+from tests.lineage_app.helpers import add_trips, edges, event, graph, labels, send, short, trace_and_save
 
 pytestmark = pytest.mark.django_db
 
@@ -98,3 +100,40 @@ def test_walks_and_drawings_of_tangled_graphs(seed):
         assert all(
             abs(x - other[0]) >= CARD_WIDTH or abs(y - other[1]) >= CARD_HEIGHT for other in corners[:place]
         )
+
+
+def drawn(pairs):
+    ends = [SimpleNamespace(source_id=a, target_id=b) for a, b in pairs]
+    return drawing_of(SimpleNamespace(edges=ends, depths={end: end % 3 for pair in pairs for end in pair}))
+
+
+def test_a_dense_graph_of_rings_is_drawn():
+    chance = random.Random(0)
+    pairs = {tuple(chance.sample(range(1, 26), 2)) for _ in range(400)}
+    assert (len(set(drawn(pairs).corners.values())), set(drawn(pairs).paths)) == (25, pairs)
+
+
+def test_after_a_panic_of_the_layout_the_cards_stand_in_columns(monkeypatch):
+    def panic(*args, **options):
+        raise type("PanicException", (BaseException,), {})
+
+    monkeypatch.setattr("fast_sugiyama.from_edges", panic)
+    assert len(set(drawn([(1, 2), (1, 5), (2, 1)]).corners.values())) == 3
+
+
+def test_a_job_is_hidden_if_only_its_sql_names_a_hidden_table(api):
+    load(exported("acme.payroll.pay"))
+    command("scope", "restrict", "bigquery:acme.payroll")
+    copy = "INSERT d.t SELECT id FROM d.a"
+    trace_and_save(
+        bare=f"DECLARE n DEFAULT (SELECT MAX(id) FROM payroll.pay); {copy}",
+        whole=f"DELETE `acme`.`payroll`.pay WHERE TRUE; {copy}",
+        other="INSERT d.t SELECT payroll FROM elsewhere.payroll.pay",
+    )
+    client = api("viewer")
+    seen = [
+        each.name
+        for each in Process.objects.all()
+        if client.get(f"/api/v1/lineage/jobs/{each.pk}").status_code == 200
+    ]
+    assert seen == ["other.sql"]

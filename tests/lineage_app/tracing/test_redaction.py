@@ -20,6 +20,7 @@ from lineage_app.tracing import redact
         ("it's, 'secret'", "it?"),
         ("`a, 'secret', `b`", "?"),
         ("a = '''open 'secret'", "a = ?"),
+        ("a = $$it's$$ AND b = $x$ $$ $x$ // secret", "a = ? AND b = ? "),
         ("a /* open 'secret'", "a  "),
     ],
 )
