@@ -1,5 +1,7 @@
 """Reads other tools' JSON. A value of the wrong type is an error that names its place."""
 
+import gzip
+import io
 import zlib
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -16,13 +18,12 @@ _WORDS: dict[type, str] = {str: "text", dict: "an object", list: "a list", bool:
 def unpacked(content: bytes, most: int, what: str) -> bytes:
     """Gzipped or not, and in UTF-8."""
     if content.startswith(b"\x1f\x8b"):
-        stream = zlib.decompressobj(31)
         try:
-            content = stream.decompress(content, most + 1)
-        except zlib.error as error:
+            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(most + 1)
+        except (zlib.error, gzip.BadGzipFile) as error:
             raise PortalError(f"{what} is a damaged gzip file.") from error
-        if not stream.eof and len(content) <= most:
-            raise PortalError(f"{what} is a gzip file that is cut short.")
+        except EOFError as error:
+            raise PortalError(f"{what} is a gzip file that is cut short.") from error
     if len(content) > most:
         raise PortalError(f"{what} is over {most // 1_000_000} MB.")
     if encoding := wide_encoding_of(content):
@@ -102,6 +103,11 @@ class Fields:
 
     def members(self) -> Iterator[tuple[str, "Fields"]]:
         return ((storable(key), self.object(key)) for key in self.values)
+
+
+def typed(argument: str) -> str:
+    """A command's argument, or a file's name, which may be in another encoding."""
+    return argument.encode(errors="replace").decode()
 
 
 def storable(text: str) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from lineage_app.json_fields import typed
 from lineage_app.sql_files.reading import Script, read_schemas, scripts_at
 from portal.cli import database
 from portal.errors import PortalError
@@ -25,30 +26,31 @@ Schemas = Callable[[str], list[str] | None]
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="or a folder of .sql files")
-    parser.add_argument("--project", default="", metavar="P", help="of tables that name none")
-    parser.add_argument("--dataset", default="", metavar="D", help="of tables that name none")
+    parser.add_argument("--project", type=typed, default="", metavar="P", help="of tables that name none")
+    parser.add_argument("--dataset", type=typed, default="", metavar="D", help="of tables that name none")
     parser.add_argument(
         "--schemas", type=Path, metavar="FILE", help='{"p.d.t": ["column", …]}; by default the catalog\'s'
     )
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--save", action="store_true", help="store the lineage in the portal")
-    parser.add_argument("--name", default="", help="to save a folder under; by default its own name")
+    parser.add_argument("--name", type=typed, default="", help="to save a folder under; by default its own")
 
 
 def run(options: dict[str, Any], say: Callable[[str], None]) -> int:
     from lineage_app.tracing import trace_scripts
 
-    scripts = {each.title: each for each in scripts_at(options["files"])}
+    # Two folders may have one name.
+    scripts = {str(each.path): each for each in scripts_at(options["files"])}
     if all(each.problem for each in scripts.values()):
-        raise PortalError("\n".join(f"{title}: {each.problem}" for title, each in scripts.items()))
+        raise PortalError("\n".join(f"{each.title}: {each.problem}" for each in scripts.values()))
     with contextlib.ExitStack() as stack:
         traces = trace_scripts(
-            {title: each.sql for title, each in scripts.items()},
+            {path: each.sql for path, each in scripts.items()},
             project=options["project"],
             dataset=options["dataset"],
             schemas=_schemas(options, stack),
         )
-        traced = [(scripts[title], trace) for title, trace in traces.items()]
+        traced = [(scripts[path], trace) for path, trace in traces.items()]
         report = _report(traced)
         if options["save"]:
             _save(traced, report, options["name"][:200])

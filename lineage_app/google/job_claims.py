@@ -1,6 +1,7 @@
 """The lineage in BigQuery's jobs. Their SQL gives the columns, and BigQuery itself the tables."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -26,16 +27,27 @@ def claims_in(jobs: list[Any], project: str) -> tuple[list[Claim], dict[str, dat
     trace = functools.cache(functools.partial(trace_sql, project=project, schemas=catalog_schemas()))
     claims: dict[Any, Claim] = {}
     dropped: dict[str, datetime] = {}
+    statements = defaultdict(list)
     for job in jobs:
+        if job.parent_job_id and job.query and not job.error and job.statement_type != "SCRIPT":
+            statements[job.parent_job_id].append(job)
         written = (
             job.destination_table
             if job.statement_type == "SELECT" and fqn_of(job.destination_table)
             else None
         )
         target = "{project_id}.{dataset_id}.{table_id}".format(**written) if written else ""
-        traced = trace(tidied(job.query or ""), target=target.partition("$")[0])
-        for claim in _claims_of(job, traced, project):
-            dropped.pop(claim.runs[0].outputs[0] if claim.runs else "", None)
+        sql, error, ran = tidied(job.query or ""), job.error, statements.pop(job.job_id, [])
+        traced = trace(sql, target=target.partition("$")[0])
+        told = {target for _, target in flows_in(traced)} if ran and not error else set()
+        if any(_reads_scratch(each) and fqn_of(each.destination_table) not in {"", *told} for each in ran):
+            # It called a procedure, built its SQL or failed half way. What it ran is the script.
+            sql, error = "\n;\n".join(tidied(each.query) for each in ran), None
+            traced = trace(sql)
+        if dataset := _default_dataset([job, *ran], traced, project):
+            traced = trace(sql, dataset=dataset, target=target.partition("$")[0])
+        for claim in _claims_of(job, sql, error, traced, project):
+            dropped.pop(claim.runs[0].outputs[0] if claim.runs and not error else "", None)
             # A job that comes round again only moves the times.
             key = claim.process.key, claim.replaces, frozenset(claim.flows)
             if earlier := claims.pop(key, None):
@@ -44,17 +56,34 @@ def claims_in(jobs: list[Any], project: str) -> tuple[list[Claim], dict[str, dat
         if not job.error and job.statement_type != "SCRIPT":
             # Dropping T__dbt_tmp or one shard does not drop T.
             whole = (names.fqn_of_table(each) for each in traced.dropped)
-            dropped |= {fqn: job.end_time for fqn in whole if fqn and fqn == names.canonical(fqn)}
+            dropped |= {fqn: job.end_time for fqn in whole if names.is_whole(fqn)}
     return list(claims.values()), dropped
 
 
-def _claims_of(job: Any, traced: Any, project: str) -> Iterator[Claim]:
+def _reads_scratch(job: Any) -> bool:
+    return not all(map(fqn_of, job.referenced_tables or ()))
+
+
+def _default_dataset(jobs: list[Any], traced: Any, project: str) -> str:
+    """JOBS does not say it. It shows in the tables that the SQL names without one."""
+    bare = {name for name in (*traced.reads, *traced.written) if "." not in name}
+    if not bare:
+        return ""
+    used = [each for job in jobs for each in (job.destination_table, *(job.referenced_tables or ())) if each]
+    used = [each for each in used if each["table_id"] in bare]
+    # With a temporary table among them, a bare name may be either.
+    datasets = {each["dataset_id"] if fqn_of(each) and each["project_id"] == project else "" for each in used}
+    return datasets.pop() if len(datasets) == 1 else ""
+
+
+def _claims_of(job: Any, sql: str, error: str | None, traced: Any, project: str) -> Iterator[Claim]:
     is_script, destination = job.statement_type == "SCRIPT", fqn_of(job.destination_table)
-    if (is_script and job.error) or (job.statement_type or "").startswith(("DROP", "ALTER")):
+    if (is_script and error) or (job.statement_type or "").startswith(("DROP", "ALTER")):
         return
-    flows, read = flows_in(traced), [fqn_of(each) for each in job.referenced_tables or ()]
+    flows = {pair: columns for pair, columns in flows_in(traced).items() if pair[0] != pair[1]}
+    read = [fqn_of(each) for each in job.referenced_tables or ()]
     # Its script has the whole story.
-    reads_scratch = not all(read) or any(not names.fqn_in_sql(each) for each in traced.reads)
+    reads_scratch = _reads_scratch(job) or any(not names.fqn_in_sql(each) for each in traced.reads)
     if destination and (traced.unparsed or job.job_type == "COPY" or (reads_scratch and not flows)):
         flows = dict.fromkeys([(each, destination) for each in read if each and each != destination]) | flows
     replaced = {names.fqn_of_table(each) for each in traced.replaced}
@@ -66,12 +95,12 @@ def _claims_of(job: Any, traced: Any, project: str) -> Iterator[Claim]:
         verb = "Create" if is_whole else "Load" if job.job_type == "LOAD" else "Write"
         identity = " ".join([verb, target, *([] if is_whole else sources)])
         process = ProcessFacts(Origin.JOBS, project, f"{verb} {names.label_of(target)}", identity)
-        claim = Claim(process, job.end_time, {} if job.error else own, since=job.creation_time)
-        if not job.error and job.query:
-            claim.sql, claim.notes = tidied(job.query), notes_on(traced)
+        claim = Claim(process, job.end_time, {} if error else own, since=job.creation_time)
+        if not error and sql:
+            claim.sql, claim.notes = sql, notes_on(traced)
             claim.replaces = "all" if is_whole and not (reads_scratch or traced.unparsed) else "none"
         if not is_script:
-            state = "failed" if job.error else "succeeded"
+            state = "failed" if error else "succeeded"
             claim.runs = [
                 RunFacts(
                     job.job_id[:300],

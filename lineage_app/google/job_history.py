@@ -34,7 +34,7 @@ _READS = """
     GROUP BY 1, 2, 3, 4
 """
 _WRITES = """
-    SELECT job_id, job_type, statement_type, creation_time, end_time, user_email, query,
+    SELECT job_id, parent_job_id, job_type, statement_type, creation_time, end_time, user_email, query,
         destination_table, referenced_tables, error_result.reason AS error
     FROM {jobs} {finished} AND job_type != 'EXTRACT' AND (
         IFNULL(statement_type, '') != 'SELECT'

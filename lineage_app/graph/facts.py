@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from catalog_app.entries.names import key_of
 from lineage_app.graph.names import fqn_in_sql
+from lineage_app.json_fields import storable
 
 if TYPE_CHECKING:
     from lineage_app.tracing import Trace
@@ -84,14 +85,17 @@ def flows_in(trace: "Trace") -> Flows:
     flows: Flows = {}
     for flow in trace.flows:
         pair = fqn_in_sql(flow.source), fqn_in_sql(flow.target)
-        columns = Columns(flow.columns, flow.indirect, flow.is_complete)
+        # An escape in a quoted name can make a NUL.
+        indirect = set(map(storable, flow.indirect))
+        columns = Columns({(storable(a), storable(b)) for a, b in flow.columns}, indirect, flow.is_complete)
         if "://" in flow.target:
             # The tracer gives files no columns, and personal data does leave through an export.
-            columns = Columns({(name, name) for name in flow.indirect}, set(), flow.is_complete)
+            columns = Columns({(name, name) for name in indirect}, set(), flow.is_complete)
         if all(pair):
             flows[pair] = columns.merged(flows.get(pair))
     return flows
 
 
 def notes_on(trace: "Trace") -> list[str]:
-    return [f"Line {each.line}: {each.message}" for each in [*trace.unparsed, *trace.untraced]][:_MOST_NOTES]
+    problems = [*trace.unparsed, *trace.untraced][:_MOST_NOTES]
+    return [storable(f"Line {each.line}: {each.message}") for each in problems]

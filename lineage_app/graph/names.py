@@ -53,6 +53,12 @@ def canonical(fqn: str) -> str:
     return name._replace(table=table).fqn
 
 
+def is_whole(fqn: str) -> bool:
+    """False for a partition, a shard or a scratch copy. To drop one is not to drop its node."""
+    name = table_in(fqn)
+    return bool(fqn) and (name is None or canonical(fqn) == name.fqn)
+
+
 def fqn_of_table(table_id: str) -> str:
     """Not yet canonical. Empty unless the id has all three parts."""
     parts = _TABLE_ID.fullmatch(table_id.replace("`", ""))

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from django.db.models import Q
+from django.db.models.expressions import RawSQL
 
 from lineage_app.graph import merging, rows
-from lineage_app.graph.models import Assertion, Link, Node
+from lineage_app.graph.models import Assertion, Link, Node, Run
 from lineage_app.graph.nodes import known_node_ids, node_ids
 from lineage_app.graph.recording import refresh_edges
 
@@ -41,5 +42,7 @@ def _move(old: int, new: int) -> None:
             kept[key] = link
     rows.save_rows(list(kept.values()), [])
     refresh_edges(pairs | {key[:2] for key in kept})
+    moved = RawSQL("array_replace(outputs, %s::bigint, %s::bigint)", [old, new])
+    Run.objects.filter(outputs__contains=[old]).update(outputs=moved)
     Assertion.objects.filter(node=old).update(node=new)
     Node.objects.filter(Q(pk=old) | Q(same_as=old)).update(same_as=new)

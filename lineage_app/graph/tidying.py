@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from lineage_app.graph.models import OBSERVING, Assertion, Link, Process, Run
 from lineage_app.graph.recording import refresh_edges, refresh_edges_into
+from lineage_app.openlineage.models import UnsentEvent
 from portal.bulk import rows_of
 from portal.locks import Lock, hold_until_commit
 from portal.work.jobs import JobContext
@@ -52,6 +53,7 @@ def forget(context: JobContext) -> Iterator[None]:
         yield
     with context.commit(last=True):
         hold_until_commit(Lock.LINEAGE)
+        UnsentEvent.objects.filter(received_at__lt=cut).delete()
         is_used = (Exists(model.objects.filter(process=OuterRef("pk"))) for model in (Link, Run))
         Process.objects.filter(*(~each for each in is_used)).delete()
     yield

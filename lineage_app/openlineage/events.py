@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import Any
 
 from lineage_app.graph.facts import AssertionFacts, Columns, Pair
-from lineage_app.graph.names import table_in
+from lineage_app.graph.names import is_whole, table_in
 from lineage_app.json_fields import Fields
-from lineage_app.openlineage.naming import fqn_of_dataset
+from lineage_app.openlineage.naming import fqn_of_dataset, written_fqn
 from portal.errors import PortalError
 
 LARGEST_EVENT = 20_000_000
@@ -85,12 +85,10 @@ def _add_dataset(event: Event, dataset: Fields, found: set[str]) -> None:
     if found is event.outputs:
         _add_columns(event, fqn, facets.object("columnLineage"))
         change = facets.object("lifecycleStateChange")
-        if change.text("lifecycleStateChange") == "DROP":
-            event.dropped.add(fqn)
-        elif change.text("lifecycleStateChange") == "RENAME" and (
-            before := change.object("previousIdentifier")
-        ):
-            event.dropped.add(_fqn(before))
+        leaving = {"DROP": dataset, "RENAME": change.object("previousIdentifier")}
+        gone = leaving.get(change.text("lifecycleStateChange"))
+        if gone and (name := _fqn(gone)) and is_whole(written_fqn(gone.text("namespace"), gone.text("name"))):
+            event.dropped.add(name)
 
 
 def _check_schema(record: Fields, depth: int) -> None:

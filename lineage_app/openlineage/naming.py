@@ -23,12 +23,16 @@ _OF_OBJECTS = (
 
 def fqn_of_dataset(namespace: str, name: str) -> str:
     """Canonical, so empty for a temporary table."""
+    return canonical(written_fqn(namespace, name))
+
+
+def written_fqn(namespace: str, name: str) -> str:
     scheme, _, rest = namespace.partition(":")
     scheme = scheme.lower()
     place, _, folder = rest[2:].partition("/") if rest.startswith("//") else ("", "", rest)
     path = "/".join(filter(None, [folder.strip("/"), name.strip("/")]))
     if scheme == "bigquery":
-        return canonical(fqn_of_table(name) or joined("bigquery", *name.split(".")))
+        return fqn_of_table(name) or joined("bigquery", *name.split("."))
     if scheme == "file":
         return joined("filesystem", place or "localhost", path)
     if scheme == "pubsub" and name.count(":") == 2:

@@ -6,10 +6,10 @@ from django.conf import settings
 from django.db import transaction
 
 from catalog_app.entries.names import key_of
-from lineage_app.graph import recording, symlinks
+from lineage_app.graph import recording, rows, symlinks
 from lineage_app.graph.facts import Claim, ProcessFacts, RunFacts, flows_in, notes_on
 from lineage_app.graph.lookup import catalog_schemas
-from lineage_app.graph.models import Node, Origin
+from lineage_app.graph.models import Node, Origin, Run
 from lineage_app.graph.names import is_sharded, label_of, table_in
 from lineage_app.graph.nodes import node_ids
 from lineage_app.json_fields import parsed, unpacked
@@ -48,18 +48,37 @@ def _record_job(event: Event) -> None:
         said = RunFacts(event.run_id, event.state, event.at, event.at, inputs, outputs)
         run = recording.save_run(process, said, ids)
         check_size(len(run.inputs), len(run.outputs))
+        named = {pk: fqn for fqn, pk in ids.items()}
         # One event may name a run's inputs, and another its outputs.
         if earlier := {*run.inputs, *run.outputs} - set(ids.values()):
-            ids |= dict(Node.objects.filter(pk__any=earlier).values_list("fqn", "pk"))
-        inputs, outputs = (
-            [fqn for fqn in ids if ids[fqn] in side] for side in ({*run.inputs}, {*run.outputs})
-        )
+            for pk, fqn, same_as in Node.objects.filter(pk__any=earlier).values_list("pk", "fqn", "same_as"):
+                # A symlink may have come since.
+                ids[fqn], named[pk] = same_as or pk, fqn
+        inputs, outputs = ([named[pk] for pk in side] for side in (run.inputs, run.outputs))
         claim.at, claim.since, claim.columns_at = run.latest_at, run.started_at, event.at
         claim.replaces = "targets" if run.state == "succeeded" else "none"
     claim.flows = {pair: event.columns.get(pair) for pair in itertools.product(inputs, outputs)}
-    if event.sql and claim.flows and key_of(event.sql) != process.sql_digest:
-        recording.save_sql(process, event.sql, _trace_columns(event.sql, claim, outputs))
+    if event.sql and claim.flows:
+        is_new = key_of(event.sql) != process.sql_digest
+        # The facet's columns would replace the traced ones, which may be more.
+        if is_new or event.columns or _has_new_links(process, claim, ids):
+            notes = _trace_columns(event.sql, claim, outputs)
+            if is_new and not _is_late(process, event):
+                recording.save_sql(process, event.sql, notes)
     recording.save_links([(process, claim)], ids)
+
+
+def _has_new_links(process: recording.Stored, claim: Claim, ids: dict[str, int]) -> bool:
+    pairs = {(ids[source], ids[target]) for source, target in claim.flows if ids[source] != ids[target]}
+    return sum(each.process_id == process.id for each in rows.links_between(pairs)) < len(pairs)
+
+
+def _is_late(process: recording.Stored, event: Event) -> bool:
+    """Whether a later word has given the stored SQL."""
+    if process.sql_digest is None:
+        return False
+    is_restated = process.whole_at is not None and process.whole_at > event.at
+    return is_restated or Run.objects.filter(process=process.id, started_at__gt=event.at).exists()
 
 
 def _trace_columns(sql: str, claim: Claim, outputs: list[str]) -> list[str]:

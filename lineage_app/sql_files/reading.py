@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from catalog_app.entries.names import shard_prefix
-from lineage_app.json_fields import Fields, parsed, unpacked
+from lineage_app.json_fields import Fields, parsed, typed, unpacked
 from portal.errors import PortalError
 from portal.sheets.cells import LARGEST_FILE, content_of, decoded
 
@@ -27,7 +27,7 @@ class Script(NamedTuple):
 
 
 def _read(folder: str, name: str, path: Path) -> Script:
-    name = name.encode(errors="replace").decode()
+    folder, name = typed(folder), typed(name)
     try:
         if len(content := content_of(path)) > LARGEST_FILE:
             raise PortalError(f"It is over {LARGEST_FILE // 1_000_000} MB.")

@@ -6,7 +6,7 @@ from django.utils import timezone
 from lineage_app.graph import recording
 from lineage_app.graph.facts import Claim, ProcessFacts, flows_in, notes_on
 from lineage_app.graph.models import Origin, Process
-from lineage_app.graph.names import fqn_in_sql
+from lineage_app.graph.names import fqn_in_sql, fqn_of_table, is_whole
 from lineage_app.sql_files.reading import Script
 from lineage_app.tracing import Trace
 
@@ -28,6 +28,6 @@ def save_traces(traced: list[tuple[Script, Trace]], name: str = "") -> int:
     ours = Process.objects.filter(origin=Origin.SQL, namespace__in=folders)
     recording.retire(ours.exclude(key__in=[each.process.key for each in claims]), now)
     written = {fqn_in_sql(table) for _, trace in traced for table in trace.written}
-    dropped = {fqn_in_sql(table) for _, trace in traced for table in trace.dropped} - written - {""}
-    recording.note_dropped(dict.fromkeys(dropped, now))
+    dropped = {fqn_of_table(table) for _, trace in traced for table in trace.dropped} - written
+    recording.note_dropped(dict.fromkeys(filter(is_whole, dropped), now))
     return len({pair for each in claims for pair in each.flows})

@@ -190,3 +190,26 @@ def test_retention_forgets_what_was_seen_and_keeps_what_is_defined(estate, with_
             len(left),
             len(left) - 1,
         )
+
+
+def test_procedures_failed_scripts_and_a_default_dataset_are_traced(estate, with_jobs):
+    for script, target, more in (("CALL d.p()", "t", {}), ("RAISE", "b", {"error_result": {"reason": "x"}})):
+        for hours_ago, sql, kind, into, read in (
+            (
+                3,
+                "CREATE TEMP TABLE s AS SELECT x FROM d.a",
+                "CREATE_TABLE_AS_SELECT",
+                f"{SCRIPT}.s",
+                "acme.d.a",
+            ),
+            (2, f"INSERT d.{target} (id) SELECT x FROM s", "INSERT", f"acme.d.{target}", f"{SCRIPT}.s"),
+        ):
+            estate.add_query_job(
+                sql, kind, into=into, reads=[read], hours_ago=hours_ago, parent_job_id=script
+            )
+        estate.add_query_job(script, "SCRIPT", job_id=script, **more)
+    sql = "INSERT d.u (id) SELECT b.x FROM b JOIN d.a USING (id)"
+    estate.add_query_job(sql, "INSERT", into="acme.d.u", reads=["acme.d.a", "acme.d.b"])
+    sync()
+    assert edges() == ["d.a > d.b", "d.a > d.t", "d.a > d.u", "d.b > d.u"]
+    assert edge("d.a", "d.t").columns == edge("d.b", "d.u").columns == {"x": ["id"]}

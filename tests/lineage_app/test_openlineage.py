@@ -236,3 +236,44 @@ def test_run_events_are_forwarded_and_outlast_an_outage(google, estate, settings
     run_jobs()
     assert list(estate.lineage_events.values()) == [event("START")]
     assert ["not a RunEvent" in each.refusal for each in UnsentEvent.objects.all()] == [True]
+
+
+def sql_event(sql, *arguments, **options):
+    said = event(*arguments, **options)
+    said["job"]["facets"] = {"sql": {"query": sql}}
+    return said
+
+
+def test_traced_columns_outlast_a_repeat_and_sql_outlasts_a_late_event():
+    facet = {"fields": {"x": {"inputFields": [dataset("d.a") | {"field": "x"}]}}}
+    sql = "INSERT d.t (x, y) SELECT x, y FROM d.a"
+    new = sql_event(sql, "COMPLETE", ["d.a"], [dataset("d.t", columnLineage=facet)], hour=5)
+    send(new, new, sql_event("INSERT d.t (x) SELECT x FROM d.a", "COMPLETE", ["d.a"], ["d.t"], run="0"))
+    assert (edge("d.a", "d.t").columns, Process.objects.get().sql) == ({"x": ["x"], "y": ["y"]}, sql)
+
+
+def test_a_link_that_a_later_event_adds_gets_its_columns():
+    sql = "INSERT d.t (x, y) SELECT a.x, b.y FROM d.a, d.b"
+    send(sql_event(sql, "START", ["d.a"], ["d.t"]), sql_event(sql, "COMPLETE", ["d.b"], hour=2))
+    assert edge("d.b", "d.t").columns == {"y": ["y"]}
+
+
+def test_a_symlink_in_the_middle_of_a_run_leaves_one_edge():
+    folder = {"namespace": "gs://b", "name": "t"}
+    table = dataset("d.t", symlinks={"identifiers": [folder]})
+    send(event("START", ["d.a"], [folder]), event("COMPLETE", [], [table], hour=2))
+    assert (edges(), len(Run.objects.get().outputs)) == (["d.a > d.t"], 1)
+
+
+def test_dropping_a_partition_or_a_scratch_copy_does_not_drop_the_table():
+    send(event("COMPLETE", ["d.a"], ["d.t"]))
+    drop = {"lifecycleStateChange": "DROP"}
+    parts = [dataset(name, lifecycleStateChange=drop) for name in ("d.t$20260301", "d.t__dbt_tmp")]
+    send(event("COMPLETE", [], parts, job="tidy", hour=2))
+    assert edges() == ["d.a > d.t"]
+
+
+def test_gzip_files_that_were_joined_all_load(tmp_path):
+    lines = (json.dumps(event(None, ["d.a"], [f"d.{name}"], job=name)) + "\n" for name in "bc")
+    (tmp_path / "all.gz").write_bytes(b"".join(gzip.compress(each.encode()) for each in lines))
+    assert command("lineage", "load", tmp_path / "all.gz").strip() == "Loaded 2 events."

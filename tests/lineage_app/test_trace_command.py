@@ -57,3 +57,22 @@ def test_bad_input_names_its_cause(db, tmp_path):
 def test_exported_columns_flow_into_their_files(db):
     trace_and_save("EXPORT DATA OPTIONS (uri = 'gs://b/out/*.csv') AS SELECT email FROM d.a")
     assert (edges(), edge("d.a", "csv`").columns) == (["d.a > gcs:b.`out/*.csv`"], {"email": ["email"]})
+
+
+def test_dropping_a_scratch_copy_does_not_drop_the_table(db):
+    trace_and_save("INSERT d.t SELECT id FROM d.a")
+    trace_and_save("DROP TABLE d.t__dbt_tmp; DROP TABLE `d.t$20260301`", name="tidy.sql")
+    assert edges() == ["d.a > d.t"]
+
+
+def test_odd_names_are_saved(db, tmp_path):
+    (tmp_path / "a.sql").write_text("CREATE TABLE d.t AS SELECT `a\\x00` FROM d.a")
+    command("trace", tmp_path, "--project", "acme", "--save", "--name", "caf\udce9")
+    assert (len(edge("d.a", "d.t").columns), Process.objects.get().namespace) == (1, "caf?")
+
+
+def test_two_folders_of_one_name_are_both_traced(db, tmp_path):
+    for name in "ab":
+        (tmp_path / name / "sql").mkdir(parents=True)
+        (tmp_path / name / "sql/load.sql").write_text(f"INSERT d.t SELECT id FROM d.{name}")
+    assert len(json.loads(command("trace", *tmp_path.glob("*/sql"), "--json"))["tables"]) == 2

@@ -7,7 +7,7 @@ import orjson
 
 from lineage_app.graph.models import Process
 from lineage_app.graph.recording import remove_process
-from lineage_app.json_fields import unpacked
+from lineage_app.json_fields import typed, unpacked
 from lineage_app.openlineage.receiving import receive_event
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
@@ -22,7 +22,7 @@ class Command(DatabaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
         actions.add_parser("jobs", help="list jobs").add_argument(
-            "text", nargs="?", default="", metavar="TEXT"
+            "text", nargs="?", type=typed, default="", metavar="TEXT"
         )
         actions.add_parser("remove", help="retire a job's links").add_argument("id", type=int, metavar="ID")
         load = actions.add_parser("load", help="load events: one, a list, or one a line")
