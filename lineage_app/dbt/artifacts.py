@@ -39,6 +39,8 @@ class Resource:
     columns: list[dict[str, str]] = field(default_factory=list)
     # Whether the catalog gave the columns, so that they are all there and in order.
     is_catalogued: bool = False
+    # Of its file. Empty for a source.
+    checksum: str = ""
 
 
 @dataclass
@@ -123,6 +125,34 @@ def read_upload(files: Iterable[Any], name: str) -> Project:
     return read_project(contents, name, most=_LARGEST_UPLOADED)
 
 
+def keep_known(project: Project, earlier: Mapping[str, Resource]) -> None:
+    """`dbt run --select` compiles only some models, and writes no catalog. The unchanged keep theirs."""
+    for key, new in project.resources.items():
+        old = earlier.get(key)
+        if not old or (old.checksum, old.relation) != (new.checksum, new.relation):
+            continue
+        if new.checksum and not new.sql and _read_by(key, earlier) == _read_by(key, project.resources):
+            new.sql = old.sql
+        if old.is_catalogued and not new.is_catalogued and (new.checksum or new.kind == "source"):
+            described = {each["name"].lower(): each["description"] for each in new.columns}
+            new.is_catalogued = True
+            new.columns = [
+                each | {"description": described.get(each["name"].lower(), "")} for each in old.columns
+            ]
+
+
+def _read_by(key: str, resources: Mapping[str, Resource]) -> dict[str, object]:
+    """What a model's compiled SQL holds of others: their names, and the SQL of ephemeral ones."""
+    read: dict[str, object] = {}
+    waiting = list(resources[key].parents)
+    while waiting:
+        if (parent := resources.get(waiting.pop())) and parent.id not in read:
+            is_inlined = parent.materialized == "ephemeral"
+            read[parent.id] = parent.checksum if is_inlined else parent.relation
+            waiting += parent.parents if is_inlined else []
+    return read
+
+
 def _manifest(manifest: Fields, name: str) -> Project:
     about, resources, tests = manifest.object("metadata"), {}, {}
     groups = {
@@ -194,6 +224,7 @@ def _resource(key: str, kind: str, node: Fields, groups: dict[str, str]) -> Reso
         path=node.text("original_file_path"),
         url=node.text("url"),
         columns=columns,
+        checksum=node.object("checksum").text("checksum"),
     )
 
 

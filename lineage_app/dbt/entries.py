@@ -15,6 +15,7 @@ from catalog_app.mirror.store import store_snapshots
 from lineage_app.dbt.artifacts import Project, Resource
 from lineage_app.dbt.claims import fqn_of, is_stored, written_fqn
 from lineage_app.graph import names
+from portal.accounts.models import User
 from portal.errors import PortalError
 from portal.google.unverified import NESTED_COLUMNS_KEY
 from portal.sources.models import Source
@@ -40,6 +41,17 @@ def _entries_of(project: Project, resources: list[Resource]) -> dict[str, Entry]
     return {resource_id: by_key[key] for resource_id, key in keys.items() if key in by_key}
 
 
+def _can_be_an_entry(project: Project, resource: Resource) -> bool:
+    """Shards cannot, nor a view of `region-us.INFORMATION_SCHEMA`."""
+    table = names.table_in(fqn := written_fqn(project, resource))
+    return table is None or (names.is_whole(fqn) and "." not in table.dataset + table.table)
+
+
+def has_hidden(project: Project, user: User | None) -> bool:
+    ids = {each.pk for each in _entries_of(project, assets_of(project)).values()}
+    return Entry.objects.visible_to(user).filter(pk__any=list(ids)).count() < len(ids)
+
+
 def merge_entries(source: Source, project: Project, resources: list[Resource]) -> Counter[str]:
     """The caller holds the catalog lock."""
     known = _entries_of(project, resources)
@@ -55,7 +67,7 @@ def merge_entries(source: Source, project: Project, resources: list[Resource]) -
         is_ours = entry is None or (
             entry.source == source and not (entry.deleted_at and entry.project in mirrored)
         )
-        if is_ours and not names.is_sharded(fqn_of(project, resource)):
+        if is_ours and _can_be_an_entry(project, resource):
             snapshots.append(_snapshot(source, project, resource, parents))
     counts = store_snapshots(source, snapshots)
     entries = _entries_of(project, resources)

@@ -9,9 +9,11 @@ from django.db import transaction
 from django.utils import timezone
 
 from lineage_app.dbt import claims, entries
-from lineage_app.dbt.artifacts import Project, Resource
+from lineage_app.dbt.artifacts import Project, Resource, keep_known
 from lineage_app.dbt.models import DbtProject
 from lineage_app.graph import recording
+from lineage_app.graph.cards import Sight
+from lineage_app.graph.jobs import names_hidden
 from lineage_app.graph.lookup import catalog_schemas
 from lineage_app.graph.models import Origin, Process
 from portal.accounts.models import User
@@ -22,6 +24,7 @@ from portal.locks import Lock, hold_until_commit
 from portal.sources.models import Source, SyncRun
 from portal.sources.runs import start_run
 from portal.sources.services import dbt_source
+from portal.work import jobs
 from portal.work.jobs import JobContext
 
 JOB = "lineage.import_dbt"
@@ -32,13 +35,17 @@ _BATCH = 200
 def start_import(project: Project, *, actor: User | None, head_start: float = 0) -> SyncRun:
     hold_until_commit(Lock.LINEAGE)
     source = dbt_source(project.name, actor=actor)
-    if not Source.objects.visible_to(actor).filter(pk=source.pk).exists():
+    if not Source.objects.visible_to(actor).filter(pk=source.pk).exists() or _reaches_hidden(project, actor):
         raise NotAllowed(f"You may not change the dbt project {project.name}.")
-    if newer := DbtProject.objects.filter(source=source, generated_at__gt=project.generated_at).first():
+    stored = DbtProject.objects.filter(source=source).first()
+    if stored and stored.generated_at > project.generated_at:
+        at = stored.generated_at
         raise StateConflict(
-            f"The portal has a newer manifest of {project.name}, of {newer.generated_at:%Y-%m-%d %H:%M} UTC.",
+            f"The portal has a newer manifest of {project.name}, of {at:%Y-%m-%d %H:%M} UTC.",
             remedy="If this is another project or target, give it a name of its own.",
         )
+    if stored:
+        keep_known(project, _project_in(stored).resources)
     # Results are stored at once, since the next upload may replace this one before its turn.
     recording.record(claims.runs_in(project))
     recording.save_assertions(Origin.DBT, project.name, claims.assertions_in(project))
@@ -46,7 +53,26 @@ def start_import(project: Project, *, actor: User | None, head_start: float = 0)
     kept = {"content": content, "generated_at": project.generated_at, "loaded_at": timezone.now()}
     DbtProject.objects.update_or_create(source=source, defaults=kept)
     log.record("dbt.imported", source, source.name, actor, after={"resources": len(project.resources)})
-    return start_run(source, started_by=actor.username if actor else "command", head_start=head_start)[0]
+    run, _ = start_run(source, started_by=actor.username if actor else "command", head_start=head_start)
+    # The run of an earlier upload may be past its import.
+    if not run.jobs.filter(kind=JOB).exists():
+        jobs.enqueue(JOB, {}, run=run, head_start=head_start)
+    return run
+
+
+def _reaches_hidden(project: Project, actor: User | None) -> bool:
+    """An import would change such a table's entry, and show its columns in what is made of it."""
+    if (sight := Sight(actor)).is_whole:
+        return False
+    named = "\n".join(f"{'.'.join(each.relation)}\n{each.sql}" for each in project.resources.values())
+    return names_hidden(named, sight) or entries.has_hidden(project, actor)
+
+
+def _project_in(kept: DbtProject) -> Project:
+    said = orjson.loads(gzip.decompress(kept.content))
+    resources = {key: Resource(**each) for key, each in said["resources"].items()}
+    # By our clock, so that a claim outranks what was retired before it was loaded.
+    return Project(said["name"], said["adapter"], kept.loaded_at, resources, {})
 
 
 def import_project(context: JobContext) -> Iterator[None]:
@@ -54,11 +80,7 @@ def import_project(context: JobContext) -> Iterator[None]:
     source = context.run.source
     while not context.ended:
         kept = DbtProject.objects.get(source=source)
-        said = orjson.loads(gzip.decompress(kept.content))
-        resources = {key: Resource(**each) for key, each in said["resources"].items()}
-        # By our clock, so that a claim outranks what was retired before it was loaded.
-        project = Project(said["name"], said["adapter"], kept.loaded_at, resources, {})
-        _apply(context, project)
+        _apply(context, project := _project_in(kept))
         with transaction.atomic():
             hold_until_commit(Lock.LINEAGE)
             is_latest = DbtProject.objects.filter(source=source, loaded_at=kept.loaded_at).exists()

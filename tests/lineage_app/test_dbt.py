@@ -6,8 +6,13 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from catalog_app.entries.models import Entry
+from lineage_app.dbt.artifacts import read_project
+from lineage_app.dbt.importing import start_import
+from lineage_app.graph import tidying
+from lineage_app.graph.cards import column_names
 from lineage_app.graph.models import Assertion, Edge, Node, Run
 from portal.errors import PortalError
+from portal.sources.models import SyncRun
 from tests.helpers import (
     columns,
     command,
@@ -190,3 +195,54 @@ def test_a_bad_manifest_names_its_fault(tmp_path, text, said):
         (tmp_path / "manifest.json").write_text(text)
     with pytest.raises(PortalError, match=said):
         command("import_dbt", tmp_path)
+
+
+def test_a_model_that_was_not_compiled_keeps_its_columns_until_it_changes(import_dbt):
+    for sql, checksum, traced in (
+        ("SELECT x FROM d.a", "1", {"x": ["x"]}),
+        ("", "1", {"x": ["x"]}),
+        ("", "2", {}),
+    ):
+        import_dbt(model("a", kind="source"), model("t", "a", sql=sql, checksum={"checksum": checksum}))
+        assert edge("d.a", "d.t").columns == traced
+
+
+def test_a_table_keeps_its_schema_through_an_import_without_a_catalog():
+    table = {"columns": {"id": {"type": "INT64", "index": 1}}}
+    catalog = {"metadata": {"dbt_schema_version": "/catalog/v1.json"}, "sources": {"a": table}}
+    for more in ({"catalog": json.dumps(catalog).encode()}, {}):
+        start_import(read_project({"m": manifest(model("a", kind="source")).encode()} | more), actor=None)
+        run_jobs()
+        assert column_names(entry("acme.d.a").pk) == ["id"]
+
+
+def test_an_upload_during_the_last_stage_of_a_run_is_imported():
+    def upload(*nodes):
+        return start_import(read_project({"m": manifest(*nodes).encode()}), actor=None)
+
+    run = upload(model("a"))
+    run.jobs.update(kind=tidying.DELETIONS_JOB)
+    SyncRun.objects.update(stage="deleted tables")
+    upload(model("a"), model("b", "a"))
+    run_jobs()
+    assert (edges(), SyncRun.objects.get().state) == (["d.a > d.b"], "succeeded")
+
+
+def test_an_upload_may_not_reach_what_is_hidden_from_its_steward(api):
+    load(exported("acme.payroll.pay"))
+    command("scope", "restrict", "bigquery:acme.payroll")
+    client = api("steward")
+    for node, status in (
+        (model("pay", schema="payroll"), 403),
+        (model("t", sql="SELECT * FROM payroll.pay"), 403),
+        (model("t"), 202),
+    ):
+        file = SimpleUploadedFile("manifest.json", manifest(node).encode())
+        assert (
+            client.post("/api/v1/lineage/dbt", {"manifest": file}, format="multipart").status_code == status
+        )
+
+
+def test_a_source_in_information_schema_gets_no_entry(import_dbt):
+    jobs = model("JOBS", kind="source", schema="region-us.INFORMATION_SCHEMA")
+    assert import_dbt(jobs, model("t", "JOBS")).startswith("dbt-shop: 1 created;")
