@@ -72,7 +72,7 @@ def _in_columns(depths: dict[int, int]) -> Places:
 
 
 def _without_rings(pairs: list[Ends], depths: dict[int, int]) -> list[Ends]:
-    """Turns round the edge that closes each ring, as seen from upstream."""
+    """Turns round the edge that closes each ring, as seen from upstream. The library stalls on some rings."""
     following = defaultdict(list)
     for source, target in pairs:
         following[source].append(target)
@@ -98,8 +98,6 @@ def _laid_out(pairs: list[Ends]) -> tuple[Places, dict[Ends, list[int]]]:
     order = {node: place for place, node in ids.items()}
     numbered = [(order[source], order[target]) for source, target in pairs]
     options: Any = {"vertex_spacing": _ROW, "dummy_vertices": True, "dummy_size": _BEND_ROOM / _ROW}
-    # The default ranking, a network simplex, never ends on some dense graphs.
-    options["ranking_type"] = "original"
     [(positions, _, _, segments)] = from_edges(numbered, transpose=len(pairs) < 150, **options)
     heights = sorted({y for _, (_, y) in positions}, reverse=True)
     places = {ids.get(node, -int(node) - 1): (heights.index(y), float(x)) for node, (x, y) in positions}
