@@ -1,6 +1,22 @@
 """Django looks for models here. Each lives with its subject."""
 
+from lineage_app.dbt.models import DbtProject
+from lineage_app.google.models import DailyUse, JobsMark, Poll
+from lineage_app.graph.models import Assertion, Edge, Link, Node, Process, Run
+from lineage_app.openlineage.models import UnsentEvent
+from lineage_app.personal_data.models import Dismissal
+
 __all__ = [
-    *("Assertion", "DailyUse", "DbtProject", "Dismissal", "Edge", "JobsMark"),
-    *("Link", "Node", "Poll", "Process", "Run", "UnsentEvent"),
+    "Assertion",
+    "DailyUse",
+    "DbtProject",
+    "Dismissal",
+    "Edge",
+    "JobsMark",
+    "Link",
+    "Node",
+    "Poll",
+    "Process",
+    "Run",
+    "UnsentEvent",
 ]
