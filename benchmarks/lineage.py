@@ -31,8 +31,10 @@ _FILL = """
         FROM generate_series(1, 6) n
     ) END, ARRAY['c' || source % 30], (source + target) % 50 <> 1, (source + target) % 20 = 0 FROM pairs;
     INSERT INTO lineage_app_link (
-        source_id, target_id, process_id, origin, first_seen, last_seen, recorded_at, columns, indirect, is_complete
-    ) SELECT source_id, target_id, target_id, 'sql', first_seen, last_seen, now(), columns, indirect, is_complete
+        source_id, target_id, process_id, origin, first_seen, last_seen, recorded_at,
+        columns, indirect, is_complete
+    ) SELECT source_id, target_id, target_id, 'sql', first_seen, last_seen, now(),
+        columns, indirect, is_complete
     FROM lineage_app_edge;
     SELECT setval('lineage_app_node_id_seq', 10000000), setval('lineage_app_process_id_seq', 10000000)
 """
@@ -52,12 +54,18 @@ def _pairs(dice: random.Random) -> set[tuple[int, int]]:
 
 def _load_graph(portal: Portal) -> list[str]:
     """Straight into the tables. The catalog's tables are the first nodes."""
-    found = query(portal, "SELECT fqn FROM catalog_app_entry WHERE kind = 'table' AND family IS NULL ORDER BY md5(fqn)")
+    found = query(
+        portal, "SELECT fqn FROM catalog_app_entry WHERE kind = 'table' AND family IS NULL ORDER BY md5(fqn)"
+    )
     names = [fqn for (fqn,) in found][: REGION * REGIONS]
-    names += [f"bigquery:outside.d{number // 100}.t{number}x" for number in range(len(names), REGION * REGIONS)]
+    names += [
+        f"bigquery:outside.d{number // 100}.t{number}x" for number in range(len(names), REGION * REGIONS)
+    ]
     if not query(portal, "SELECT 1 FROM lineage_app_edge LIMIT 1"):
         with connected(portal) as database, database.cursor() as cursor:
-            with cursor.copy("COPY lineage_app_node (id, key, fqn, project, dataset, is_sharded) FROM STDIN") as copy:
+            with cursor.copy(
+                "COPY lineage_app_node (id, key, fqn, project, dataset, is_sharded) FROM STDIN"
+            ) as copy:
                 for number, fqn in enumerate(names, 1):
                     copy.write_row([number, key_for(fqn), fqn, *fqn[9:].split(".")[:2], False])
             cursor.execute("CREATE TEMP TABLE pairs (source bigint, target bigint)")
@@ -78,7 +86,9 @@ def measure_lineage(scratch: Path, tables: int, report: Report) -> None:
         for root in roots[_GRAPHS:]:
             client.get("/api/v1/lineage/graph", node=root)
             client.get("/lineage", node=root)
-        asked = [(root, dice.choice(["upstream", "downstream", "both", "both"])) for root in roots[: _GRAPHS - 1]]
+        asked = [
+            (root, dice.choice(["upstream", "downstream", "both", "both"])) for root in roots[: _GRAPHS - 1]
+        ]
         answers = [
             client.get("/api/v1/lineage/graph", node=root, direction=direction, depth="3")
             for root, direction in [*asked, (names[_HUB], "downstream")]
@@ -96,8 +106,14 @@ def measure_lineage(scratch: Path, tables: int, report: Report) -> None:
             impacts = [client.get("/api/v1/lineage/impact", node=start, **more) for _ in range(7)]
             reached = sum(orjson.loads(impacts[0][1])["counts"].values())
             times = [each for each, _ in impacts]
-            report.figure(f"Impact of a {name} on {reached:,}, median", statistics.median(times), "ms", at_most=goal)
-        report.figure("  of the table, listing all", client.get("/api/v1/lineage/impact", node=names[0], listed="0")[0], "ms")
+            report.figure(
+                f"Impact of a {name} on {reached:,}, median", statistics.median(times), "ms", at_most=goal
+            )
+        report.figure(
+            "  of the table, listing all",
+            client.get("/api/v1/lineage/impact", node=names[0], listed="0")[0],
+            "ms",
+        )
         _time_events(portal, names, report)
 
 
@@ -110,7 +126,9 @@ def _events(names: list[str], dice: random.Random) -> Iterator[bytes]:
     schema = {"fields": [{"name": f"c{number}", "type": "STRING"} for number in range(_COLUMNS)]}
     jobs = [(str(uuid.uuid4()), dice.sample(names[-REGION:], 4)) for _ in range(_EVENTS // 4)]
     for number, (job, (output, *inputs)) in enumerate(jobs * 2):
-        fields = {f"c{n}": {"inputFields": [dataset(inputs[n % 3]) | {"field": f"c{n}"}]} for n in range(_COLUMNS)}
+        fields = {
+            f"c{n}": {"inputFields": [dataset(inputs[n % 3]) | {"field": f"c{n}"}]} for n in range(_COLUMNS)
+        }
         run = {"runId": str(uuid.uuid4())}
         for minute, kind in enumerate(["START", "COMPLETE"]):
             yield orjson.dumps(
@@ -120,7 +138,9 @@ def _events(names: list[str], dice: random.Random) -> Iterator[bytes]:
                     "run": run,
                     "job": {"namespace": "generated", "name": job},
                     "inputs": [dataset(each) | {"facets": {"schema": schema}} for each in inputs],
-                    "outputs": [dataset(output) | {"facets": {"schema": schema, "columnLineage": {"fields": fields}}}],
+                    "outputs": [
+                        dataset(output) | {"facets": {"schema": schema, "columnLineage": {"fields": fields}}}
+                    ],
                 }
             )
 
@@ -128,7 +148,10 @@ def _events(names: list[str], dice: random.Random) -> Iterator[bytes]:
 def _time_events(portal: Portal, names: list[str], report: Report) -> None:
     token = portal.command("token", "--role", "oncall").stdout.strip()
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-    events, count = list(_events(names, random.Random(2))), "SELECT count(*) FROM lineage_app_run WHERE state = 'succeeded'"
+    events, count = (
+        list(_events(names, random.Random(2))),
+        "SELECT count(*) FROM lineage_app_run WHERE state = 'succeeded'",
+    )
 
     def send(some: list[bytes]) -> None:
         connection = http.client.HTTPConnection(urlsplit(portal.url).netloc)
@@ -144,4 +167,6 @@ def _time_events(portal: Portal, names: list[str], report: Report) -> None:
     seconds = time.perf_counter() - started
     if query(portal, count)[0][0] - before != len(events) // 2:
         raise SystemExit("Not every run was stored.")
-    report.figure(f"Events taken in, from {_SENDERS} senders", len(events) / seconds, "a second", at_least=200)
+    report.figure(
+        f"Events taken in, from {_SENDERS} senders", len(events) / seconds, "a second", at_least=200
+    )

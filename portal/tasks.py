@@ -17,6 +17,8 @@ def tick() -> None:
     schedule.start_due_jobs()
     # Always one, which is how a sync worker comes to report that it is alive.
     wake("portal.work_on_jobs", max(1, jobs.due_jobs()[: settings.PORTAL_SYNC_WORKERS * 4].count()))
+    if urgent := jobs.due_jobs().filter(kind__in=jobs.urgent_kinds)[:2].count():
+        wake("portal.work_on_urgent_jobs", urgent)
     if waiting := delivery.due_items()[:3].count():
         wake("portal.deliver_outbox", waiting)
 
@@ -28,6 +30,19 @@ def work_on_jobs() -> None:
     while jobs.work_on_one(jobs.due_jobs()):
         if time.monotonic() > deadline:
             wake("portal.work_on_jobs")
+            return
+
+
+@app.task(name="portal.work_on_urgent_jobs")
+def work_on_urgent_jobs() -> None:
+    seconds = settings.PORTAL_TICK_SECONDS
+    deadline = time.monotonic() + seconds
+    while any(
+        jobs.work_on_one(jobs.due_jobs().filter(kind=kind).order_by("due_at"), seconds=seconds)
+        for kind in jobs.urgent_kinds
+    ):
+        if time.monotonic() > deadline:
+            wake("portal.work_on_urgent_jobs")
             return
 
 

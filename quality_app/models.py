@@ -1,5 +1,6 @@
-"""Django looks for models here; each lives with its subject."""
+"""Django looks for models here. Each lives with its subject."""
 
-from quality_app.scans.models import Scan, ScanRun, SpecVersion
-
-__all__ = ["Scan", "ScanRun", "SpecVersion"]
+__all__ = [
+    *("Alert", "Channel", "Incident", "IncidentEvent", "Mirrored"),
+    *("RuleTrack", "Scan", "ScanRun", "SpecVersion", "Watch"),
+]

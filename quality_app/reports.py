@@ -51,6 +51,10 @@ def _judged(rule: Rule, result: Json, rows: int) -> tuple[str, str]:
     verdict = PASSED if result.get("passed") else FAILED
     if rule.is_suspended:
         return SUSPENDED, "not run, and not counted"
+    if "outcome" in result:
+        # Another tool's test, of which only this much is known.
+        count = result.get("assertionRowCount", "0")
+        return result["outcome"], f"{plural(int(count), 'row')} returned" * (count != "0")
     if rule.kind in (model.ASSERTION, model.TEMPLATE):
         return verdict, f"{plural(int(result.get('assertionRowCount', 0)), 'row')} returned"
     evaluated, passing = (int(result.get(key, 0)) for key in ("evaluatedCount", "passedCount"))
@@ -68,6 +72,8 @@ def headline(result: Json) -> str:
     rules, rows = counted(result.get("rules", [])), row_count(result)
     text = f"{sum(bool(each.get('passed')) for each in rules):,} of {plural(len(rules), 'rule')} passed"
     text += f", score {result.get('score', 0):.4g}" * bool(rules)
+    if "origin" in result:
+        return text
     return f"{text}, on {plural(rows, 'row')}" if rows else f"{text}, and no rows were checked"
 
 

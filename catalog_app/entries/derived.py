@@ -86,7 +86,10 @@ def _take_stock(entry: Entry, aspects: list[Aspect]) -> None:
     entry.use_count = max(
         _queries_in(system_data(aspects, "usage")), contributed_data(aspects, QUERY_HISTORY).get("reads", 0)
     )
-    entry.health = _HEALTH.get(str(system_data(aspects, "data-quality-scorecard").get("status")), "")
+    scorecard = _HEALTH.get(str(system_data(aspects, "data-quality-scorecard").get("status")), "")
+    entry.health = entry.scan_standing or scorecard
+    if entry.has_failing_upstream and entry.health in ("", "passed", "no rows"):
+        entry.health = "upstream failing"
     prefix = shard_prefix(entry.short_name) if entry.is_table and entry.dataset else None
     entry.family = family_key(entry.project, entry.dataset, prefix) if prefix else None
 

@@ -32,6 +32,8 @@ _SENTENCES = {
     "owner.suggestion_declined": "A suggested owner declined",
     "personal_data.dismissed": "Found to hold no personal data",
     "personal_data.reopened": "Reopened whether it holds personal data",
+    "rule.previewed": "A quality rule tried on its rows",
+    "rules.suggested": "Its rows read to suggest rules",
     "schema.changed": "Columns changed",
     "term.linked": "Linked to the term {title}",
     "term.unlinked": "Unlinked from the term {title}",

@@ -4,7 +4,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from portal.errors import PortalError
 from quality_app.engine.isolation import Limits, scanned
+from quality_app.health.publishing import publish
 from quality_app.scans import runs
 from quality_app.scans.models import Scan, ScanRun
 from quality_app.scans.tables import place_of
@@ -23,8 +25,12 @@ def replay(scan: Scan, days: int) -> None:
                 clock=clock,
                 started_at=timezone.now(),
             )
-            result, mark = scanned(warehouse, scan.definition, clock, runs.window_start(run))
-            runs.end_run(run, runs.State.SUCCEEDED, result=result, mark=mark)
+            try:
+                result, mark = scanned(warehouse, scan.definition, clock, runs.window_start(run))
+            except PortalError as error:
+                runs.end_run(run, runs.State.FAILED, message=str(error), quietly=True)
+            else:
+                runs.end_run(run, runs.State.SUCCEEDED, result=result, mark=mark, quietly=True)
 
 
 def main(*scans: str) -> None:
@@ -32,3 +38,4 @@ def main(*scans: str) -> None:
     for name, _, days in (each.partition("=") for each in scans):
         for scan in Scan.objects.live().filter(full_name=name):
             replay(scan, int(days))
+    publish()

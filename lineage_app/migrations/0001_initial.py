@@ -11,7 +11,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("catalog_app", "0006_dbt"),
+        ("catalog_app", "0005_lakes"),
         ("portal", "0003_dbt"),
     ]
 

@@ -6,6 +6,7 @@ class Dismissal(models.Model):
     """A steward says that a column holds no personal data, though sensitive ones feed it."""
 
     node = models.ForeignKey("Node", models.CASCADE, related_name="+", db_index=False)
+    node_id: int
     column = models.CharField(max_length=300)
     fed_by = models.JSONField(help_text="Node ids and columns. Another one reopens the question.")
     reason = models.TextField()

@@ -116,6 +116,10 @@ def read_documents(path: Path, shown_as: str) -> list[Located]:
         raise PortalError(
             f"{shown_as}: {getattr(error, 'strerror', None) or getattr(error, 'message', error)}"
         ) from error
+    return documents_in(text, shown_as)
+
+
+def documents_in(text: str, shown_as: str) -> list[Located]:
     if text.lstrip().startswith("{"):
         text = _ESCAPES.sub(lambda escape: json.loads(f'"{escape[0]}"') if escape[1] else escape[0], text)
     try:

@@ -116,3 +116,7 @@ TEMPORARY_DATASETS = r"_SESSION|_script[0-9a-f]+|_[0-9a-f]{32,}"
 
 # Five minutes after a job has ended, INFORMATION_SCHEMA.JOBS shows it as done.
 JOBS_DELAY_SECONDS = 300
+
+# A listed scan's executionStatus moves when one of its jobs starts or ends. Where it is absent, and after
+# this many seconds in any case, the scan's jobs are listed.
+STATUS_TRUSTED_SECONDS = 900

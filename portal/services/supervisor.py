@@ -30,7 +30,7 @@ def celery_commands(sync_workers: int) -> dict[str, list[str]]:
     return {
         "worker": [*worker, "--queues=sync", f"--concurrency={sync_workers}", "--hostname=sync@%h"],
         # Its own process, so an edit never waits behind a long sync.
-        "outbox": [*worker, "--queues=quick", "--pool=threads", "--concurrency=4", "--hostname=quick@%h"],
+        "outbox": [*worker, "--queues=quick", "--pool=threads", "--concurrency=6", "--hostname=quick@%h"],
         "beat": [*celery, "beat"],
     }
 

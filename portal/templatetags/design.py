@@ -25,6 +25,7 @@ register = template.Library()
 _STATUSES = {
     "active": ("good", "check", "Active"),
     "applied": ("good", "check", "Applied"),
+    "acknowledged": ("info", "person", "Acknowledged"),
     "applying": ("info", "sync", "Applying"),
     "approved": ("good", "check", "Approved"),
     "cancelled": ("plain", "close", "Cancelled"),
@@ -50,9 +51,11 @@ _STATUSES = {
     "indirect": ("plain", "graph", "Indirect"),
     "kept": ("plain", "pin", "Kept in the portal"),
     "local": ("plain", "pin", "Kept in the portal"),
-    "never scanned": ("plain", "clock", "Never scanned"),
-    "no rows": ("plain", "info", "No rows"),
+    "muted": ("plain", "bell", "Muted"),
+    "never scanned": ("hollow", "unseen", "Never scanned"),
+    "no rows": ("info", "info", "No rows"),
     "open": ("info", "clock", "Open"),
+    "overdue": ("late", "clock", "Overdue"),
     "passed": ("good", "check", "Passed"),
     "preview": ("info", "info", "Not applied yet"),
     "profiled": ("info", "check", "Profiled"),
@@ -61,11 +64,13 @@ _STATUSES = {
     "rejected": ("bad", "close", "Rejected"),
     "replaced": ("plain", "close", "Replaced"),
     "revoked": ("plain", "close", "Revoked"),
+    "resolved": ("plain", "check", "Resolved"),
     "retired": ("plain", "close", "Retired"),
     "running": ("info", "sync", "Syncing"),
     "scanning": ("info", "sync", "Scanning"),
     "sending": ("info", "sync", "Sending"),
     "sent": ("good", "check", "Saved in Dataplex"),
+    "sliding": ("warn", "slide", "Sliding"),
     "stale": ("warn", "clock", "Stale"),
     "succeeded": ("good", "check", "Succeeded"),
     "suspended": ("plain", "pin", "Suspended"),
@@ -73,7 +78,9 @@ _STATUSES = {
     "undoing": ("info", "sync", "Undoing"),
     "undone": ("plain", "back", "Undone"),
     "unknown": ("warn", "warning", "Unknown"),
+    "upstream failing": ("bad hollow", "graph", "Upstream failing"),
     "waiting": ("info", "clock", "Not synced yet"),
+    "warned": ("warn", "info", "Warned"),
     "withdrawn": ("plain", "close", "Withdrawn"),
 }
 
@@ -96,7 +103,8 @@ def plotly() -> SafeString:
     ids = ((each,) for each in inline_style_ids())
     claimed = format_html_join("", '<template id="{}" class="no-inline-styles"></template>', ids)
     version = importlib.metadata.version("plotly")
-    return format_html('{}<script defer src="{}?v={}"></script>', claimed, reverse("plotly"), version)
+    scripts = ((each,) for each in (f"{reverse('plotly')}?v={version}", asset("js/charts.js")))
+    return format_html("{}{}", claimed, format_html_join("", '<script defer src="{}"></script>', scripts))
 
 
 @register.simple_tag
@@ -122,7 +130,7 @@ def status(name: str) -> SafeString:
 @register.simple_tag
 def health(name: str) -> SafeString:
     """Of an entry."""
-    return status({"passed": "checks pass", "failed": "failing checks"}.get(name, name))
+    return status({"passed": "checks pass", "failed": "failing checks"}.get(name, name or "never scanned"))
 
 
 @register.filter

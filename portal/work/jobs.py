@@ -21,6 +21,8 @@ MOST_ATTEMPTS = 6
 SLICE_SECONDS = 15
 
 handlers: dict[str, Callable[["JobContext"], Iterator[None]]] = {}
+# The quick workers take these too, so that they never wait behind syncs and scans. The first goes first.
+urgent_kinds: list[str] = []
 # Called with the locked run, in the transaction that ends its last job.
 run_drained_listeners: list[Callable[[SyncRun], None]] = []
 
@@ -99,8 +101,14 @@ def enqueue(kind: str, payload: dict[str, Any], *, run: SyncRun | None = None, h
         kind=kind, payload=payload, run=run, position=position, due_at=from_now(head_start)
     )
     if not head_start:
-        wake("portal.work_on_jobs")
+        wake("portal.work_on_urgent_jobs" if kind in urgent_kinds else "portal.work_on_jobs")
     return job
+
+
+def enqueue_once(kind: str, payload: dict[str, Any]) -> None:
+    """Unless the same job waits, and has not begun."""
+    if not Job.objects.filter(kind=kind, payload=payload, lease_until=None).exists():
+        enqueue(kind, payload)
 
 
 def due_jobs() -> QuerySet[Job]:

@@ -21,7 +21,7 @@ QUERY_ROLES = "roles/bigquery.jobUser and roles/bigquery.dataViewer"
 STANDARD_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
 _CALL_SECONDS = 60
 # What BigQuery says of a query that fails on the data. The rest of its message may quote a cell.
-_KNOWN_CAUSES = re.compile(
+KNOWN_CAUSES = re.compile(
     r"division by zero|Bad \w+ value|Invalid (timestamp|date|time|datetime|NUMERIC)|\w+ overflow|"
     r"Scalar subquery produced more than one element|Array index|Resources exceeded|"
     r"Failed to parse input string|Cannot parse regular expression"
@@ -52,6 +52,12 @@ def _schema_of(fields: Sequence[Any]) -> Schema:
     )
 
 
+class OverTheCap(QueryError):
+    can_be_traced = False
+    estimate = cap = 0
+    sql = ""
+
+
 class BigQuery:
     def __init__(
         self,
@@ -72,6 +78,7 @@ class BigQuery:
             found = client.get_table(reference, retry=self._retry, timeout=_CALL_SECONDS)
         self.table = exp.table_(name, dataset, project, quoted=True)
         self.schema, self._location = _schema_of(found.schema), found.location
+        self.modified_at = found.modified
 
     def sql(self, query: exp.Query, data: exp.Select) -> str:
         body = query.sql("bigquery", comments=False)
@@ -87,7 +94,10 @@ class BigQuery:
     def check(self, sql: str) -> None:
         self._dry_run(sql)
 
-    def _dry_run(self, sql: str) -> int:
+    def columns_of(self, sql: str) -> list[str]:
+        return [each.name for each in self._dry_run(sql).schema]
+
+    def _dry_run(self, sql: str) -> Any:
         from google.cloud.bigquery import QueryJobConfig
 
         config = QueryJobConfig(dry_run=True, use_query_cache=False)
@@ -107,48 +117,74 @@ class BigQuery:
             raise QueryError(f"BigQuery does not take the SQL. {error.detail}") from error
         if job.statement_type != "SELECT":
             raise QueryError("The SQL may only read: it must be a SELECT.")
-        return job.total_bytes_processed or 0
+        return job
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        with self._running():
+            return [tuple(each) for each in self._query(sql, "scan")]
+
+    def start(self, sql: str, purpose: str) -> str:
+        """Returns the id of the finished job."""
+        with self._running():
+            return self._query(sql, purpose, max_results=1).job_id
+
+    def page(self, job_id: str, first: int, count: int) -> tuple[int, list[tuple[Any, ...]]]:
+        """Of a job's result, with the number of all its rows."""
+        options: Any = {"retry": self._retry, "timeout": _CALL_SECONDS}
+        with self._running():
+            result = self._client.get_job(job_id, location=self._location, **options).destination  # type: ignore[union-attr]
+            found = self._client.list_rows(result, start_index=first, max_results=count, **options)
+            rows = [tuple(each) for each in found]
+        return found.total_rows or 0, rows
+
+    def _query(self, sql: str, purpose: str, **options: Any) -> Any:
         from google.cloud.bigquery import QueryJobConfig
 
         left = self._most_bytes - self.bytes_processed
-        if (estimate := self._dry_run(sql)) > left:
-            raise self._over_the_cap(f"{self.bytes_processed + estimate:,} bytes, which is ")
-        config = QueryJobConfig(maximum_bytes_billed=max(left, 1), labels={"governance-portal": "scan"})
+        if (estimate := self._dry_run(sql).total_bytes_processed or 0) > left:
+            raise self._over_the_cap(self.bytes_processed + estimate, sql)
+        config = QueryJobConfig(maximum_bytes_billed=max(left, 1), labels={"governance-portal": purpose})
         if self._seconds:
             config.job_timeout_ms = int(self._seconds * 1000)
+        self.bytes_processed += estimate
+        return self._client.query_and_wait(
+            sql,
+            job_config=config,
+            location=self._location,
+            retry=self._retry,
+            job_retry=None,  # type: ignore[arg-type]
+            api_timeout=_CALL_SECONDS,
+            wait_timeout=self._seconds,
+            **options,
+        )
+
+    @contextlib.contextmanager
+    def _running(self) -> Iterator[None]:
         try:
             with self._explained(self._client.project):
-                found = self._client.query_and_wait(
-                    sql,
-                    job_config=config,
-                    location=self._location,
-                    retry=self._retry,
-                    job_retry=None,  # type: ignore[arg-type]
-                    api_timeout=_CALL_SECONDS,
-                    wait_timeout=self._seconds,
-                )
-                rows = [tuple(each) for each in found]
+                yield
+        except QueryError:
+            raise
         except PortalError as error:
             raise self._without_cells(error) from None
-        self.bytes_processed += estimate
-        return rows
 
     def _without_cells(self, error: PortalError) -> PortalError:
         if "limit for bytes billed" in error.detail:
-            return self._over_the_cap("")
+            return self._over_the_cap(0, "")
         if getattr(error, "status", 0) != 400:
             return _untraceable(f"{error.message} {error.remedy}".strip())
-        cause = _KNOWN_CAUSES.search(error.detail)
+        cause = KNOWN_CAUSES.search(error.detail)
         said = f": {cause[0]}" if cause else ""
         return _untraceable(f"The query failed in BigQuery{said}. Its job history has the whole message.")
 
-    def _over_the_cap(self, amount: str) -> QueryError:
-        return _untraceable(
+    def _over_the_cap(self, estimate: int, sql: str) -> QueryError:
+        amount = f"{estimate:,} bytes, which is " * bool(estimate)
+        error = OverTheCap(
             f"The scan would read {amount}more than the cap of {self._most_bytes:,} bytes. Narrow it with a "
             "rowFilter on the partition column, or raise --max-bytes or PORTAL_SCAN_MAX_BYTES."
         )
+        error.estimate, error.cap, error.sql = estimate, self._most_bytes, sql
+        return error
 
     @contextlib.contextmanager
     def _explained(self, project: str) -> Iterator[None]:

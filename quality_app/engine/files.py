@@ -6,6 +6,7 @@ import re
 import tempfile
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -68,6 +69,10 @@ class Files:
         self._types = MappingSchema(dialect=_Typing, normalize=False)
         self._spellings: dict[str, str] = {}
         self._data: tuple[exp.Select, str] | None = None
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for each in self._readings.values() if not each.has_copies for path in each.paths]
 
     def add(self, name: str, files: opening.TableFiles, reading: opening.Reading) -> None:
         self.rows(f"CREATE TEMP VIEW {_quoted(name)} AS {reading.query}")

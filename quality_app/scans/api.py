@@ -20,7 +20,7 @@ from quality_app.scans.models import Scan, ScanRun
 _READING = dict.fromkeys(["list", "retrieve"], Role.VIEWER)
 
 
-def _by_id(name: str) -> django_filters.NumberFilter:
+def by_id(name: str) -> django_filters.NumberFilter:
     return django_filters.NumberFilter(f"{name}_id", max_value=2**62, decimal_places=0, help_text="Its id.")
 
 
@@ -31,11 +31,11 @@ def _shown(run: ScanRun, request: Request, code: int = status.HTTP_202_ACCEPTED)
 class ScanFilter(django_filters.FilterSet):
     name = django_filters.CharFilter()
     kind = django_filters.ChoiceFilter(choices=Scan.Kind.choices)
-    entry = _by_id("entry")
+    entry = by_id("entry")
 
 
 class RunFilter(django_filters.FilterSet):
-    scan = _by_id("scan")
+    scan = by_id("scan")
     state = django_filters.ChoiceFilter(choices=ScanRun.State.choices)
 
 

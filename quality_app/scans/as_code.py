@@ -11,7 +11,8 @@ from quality_app.specs.shapes import holds_a_scan
 
 
 def _export() -> Iterator[tuple[list[str], Document]]:
-    for scan in Scan.objects.live().select_related("entry", "source"):
+    own = Scan.objects.live().filter(runner__in=[Scan.Runner.PORTAL, Scan.Runner.DATAPLEX])
+    for scan in own.select_related("entry", "source"):
         place = [scan.source.name, scan.location] if scan.is_in_dataplex else []
         yield [*place, scan.name], document_of(scan)
 

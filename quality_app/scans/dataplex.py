@@ -3,10 +3,11 @@
 import json
 import math
 import re
+from datetime import datetime
 from typing import Any
 
 from catalog_app.lakes.google.calls import SCAN_ROLE, read_scan
-from catalog_app.mirror.dataplex import as_json, to_its_end
+from catalog_app.mirror.dataplex import as_json, listed_by, to_its_end
 from catalog_app.mirror.projects import project_ids
 from catalog_app.mirror.snapshots import tidied
 from portal.errors import PortalError
@@ -102,6 +103,17 @@ def read_job(name: str) -> Json:
     return tidied(as_json(job))
 
 
+def list_jobs(name: str, since: datetime) -> list[Json]:
+    """Those that started since then, without their results."""
+    method, condition = scan_client().list_data_scan_jobs, f"start_time > {since:%FT%T}Z"
+    listed = listed_by(method, "data_scan_jobs", name, Quota.SCAN_READS, role=SCAN_ROLE, filter=condition)
+    return [each | {"name": f"{name}/jobs/{each['name'].rpartition('/')[2]}"} for each in listed]
+
+
+def has_ended(job: Json) -> bool:
+    return job.get("state") in _FINAL_STATES
+
+
 def state_of(job: Json) -> str:
     """A state that is not known to be final is waited on."""
     state = job.get("state", "PENDING")
@@ -109,7 +121,11 @@ def state_of(job: Json) -> str:
 
 
 def message_of(job: Json) -> str:
-    return " ".join(filter(None, [job.get("message"), job.get("partialFailureMessage")]))[:4000]
+    from quality_app.engine.bigquery import KNOWN_CAUSES
+
+    message = " ".join(filter(None, [job.get("message"), job.get("partialFailureMessage")]))
+    # What follows such a cause is the cell that BigQuery could not take.
+    return f"{message[: cause.end()]}." if (cause := KNOWN_CAUSES.search(message[:4000])) else message[:4000]
 
 
 def result_of(job: Json) -> Json:

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from catalog_app.entries.models import Entry
 from catalog_app.mirror.dataplex import list_locations
-from portal.accounts.models import User
+from portal.accounts.models import AccessScope, User
 from portal.accounts.scopes import scopes_under
 from portal.audit import log
 from portal.cron import next_time
@@ -20,6 +20,8 @@ from portal.outbox import items
 from portal.outbox.models import OutboxItem
 from portal.sources.models import Source
 from portal.spelling import nearest
+from quality_app.health.assessing import close_for_removal, reschedule
+from quality_app.mirror.models import Watch
 from quality_app.scans import dataplex
 from quality_app.scans.models import Scan, ScanRun
 from quality_app.specs.shapes import PROFILE, QUALITY, Json, canonical
@@ -114,6 +116,9 @@ def store_scan(
         ),
         Scan(full_name=full_name, name=full_name.rpartition("/")[2], definition={}),
     )
+    if scan.pk:
+        # A run may be ending, and saving a stale row would undo that.
+        scan = Scan.objects.select_for_update(no_key=True).get(pk=scan.pk)
     before = None if scan.deleted_at else scan.definition or None
     trigger_before = scan.trigger if before else None
     scan.runner = Scan.Runner.DATAPLEX if is_in_dataplex else Scan.Runner.PORTAL
@@ -125,20 +130,26 @@ def store_scan(
         definition,
         None,
     )
-    scan.scope_id = entry.scope_id if entry else _scope_of(table, source)
+    scan.scope_id = entry.scope_id if entry else scope_of(table, source)
     if not is_in_dataplex and scan.trigger != trigger_before:
         now = timezone.now()
         scan.next_run_at = next_time(scan.cron, now) if scan.cron else now if scan.trigger else None
     scan.save()
+    if is_in_dataplex:
+        Watch.objects.get_or_create(source=source, location=scan.location)
+    if scan.trigger != trigger_before:
+        reschedule(scan)
     if before != definition:
         action = "scan.changed" if before else "scan.added"
         log.record(action, scan, full_name, actor, before=before, after=definition, batch=batch)
     return scan
 
 
-def _scope_of(table: str, source: Source) -> int:
+def scope_of(table: str, source: Source) -> int:
     """Of a table that the catalog does not have yet."""
     project, _, dataset = table.rpartition(".")[0].rpartition(".")
+    if known := AccessScope.objects.filter(key=f"bigquery:{project}.{dataset}").first():
+        return known.pk
     owning = Source.objects.filter(name=project).first()
     if not owning or "/" in table:
         return source.scope_id
@@ -155,6 +166,7 @@ def remove_scan(scan: Scan, *, actor: User | None) -> None:
         scan.runs.active().filter(job_name="").update(
             state=ScanRun.State.CANCELLED, ended_at=now, message="The scan was removed."
         )
+        close_for_removal(scan)
         log.record("scan.removed", scan, scan.full_name, actor, before=scan.definition)
 
 

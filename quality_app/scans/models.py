@@ -1,11 +1,24 @@
 from typing import Self
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
 from portal.accounts.models import User
 from portal.accounts.scopes import ScopedQuerySet, hidden_scope_ids
 from quality_app.specs.shapes import Json
+
+
+class Standing(models.TextChoices):
+    """The worst first."""
+
+    FAILED = "failed"
+    COULD_NOT_RUN = "could not run"
+    OVERDUE = "overdue"
+    UPSTREAM_FAILING = "upstream failing"
+    NO_ROWS = "no rows"
+    NEVER_SCANNED = "never scanned"
+    PASSED = "passed"
 
 
 class ScanQuerySet(ScopedQuerySet["Scan"]):
@@ -18,11 +31,17 @@ class ScanQuerySet(ScopedQuerySet["Scan"]):
     def live(self) -> Self:
         return self.filter(deleted_at=None)
 
+    def judging(self) -> Self:
+        """Those that give a verdict."""
+        return self.live().filter(kind=Scan.Kind.QUALITY)
+
 
 class Scan(models.Model):
     class Runner(models.TextChoices):
         PORTAL = "portal", "The portal"
         DATAPLEX = "dataplex", "Dataplex"
+        DBT = "dbt", "dbt"
+        OPENLINEAGE = "openlineage", "OpenLineage"
 
     class Kind(models.TextChoices):
         QUALITY = "quality"
@@ -42,6 +61,16 @@ class Scan(models.Model):
     last_run = models.ForeignKey("ScanRun", models.SET_NULL, null=True, related_name="+", db_index=False)
     created_at = models.DateTimeField(default=timezone.now)
     deleted_at = models.DateTimeField(null=True)
+
+    # Kept by quality_app.health.assessing.
+    standing = models.CharField(max_length=16, default=Standing.NEVER_SCANNED, choices=Standing)
+    standing_since = models.DateTimeField(null=True)
+    due_by = models.DateTimeField(null=True, db_index=True, help_text="After it, the scan is overdue.")
+    score = models.FloatField(null=True, help_text="Of the last run.")
+    dimensions = models.JSONField(default=dict, help_text="The last scores, by dimension.")
+    recent = models.JSONField(default=list, help_text="The standings of the last runs, the oldest first.")
+    summary = models.JSONField(default=dict, help_text="Its worst rule, and its slides, in words.")
+    is_sliding = models.BooleanField(default=False)
 
     objects = ScanQuerySet.as_manager()
 
@@ -67,6 +96,15 @@ class Scan(models.Model):
     @property
     def is_in_dataplex(self) -> bool:
         return self.runner == self.Runner.DATAPLEX
+
+    @property
+    def is_imported(self) -> bool:
+        """Another tool runs it, and reports."""
+        return self.runner in (self.Runner.DBT, self.Runner.OPENLINEAGE)
+
+    @property
+    def can_be_started(self) -> bool:
+        return not (self.deleted_at or self.is_imported or (self.is_in_dataplex and self.trigger))
 
     @property
     def is_profile(self) -> bool:
@@ -122,6 +160,7 @@ class ScanRun(models.Model):
         ON_DEMAND = "on demand"
         GATE = "gate"
         SCHEDULE = "schedule"
+        PIPELINE = "pipeline"
 
     scan = models.ForeignKey(Scan, models.CASCADE, related_name="runs", db_index=False)
     spec = models.ForeignKey(SpecVersion, models.PROTECT, related_name="+", db_index=False)
@@ -129,6 +168,7 @@ class ScanRun(models.Model):
     trigger = models.CharField(max_length=16, choices=Trigger)
     started_by = models.CharField(max_length=150, blank=True)
     job_name = models.CharField(max_length=500, blank=True, help_text="Of its job in Dataplex.")
+    is_mirrored = models.BooleanField(default=False, help_text="A poll found it, and follows it.")
     clock = models.DateTimeField(help_text="What its rules take for now.")
     window_start = models.TextField(blank=True)
     window_end = models.TextField(blank=True)
@@ -138,6 +178,11 @@ class ScanRun(models.Model):
     row_count = models.BigIntegerField(null=True)
     result = models.JSONField(default=dict, help_text="A DataQualityResult or a DataProfileResult.")
     message = models.TextField(blank=True, help_text="Why it did not complete. It quotes no cell.")
+    # For charts, which would be slow if they read results. The lists follow the result's rules.
+    dimensions = models.JSONField(default=dict, help_text="Scores by dimension.")
+    tracks = ArrayField(models.BigIntegerField(), default=list, help_text="Ids of RuleTracks.")
+    ratios = ArrayField(models.FloatField(null=True), default=list)
+    thresholds = ArrayField(models.FloatField(null=True), default=list)
     created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
@@ -147,7 +192,11 @@ class ScanRun(models.Model):
     class Meta:
         ordering = ["-clock", "-id"]
         indexes = [
-            models.Index(fields=["scan", "-clock", "-id"], name="run_by_scan"),
+            models.Index(
+                fields=["scan", "-clock", "-id"],
+                include=["state", "score", "passed", "row_count"],
+                name="run_by_scan",
+            ),
             models.Index(fields=["scan"], condition=models.Q(ended_at=None), name="run_active"),
         ]
         constraints = [
@@ -175,4 +224,4 @@ class ScanRun(models.Model):
             return words.get(self.state, "could not run")
         if self.passed is False:
             return "failed"
-        return "no rows" if not self.row_count else "passed" if self.passed else "profiled"
+        return "no rows" if self.row_count == 0 else "passed" if self.passed else "profiled"

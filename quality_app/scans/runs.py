@@ -3,7 +3,6 @@
 import hashlib
 import json
 import uuid
-from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -16,6 +15,8 @@ from portal.cron import next_time
 from portal.errors import PortalError, StateConflict
 from portal.locks import Lock, hold_until_commit
 from portal.work import jobs
+from quality_app.health.assessing import assess
+from quality_app.health.tracks import figures_of
 from quality_app.scans.models import Scan, ScanRun, SpecVersion
 from quality_app.scans.row_data import without_sensitive_values
 from quality_app.specs.shapes import Json
@@ -24,13 +25,15 @@ JOB = "quality.run_scan"
 MOST_WAITING = 20
 State, Trigger = ScanRun.State, ScanRun.Trigger
 
-# Called with a run, in the transaction that ends it.
-ended_listeners: list[Callable[[ScanRun], None]] = []
+
+def digest_of(definition: Json) -> uuid.UUID:
+    return uuid.UUID(bytes=hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).digest()[:16])
 
 
 def version_of(definition: Json) -> SpecVersion:
-    digest = uuid.UUID(bytes=hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).digest()[:16])
-    return SpecVersion.objects.get_or_create(digest=digest, defaults={"definition": definition})[0]
+    return SpecVersion.objects.get_or_create(
+        digest=digest_of(definition), defaults={"definition": definition}
+    )[0]
 
 
 @transaction.atomic
@@ -45,6 +48,8 @@ def start_run(
     """Always a new one. A scan's runs in the portal go one after another."""
     if scan.deleted_at:
         raise StateConflict(f"{scan.name} has been removed.")
+    if scan.is_imported:
+        raise StateConflict(f"{scan.get_runner_display()} runs {scan.name}, and the portal only hears of it.")
     if as_of and scan.is_in_dataplex:
         raise PortalError(f"Dataplex runs {scan.name}, and goes by its own clock.")
     if scan.runs.active().count() >= MOST_WAITING:
@@ -86,6 +91,8 @@ def window_start(run: ScanRun) -> str:
 
 @transaction.atomic
 def cancel_run(run: ScanRun, *, actor: User | None) -> None:
+    # The scan first, as everywhere.
+    Scan.objects.select_for_update(no_key=True).get(pk=run.scan_id)
     locked = ScanRun.objects.select_for_update(no_key=True).get(pk=run.pk)
     if not locked.is_active:
         raise StateConflict("This run has ended.")
@@ -101,27 +108,34 @@ def summary_of(result: Json) -> dict[str, Any]:
     return {
         "passed": result.get("passed"),
         "score": round(result.get("score", 0), 2) if "passed" in result else None,
-        "row_count": int(result.get("rowCount", 0)) if result else None,
+        "row_count": int(result.get("rowCount", 0)) if result and "origin" not in result else None,
         "window_start": window.get("start", ""),
         "window_end": window.get("end", ""),
+        "dimensions": {
+            each["dimension"]["name"]: round(each.get("score", 0), 2)
+            for each in result.get("dimensions", [])
+            if each.get("dimension", {}).get("name")
+        },
     }
 
 
 @transaction.atomic
-def end_run(run: ScanRun, state: str, *, result: Json | None = None, **fields: Any) -> bool:
-    """False if it has ended already."""
+def end_run(
+    run: ScanRun, state: str, *, result: Json | None = None, quietly: bool = False, **fields: Any
+) -> bool:
+    """False if it has ended already. `quietly` is for history, which pages no one."""
     if result and "profile" in result:
         # Or a column could become sensitive between the look and the commit.
         hold_until_commit(Lock.CATALOG)
         result = without_sensitive_values(result, run.scan)
-    fields = {"state": state, "ended_at": timezone.now(), "result": result or {}} | fields
-    if not ScanRun.objects.active().filter(pk=run.pk).update(**summary_of(result or {}), **fields):
+    scan = Scan.objects.select_for_update(no_key=True).get(pk=run.scan_id)
+    if not ScanRun.objects.active().select_for_update(no_key=True).filter(pk=run.pk):
         return False
+    result = result or {}
+    fields = {"state": state, "ended_at": timezone.now(), "result": result} | summary_of(result) | fields
+    clock: Any = fields.get("clock", run.clock)
+    ScanRun.objects.filter(pk=run.pk).update(**fields, **figures_of(scan, result, clock))
     run.refresh_from_db()
-    scan = Scan.objects.select_for_update(no_key=True).filter(pk=run.scan_id)
-    if scan and state != State.CANCELLED:
-        ended = run.scan.runs.exclude(ended_at=None).exclude(state=State.CANCELLED)
-        scan.update(last_run=ended.values_list("pk", flat=True).first())
-    for listener in ended_listeners:
-        listener(run)
+    if state != State.CANCELLED:
+        assess(scan, run, quietly=quietly)
     return True

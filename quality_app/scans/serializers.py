@@ -30,8 +30,12 @@ class RunSerializer(RunSummarySerializer):
         help_text="A DataQualityResult or a DataProfileResult. A profile's values need the oncall role."
     )
 
+    rule_ids = serializers.ListField(
+        source="tracks", child=serializers.IntegerField(), help_text="They last as rules change."
+    )
+
     class Meta(RunSummarySerializer.Meta):
-        fields = [*RunSummarySerializer.Meta.fields, "spec", "result"]
+        fields = [*RunSummarySerializer.Meta.fields, "spec", "result", "rule_ids"]
 
     def get_spec(self, run: ScanRun) -> Json:
         return canonical(run.spec.definition)
@@ -49,7 +53,7 @@ class ScanSerializer(serializers.ModelSerializer[Scan]):
         model = Scan
         fields = [
             *("id", "name", "full_name", "kind", "runner", "source", "table", "entry"),
-            *("definition", "next_run_at", "last_run"),
+            *("definition", "next_run_at", "last_run", "standing", "is_sliding"),
         ]
 
 

@@ -18,7 +18,8 @@ from quality_app.specs.model import Spec
 def check_can_be_read(entry: Entry) -> None:
     if entry.deleted_at:
         raise PortalError(f"{entry.label} has been deleted.")
-    if entry.source.kind != Source.Kind.FILES and not (entry.source.is_google and entry.is_in_bigquery):
+    is_of_files = entry.source.kind == Source.Kind.FILES and entry.is_table
+    if not is_of_files and not (entry.source.is_google and entry.is_in_bigquery):
         raise PortalError(
             f"The portal cannot read the rows of {entry.label}.",
             remedy="It reads tables in its folders, and in the BigQuery of its Google sources.",
@@ -56,7 +57,7 @@ def _files(entry: Entry) -> TableFiles:
 
 def place_of(spec: Spec, entry: Entry | None) -> InFiles | InBigQuery:
     if entry is None:
-        raise PortalError("Its table is no longer in the catalog.")
+        raise PortalError("Its table is not in the catalog.")
     check_can_be_read(entry)
     others = other_entries(spec, entry)
     if entry.source.is_google:

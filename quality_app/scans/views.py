@@ -1,19 +1,58 @@
-from typing import Any
+from typing import Any, NamedTuple
 
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
+from catalog_app.entries.views import visible_entry
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role, User
+from portal.locks import Lock, hold_until_commit
 from portal.pages import errors_as_messages, page_of
 from portal.work.wake import is_listening
+from quality_app.health.models import RuleTrack
+from quality_app.mirror.models import Mirrored
 from quality_app.scans import runs
-from quality_app.scans.definitions import document_of, open_writes, same
+from quality_app.scans.definitions import document_of, open_writes, same, store_scan
 from quality_app.scans.models import Scan, ScanRun
 from quality_app.scans.row_data import result_for
+from quality_app.specs.shapes import PROFILE
 
-_VERDICT_ORDER = ("failed", "no rows", "passed", "suspended")
+SPANS = (7, 30, 90, 365)
+_VERDICT_ORDER = ("failed", "could not run", "warned", "no rows", "passed", "suspended")
+
+
+class ShownRule(NamedTuple):
+    number: int
+    line: Any
+    track: RuleTrack
+    # The words of the link to its rows. Empty if there is nothing to see.
+    link: str
+
+    @property
+    def has_rows(self) -> bool:
+        return bool(self.link)
+
+
+def _look_at(line: Any, result: dict[str, Any]) -> str:
+    from quality_app.specs import model
+
+    rule = line.rule
+    if line.verdict == "suspended" or not (
+        rule.terms or line.query or rule.kind in (model.NON_NULL, model.UNIQUENESS)
+    ):
+        return ""
+    if rule.kind in (model.STATISTIC, model.TABLE_CONDITION):
+        return "What it observed"
+    if line.verdict in ("failed", "warned"):
+        return "The failing rows"
+    return "Its outliers" * (result.get("evaluatedCount", "0") != result.get("passedCount", "0"))
+
+
+def days_in(request: PageRequest) -> dict[str, Any]:
+    wanted = request.GET.get("days", "")
+    return {"spans": SPANS, "days": next((each for each in SPANS if str(each) == wanted), 30)}
 
 
 def visible_scan(request: PageRequest, pk: int) -> Scan:
@@ -31,13 +70,19 @@ def result_context(run: ScanRun | None, user: User) -> dict[str, Any]:
 
     if run is None:
         return {}
-    result = result_for(run, user)
-    numbered = enumerate(reports.rule_lines(result), 1)
+    result, tracks = result_for(run, user), RuleTrack.objects.in_bulk(run.tracks)
+    lines = zip(reports.rule_lines(result), result.get("rules", []), run.tracks, strict=True)
+    rules = [
+        ShownRule(number, line, tracks[track], _look_at(line, said))
+        for number, (line, said, track) in enumerate(lines, 1)
+    ]
     return {
         "run": run,
         "headline": reports.headline(result) if "rules" in result else "",
         "window": reports.window_text(result),
-        "rules": sorted(numbered, key=lambda each: _VERDICT_ORDER.index(each[1].verdict)),
+        "rules": sorted(
+            rules, key=lambda each: (_VERDICT_ORDER.index(each.line.verdict), not each.track.slide)
+        ),
         "columns": reports.column_lines(result),
         "dimensions": result.get("dimensions", []),
         "export": result.get("postScanActionsResult", {}).get("bigqueryExportResult"),
@@ -58,7 +103,10 @@ def scan_page(request: PageRequest, pk: int) -> HttpResponse:
     scan = visible_scan(request, pk)
     write, is_busy = open_writes(scan).select_related("source").first(), scan.runs.active().exists()
     context = result_context(scan.last_run, request.user) | {
+        **days_in(request),
         "scan": scan,
+        "incident": scan.incidents.unresolved().first(),
+        "mirrored": Mirrored.objects.filter(scan=scan).first(),
         "page": page_of(request, scan.runs.defer("result"), 15),
         "document": {"kind": "scan"} | document_of(scan),
         "write": write,
@@ -98,3 +146,20 @@ def cancel_run(request: PageRequest, pk: int) -> HttpResponse:
     with errors_as_messages(request):
         runs.cancel_run(run, actor=request.user)
     return redirect(run)
+
+
+@requires(Role.ONCALL)
+@require_POST
+def profile_table(request: PageRequest, pk: int) -> HttpResponse:
+    """With a profile scan of the portal's own, which it adds if the table has none."""
+    from quality_app.scans.tables import check_can_be_read
+
+    entry = visible_entry(request.user, pk)
+    with errors_as_messages(request), transaction.atomic():
+        check_can_be_read(entry)
+        hold_until_commit(Lock.CATALOG)
+        scan = store_scan(
+            f"profile-{entry.pk}", {PROFILE: {}}, source=entry.source, entry=entry, actor=request.user
+        )
+        return redirect(runs.start_run(scan, actor=request.user))
+    return redirect(entry)

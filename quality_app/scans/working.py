@@ -12,7 +12,7 @@ from portal.locks import Lock, hold_until_commit
 from portal.work.jobs import JobContext
 from quality_app.scans import dataplex, results_export
 from quality_app.scans.definitions import open_writes, store_scan
-from quality_app.scans.models import ScanRun
+from quality_app.scans.models import Scan, ScanRun
 from quality_app.scans.runs import State, end_run, version_of, window_start
 from quality_app.specs.shapes import PROFILE, QUALITY, Json, canonical
 
@@ -107,10 +107,16 @@ def _start_in_dataplex(run: ScanRun) -> bool:
                 store_scan(scan.full_name, definition, source=scan.source)
     run.job_name = dataplex.start_job(scan.full_name)["name"]
     started = {"job_name": run.job_name, "spec": version_of(definition), "started_at": timezone.now()}
-    return bool(ScanRun.objects.active().filter(pk=run.pk).update(**started))
+    with transaction.atomic():
+        Scan.objects.select_for_update(no_key=True).get(pk=scan.pk)
+        # A poll may have seen the job first.
+        seen = ScanRun.objects.filter(job_name=run.job_name)
+        seen.active().delete()
+        seen.update(job_name="")
+        return bool(ScanRun.objects.active().filter(pk=run.pk).update(**started))
 
 
-def take_job(run: ScanRun, job: Json) -> None:
+def take_job(run: ScanRun, job: Json, *, quietly: bool = False) -> None:
     """Ends the run as its job has ended."""
     state, result, message = dataplex.state_of(job), dataplex.result_of(job), dataplex.message_of(job)
     if state == State.SUCCEEDED and not (result.get("rules") or "profile" in result or "rowCount" in result):
@@ -123,4 +129,4 @@ def take_job(run: ScanRun, job: Json) -> None:
     fields: Json = {name: time for name, key in times.items() if (time := read_time(job, key))}
     if ran := {key: job[key] for key in (QUALITY, PROFILE) if key in job}:
         fields["spec"] = version_of(canonical(run.spec.definition | ran))
-    end_run(run, state, result=result, message=message, **fields)
+    end_run(run, state, result=result, message=message, quietly=quietly, **fields)

@@ -38,7 +38,7 @@ def lint(scan: Located, schema: Schema = ()) -> Iterator[Finding]:
                 f"{rule.column} is STRING, so it is compared as text. That suits only dates as YYYY-MM-DD."
             )
             yield Finding(str(lines.error(cause, rule.kind)))
-        for cause in _unknown(_columns_of(rule), schema):
+        for cause in _unknown(columns_of_rule(rule), schema):
             yield Finding(str(lines.error(cause, "column" if rule.column in cause else rule.kind)))
     if spec.rules and not spec.active_rules:
         yield Finding(str(written.error("Every rule is suspended, so nothing is checked.", "rules")))
@@ -103,7 +103,7 @@ def _columns_in(tree: exp.Expr) -> list[str]:
     return [each.parts[0].name for each in nodes if isinstance(each, exp.Column) and each.table != sql.DATA]
 
 
-def _columns_of(rule: Rule) -> list[str]:
+def columns_of_rule(rule: Rule) -> list[str]:
     if rule.kind == model.ASSERTION:
         condition = sql.simple_filter(sql.query(rule.sql))
     else:

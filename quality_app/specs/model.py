@@ -77,7 +77,7 @@ class Rule:
             REGEX: f"{column} matches {terms.get('regex')}",
             UNIQUENESS: f"{column} is unique",
             STATISTIC: _between(f"{terms.get('statistic')}({column})", terms),
-            ASSERTION: f"no row of {self.sql}",
+            ASSERTION: f"no row of {self.sql}" if self.sql else self.body.get("name", ""),
             TEMPLATE: f"the template {terms.get('name')}",
         }.get(self.kind, self.sql)
         text = " ".join(text.split())

@@ -14,10 +14,13 @@ from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
 from portal.google.unverified import UNSERVED_LOCATION_STATUSES
 from portal.locks import Lock, hold_until_commit
+from portal.sources.models import Source
 from portal.work.jobs import JobContext
 
 LIST_JOB, SCANS_JOB = "lakes.list_lakes", "lakes.list_discovery_scans"
 PLAN_JOB, LAKE_JOB = "lakes.plan_lakes", "lakes.read_lake"
+# Called with the scans of every type that a sync has listed in a location.
+scan_listeners: list[Callable[[Source, str, list[Json]], None]] = []
 
 
 def _listed(
@@ -74,6 +77,8 @@ def list_discovery_scans(context: JobContext) -> Iterator[None]:
     ids.update(known.values_list("resource_id", flat=True))
     replies = {each: calls.read_scan(f"{parent}/dataScans/{each}") for each in sorted(ids)}
     with context.commit(last=True):
+        for listener in scan_listeners:
+            listener(context.run.source, context.payload["location"], listed)
         for scan_id, reply in replies.items():
             if reply and reply.get("type") == "DATA_DISCOVERY":
                 _store(DiscoveryScan, place, reply, wire.scan(reply))

@@ -1,0 +1,67 @@
+from dataclasses import fields
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from catalog_app.entries.models import Entry
+from portal.accounts.access import PageRequest, requires
+from portal.accounts.models import Role, User
+from portal.pages import page_of
+from portal.sources.models import Source
+from portal.work.wake import is_listening
+from quality_app.alerts.routing import silent_scans
+from quality_app.dashboard import listing
+from quality_app.mirror.models import Watch
+from quality_app.scans.models import Scan
+from quality_app.scans.views import days_in, result_context
+
+_ROWS = 30
+
+
+@requires(Role.VIEWER)
+@require_safe
+def dashboard(request: PageRequest) -> HttpResponse:
+    user = request.user
+    filters = listing.Filters(
+        **{each.name: request.GET.get(each.name, "").strip()[:300] for each in fields(listing.Filters)}
+    )
+    choices = listing.choices_for(user)
+    filters.dimension = filters.dimension if filters.dimension in choices["dimensions"] else ""
+    scans = listing.scans_for(user, filters)
+    page = page_of(request, listing.worst_first(scans, filters).values_list("pk", flat=True), _ROWS)
+    context = (
+        days_in(request) | choices | {"filters": filters, "page": page, "rows": listing.rows_for(list(page))}
+    )
+    context |= {
+        "totals": listing.totals_of(scans).items(),
+        "has_any": bool(page.object_list) or Scan.objects.visible_to(user).judging().exists(),
+        "unread": _unread(user),
+        "has_workers": is_listening("quick"),
+        "silent": silent_scans(user).count() if user.is_oncall else 0,
+    }
+    return render(request, "quality/dashboard.html", context)
+
+
+def _unread(user: User) -> list[Watch]:
+    return list(
+        Watch.objects.exclude(problem="")
+        .filter(source__in=Source.objects.visible_to(user))
+        .select_related("source")[:5]
+    )
+
+
+def quality_tab(request: PageRequest, entry: Entry) -> dict[str, Any]:
+    ids = listing.worst_first(
+        listing.scans_for(request.user, listing.Filters()).filter(entry=entry), listing.Filters()
+    )
+    scans = listing.rows_for(list(ids.values_list("pk", flat=True)[:10]))
+    return days_in(request) | {
+        "checks": [{"scan": each} | result_context(each.last_run, request.user) for each in scans]
+    }
+
+
+def profile_tab(request: PageRequest, entry: Entry) -> dict[str, Any]:
+    scans = Scan.objects.visible_to(request.user).live().filter(entry=entry, kind=Scan.Kind.PROFILE)
+    return {"checks": [{"scan": each} | result_context(each.last_run, request.user) for each in scans[:5]]}

@@ -1,0 +1,124 @@
+from typing import Any
+
+import django_filters
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers as s
+from rest_framework import status, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from portal.accounts.models import Role
+from portal.api.access import caller
+from portal.api.conventions import ID, checked
+from portal.pages import full_url
+from quality_app.incidents import acting
+from quality_app.incidents.models import Incident, IncidentEvent
+from quality_app.incidents.views import visible_track
+from quality_app.scans.api import by_id
+
+
+class EventSerializer(s.ModelSerializer[IncidentEvent]):
+    class Meta:
+        model = IncidentEvent
+        fields = ["at", "by_name", "text", "is_comment"]
+
+
+class IncidentSerializer(s.ModelSerializer[Incident]):
+    title = s.CharField()
+    state = s.CharField(help_text="open, acknowledged or resolved.")
+    table = s.CharField(source="scan.table_id")
+    assignee = s.CharField(source="assignee.username", allow_null=True)
+    url = s.SerializerMethodField()
+    events = EventSerializer(many=True)
+
+    class Meta:
+        model = Incident
+        fields = [
+            *("id", "title", "kind", "state", "table", "scan", "run", "parent", "url"),
+            *("opened_at", "acknowledged_by", "assignee", "resolved_at", "events"),
+        ]
+
+    def get_url(self, incident: Incident) -> str:
+        return full_url(incident.get_absolute_url())
+
+
+class RemarkSerializer(s.Serializer[None]):
+    text = s.CharField(default="", allow_blank=True)
+
+
+class AssigneeSerializer(s.Serializer[None]):
+    assignee = s.CharField(allow_blank=True, max_length=150)
+
+
+class MuteSerializer(s.Serializer[None]):
+    until = s.DateTimeField()
+    reason = s.CharField()
+
+
+class IncidentFilter(django_filters.FilterSet):
+    open = django_filters.BooleanFilter("resolved_at", "isnull")
+    scan = by_id("scan")
+
+
+class IncidentViewSet(viewsets.ReadOnlyModelViewSet[Incident]):
+    """One for each scan that fails, cannot run or is overdue. The newest first."""
+
+    roles = dict.fromkeys(["list", "retrieve"], Role.VIEWER)
+    roles |= dict.fromkeys(["acknowledge", "assign", "comment", "resolve"], Role.ONCALL)
+    queryset = Incident.objects.none()
+    serializer_class = IncidentSerializer
+    filterset_class = IncidentFilter
+    lookup_value_regex = ID
+
+    def get_queryset(self) -> QuerySet[Incident]:
+        visible = Incident.objects.visible_to(caller(self.request))
+        return visible.select_related("scan__entry", "assignee").prefetch_related("events")
+
+    def _after(self, act: Any, serializer: Any = None) -> Response:
+        incident = self.get_object()
+        act(
+            incident,
+            *(checked(serializer, self.request.data).values() if serializer else ()),
+            actor=caller(self.request),
+        )
+        return Response(IncidentSerializer(self.get_object()).data)
+
+    @extend_schema(request=None)
+    @action(["post"], detail=True)
+    def acknowledge(self, request: Request, pk: str) -> Response:
+        return self._after(acting.acknowledge)
+
+    @extend_schema(request=AssigneeSerializer)
+    @action(["post"], detail=True)
+    def assign(self, request: Request, pk: str) -> Response:
+        return self._after(acting.assign, AssigneeSerializer)
+
+    @extend_schema(request=RemarkSerializer)
+    @action(["post"], detail=True)
+    def comment(self, request: Request, pk: str) -> Response:
+        return self._after(acting.comment, RemarkSerializer)
+
+    @extend_schema(request=RemarkSerializer)
+    @action(["post"], detail=True)
+    def resolve(self, request: Request, pk: str) -> Response:
+        return self._after(acting.resolve, RemarkSerializer)
+
+
+class MuteView(APIView):
+    """A rule's id is in `rule_ids` of each run."""
+
+    roles = dict.fromkeys(["put", "delete"], Role.ONCALL)
+
+    @extend_schema(request=MuteSerializer, responses={204: None})
+    def put(self, request: Request, pk: int) -> Response:
+        track = visible_track(caller(request), pk)
+        acting.mute(track, **checked(MuteSerializer, request.data), actor=caller(request))
+        return Response(status=status.HTTP_204_NO_CONTENT)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        acting.unmute(visible_track(caller(request), pk), actor=caller(request))
+        return Response(status=status.HTTP_204_NO_CONTENT)

@@ -1,0 +1,76 @@
+"""What an incident's reader needs beside its rules: what may have caused it, and whom it reaches."""
+
+from datetime import timedelta
+from typing import Any
+
+from catalog_app.entries.models import Entry
+from catalog_app.entries.timeline import event_for
+from lineage_app.graph.cards import Card, Sight, cards_for, top_level
+from lineage_app.graph.jobs import writers_of
+from lineage_app.graph.lookup import card_of_entry
+from lineage_app.graph.nodes import known_node_ids
+from lineage_app.graph.walking import walk
+from lineage_app.impact.assessing import impact_of
+from lineage_app.impact.reports import headline
+from portal.accounts.models import User
+from portal.audit.models import AuditRecord
+from portal.errors import PortalError
+from quality_app.health.publishing import fqn_of_scan
+from quality_app.incidents.following import failing_places
+from quality_app.incidents.models import Incident
+from quality_app.scans.models import Scan, ScanRun, Standing
+from quality_app.specs.model import Rule
+
+_CHANGES_SINCE = timedelta(days=14)
+_MOST_COLUMNS, _LISTED = 3, 8
+
+
+def card_of_scan(scan: Scan) -> Card:
+    if scan.entry:
+        return card_of_entry(scan.entry)
+    pk = known_node_ids([fqn := fqn_of_scan(scan)]).get(fqn)
+    return cards_for([pk])[pk] if pk else Card(0, fqn)
+
+
+def columns_in(rule: Rule) -> list[str]:
+    from quality_app.specs.lint import columns_of_rule
+
+    try:
+        return list(dict.fromkeys(filter(None, columns_of_rule(rule) if rule.sql else [rule.column])))
+    except PortalError:
+        return []
+
+
+def failing_columns(run: ScanRun | None) -> list[str]:
+    """Empty where the whole table is in question."""
+    rules = (
+        [
+            Rule.of(run.result["rules"][place].get("rule", {}), 0)
+            for place in failing_places(run, with_muted=True)
+        ]
+        if run
+        else []
+    )
+    used = [columns_in(rule) for rule in rules]
+    columns = list(dict.fromkeys(top_level(name) for names in used for name in names))
+    return columns if all(used) and len(columns) <= _MOST_COLUMNS else []
+
+
+def evidence_for(incident: Incident, user: User) -> dict[str, Any]:
+    card, sight, run = card_of_scan(incident.scan), Sight(user), incident.run
+    columns = failing_columns(run if incident.kind == Standing.FAILED else None)
+    impacts = [impact_of(card, column, sight, listed=_LISTED) for column in columns or [""]]
+    feeding = cards_for(walk(card.id, "upstream", 1, sight, most_nodes=50).depths)
+    tables = Entry.objects.filter(pk__in=[each.entry_id for each in (card, *feeding.values())])
+    changes = AuditRecord.objects.filter(
+        subject_type=Entry._meta.label_lower,
+        subject_id__in=tables.values("pk"),
+        action__in=["schema.changed", "entry.recreated"],
+        at__gt=incident.opened_at - _CHANGES_SINCE,
+    )
+    return {
+        "card": card,
+        "writers": writers_of(card, sight, until=run.clock if run else None)[:3],
+        "changes": [(each, event_for(each, user)) for each in changes.order_by("-at")[:5]],
+        "impacts": [(headline(each), each) for each in impacts],
+    }

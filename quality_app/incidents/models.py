@@ -1,0 +1,78 @@
+from typing import Self
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from portal.accounts.models import User
+from portal.accounts.scopes import hidden_scope_ids
+from quality_app.scans.models import Scan, Standing
+
+
+class IncidentQuerySet(models.QuerySet["Incident"]):
+    def visible_to(self, user: User | None) -> Self:
+        if user is None or (user.is_active and not hidden_scope_ids(user)):
+            return self.all()
+        return self.filter(scan__in=Scan.objects.visible_to(user))
+
+    def unresolved(self) -> Self:
+        return self.filter(resolved_at=None)
+
+
+class Incident(models.Model):
+    scan = models.ForeignKey(Scan, models.CASCADE, related_name="incidents")
+    kind = models.CharField(max_length=16, choices=Standing, help_text="The worst that it has been.")
+    run = models.ForeignKey(
+        "ScanRun", models.SET_NULL, null=True, related_name="+", help_text="The last of that kind."
+    )
+    parent = models.ForeignKey(
+        "self", models.SET_NULL, null=True, related_name="children", help_text="Upstream."
+    )
+    told = models.JSONField(default=list, help_text="The standings that alerts have gone out for.")
+    opened_at = models.DateTimeField(default=timezone.now)
+    acknowledged_by = models.CharField(max_length=150, blank=True)
+    assignee = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    resolved_at = models.DateTimeField(null=True)
+
+    objects = IncidentQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["scan"], condition=models.Q(resolved_at=None), name="one_open_incident"
+            )
+        ]
+
+    def get_absolute_url(self) -> str:
+        return f"/quality/incidents/{self.pk}"
+
+    @property
+    def state(self) -> str:
+        return "resolved" if self.resolved_at else "acknowledged" if self.acknowledged_by else "open"
+
+    @property
+    def title(self) -> str:
+        return headline(self.kind, self.scan)
+
+    def note(self, text: str, by: User | None = None, *, is_comment: bool = False) -> None:
+        self.events.create(text=text, by_name=by.username if by else "", is_comment=is_comment)
+
+
+def headline(standing: str, scan: Scan) -> str:
+    return {
+        Standing.FAILED.value: "Bad data in {}",
+        Standing.COULD_NOT_RUN.value: "The check on {} could not run",
+        Standing.OVERDUE.value: "The check on {} is overdue",
+    }[standing].format(scan.table_id)
+
+
+class IncidentEvent(models.Model):
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="events")
+    text = models.TextField()
+    is_comment = models.BooleanField(default=False)
+    by_name = models.CharField(max_length=150, blank=True)
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
