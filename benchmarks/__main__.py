@@ -6,7 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.alerts import measure_alerts
 from benchmarks.bulk import measure_bulk
+from benchmarks.dashboard import measure_dashboard
 from benchmarks.discovery import measure_discovery
 from benchmarks.glossary import measure_glossary
 from benchmarks.lineage import measure_lineage
@@ -28,6 +30,8 @@ BENCHMARKS = {
     "quality": measure_quality,
     "lineage": measure_lineage,
     "tracing": measure_tracing,
+    "dashboard": measure_dashboard,
+    "alerts": measure_alerts,
 }
 
 

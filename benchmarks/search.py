@@ -34,7 +34,7 @@ class Client:
         browser.get(portal.command("user", "link", f"reading-{role}").stdout.split()[-1]).raise_for_status()
         self._cookies = {"Cookie": "; ".join(f"{name}={value}" for name, value in browser.cookies.items())}
 
-    def get(self, path: str, **parameters: str) -> tuple[float, bytes]:
+    def get(self, path: str, **parameters: object) -> tuple[float, bytes]:
         """Milliseconds from sending to the last byte, on a connection that stays open, and the body."""
         connection = self._connection
         # The server closes a connection that has been idle.
@@ -43,7 +43,7 @@ class Client:
         started = time.perf_counter()
         connection.request(
             "GET",
-            f"{path}?{urlencode(parameters)}",
+            f"{path}?{urlencode(parameters, doseq=True)}",
             headers=self._token if "/api/" in path else self._cookies,
         )
         reply = connection.getresponse()

@@ -114,6 +114,8 @@ def _filter_terms(entry: Entry, aspects: list[Aspect], facts: dict[str, list[Any
     yield term(terms.STATE, "described" if entry.described else "undescribed")
     if entry.sensitive_columns:
         yield term(terms.STATE, "sensitive")
+    if entry.health == "failed":
+        yield term(terms.STATE, "failing")
     yield from (term(terms.CONTACT, address) for address in entry.contact_addresses)
     yield from (term(terms.ASPECT, aspect.type.pk) for aspect in aspects)
     for name, values in facts.items():

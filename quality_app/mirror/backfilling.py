@@ -8,9 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import F, Value
 from django.db.models.fields.json import KT
-from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from catalog_app.mirror.snapshots import tidied
@@ -31,7 +29,7 @@ DAYS = 400
 _WINDOW = timedelta(days=40)
 _SCANS_AT_ONCE = 50
 _KINDS = {name: kind for kind, name in EXPORTED_RULE_TYPES.items()}
-_RESULTS_TABLE = KT(f"scan__definition__{QUALITY}__postScanActions__bigqueryExport__resultsTable")
+_RESULTS_TABLE = KT(f"definition__{QUALITY}__postScanActions__bigqueryExport__resultsTable")
 _COLUMNS = """
     data_quality_scan.data_scan_id, data_quality_job_id, job_start_time, job_end_time, job_rows_scanned,
     job_quality_result, rule_name, rule_type, rule_evaluation_type, rule_column, rule_dimension,
@@ -42,13 +40,9 @@ _COLUMNS = """
 
 def start_backfill(watch: Watch) -> None:
     """One job at a time, for some of the scans that export to one table."""
-    here = Mirrored.objects.filter(scan__full_name__startswith=f"{watch.parent}/", scan__deleted_at=None)
-    due = here.annotate(
-        table=Coalesce(_RESULTS_TABLE, Value(""), output_field=Mirrored.backfilled_from.field)
-    )
-    waiting = list(
-        due.exclude(table="").exclude(table=F("backfilled_from")).order_by("table").values_list("table", "pk")
-    )
+    here = Scan.objects.live().filter(full_name__startswith=f"{watch.parent}/", mirrored__isnull=False)
+    exports = here.values_list(_RESULTS_TABLE, "pk", "mirrored__backfilled_from")
+    waiting = sorted((table, pk) for table, pk, done in exports if table and table != done)
     if waiting and not Job.objects.filter(kind=JOB, payload__watch=watch.pk).exists():
         for table, pairs in itertools.groupby(waiting, lambda each: each[0]):
             scans = [pk for _, pk in pairs]

@@ -1,33 +1,15 @@
 """Chromium against a running portal, which syncs from the stand-in."""
 
 import json
-import os
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.end_to_end.running_portal import Portal, eventually
 from tests.google_stand_in import StandIn
 from tests.helpers import ROOT
 
 OWNERSHIP = "larkspur-analytics.global.ownership"
-ONLY_LOOPBACK = [
-    "--disable-background-networking",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=ONLY_LOOPBACK)
-        yield browser
-        browser.close()
 
 
 @pytest.fixture(scope="module")
@@ -56,24 +38,6 @@ def signed_in(chromium, portal):
     page.get_by_role("button", name="Add and sync").click()
     expect(page.get_by_text("Up to date")).to_have_count(2)
     return {"base_url": portal.url, "storage_state": page.context.storage_state()}
-
-
-@pytest.fixture
-def open_page(chromium, signed_in):
-    contexts, complaints = [], []
-
-    def opened(**options):
-        contexts.append(chromium.new_context(**signed_in, **options))
-        page = contexts[-1].new_page()
-        page.on("pageerror", lambda error: complaints.append(str(error)))
-        page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
-        page.goto("/")
-        return page
-
-    yield opened
-    for context in contexts:
-        context.close()
-    assert complaints == []
 
 
 def open_table(page, name):

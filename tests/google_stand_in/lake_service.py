@@ -26,6 +26,7 @@ def _shown(estate, name, *, in_full):
     spelt = {"name": estate.with_number(name)} if "/entities/" in name else {}
     if "dataQualitySpec" in resource or "dataProfileSpec" in resource:
         spelt["type"] = "DATA_QUALITY" if "dataQualitySpec" in resource else "DATA_PROFILE"
+        spelt |= estate.execution_status(name)
     return {key: value for key, value in resource.items() if key not in left_out} | spelt
 
 

@@ -9,6 +9,7 @@ class Lakes:
     def __init__(self):
         self.lakes = {}  # all of them, by name
         self.jobs = {}  # of scans, by name
+        self._latest_jobs = {}  # by scan
         self.job_steps = {}  # by job: how it changes at each of the next reads
         self.next_jobs = defaultdict(list)  # by scan: the steps of the jobs that it will start
 
@@ -52,7 +53,13 @@ class Lakes:
         spec = {key: each for key, each in self.lakes[scan].items() if key in _SPECS}
         name = f"{scan}/jobs/{job_id}"
         self.jobs[name] = {"name": name, "startTime": self.now(), **spec, **fields}
+        self._latest_jobs[scan] = self.jobs[name]
         return name
+
+    def execution_status(self, scan):
+        job = self._latest_jobs.get(scan, {})
+        times = {"latestJobStartTime": job.get("startTime"), "latestJobEndTime": job.get("endTime")}
+        return {"executionStatus": {key: each for key, each in times.items() if each}} if job else {}
 
     def delete_from_lakes(self, name):
         self.lakes = {key: each for key, each in self.lakes.items() if not f"{key}/".startswith(f"{name}/")}

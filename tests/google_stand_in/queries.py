@@ -128,6 +128,25 @@ def query_results(estate, call):
     return _page(rows, start, int(size) if size else None) | {"jobReference": reference}
 
 
+def get_job(estate, call):
+    job_id = call.name.rpartition("/")[2]
+    if f"{call.project.id}._results.anon{job_id}" not in estate.rows:
+        raise _invalid(f"Not found: Job {job_id}", "notFound", 404)
+    result = {"projectId": call.project.id, "datasetId": "_results", "tableId": f"anon{job_id}"}
+    return {
+        "jobReference": {"projectId": call.project.id, "jobId": job_id, "location": "EU"},
+        "configuration": {"query": {"query": "", "destinationTable": result}},
+        "status": {"state": "DONE"},
+    }
+
+
+def list_rows(estate, call):
+    rows = estate.rows[".".join(call.name.split("/")[1:6:2])]
+    # BigQuery ends a page where it likes.
+    size = min(int(call.one("maxResults", "100")), 100)
+    return _page(rows, int(call.one("pageToken") or call.one("startIndex", "0")), size)
+
+
 def create_table(estate, call):
     name = "{projectId}.{datasetId}.{tableId}".format(**call.body["tableReference"])
     if name in estate.made_tables:
@@ -166,7 +185,7 @@ def insert_rows(estate, call):
 
 _PARAMETERS = (
     *("prettyPrint", "location", "maxResults", "pageToken", "startIndex", "timeoutMs", "fields"),
-    "formatOptions.useInt64Timestamp",
+    *("formatOptions.useInt64Timestamp", "projection", "selectedFields"),
 )
 ROUTES = [
     Route(name, method, f"projects/[^/]+/{path}", handler, None, _PARAMETERS, QUERY, "bigquery")
@@ -174,6 +193,8 @@ ROUTES = [
         ("DryRun", "POST", "jobs", dry_run),
         ("Query", "POST", "queries", query),
         ("GetQueryResults", "GET", "queries/[^/]+", query_results),
+        ("GetJob", "GET", "jobs/[^/]+", get_job),
+        ("ListRows", "GET", "datasets/[^/]+/tables/[^/]+/data", list_rows),
         ("CreateTable", "POST", "datasets/[^/]+/tables", create_table),
         ("InsertAll", "POST", "datasets/[^/]+/tables/[^/]+/insertAll", insert_rows),
     )

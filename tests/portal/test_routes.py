@@ -26,16 +26,19 @@ from lineage_app.graph.models import Process
 from portal import urls
 from portal.accounts.models import ApiToken, Role, User, rank
 from portal.sources.models import SyncRun
+from quality_app.alerts.routing import add_channel
+from quality_app.incidents.models import Incident
 from quality_app.scans.models import Scan
 from quality_app.scans.runs import start_run
 from tests.helpers import OWNERSHIP, command, edit_owner, entry, sync
 from tests.lineage_app.helpers import trace_and_save
 from tests.quality_app.helpers import not_null
 from tests.quality_app.saved import apply, scan_file
+from tests.quality_app.watched import counted, report
 
 ANYONE = "anyone"
 SCOPED = ("entry", "aspect", "edit", "team", "suggestion", "change", "link", "entity", "entity's entry")
-SCOPED += ("scan", "scan run", "job")
+SCOPED += ("scan", "scan run", "job", "rule result", "rule", "incident")
 METHODS = ("get", "post", "put", "patch", "delete")
 # By route name: the least role for each method, and which object its address names.
 # Members of a team may also do a steward's work on its entries: see test_teams.py.
@@ -233,6 +236,31 @@ ROUTES = {
     "run-scan": {"post": "oncall", "of": "scan"},
     "scan-run": {"get": "viewer", "of": "scan run"},
     "cancel-scan-run": {"post": "oncall", "of": "scan run"},
+    "quality": {"get": "viewer"},
+    "rule-rows": {"get": "oncall", "post": "oncall", "of": "rule result"},
+    "mute-rule": {"post": "oncall", "of": "rule"},
+    "rule-editor": {"get": "oncall", "post": "oncall", "of": "entry"},
+    "profile-table": {"post": "oncall", "of": "entry"},
+    "incidents": {"get": "viewer"},
+    "incident": {"get": "viewer", "of": "incident"},
+    "act-on-incident": {"post": "oncall", "of": "incident"},
+    "alerts": {"get": "oncall"},
+    "add-channel": {"post": "admin"},
+    "change-channel": {"post": "admin", "of": "channel"},
+    "api-scores": {"get": "viewer"},
+    "api-rows": {"post": "oncall", "of": "rule result"},
+    "api-mute": {"put": "oncall", "delete": "oncall", "of": "rule"},
+    "api-incident-list": {"get": "viewer"},
+    "api-incident-detail": {"get": "viewer", "of": "incident"},
+    "api-incident-acknowledge": {"post": "oncall", "of": "incident"},
+    "api-incident-assign": {"post": "oncall", "of": "incident"},
+    "api-incident-comment": {"post": "oncall", "of": "incident"},
+    "api-incident-resolve": {"post": "oncall", "of": "incident"},
+    "api-alert-list": {"get": "oncall"},
+    "api-alert-silent": {"get": "oncall"},
+    "api-channel-list": {"get": "admin", "post": "admin"},
+    "api-channel-detail": {"delete": "admin", "of": "channel"},
+    "api-channel-test": {"post": "admin", "of": "channel"},
     "api-gate": {"post": "oncall"},
     "api-scan-list": {"get": "viewer"},
     "api-scan-detail": {"get": "viewer", "delete": "steward", "of": "scan"},
@@ -292,7 +320,12 @@ def address(estate, api):
     )
     apply(scan_file(not_null("classified"), name="classified", table=table.table_id))
     trace_and_save(f"CREATE VIEW acme.open.copy AS SELECT id FROM {table.table_id}")
+    failed = report(Scan.objects.get(), counted(not_null("classified"), 1))
     objects = {
+        "rule result": [failed.pk, 1],
+        "rule": failed.tracks[0],
+        "incident": Incident.objects.get().pk,
+        "channel": add_channel(table.team, "", "json://127.0.0.1:1", actor=None).pk,
         "job": Process.objects.get().pk,
         "scan": Scan.objects.get().pk,
         "scan run": start_run(Scan.objects.get()).pk,

@@ -1,0 +1,61 @@
+"""From a Dataplex job's end to its alert, for 500 scans, with real workers and the quota limiter on."""
+
+import random
+import time
+from pathlib import Path
+from typing import Any
+
+from benchmarks.measuring import Report
+from benchmarks.mirror import query
+from quality_app.engine.results import quality_result
+from tests.end_to_end.running_portal import Portal, eventually
+from tests.google_stand_in import StandIn
+from tests.quality_app.receivers import webhook
+
+SCANS = 500
+_RULE = {"column": "id", "dimension": "COMPLETENESS", "nonNullExpectation": {}}
+
+
+def _ending(now: str, *, passed: bool) -> dict[str, Any]:
+    rule = {"rule": _RULE, "passed": passed, "evaluatedCount": "9", "passedCount": str(8 + passed)}
+    return {"state": "SUCCEEDED", "endTime": now, "dataQualityResult": quality_result([rule], 9)}
+
+
+def measure_alerts(scratch: Path, tables: int, report: Report) -> None:
+    with StandIn() as google, webhook() as hook:
+        estate, scans = google.estate, []
+        estate.add_project("acme")
+        for number in range(SCANS):
+            estate.add_table(f"acme.d.t{number}")
+            data = {"resource": f"//bigquery.googleapis.com/projects/acme/datasets/d/tables/t{number}"}
+            scans.append(estate.add_scan(f"s{number}", data=data, dataQualitySpec={"rules": [_RULE]}))
+        variables = {"PORTAL_GOOGLE_ENDPOINT": google.url, "PORTAL_TICK_SECONDS": ""}
+        with Portal(scratch / "alerts", **variables).start() as portal:
+            portal.api()("POST", "alert-channels", url=hook.url).raise_for_status()
+            portal.command("source", "add-google", "acme")
+            polled = "SELECT 1 FROM quality_app_watch WHERE polled_at IS NOT NULL"
+            eventually(lambda: query(portal, polled), 900)
+
+            def seconds_to_tell(some: list[str], *, passed: bool) -> float:
+                expected, started = len(hook.received) + len(some), time.monotonic()
+                for scan in some:
+                    now = estate.now()
+                    estate.add_job(scan, f"job-{passed}", startTime=now, **_ending(now, passed=passed))
+                eventually(lambda: len(hook.received) >= expected, 900)
+                return time.monotonic() - started
+
+            random.Random(1).shuffle(scans)
+            alone = [seconds_to_tell([each], passed=False) for each in scans[:5]]
+            report.figure("One job ends: the longest of five waits", max(alone), "s", at_most=120)
+            some = seconds_to_tell(scans[5:105], passed=False)
+            report.figure("100 end at once: the last alert", some, "s", at_most=120)
+            # A minute's quota is whole again.
+            time.sleep(60)
+            everything = time.monotonic()
+            for scan in scans[:105]:
+                estate.add_job(scan, "again", **_ending(estate.now(), passed=False))
+            seconds_to_tell(scans[105:], passed=False)
+            done = "SELECT 1 FROM quality_app_scanrun HAVING count(ended_at) = 605"
+            eventually(lambda: query(portal, done), 900)
+            report.figure(f"All {SCANS} end at once", time.monotonic() - everything, "s", at_most=120)
+            report.figure("Calls that went over a quota", google.refusals[429], "", at_most=0, decimals=0)
