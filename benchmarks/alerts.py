@@ -25,6 +25,7 @@ def measure_alerts(scratch: Path, tables: int, report: Report) -> None:
     with StandIn() as google, webhook() as hook:
         estate, scans = google.estate, []
         estate.add_project("acme")
+        google.quotas["scan reads"] = 600
         for number in range(SCANS):
             estate.add_table(f"acme.d.t{number}")
             data = {"resource": f"//bigquery.googleapis.com/projects/acme/datasets/d/tables/t{number}"}

@@ -93,7 +93,7 @@ def everything_stored(broker):
         for table in connection.introspection.table_names():
             cursor.execute(f'SELECT each_row::text FROM "{table}" each_row')
             yield from (text for (text,) in cursor.fetchall())
-    yield from (str(broker.dump(key)) for key in broker.keys())
+    yield from (str(broker.dump(key)) for key in broker.scan_iter())
 
 
 def test_a_sensitive_value_is_masked_under_any_name_and_stored_nowhere(db, tmp_path, api, broker, caplog):
