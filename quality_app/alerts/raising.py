@@ -64,15 +64,21 @@ def tell_of_trouble(
     )
 
 
-def tell_of_recovery(incident: Incident, said: str) -> None:
+def went_unheard(incident: Incident, standing: str) -> bool:
+    """Its alert reached no one, and there is a channel to try now."""
+    heard = incident.alerts.filter(kind=standing, state__in=[Alert.State.WAITING, Alert.State.SENT])
+    return not heard.exists() and bool(channels_for(incident.scan))
+
+
+def tell_of_recovery(incident: Incident, said: str, *, is_muted: bool) -> None:
     """To those who were told, though the table may have another owner now."""
     scan, told = incident.scan, Channel.objects.filter(pk__in=incident.alerts.values("channel"))
-    title, path = f"Recovered: {scan.table_id}", incident.get_absolute_url()
+    title, path = f"{'Muted' if is_muted else 'Recovered'}: {scan.table_id}", incident.get_absolute_url()
     _queue(list(told), RECOVERED, title, [f"{said} Scan: {scan.name}."], path, scan=scan, incident=incident)
 
 
 def tell_of_slide(scan: Scan, text: str) -> None:
-    lines = [f"{text}.", f"No run has failed on it yet. Scan: {scan.name}."]
+    lines = [f"{text}.", f"The rule still passes. Scan: {scan.name}."]
     _queue(
         channels_for(scan),
         SLIDING,

@@ -9,6 +9,7 @@ from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
+from sqlglot import exp
 
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.permissions import maintains
@@ -27,7 +28,7 @@ from quality_app.scans.models import Scan
 from quality_app.scans.runs import digest_of
 from quality_app.scans.scan_files import Wanted, wanted_in
 from quality_app.scans.tables import place_of
-from quality_app.specs import model
+from quality_app.specs import model, sql
 from quality_app.specs.model import Rule, Spec
 from quality_app.specs.shapes import QUALITY, Json
 
@@ -115,7 +116,8 @@ class Draft:
         sensitive = {top_level(path) for each in (self.entry, *others) for path in each.sensitive_columns}
         for rule in spec.rules if sensitive and not self.user.can_see_sensitive else ():
             words = {top_level(each) for each in columns_in(rule)} | set(re.findall(r"\w+", rule.sql.lower()))
-            if words & sensitive and rule.kind not in (model.NON_NULL, model.UNIQUENESS):
+            is_named = words & sensitive or any(f"`{each}`" in rule.sql.lower() for each in sensitive)
+            if (is_named or _reads_whole_rows(rule)) and rule.kind not in (model.NON_NULL, model.UNIQUENESS):
                 raise NotAllowed(
                     "To try a rule on a sensitive column's values, you need the right to see them."
                 )
@@ -172,6 +174,26 @@ class Draft:
         if wanted.is_in_dataplex:
             queue_write(scan, base, actor=self.user, is_applied=False)
         return scan
+
+
+def _reads_whole_rows(rule: Rule) -> bool:
+    """As TO_JSON_STRING(t) or a UNION of stars does, which reaches a column without naming it."""
+    if not rule.sql:
+        return False
+    parse = sql.row_condition if rule.is_by_row else sql.table_condition
+    tree = sql.query(rule.sql) if rule.kind == model.ASSERTION else parse(rule.sql)
+    tables = {each.alias_or_name.lower() for each in tree.find_all(exp.Table, exp.Subquery, exp.Unnest)}
+    if any(each.name.lower() in {*tables, sql.DATA} for each in tree.find_all(exp.Column, exp.TableColumn)):
+        return True
+    for star in tree.find_all(exp.Star):
+        holder = star.parent.parent if isinstance(star.parent, exp.Column) else star.parent
+        if holder is None or isinstance(holder, exp.Count):
+            continue
+        if not isinstance(holder, exp.Select) or holder.args.get("kind"):
+            return True
+        if not isinstance(holder.parent, exp.Exists) and holder is not tree:
+            return True
+    return False
 
 
 def _without_lines(text: str) -> str:

@@ -41,6 +41,8 @@ def rule_editor(request: PageRequest, pk: int) -> HttpResponse:
         "draft": draft,
         "place": place,
         "schedules": SCHEDULES,
+        # A preview is no look at what others have changed meanwhile.
+        "seen": given.get("seen", "") if action == "preview" else draft.version,
     }
     context |= {"rules": Spec(draft.definition).rules, "is_free": not entry.source.is_google}
     try:

@@ -62,6 +62,9 @@ def _standing_after(scan: Scan, run: ScanRun, *, quietly: bool) -> dict[str, Any
         summary |= {"rule": failed[0].rule.title, "detail": failed[0].detail}
     if run.tracks:
         summary["slides"] = list(_slides(scan, run, past, quietly=quietly))
+    elif scan.is_sliding:
+        # A broken check says nothing of a slide.
+        summary["slides"] = scan.summary.get("slides", [])
     changes = {
         "standing": run.standing,
         "score": run.score,

@@ -21,6 +21,10 @@ class Slide(NamedTuple):
 
 def slide_in(points: list[tuple[datetime, float]], threshold: float) -> Slide | None:
     """Pass ratios in order. A day is one point, unless there are few days."""
+    if not points or points[-1][1] < threshold:
+        return None
+    # Failures have had their alert, and would make a recovery look like a slide.
+    points = [each for each in points if each[1] >= threshold]
     by_day: dict[date, list[float]] = defaultdict(list)
     for at, ratio in points:
         by_day[at.date()].append(ratio)
@@ -29,7 +33,7 @@ def slide_in(points: list[tuple[datetime, float]], threshold: float) -> Slide | 
         if len(by_day) >= _LEAST_POINTS
         else [each for _, each in points]
     )
-    if len(ratios) < _LEAST_POINTS or points[-1][1] < threshold:
+    if len(ratios) < _LEAST_POINTS:
         return None
     early, recent = ratios[: max(_RECENT, len(ratios) // 3)], ratios[-_RECENT:]
     before, now = statistics.median(early), statistics.median(recent)

@@ -20,7 +20,7 @@ from quality_app.incidents.views import visible_track
 from quality_app.scans.api import by_id
 
 
-class EventSerializer(s.ModelSerializer[IncidentEvent]):
+class IncidentEventSerializer(s.ModelSerializer[IncidentEvent]):
     class Meta:
         model = IncidentEvent
         fields = ["at", "by_name", "text", "is_comment"]
@@ -32,7 +32,7 @@ class IncidentSerializer(s.ModelSerializer[Incident]):
     table = s.CharField(source="scan.table_id")
     assignee = s.CharField(source="assignee.username", allow_null=True)
     url = s.SerializerMethodField()
-    events = EventSerializer(many=True)
+    events = IncidentEventSerializer(many=True)
 
     class Meta:
         model = Incident

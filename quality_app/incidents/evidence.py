@@ -3,6 +3,8 @@
 from datetime import timedelta
 from typing import Any
 
+from django.utils import timezone
+
 from catalog_app.entries.models import Entry
 from catalog_app.entries.timeline import event_for
 from lineage_app.graph.cards import Card, Sight, cards_for, top_level
@@ -61,12 +63,15 @@ def evidence_for(incident: Incident, user: User) -> dict[str, Any]:
     columns = failing_columns(run if incident.kind == Standing.FAILED else None)
     impacts = [impact_of(card, column, sight, listed=_LISTED) for column in columns or [""]]
     feeding = cards_for(walk(card.id, "upstream", 1, sight, most_nodes=50).depths)
-    tables = Entry.objects.filter(pk__in=[each.entry_id for each in (card, *feeding.values())])
+    tables = Entry.objects.visible_to(user).filter(
+        pk__in=[each.entry_id for each in (card, *feeding.values())]
+    )
     changes = AuditRecord.objects.filter(
         subject_type=Entry._meta.label_lower,
         subject_id__in=tables.values("pk"),
         action__in=["schema.changed", "entry.recreated"],
         at__gt=incident.opened_at - _CHANGES_SINCE,
+        at__lte=incident.resolved_at or timezone.now(),
     )
     return {
         "card": card,

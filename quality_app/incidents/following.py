@@ -38,7 +38,9 @@ def follow(scan: Scan, run: ScanRun, *, quietly: bool) -> None:
         return
     incident = scan.incidents.unresolved().first()
     # No new rows say nothing of the bad ones.
-    if incident and not (run.standing == Standing.NO_ROWS and incident.kind == Standing.FAILED):
+    if incident and not (
+        run.row_count == 0 and incident.kind == Standing.FAILED and not _is_all_muted(incident)
+    ):
         said = (
             "Only muted rules fail now."
             if is_muted
@@ -48,7 +50,11 @@ def follow(scan: Scan, run: ScanRun, *, quietly: bool) -> None:
         )
         close(scan, said)
         if incident.told:
-            raising.tell_of_recovery(incident, said)
+            raising.tell_of_recovery(incident, said, is_muted=bool(is_muted))
+
+
+def _is_all_muted(incident: Incident) -> bool:
+    return bool(incident.run and not failing_places(incident.run))
 
 
 def follow_overdue(scan: Scan, *, quietly: bool) -> None:
@@ -74,8 +80,8 @@ def _raise(scan: Scan, standing: str, run: ScanRun | None, *, quietly: bool) -> 
         incident.note(_NOTES[standing])
     if Standing.values.index(standing) <= Standing.values.index(incident.kind):
         incident.kind, incident.run = standing, run
-    if not quietly and standing not in incident.told:
-        incident.told.append(standing)
+    if not quietly and (standing not in incident.told or raising.went_unheard(incident, standing)):
+        incident.told = list(dict.fromkeys([*incident.told, standing]))
         places = failing_places(run) if run and standing == Standing.FAILED else []
         raising.tell_of_trouble(incident, standing, headline(standing, scan), run, places)
     incident.save(update_fields=["kind", "run", "told"])

@@ -38,7 +38,7 @@ def take_assertions(stored: list[Assertion]) -> None:
         own += [
             each
             for each in last.distinct("name", "column")
-            if each.outcome == Outcome.FAILED and (each.name, each.column) not in ran
+            if each.outcome in (Outcome.FAILED, Outcome.ERROR) and (each.name, each.column) not in ran
         ]
         _store_run(node, own, run_id)
 
@@ -57,7 +57,9 @@ def _rule_result(said: Assertion) -> Json:
 def _store_run(node: int, said: list[Assertion], run_id: str) -> None:
     from quality_app.engine.results import quality_result
 
-    origin, suite, at = said[0].origin, said[0].suite, max(each.at for each in said)
+    origin, suite = said[0].origin, said[0].suite
+    # A run dated ahead would stay the last word, and silence those that follow.
+    at = min(max(each.at for each in said), timezone.now())
     result: Json = quality_result(list(map(_rule_result, said)), 0) | {"origin": origin}
     del result["rowCount"]
     definition = {QUALITY: {"rules": [each["rule"] for each in result["rules"]]}}

@@ -9,8 +9,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from catalog_app.lakes.google.calls import list_scans, read_scan
-from portal.errors import PortalError
-from portal.google.errors import GoogleRefusal
+from portal.errors import PassingError, PortalError
+from portal.google.errors import GoogleRefusal, MissingCredentials
 from portal.locks import Lock, hold_until_commit
 from portal.sources.models import Source
 from portal.work import jobs
@@ -114,6 +114,11 @@ def _poll(
             except GoogleRefusal as refusal:
                 # One scan may have a policy of its own, or be gone by now.
                 problem = problem if refusal.status == 404 else str(refusal)
+            except (PassingError, MissingCredentials):
+                raise
+            except PortalError as error:
+                # One scan that cannot be read must not hold up the alerts of the others.
+                problem = str(error)
         for name in states.keys() - listed.keys():
             if not open_writes(states[name].scan).exists() and read_scan(name) is None:
                 remove_scan(states[name].scan, actor=None)

@@ -102,6 +102,8 @@ def show_rows(
     allowed = None if user.can_see_sensitive else open_columns(question, scan.entry, others)
     signer = signing.TimestampSigner(salt=f"rows {user.pk} {run.pk} {number} {allowed and sorted(allowed)}")
     offenders = [top_level(each) for each in columns_in(line.rule)]
+    # An aggregate has one row, whatever the page.
+    first = 0 if question.is_aggregate else first
     wanted = reading.Wanted(question, allowed, offenders, first, count, _kept(signer, token))
     about = {"run": run.pk, "rule": line.rule.title, "from": first + 1, "unmasked": allowed is None}
     log.record(

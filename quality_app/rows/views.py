@@ -33,7 +33,7 @@ def rule_rows(request: PageRequest, pk: int, number: int) -> HttpResponseBase:
         "run": run,
         "scan": run.scan,
         "number": number,
-        "is_brief": "brief" in request.POST,
+        "is_brief": "brief" in request.POST and "all" not in request.POST,
     }
     context |= {"line": reports.rule_lines(run.result)[number - 1], "window": reports.window_text(run.result)}
     if request.method == "POST":

@@ -49,6 +49,10 @@ def test_a_rule_is_previewed_saved_changed_and_removed(lake, pages):
     send(steward, "save", **RANGE)
     send(steward, "save", kind="nonNullExpectation", column="id")
     assert "changed these rules meanwhile" in text_of(send(steward, "remove", query="?rule=1", seen="stale"))
+    previewed = send(steward, "preview", query="?rule=1", seen="stale", **RANGE)
+    assert fields_in(previewed, "seen") == ["stale"]
+    # Or a suggestion that is adjusted would replace the rule.
+    assert "rule=" not in re.search('id="suggestions".*? action="(.*?)"', previewed.content.decode())[1]
     send(steward, "save", query="?rule=1", **RANGE, threshold="0.9")
     send(steward, "remove", query="?rule=2")
     assert [(each["column"], each["threshold"]) for each in rules()] == [("qty", 0.9)]
@@ -69,6 +73,13 @@ def test_a_rule_reaches_dataplex_and_a_sensitive_column_cannot_be_probed(estate,
     steward, guess = pages("steward"), {"kind": "rowConditionExpectation", "sqlExpression": "email LIKE 'a%'"}
 
     assert "you need the right to see them" in text_of(send(steward, "preview", IN_BIGQUERY, **guess))
+    for query, is_refused in {
+        "SELECT id FROM ${data()} t WHERE TO_JSON_STRING(t) LIKE '%a@%'": True,
+        "SELECT 1 FROM (SELECT 1 a, 1 b, '' c UNION ALL SELECT * FROM ${data()}) WHERE c > 'a'": True,
+        "SELECT * FROM ${data()} t WHERE t.qty > (SELECT COUNT(*) FROM ${data()})": False,
+    }.items():
+        page = text_of(send(steward, "preview", IN_BIGQUERY, kind="sqlAssertion", sqlStatement=query))
+        assert ("you need the right to see them" in page) == is_refused, query
     assert "a@example.com" not in send(steward, "suggest", IN_BIGQUERY).content.decode()
     assert "The change to its file" in text_of(send(pages("oncall"), "save", IN_BIGQUERY, **RANGE))
     send(steward, "save", IN_BIGQUERY, **RANGE)

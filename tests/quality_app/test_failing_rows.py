@@ -11,6 +11,8 @@ from catalog_app.custom.types import save_type
 from catalog_app.entries.names import TypeName
 from portal.audit.models import AuditRecord
 from quality_app.alerts.routing import add_channel
+from quality_app.rows.masking import open_columns
+from quality_app.rows.queries import Question
 from tests.google_stand_in.estate import column
 from tests.helpers import entry, rows_of, sync, text_of
 from tests.quality_app.helpers import (
@@ -85,6 +87,7 @@ def test_aggregates_show_what_was_observed_and_a_passing_rule_its_outliers(db, t
     mean, count, outliers = (ask(api("oncall"), run, number).json() for number in (1, 2, 3))
     assert (mean["observed"], count["observed"]) == ({"AVG(qty)": "25.0"}, {"COUNT(*)": "4"})
     assert (outliers["rows"], "5" in mean["expected"]) == ([["94"]], True)
+    assert ask(api("oncall"), run, 2, page=2).json()["observed"] == count["observed"]
     assert ask(api("oncall"), run, 4).status_code == 404
 
 
@@ -183,3 +186,49 @@ def test_the_query_that_dataplex_gave_must_be_one_select(in_dataplex, estate, ap
     rule = {"templateReference": {"name": "projects/acme/locations/eu/entryGroups/g/entries/t"}}
     run = in_dataplex(counted(not_null("id"), 1) | {"rule": rule, "failingRowsQuery": sql})
     assert (ask(api("oncall"), run).json().get("rows"), len(estate.queries)) == (rows, bool(rows))
+
+
+def test_no_shape_of_query_unmasks_a_column(in_dataplex):
+    in_dataplex(counted(STATUSES, 263, 300))
+    leaking = [
+        "SELECT t AS x FROM @ t",
+        "SELECT TO_JSON_STRING(t) AS x FROM @ t",
+        "SELECT CONCAT(status, TO_JSON_STRING(t)) AS x FROM @ t",
+        "SELECT (SELECT AS STRUCT t.*) AS x FROM @ t",
+        "SELECT ARRAY(SELECT AS STRUCT * FROM @) AS x",
+        "SELECT ARRAY_AGG(t) AS x FROM @ t",
+        "SELECT x FROM @, UNNEST([shop]) x",
+        "SELECT x FROM @, UNNEST(SPLIT(SHOP, '')) x WITH OFFSET",
+        "SELECT * REPLACE (shop AS x) FROM (SELECT status AS x, shop FROM @)",
+        "SELECT status AS x FROM @ UNION ALL SELECT shop FROM @",
+        "SELECT 1 AS a, '' AS b, '' AS x UNION ALL SELECT * FROM @",
+        "SELECT '' AS x, '' AS y UNION ALL BY NAME SELECT status AS y, shop AS x FROM @",
+        "SELECT * FROM @ UNPIVOT (x FOR k IN (status, shop))",
+        "SELECT * FROM @ PIVOT (MAX(shop) FOR status IN ('ODD' AS x))",
+        "SELECT (SELECT t.shop) AS x FROM @ t",
+        "SELECT (SELECT MAX(shop) FROM acme.sales.orders) AS x",
+        "SELECT LAG(shop) OVER (ORDER BY id) AS x FROM @",
+        "SELECT s.a AS x FROM (SELECT STRUCT(shop AS a) AS s FROM @)",
+        "SELECT s.* FROM (SELECT STRUCT(shop AS x) AS s FROM @)",
+        "SELECT x FROM (SELECT status x FROM @) FULL JOIN (SELECT shop x FROM @) USING (x)",
+        "SELECT * FROM (SELECT status x FROM @) FULL JOIN (SELECT shop x FROM @) USING (x)",
+        "SELECT IF(shop LIKE 'a%', 1, 0) AS x FROM @",
+        "SELECT CASE WHEN shop LIKE 'a%' THEN 1 END AS x FROM @",
+        "WITH RECURSIVE r AS (SELECT '' x, shop y FROM @ UNION ALL SELECT y, x FROM r) SELECT x FROM r",
+        "FROM @ |> SELECT shop AS x",
+    ]
+
+    def is_open(query):
+        rule = assertion(query.replace("@", "${data()}"))
+        return "x" in open_columns(Question({}, rule, None, "", ""), entry(IN_BIGQUERY), [])
+
+    assert is_open("SELECT status AS x FROM @")
+    assert list(filter(is_open, leaking)) == []
+
+
+def test_all_rows_are_read_from_the_result_that_the_incident_paid_for(in_dataplex, estate, pages):
+    url, oncall = f"{in_dataplex(counted(STATUSES, 263)).get_absolute_url()}/rules/1", pages("oncall")
+    brief = oncall.post(url, {"brief": ""})
+    page = oncall.post(url, {"brief": "", "all": "", "result": brief.context["shown"].token})
+    assert (b'name="all"' in brief.content, "1 to 50 of 263" in text_of(page)) == (True, True)
+    assert len(estate.queries) == 1

@@ -19,7 +19,7 @@ from tests.google_stand_in.estate import column
 from tests.helpers import SCHEMA, entry, join, run_jobs, sync, team, text_of
 from tests.helpers import ownership as owned_by
 from tests.lineage_app.helpers import event, send, trace_and_save
-from tests.quality_app.helpers import in_range, not_null
+from tests.quality_app.helpers import in_range, not_null, table_condition
 from tests.quality_app.receivers import mailbox, webhook
 from tests.quality_app.saved import apply, saved, scan_file
 from tests.quality_app.watched import TABLE, ago, alert_kinds, counted, report
@@ -222,3 +222,37 @@ def test_people_acknowledge_assign_comment_and_resolve(scan, pages, api):
 
     report(scan, BAD)
     assert [each.state for each in Incident.objects.all()] == ["open", "resolved"]
+
+
+def test_a_recovery_is_no_slide_and_a_slide_ends_after_a_broken_check(scan):
+    def runs(own, *failing):
+        for day, count in enumerate(failing):
+            report(own, counted(LOOSE, count), at=ago(days=len(failing) - day))
+
+    runs(saved("loose-dq"), 1, 1, 1, 1, 1, 1, 1, 900, 900, 2)
+    assert alert_kinds() == ["failed", "recovered"]
+    runs(scan, 1, 1, 1, 1, 10, 15, 20)
+    report(scan, state="FAILED")
+    assert scan.is_sliding
+    report(scan, counted(LOOSE, 0))
+    assert (scan.is_sliding, scan.tracks.get().slide) == (False, None)
+
+
+def test_an_alert_that_reached_no_one_goes_out_once_there_is_a_channel(scan):
+    report(scan, BAD)
+    report(scan, BAD)
+    add_channel(None, "", "json://127.0.0.1:9/unused", actor=None)
+    report(scan, BAD)
+    report(scan, BAD)
+    assert list(Alert.objects.reverse().values_list("state", flat=True)) == ["unrouted", "waiting"]
+
+
+def test_a_mute_is_not_told_as_a_recovery(scan):
+    volume = counted(table_condition("COUNT(*) > 0"), rows=0) | {"passed": False}
+    run = report(scan, BAD, volume)
+    RuleTrack.objects.filter(pk=run.tracks[1]).update(muted_until=ago(hours=-1))
+    report(scan, counted(RULE, rows=0), volume)
+    assert alert_kinds() == ["failed"]
+    RuleTrack.objects.update(muted_until=ago(hours=-1))
+    report(scan, BAD, volume)
+    assert Alert.objects.first().title == f"Muted: {TABLE}"

@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 from django.db.models.functions import Now
 
+from portal.errors import PortalError
 from quality_app.alerts.routing import add_channel
 from quality_app.health.models import RuleTrack
 from quality_app.incidents.models import Incident
@@ -186,3 +187,25 @@ def test_an_assertion_fails_until_it_passes_itself(db):
     assert assert_that("1", a=True, b=True) == "passed"
     assert assert_that("2", a=True, b=False) == assert_that("3", a=True) == "failed"
     assert (assert_that("4", b=True), alert_kinds()) == ("passed", ["failed", "recovered"])
+
+
+def test_a_run_dated_ahead_does_not_silence_the_next(db):
+    for run, days, success in (("1", -2, True), ("2", 0, False)):
+        said = [{"assertion": "not_null", "column": "a", "success": success}]
+        checked = dataset("d.t") | {"inputFacets": {"dataQualityAssertions": {"assertions": said}}}
+        send(event("COMPLETE", [checked], run=run, eventTime=ago(days=days).isoformat()))
+    assert alert_kinds() == ["failed"]
+
+
+def test_a_scan_that_cannot_be_read_does_not_hold_up_the_others(orders, monkeypatch):
+    def unreadable(name):
+        raise PortalError("Its definition is odd.")
+
+    add_scan(orders, RULE, name="odd")
+    sync()
+    monkeypatch.setattr("quality_app.scans.dataplex.read_definition", unreadable)
+    first_in_line = {"status": {"latestJobEndTime": "old"}, "listed_at": ago(days=1)}
+    Mirrored.objects.filter(scan__name="odd").update(update_time="old", **first_in_line)
+    orders.add_job(SCAN, "1", **ending(orders, BAD))
+    poll()
+    assert (alert_kinds(), Watch.objects.get().problem) == (["failed"], "Its definition is odd.")
