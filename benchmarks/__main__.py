@@ -10,6 +10,8 @@ from benchmarks.alerts import measure_alerts
 from benchmarks.bulk import measure_bulk
 from benchmarks.dashboard import measure_dashboard
 from benchmarks.discovery import measure_discovery
+from benchmarks.faults import measure_faults
+from benchmarks.fuzzing import measure_fuzzing
 from benchmarks.glossary import measure_glossary
 from benchmarks.lineage import measure_lineage
 from benchmarks.measuring import Report
@@ -32,6 +34,8 @@ BENCHMARKS = {
     "tracing": measure_tracing,
     "dashboard": measure_dashboard,
     "alerts": measure_alerts,
+    "faults": measure_faults,
+    "fuzzing": measure_fuzzing,
 }
 
 

@@ -16,20 +16,26 @@ SCANS = 500
 _RULE = {"column": "id", "dimension": "COMPLETENESS", "nonNullExpectation": {}}
 
 
-def _ending(now: str, *, passed: bool) -> dict[str, Any]:
+def add_scans(estate: Any, count: int) -> list[str]:
+    """Each with a table of its own."""
+    scans = []
+    for number in range(count):
+        estate.add_table(f"acme.d.t{number}")
+        data = {"resource": f"//bigquery.googleapis.com/projects/acme/datasets/d/tables/t{number}"}
+        scans.append(estate.add_scan(f"s{number}", data=data, dataQualitySpec={"rules": [_RULE]}))
+    return scans
+
+
+def end_job(estate: Any, scan: str, job_id: str, *, passed: bool) -> None:
     rule = {"rule": _RULE, "passed": passed, "evaluatedCount": "9", "passedCount": str(8 + passed)}
-    return {"state": "SUCCEEDED", "endTime": now, "dataQualityResult": quality_result([rule], 9)}
+    times = dict.fromkeys(["startTime", "endTime"], estate.now())
+    estate.add_job(scan, job_id, state="SUCCEEDED", dataQualityResult=quality_result([rule], 9), **times)
 
 
 def measure_alerts(scratch: Path, tables: int, report: Report) -> None:
     with StandIn() as google, webhook() as hook:
-        estate, scans = google.estate, []
-        estate.add_project("acme")
-        google.quotas["scan reads"] = 600
-        for number in range(SCANS):
-            estate.add_table(f"acme.d.t{number}")
-            data = {"resource": f"//bigquery.googleapis.com/projects/acme/datasets/d/tables/t{number}"}
-            scans.append(estate.add_scan(f"s{number}", data=data, dataQualitySpec={"rules": [_RULE]}))
+        estate, google.quotas["scan reads"] = google.estate, 600
+        scans = add_scans(estate, SCANS)
         variables = {"PORTAL_GOOGLE_ENDPOINT": google.url, "PORTAL_TICK_SECONDS": ""}
         with Portal(scratch / "alerts", **variables).start() as portal:
             portal.api()("POST", "alert-channels", url=hook.url).raise_for_status()
@@ -37,25 +43,24 @@ def measure_alerts(scratch: Path, tables: int, report: Report) -> None:
             polled = "SELECT 1 FROM quality_app_watch WHERE polled_at IS NOT NULL"
             eventually(lambda: query(portal, polled), 900)
 
-            def seconds_to_tell(some: list[str], *, passed: bool) -> float:
+            def seconds_to_tell(some: list[str]) -> float:
                 expected, started = len(hook.received) + len(some), time.monotonic()
                 for scan in some:
-                    now = estate.now()
-                    estate.add_job(scan, f"job-{passed}", startTime=now, **_ending(now, passed=passed))
+                    end_job(estate, scan, "first", passed=False)
                 eventually(lambda: len(hook.received) >= expected, 900)
                 return time.monotonic() - started
 
             random.Random(1).shuffle(scans)
-            alone = [seconds_to_tell([each], passed=False) for each in scans[:5]]
+            alone = [seconds_to_tell([each]) for each in scans[:5]]
             report.figure("One job ends: the longest of five waits", max(alone), "s", at_most=120)
-            some = seconds_to_tell(scans[5:105], passed=False)
+            some = seconds_to_tell(scans[5:105])
             report.figure("100 end at once: the last alert", some, "s", at_most=120)
             # A minute's quota is whole again.
             time.sleep(60)
             everything = time.monotonic()
             for scan in scans[:105]:
-                estate.add_job(scan, "again", **_ending(estate.now(), passed=False))
-            seconds_to_tell(scans[105:], passed=False)
+                end_job(estate, scan, "again", passed=False)
+            seconds_to_tell(scans[105:])
             done = "SELECT 1 FROM quality_app_scanrun HAVING count(ended_at) = 605"
             eventually(lambda: query(portal, done), 900)
             report.figure(f"All {SCANS} end at once", time.monotonic() - everything, "s", at_most=120)

@@ -27,8 +27,8 @@ _FILL = f"""
         CASE n %% 20 WHEN 0 THEN 'failed' WHEN 1 THEN 'overdue' ELSE 'passed' END, now(),
         CASE n %% 20 WHEN 0 THEN 90 ELSE 100 END, %(dimensions)s,
         to_jsonb(array_fill('passed'::text, '{{14}}')),
-        CASE n %% 20 WHEN 0 THEN '{{"failing": 1, "rule": "c0",
-        "detail": "9 rows"}}' ELSE '{{}}' END::jsonb, false
+        CASE n %% 20 WHEN 0 THEN '{{"failing": 1, "rule": "c0", "detail": "9 rows"}}'
+            ELSE '{{}}' END::jsonb, false
     FROM (
         SELECT *, row_number() OVER (ORDER BY md5(fqn)) AS n FROM catalog_app_entry WHERE kind = 'table'
     ) tables WHERE n <= {SCANS};
@@ -36,9 +36,8 @@ _FILL = f"""
     SELECT id * {RULES} + n, id, definition #> ARRAY['dataQualitySpec', 'rules', n::text], now(), '', ''
     FROM quality_app_scan, generate_series(0, {RULES - 1}) n;
     INSERT INTO quality_app_scanrun (
-        scan_id, spec_id, state, trigger, started_by, job_name, is_mirrored, clock, window_start,
-        window_end, mark,
-        passed, score, row_count, result, message, dimensions, tracks, ratios, thresholds,
+        scan_id, spec_id, state, trigger, started_by, job_name, is_mirrored, clock, window_start, window_end,
+        mark, passed, score, row_count, result, message, dimensions, tracks, ratios, thresholds,
         created_at, ended_at
     ) SELECT scan, 1, 'SUCCEEDED', 'schedule', '', '', false, at, '', '', '', (scan + day) %% 20 > 0,
         CASE (scan + day) %% 20 WHEN 0 THEN 90 ELSE 100 END, 100000, (SELECT result FROM one), '',
@@ -47,12 +46,11 @@ _FILL = f"""
         ARRAY(SELECT 1 - random() / 100 + 0 * scan FROM generate_series(1, {RULES})),
         array_fill(0.99::float, '{{{RULES}}}'), at, at
     FROM (
-        SELECT {DAYS - 1} - n / {SCANS} AS day, 1 + n %% {SCANS} AS scan FROM generate_series(0,
-        {DAYS * SCANS - 1}) n
+        SELECT {DAYS - 1} - n / {SCANS} AS day, 1 + n %% {SCANS} AS scan
+        FROM generate_series(0, {DAYS * SCANS - 1}) n
     ) runs, LATERAL (SELECT now() - day * interval '1 day' AS at) clock;
     UPDATE quality_app_scan scan
-    SET last_run_id = (SELECT id
-        FROM quality_app_scanrun WHERE scan_id = scan.id ORDER BY clock DESC LIMIT 1);
+    SET last_run_id = (SELECT max(id) FROM quality_app_scanrun WHERE scan_id = scan.id);
     INSERT INTO quality_app_incident (scan_id, kind, run_id, told, opened_at, acknowledged_by)
     SELECT id, standing, last_run_id, '[]', now(), '' FROM quality_app_scan WHERE standing <> 'passed';
     VACUUM ANALYZE;

@@ -19,9 +19,9 @@ class CatalogConfig(AppConfig):
         from catalog_app.glossary import registering
         from catalog_app.lakes.registering import register_lakes
         from catalog_app.mirror import deletions, fetching, importing, listing
-        from catalog_app.ownership import kept_edits, type_creation
+        from catalog_app.ownership import kept_edits, teams, type_creation
         from catalog_app.search import backlog, tidying
-        from portal.accounts import people
+        from portal.accounts import groups, people
         from portal.as_code.kinds import register_kind
         from portal.inbox.sections import register_section
         from portal.outbox import delivery
@@ -65,6 +65,7 @@ class CatalogConfig(AppConfig):
         delivery.handlers[OUTBOX_KIND] = aspect_delivery.deliver_edit
         delivery.handlers[type_creation.OUTBOX_KIND] = type_creation.deliver_type
         services.write_back_listeners.append(kept_edits.release_kept_edits)
+        groups.team_listeners.append(teams.follow_group_rules)
         people.departure_listeners.append(derived.refresh_entries_naming)
         registering.register_glossary()
         register_lakes()

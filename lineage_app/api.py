@@ -53,6 +53,8 @@ class _Fast(Response):
 
 class EventView(APIView):
     roles = {"post": Role.ONCALL}
+    # Times the usual limit on requests, since all of a company's pipelines may share one token.
+    allowance = 5
 
     @extend_schema(request={"application/json": OpenApiTypes.OBJECT}, responses={201: None})
     def post(self, request: Request) -> HttpResponse:

@@ -30,6 +30,7 @@ app.conf.update(
     task_routes={"portal.work_on_jobs": {"queue": "sync"}},
     task_ignore_result=True,
     worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
     worker_prefetch_multiplier=1,
     beat_scheduler="celery.beat:Scheduler",
     beat_schedule={

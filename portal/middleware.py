@@ -2,6 +2,7 @@ from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
+from portal.operating.probes import forget_assumed_scheme
 from portal.sheets.cells import LARGEST_FILE
 
 _LARGEST_REQUEST = LARGEST_FILE + 100_000
@@ -14,6 +15,7 @@ class TidyRequestMiddleware:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
+        forget_assumed_scheme(request)
         length = request.headers.get("Content-Length", "")
         if length.isdecimal() and (len(length) > 18 or int(length) > _LARGEST_REQUEST):
             return JsonResponse(

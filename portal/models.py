@@ -1,6 +1,6 @@
 """Django looks for models here; each lives with its subject."""
 
-from portal.accounts.models import AccessScope, ApiToken, SignInLink, User
+from portal.accounts.models import AccessScope, ApiToken, GroupRule, PasswordAttempt, SignInLink, User
 from portal.audit.models import AuditRecord
 from portal.inbox.models import Notice
 from portal.outbox.models import OutboxItem
@@ -11,10 +11,12 @@ __all__ = [
     "AccessScope",
     "ApiToken",
     "AuditRecord",
+    "GroupRule",
     "Heartbeat",
     "Job",
     "Notice",
     "OutboxItem",
+    "PasswordAttempt",
     "SignInLink",
     "Source",
     "SyncProblem",

@@ -66,9 +66,16 @@ class PortalApi:
 
     def _refusal(self, error: HTTPError) -> PortalError:
         said = _parsed(error.read())
-        cause = said.get("detail") or (f"It redirects to {to}." if (to := error.headers["Location"]) else "")
+        cause = cause_in(said) or (f"It redirects to {to}." if (to := error.headers["Location"]) else "")
         kind = PassingError if error.code in (408, 429) or error.code >= 500 else PortalError
         return kind(f"{self._url} answered {error.code}. {str(cause)[:2000]}".strip())
+
+
+def cause_in(refusal: Json) -> str:
+    by_field = (
+        f"{key}: {' '.join(map(str, each))}" for key, each in refusal.items() if isinstance(each, list)
+    )
+    return str(refusal.get("detail") or " ".join(by_field))
 
 
 def _parsed(content: bytes) -> Json:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import environ
 
 from portal import home
+from portal.accounts.providers import domains_in, providers_in
 from portal.errors import PortalError
 from portal.services import broker, postgres
 
@@ -56,6 +57,18 @@ PORTAL_JOBS_MAX_BYTES = int(_number("PORTAL_JOBS_MAX_BYTES", 10 * 10**9, least=0
 PORTAL_FORWARD_LINEAGE: str = env.str("PORTAL_FORWARD_LINEAGE", "").strip().strip("/")
 if not re.fullmatch(r"|projects/[^/\s]+/locations/[a-z0-9-]+", PORTAL_FORWARD_LINEAGE):
     raise PortalError("PORTAL_FORWARD_LINEAGE must be like projects/PROJECT/locations/LOCATION.")
+PORTAL_RUN_DAYS = int(_number("PORTAL_RUN_DAYS", 400, least=1))
+PORTAL_REQUESTS_A_MINUTE = int(_number("PORTAL_REQUESTS_A_MINUTE", 6000, least=0))
+
+_providers = providers_in(env.ENVIRON)
+PORTAL_PROVIDERS = {each["provider_id"]: each["name"] for each in _providers}
+PORTAL_SIGN_ON_DOMAINS = domains_in(env.ENVIRON)
+PORTAL_OIDC_GROUPS_CLAIM: str = env.str("PORTAL_OIDC_GROUPS_CLAIM", "").strip() or "groups"
+PORTAL_OIDC_TRUST_EMAIL = env.bool("PORTAL_OIDC_TRUST_EMAIL", False)
+SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": _providers, "OAUTH_PKCE_ENABLED": True}}
+SOCIALACCOUNT_ADAPTER = "portal.accounts.sign_on.Adapter"
+# By a link, since the content security policy lets no form lead to another site.
+SOCIALACCOUNT_LOGIN_ON_GET = True
 
 _email_url = _url("PORTAL_EMAIL_URL", "smtp", "smtp+tls", "smtp+ssl")
 PORTAL_SENDS_EMAIL = bool(_email_url)
@@ -75,6 +88,12 @@ if PORTAL_BASE_URL:
     ALLOWED_HOSTS.append(_base.hostname or "")
     CSRF_TRUSTED_ORIGINS = [f"{_base.scheme}://{_base.netloc}"]
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _base.scheme == "https"
+    ACCOUNT_DEFAULT_HTTP_PROTOCOL = _base.scheme
+    if _base.scheme == "https":
+        SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+        SECURE_SSL_REDIRECT = True
+        SECURE_HSTS_SECONDS = 365 * 24 * 3600
+        SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 _database_url = _url("DATABASE_URL", "postgres", "postgresql")
 PORTAL_PRIVATE_DATABASE = not _database_url
@@ -103,6 +122,10 @@ INSTALLED_APPS = [
     "catalog_app",
     "lineage_app",
     "quality_app",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    *["allauth.socialaccount.providers.openid_connect"] * bool(_providers),
     "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -118,8 +141,10 @@ INSTALLED_APPS = [
     "rest_framework",
 ]
 MIDDLEWARE = [
+    "portal.operating.probes.ProbeMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "portal.operating.metrics.TimingMiddleware",
     "csp.middleware.CSPMiddleware",
     "portal.middleware.TidyRequestMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -128,6 +153,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "portal.accounts.access.RoleMiddleware",
 ]
@@ -202,12 +228,22 @@ SPECTACULAR_SETTINGS = {
     "POSTPROCESSING_HOOKS": [],
 }
 
+_log_format = env.str("PORTAL_LOG_FORMAT", "") or "plain"
+if _log_format not in ("plain", "json"):
+    raise PortalError("PORTAL_LOG_FORMAT must be plain or json.")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+        "json": {"()": "portal.operating.logs.JsonFormatter"},
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _log_format}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     # A refused or mistyped request is no fault of the portal's.
-    "loggers": {"django": {"handlers": [], "level": "WARNING"}, "django.request": {"level": "ERROR"}},
+    "loggers": {
+        "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"level": "ERROR"},
+        "portal.requests": {"level": "INFO" if _log_format == "json" else "WARNING"},
+    },
 }

@@ -3,11 +3,16 @@ from rest_framework.routers import SimpleRouter
 
 from portal import charts
 from portal.accounts import api as accounts_api
+from portal.accounts import setup_views as setup
 from portal.accounts import views as accounts
+from portal.agents.views import McpView
 from portal.api import docs
+from portal.audit.api import AuditViewSet
+from portal.audit.views import audit_page
 from portal.converters import IdConverter
 from portal.inbox import api as inbox_api
 from portal.inbox import views as inbox
+from portal.operating.metrics import MetricsView
 from portal.sources import api as sources_api
 from portal.sources import views as sources
 
@@ -17,6 +22,7 @@ router = SimpleRouter(trailing_slash=False)
 router.register("sources", sources_api.SourceViewSet, "api-source")
 router.register("sync-runs", sources_api.SyncRunViewSet, "api-sync-run")
 router.register("tokens", accounts_api.TokenViewSet, "api-token")
+router.register("audit", AuditViewSet, "api-audit")
 
 urlpatterns = [
     # First, because patterns are tried in order and these are asked for most.
@@ -25,6 +31,21 @@ urlpatterns = [
     path("", include("quality_app.urls")),
     path("sign-in", accounts.sign_in, name="sign-in"),
     path("sign-in/link", accounts.sign_in_by_link, name="sign-in-link"),
+    # allauth finds these two by name.
+    path("sign-on/<slug:provider_id>", accounts.sign_on, {"step": "login"}, "openid_connect_login"),
+    path(
+        "sign-on/<slug:provider_id>/callback",
+        accounts.sign_on,
+        {"step": "callback"},
+        "openid_connect_callback",
+    ),
+    path("setup/people", setup.person_list, name="people"),
+    path("setup/people/new", setup.person_page, name="add-person"),
+    path("setup/people/<id:pk>", setup.person_page, name="person"),
+    path("setup/access", setup.access_page, name="access"),
+    path("setup/audit", audit_page, name="audit"),
+    path("mcp", McpView.as_view(), name="api-mcp"),
+    path("metrics", MetricsView.as_view(), name="api-metrics"),
     path("sign-out", accounts.sign_out, name="sign-out"),
     path("account", accounts.account, name="account"),
     path("account/tokens/<id:pk>/revoke", accounts.revoke_token, name="revoke-token"),

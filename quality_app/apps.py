@@ -9,12 +9,16 @@ class QualityConfig(AppConfig):
         from catalog_app.custom import writes
         from catalog_app.entries import derived
         from portal.as_code.kinds import register_kind
+        from portal.operating import checks
         from portal.outbox import delivery as outbox
         from portal.work import jobs, schedule
-        from quality_app.scans import as_code, delivery, row_data, runs, working
+        from quality_app.scans import as_code, comparing, delivery, retention, row_data, runs, working
 
         jobs.handlers[runs.JOB] = working.work_on_run
         schedule.tick_listeners.append(runs.start_due_scans)
+        jobs.handlers[retention.JOB] = retention.forget_history
+        schedule.intervals[retention.JOB] = retention.FORGETS_EVERY
+        checks.comparisons.append(comparing.compare_with_dataplex)
         register_kind(as_code.KIND)
         outbox.handlers[delivery.OUTBOX_KIND] = delivery.deliver_scan
         outbox.slow_kinds.add(delivery.OUTBOX_KIND)

@@ -67,7 +67,7 @@ def _people_named(names: list[str]) -> list[User]:
             problem = (
                 f"Several people have the address {name}." if found else f"There is no user {name[:200]}."
             )
-            raise InvalidFields({"members": f"{problem} An admin adds people with `portal user set NAME`."})
+            raise InvalidFields({"members": f"{problem} An admin adds people under Set-up."})
         people += found
     return people
 
@@ -105,6 +105,15 @@ def change_team(team: Team, *, actor: User | None, **changes: Any) -> Team:
     if team.on_call != before["on_call"] or (name != before["name"] and after["aliases"]):
         _refresh_entries_of(team)
     return team
+
+
+def follow_group_rules(user: User, wanted: set[str], named: set[str]) -> None:
+    """Puts a person into the wanted teams, and takes them out of the others that rules name."""
+    own = {team_called(name) or add_team(name, actor=None) for name in wanted}
+    for team in own | {team for name in named if (team := team_called(name))}:
+        members = set(team.members.values_list("username", flat=True))
+        if (user.username in members) != (team in own):
+            change_team(team, actor=None, members=sorted(members ^ {user.username}))
 
 
 def _renamed(team: Team, name: str, actor: User | None) -> Team:

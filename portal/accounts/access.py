@@ -12,6 +12,7 @@ from django_htmx.middleware import HtmxDetails
 from rest_framework.views import APIView
 
 from portal.accounts.models import Role, User
+from portal.accounts.rate import seconds_to_wait
 from portal.errors import NotAllowed
 
 View = TypeVar("View", bound=Callable[..., Any])
@@ -64,6 +65,9 @@ class RoleMiddleware:
                 back = request.htmx.current_url_abs_path or "/"
                 return HttpResponseClientRedirect(redirect_to_login(back).url)
             return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
+        if seconds := seconds_to_wait(request.user):
+            said = f"Too many requests. Try again in {seconds} seconds."
+            return HttpResponse(said, "text/plain", status=429, headers={"Retry-After": str(seconds)})
         if role is None:
             raise PermissionDenied("This page declares no role, so it is closed.")
         if not request.user.has_role(role):

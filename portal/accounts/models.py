@@ -92,3 +92,20 @@ class AccessScope(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["id"], condition=models.Q(restricted=True), name="scope_restricted")]
+
+
+class GroupRule(models.Model):
+    """What a group at the sign-on provider gives its members."""
+
+    group = models.CharField(max_length=150)
+    role = models.CharField(max_length=16, choices=Role, blank=True)
+    team = models.CharField(max_length=200, blank=True, help_text="Its name, or an alias.")
+
+    class Meta:
+        ordering = ["group", "id"]
+        constraints = [models.UniqueConstraint(fields=["group", "role", "team"], name="one_group_rule")]
+
+
+class PasswordAttempt(models.Model):
+    name = models.UUIDField(db_index=True, help_text="A digest, since people type passwords there too.")
+    at = models.DateTimeField(default=timezone.now, db_index=True)

@@ -42,6 +42,8 @@ def save_user(username: str, *, actor: User | None, groups: list[str] | None = N
         user.set_unusable_password()
     for field, value in changes.items():
         setattr(user, field, value)
+    if actor and actor.pk == user.pk and actor.is_admin and not user.is_admin:
+        raise PortalError("You cannot take your own admin role away.", remedy="Another admin can.")
     try:
         user.full_clean(exclude=["password"])
     except ValidationError as error:
@@ -59,6 +61,12 @@ def save_user(username: str, *, actor: User | None, groups: list[str] | None = N
         for listener in departure_listeners:
             listener(addresses)
     return user
+
+
+def add_user(username: str, *, actor: User | None, **fields: Any) -> User:
+    if User.objects.filter(username__iexact=username).exists():
+        raise InvalidFields({"username": "Somebody has that name already."})
+    return save_user(username, actor=actor, **fields)
 
 
 def active_user(username: str, *, role_if_new: str | None = None) -> User:

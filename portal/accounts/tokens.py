@@ -78,7 +78,9 @@ def note_use(token: ApiToken) -> None:
         ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
 
 
-def create_sign_in_path(user: User) -> str:
+def create_sign_in_path(user: User, *, actor: User | None = None) -> str:
+    if actor:
+        log.record("user.link_made", user, user.username, actor)
     now = timezone.now()
     SignInLink.objects.filter(expires_at__lt=now).delete()
     secret = secrets.token_urlsafe(32)

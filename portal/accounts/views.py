@@ -1,16 +1,37 @@
+import logging
+from typing import Any
+
 from django import forms
+from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth.views import LoginView, LogoutView
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from portal.accounts import tokens
 from portal.accounts.access import PageRequest, public, requires
+from portal.accounts.attempts import ThrottledSignInForm
 from portal.accounts.models import Role, User
 from portal.pages import errors_on
 
-sign_in = public(LoginView.as_view(template_name="accounts/sign_in.html"))
+logger = logging.getLogger(__name__)
+
+
+class SignInView(LoginView):
+    template_name = "accounts/sign_in.html"
+    form_class = ThrottledSignInForm
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        return super().get_context_data(providers=settings.PORTAL_PROVIDERS.items(), **context)
+
+    def form_invalid(self, form: Any) -> HttpResponse:
+        return self.render_to_response(
+            self.get_context_data(form=form), status=429 if form.is_throttled else 200
+        )
+
+
+sign_in = public(SignInView.as_view())
 sign_out = requires(Role.VIEWER)(LogoutView.as_view())
 
 
@@ -25,6 +46,24 @@ def sign_in_by_link(request: HttpRequest) -> HttpResponse:
         )
         return redirect("sign-in")
     return redirect("/")
+
+
+@public
+@require_GET
+def sign_on(request: HttpRequest, provider_id: str, step: str) -> HttpResponse:
+    """`step` is login or callback. allauth's views are imported late, as most portals never use them."""
+    if provider_id not in settings.PORTAL_PROVIDERS:
+        raise Http404("No such provider is set up.")
+    from allauth.socialaccount.providers.openid_connect import views
+    from requests import RequestException
+
+    from portal.accounts.sign_on import turn_away
+
+    try:
+        return getattr(views, step)(request, provider_id)
+    except (RequestException, KeyError) as error:
+        logger.warning("Sign-on with %s failed: %r", provider_id, error)
+        turn_away(request, "The provider cannot be reached, or does not speak OpenID Connect.")
 
 
 class TokenForm(forms.Form):

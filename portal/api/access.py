@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
-from rest_framework.exceptions import AuthenticationFailed, MethodNotAllowed
+from rest_framework.exceptions import AuthenticationFailed, MethodNotAllowed, Throttled
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
 from portal.accounts import tokens
 from portal.accounts.models import ApiToken, User
+from portal.accounts.rate import seconds_to_wait
 
 if TYPE_CHECKING:
     # That module imports this one, through the settings.
@@ -56,6 +57,8 @@ class HasDeclaredRole(BasePermission):
     def has_permission(self, request: Request, view: "APIView") -> bool:
         if not isinstance(request.user, User):
             return False
+        if seconds := seconds_to_wait(request.user, allowance=getattr(view, "allowance", 1)):
+            raise Throttled(seconds)
         method = "get" if request.method == "HEAD" else str(request.method).lower()
         if method == "options" or not hasattr(view, method):
             raise MethodNotAllowed(str(request.method))

@@ -20,12 +20,15 @@ if TYPE_CHECKING:
         DataScanServiceClient,
         MetadataServiceClient,
     )
+    from google.cloud.resourcemanager_v3 import ProjectsClient
 
 
 @functools.cache
 def _built(service: str, endpoint: str, process_id: int) -> Any:
     options = options_for(endpoint)
-    package = "datacatalog_lineage_v1" if service == "Lineage" else "dataplex_v1"
+    package = {"Lineage": "datacatalog_lineage_v1", "Projects": "resourcemanager_v3"}.get(
+        service, "dataplex_v1"
+    )
     return getattr(importlib.import_module(f"google.cloud.{package}"), f"{service}Client")(
         transport="rest", **options
     )
@@ -59,6 +62,10 @@ def scan_client() -> "DataScanServiceClient":
 
 def lineage_client() -> "LineageClient":
     return _dataplex_client("Lineage")
+
+
+def projects_client() -> "ProjectsClient":
+    return _dataplex_client("Projects")
 
 
 def bigquery_client(project: str) -> "BigQueryClient":

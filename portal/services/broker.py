@@ -51,3 +51,13 @@ class PrivateRedis:
                 return connection.recv(16).startswith(b"+PONG")
         except OSError:
             return False
+
+
+def check_answers(url: str) -> None:
+    import redis
+
+    try:
+        with redis.Redis.from_url(url, socket_connect_timeout=5, socket_timeout=5, retry=None) as client:
+            client.ping()
+    except (redis.RedisError, ValueError) as error:
+        raise PortalError(f"Redis is unavailable: {error}", remedy="Check REDIS_URL.") from error

@@ -41,18 +41,18 @@ def web_command(listener: socket.socket, workers: int) -> list[str]:
     return [sys.executable, "-m", "gunicorn", *options, "portal.wsgi"]
 
 
-def listen(port: int) -> socket.socket:
+def listen(port: int, host: str = LOOPBACK) -> socket.socket:
     if not 0 <= port <= 65535:
         raise PortalError(f"{port} is not a port.", remedy="Give a number from 1 to 65535, or 0 for any.")
     try:
-        return socket.create_server((LOOPBACK, port), backlog=512)
+        return socket.create_server((host, port), backlog=512)
     except OSError as error:
         cause = "is in use by another program" if error.errno == errno.EADDRINUSE else "is not allowed"
         raise PortalError(f"Port {port} {cause}.", remedy="Choose another with --port.") from error
 
 
 @contextlib.contextmanager
-def only_portal_of(home: Path) -> Iterator[Path]:
+def only_portal_of(home: Path, *, remedy: str = "") -> Iterator[Path]:
     """Refuses a second portal on one home. Yields the file in which to leave the address."""
     make_home(home)
     path = home / "up.lock"
@@ -63,7 +63,7 @@ def only_portal_of(home: Path) -> Iterator[Path]:
             address = path.read_text().strip()
             raise PortalError(
                 f"The portal of {home} is already {f'running at {address}' if address else 'starting'}.",
-                remedy="Use that one, stop it, or set PORTAL_HOME to another folder.",
+                remedy=remedy or "Use that one, stop it, or set PORTAL_HOME to another folder.",
             ) from None
         path.write_text("")
         for left_behind in home.glob("*.child.pid"):
@@ -72,7 +72,16 @@ def only_portal_of(home: Path) -> Iterator[Path]:
 
 
 class Child:
-    def __init__(self, home: Path, name: str, command: list[str], descriptors: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self,
+        home: Path,
+        name: str,
+        command: list[str],
+        descriptors: tuple[int, ...] = (),
+        *,
+        keeps_log: bool = True,
+    ) -> None:
+        self.keeps_log = keeps_log
         self.name = name
         self.command = command
         self.descriptors = descriptors
@@ -88,8 +97,8 @@ class Child:
             self.process = subprocess.Popen(
                 self.command,
                 stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                stdout=log if self.keeps_log else None,
+                stderr=log if self.keeps_log else None,
                 cwd=self.log.parent,
                 # Celery objects to root because of pickle, which the portal does not accept.
                 env={**child_environment(), "C_FORCE_ROOT": "1"},
@@ -106,10 +115,10 @@ class Child:
         now = time.monotonic()
         self._crashes = [moment for moment in self._crashes if now - moment < 60] + [now]
         if len(self._crashes) > _CRASHES_TOLERATED_PER_MINUTE:
-            raise PortalError(
-                f"The {self.name} process keeps stopping. {self.log} ends:\n{last_lines(self.log)}"
-            )
-        print(f"The {self.name} process stopped; starting it again. See {self.log}", file=sys.stderr)
+            log = f"{self.log} ends:\n{last_lines(self.log)}" * self.keeps_log
+            raise PortalError(f"The {self.name} process keeps stopping.", detail=log)
+        hint = f" See {self.log}" * self.keeps_log
+        print(f"The {self.name} process stopped; starting it again.{hint}", file=sys.stderr)
         self.start()
 
     def has_ended(self) -> bool:

@@ -85,10 +85,16 @@ def _traced(error: PortalError, selection: Selection, suspects: list[Check]) -> 
 
 
 def run_scan(
-    spec: Spec, warehouse: Warehouse, *, clock: datetime, start: str = "", with_queries: bool = True
+    spec: Spec,
+    warehouse: Warehouse,
+    *,
+    clock: datetime,
+    start: str = "",
+    end: str = "",
+    with_queries: bool = True,
 ) -> Outcome:
-    """`start` is where an incremental window starts. Raises PortalError if any rule cannot run."""
-    selection, every_check = Selection(spec, warehouse, clock, start), planned(spec, warehouse)
+    """`start` and `end` bound an incremental window. Raises PortalError if any rule cannot run."""
+    selection, every_check = Selection(spec, warehouse, clock, start, end), planned(spec, warehouse)
     selection.data  # noqa: B018 - a mistake in it is no rule's
     try:
         query, places = _shared_query(selection, every_check)

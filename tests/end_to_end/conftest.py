@@ -4,6 +4,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.end_to_end.running_portal import Portal
+from tests.portal.provider import identity_provider
+
 ONLY_LOOPBACK = [
     "--disable-background-networking",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -38,3 +41,14 @@ def open_page(chromium, signed_in):
     for context in contexts:
         context.close()
     assert complaints == []
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """Shared, so a test leaves it fit for the others."""
+    with (
+        identity_provider() as provider,
+        Portal(tmp_path_factory.mktemp("demo") / "home", **provider.variables).start("demo") as portal,
+    ):
+        portal.provider = provider
+        yield portal

@@ -1,19 +1,20 @@
 """Chromium against the demo."""
 
+import os
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.end_to_end.running_portal import Portal
+from tests.helpers import ROOT
 
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 740}
 
 
 @pytest.fixture(scope="module")
-def signed_in(chromium, tmp_path_factory):
-    with Portal(tmp_path_factory.mktemp("demo") / "home").start("demo") as portal:
-        page = chromium.new_page()
-        page.goto(portal.link)
-        yield {"base_url": portal.url, "storage_state": page.context.storage_state()}
+def signed_in(chromium, demo):
+    page = chromium.new_page()
+    page.goto(demo.link)
+    return {"base_url": demo.url, "storage_state": page.context.storage_state()}
 
 
 def fits(page):
@@ -60,3 +61,49 @@ def test_the_dashboard_leads_to_the_312_rows_and_the_finance_report(open_page, v
         page.get_by_role("button", name="CSV").click()
     assert download.value.path().read_text().count("PARTIALLY_REFUNDED") == 312
     assert fits(page)
+
+
+def test_sign_on_leads_back_to_the_page_that_was_asked_for(chromium, demo):
+    demo.provider.claims = {"sub": "1", "email": "analyst@example.com", "email_verified": True}
+    page = chromium.new_page()
+    page.goto(f"{demo.url}/glossary")
+    page.get_by_role("link", name="Sign in with your company account").click()
+    expect(page.get_by_role("link", name="Account: analyst@example.com")).to_be_visible()
+    assert page.url.endswith("/glossary")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_axe_finds_no_serious_violation(open_page, scheme):
+    if not (axe := ROOT / "node_modules/axe-core/axe.min.js").exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("axe-core is not installed: see .ci/run")
+    page, violations = open_page(color_scheme=scheme, viewport=DESKTOP), []
+    table, orders = (
+        page.request.get(f"/api/v1/search?q={name}").json()["results"][0]["url"]
+        for name in ("dim_customers", "online_orders")
+    )
+    incident = page.request.get("/api/v1/incidents?open=true").json()["results"]
+    incident = next(each["url"] for each in incident if "online_orders" in each["title"])
+    term = page.request.get("/api/v1/terms").json()["results"][0]["url"]
+    node = "?node=larkspur-analytics.sales.fct_orders"
+    for path in [
+        *(
+            "/",
+            "/search?q=orders",
+            table,
+            f"{orders}?tab=quality",
+            "/glossary",
+            term,
+            "/lakes",
+            "/teams",
+            "/inbox",
+        ),
+        *(f"/lineage{node}", f"/lineage/impact{node}", "/quality", incident, "/sources", "/account"),
+        *("/setup/people", "/setup/access", "/setup/audit"),
+    ]:
+        assert page.goto(path).ok, path
+        expect(page.locator("#charts:not(:has(svg)), [hx-trigger=load]:has([role=status])")).to_have_count(0)
+        page.evaluate(axe.read_text())
+        found = page.evaluate("axe.run({resultTypes: ['violations']}).then((each) => each.violations)")
+        serious = [each for each in found if each["impact"] in ("serious", "critical")]
+        violations += [(path, each["id"], each["nodes"][0]["html"][:200]) for each in serious]
+    assert violations == []

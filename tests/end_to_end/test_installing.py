@@ -20,7 +20,7 @@ def run(*command, **options):
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_an_installed_portal_runs_the_demo_outside_the_checkout(tmp_path, way):
     source = tmp_path / "source"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist"))
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist", "node_modules"))
     if way == "wheel":
         run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, source)
         [package] = tmp_path.glob("*.whl")

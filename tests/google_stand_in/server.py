@@ -20,6 +20,7 @@ from tests.google_stand_in import (
     lake_service,
     lineage_service,
     queries,
+    resource_manager,
     scan_service,
 )
 from tests.google_stand_in.errors import Refusal, api_disabled
@@ -27,7 +28,7 @@ from tests.google_stand_in.estate import Estate, Project
 from tests.google_stand_in.faults import Fault
 
 LARGEST_REQUEST = 2_000_000
-_SERVICES = (catalog, glossary_service, lake_service, scan_service, lineage_service)
+_SERVICES = (catalog, glossary_service, lake_service, scan_service, lineage_service, resource_manager)
 
 
 @dataclass
@@ -119,11 +120,15 @@ class StandIn:
             return 200, json.dumps(reply)
 
     def _admit(self, call):
-        _, project, _, location, *_ = [*call.asked_name.split("/"), "global"]
-        call.project, call.name = self.estate.project(project), self.estate.with_id(call.asked_name)
-        if not call.project.api_enabled:
+        _, project, _, location, *_ = [
+            *(name := call.asked_name.removesuffix(":testIamPermissions")).split("/"),
+            "global",
+            "global",
+        ]
+        call.project, call.name = self.estate.project(project), self.estate.with_id(name)
+        if not call.project.api_enabled and call.route.permission:
             raise api_disabled(call.project.number)
-        if call.route.permission not in call.project.permissions:
+        if call.route.permission and call.route.permission not in call.project.permissions:
             raise Refusal(403, f"Permission for {call.route.name} denied on '{call.asked_name}'")
         if limit := self.quotas.get(call.route.quota):
             recent, now = self._recent[call.route.quota, call.project.id, location], time.monotonic()
@@ -136,7 +141,7 @@ class StandIn:
 
 def _parse(method, target, content):
     url = urlsplit(target)
-    name = re.sub(r"^/(bigquery/v2|v1)/", "", unquote(url.path))
+    name = re.sub(r"^/(bigquery/v2|v1|v3)/", "", unquote(url.path))
     routes = (
         bigquery.ROUTES + queries.ROUTES
         if url.path.startswith("/bigquery/")

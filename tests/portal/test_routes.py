@@ -45,6 +45,16 @@ METHODS = ("get", "post", "put", "patch", "delete")
 ROUTES = {
     "sign-in": {"get": ANYONE, "post": ANYONE, "put": ANYONE},
     "sign-in-link": {"get": ANYONE},
+    "openid_connect_login": {"get": ANYONE, "of": "provider"},
+    "openid_connect_callback": {"get": ANYONE, "of": "provider"},
+    "people": {"get": "admin"},
+    "add-person": {"get": "admin", "post": "admin"},
+    "person": {"get": "admin", "post": "admin", "of": "person"},
+    "access": {"get": "admin", "post": "admin"},
+    "audit": {"get": "admin"},
+    "api-audit-list": {"get": "admin"},
+    "api-mcp": {"post": "viewer"},
+    "api-metrics": {"get": "viewer"},
     "sign-out": {"post": "viewer"},
     "account": {"get": "viewer", "post": "viewer"},
     "revoke-token": {"post": "viewer", "of": "token"},
@@ -323,6 +333,8 @@ def address(estate, api):
     failed = report(Scan.objects.get(), counted(not_null("classified"), 1))
     objects = {
         "rule result": [failed.pk, 1],
+        "provider": "none",
+        "person": somebody.pk,
         "rule": failed.tracks[0],
         "incident": Incident.objects.get().pk,
         "channel": add_channel(table.team, "", "json://127.0.0.1:1", actor=None).pk,
@@ -392,6 +404,7 @@ def test_each_role_gets_exactly_its_routes(address, pages, api, role):
         clients = (
             [with_session, with_token] if name.startswith("api-") and name != "api-docs" else [with_session]
         )
+        clients = [with_token] if name == "api-mcp" else clients
         for method, client in ((method, client) for method in METHODS for client in clients):
             status = attempt(client, method, address(name)).status_code
             if method not in roles:
@@ -455,7 +468,9 @@ def test_a_restricted_scope_shows_on_no_route(address, pages, scope):
     command("scope", "restrict", scope, "--group", "insiders")
 
     # A dataset's restriction leaves the name of its source, and of the project's groups and types, in view.
-    of_source = {name for name in everywhere if re.search("source|sync-run|group|-type-|add-entry", name)}
+    of_source = {
+        name for name in everywhere if re.search("metrics|source|sync-run|group|-type-|add-entry", name)
+    }
     # A glossary's key and a lake have the name of their project.
     keyed = (
         "glossary add-glossary glossary-imports term api-glossary-list api-glossary-detail api-category-list"

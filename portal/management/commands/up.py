@@ -20,6 +20,7 @@ from portal.accounts import people, tokens
 from portal.commands import DatabaseCommand, database_unavailable
 from portal.errors import PortalError
 from portal.services import supervisor
+from portal.services.broker import check_answers
 from portal.services.database import migrate
 from portal.services.private import PrivateServices
 from portal.services.processes import wait_until
@@ -68,7 +69,7 @@ class Command(BaseCommand):
                     child.revive()
 
             try:
-                self._check_redis()
+                check_answers(settings.REDIS_URL)
                 self.check_database()
                 migrate(shared_too=True)
                 forget_heartbeats()
@@ -104,15 +105,6 @@ class Command(BaseCommand):
         others = supervisor.celery_commands(settings.PORTAL_SYNC_WORKERS)
         children = [supervisor.Child(home, name, command) for name, command in others.items()]
         return [supervisor.Child(home, "web", web, (listener.fileno(),)), *children]
-
-    def _check_redis(self) -> None:
-        import redis
-
-        try:
-            with redis.Redis.from_url(settings.REDIS_URL, socket_connect_timeout=5, retry=None) as client:
-                client.ping()
-        except (redis.RedisError, ValueError) as error:
-            raise PortalError(f"Redis is unavailable: {error}", remedy="Check REDIS_URL.") from error
 
     def _wait_until_ready(self, listener: socket.socket, revive: Callable[[], None]) -> None:
         def ready() -> bool:

@@ -1,0 +1,6 @@
+from portal.agents import command
+from portal.commands import EarlyCommand
+
+
+class Command(EarlyCommand):
+    module = command

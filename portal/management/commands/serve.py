@@ -1,0 +1,55 @@
+import contextlib
+import os
+import time
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import BaseCommand
+from django.db import OperationalError, connections
+
+from portal.commands import DatabaseCommand, database_unavailable
+from portal.errors import PortalError
+from portal.home import make_home
+from portal.services import supervisor
+from portal.services.database import migrate
+
+_NEEDED = ("DATABASE_URL", "REDIS_URL", "PORTAL_SECRET_KEY", "PORTAL_BASE_URL")
+
+
+class Command(BaseCommand):
+    help = "Run the web server or the workers alone, as in a container. Logs go to standard error."
+    requires_system_checks: list[str] = []
+    suppressed_base_arguments = DatabaseCommand.suppressed_base_arguments
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("part", choices=["web", "workers"])
+        parser.add_argument("--host", default=supervisor.LOOPBACK, help="the address to listen on")
+        parser.add_argument(
+            "--port", type=int, default=os.environ.get("PORT") or "8000", help="PORT, or 8000"
+        )
+
+    def handle(self, *args: Any, part: str, host: str, port: int, **options: Any) -> None:
+        if missing := [name for name in _NEEDED if not os.environ.get(name)]:
+            raise PortalError(
+                f"`serve` needs {', '.join(missing)}.", remedy="`portal up` needs none of them."
+            )
+        make_home(home := settings.PORTAL_HOME)
+        with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
+            try:
+                migrate(shared_too=True)
+            except OperationalError as error:
+                raise database_unavailable(error) from error
+            connections.close_all()
+            if part == "web":
+                listener = stack.enter_context(supervisor.listen(port, host))
+                command = supervisor.web_command(listener, settings.PORTAL_WEB_WORKERS)
+                children = [supervisor.Child(home, "web", command, (listener.fileno(),), keeps_log=False)]
+            else:
+                commands = supervisor.celery_commands(settings.PORTAL_SYNC_WORKERS)
+                children = [supervisor.Child(home, *each, keeps_log=False) for each in commands.items()]
+            stack.enter_context(supervisor.running(children))
+            while True:
+                time.sleep(1)
+                for child in children:
+                    child.revive()

@@ -1,0 +1,122 @@
+"""A backup is PostgreSQL's own archive of the whole database. A restore is one transaction."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import IO, Any
+
+from django.apps import apps
+from django.db import connection
+from django.db.migrations.loader import MigrationLoader
+from psycopg import pq, sql
+
+from portal.bulk import rows_of
+from portal.errors import PortalError
+from portal.services import programs
+
+_NEWER = "The backup is from a newer release."
+
+
+def _program(name: str) -> str:
+    """Of the server's own version, whose archive that version can read again."""
+    major = connection.pg_version // 10_000  # type: ignore[attr-defined]
+    client = Path(f"/usr/lib/postgresql/{major}/bin", name)
+    return str(client if client.exists() else programs.postgres_folder(major) / name)
+
+
+def _environment() -> dict[str, str]:
+    """Unlike an argument, it keeps the password out of the process list."""
+    connection.ensure_connection()
+    given = connection.connection.info.get_parameters() | {"password": connection.connection.info.password}
+    names = {
+        each.keyword.decode(): each.envvar.decode() for each in pq.Conninfo.get_defaults() if each.envvar
+    }
+    return os.environ | {names[key]: each for key, each in given.items() if each and key in names}
+
+
+def back_up(path: Path) -> None:
+    """A file that is there already stays until the new one is whole."""
+    try:
+        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".backup-") as draft:
+            command = [_program("pg_dump"), "--format=custom", "--no-password"]
+            ended = subprocess.run(
+                command, stdout=draft, stderr=subprocess.PIPE, text=True, env=_environment()
+            )
+            if ended.returncode:
+                raise PortalError(f"The backup failed: {ended.stderr.strip()}")
+            os.fsync(draft.fileno())
+            # The draft's own name goes when it is closed.
+            os.link(draft.name, whole := f"{draft.name}.whole")
+            try:
+                Path(whole).replace(path)
+            finally:
+                Path(whole).unlink(missing_ok=True)
+    except OSError as error:
+        raise PortalError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def _check_is_ours(path: Path) -> None:
+    if not path.is_file():
+        raise PortalError(f"{path} is not a file.")
+    listed = subprocess.run([_program("pg_restore"), "--list", path.resolve()], capture_output=True)
+    if b" portal_source " not in listed.stdout:
+        cause = listed.stderr.decode(errors="replace").strip()
+        raise PortalError(f"{path} is not a backup of a portal that this PostgreSQL can read.", detail=cause)
+
+
+def _clearing() -> bytes:
+    tables = [
+        name for (name,) in rows_of("SELECT tablename FROM pg_tables WHERE schemaname = current_schema", [])
+    ]
+    ours = ("django_", *(f"{each.label}_" for each in apps.get_app_configs()))
+    if foreign := [each for each in tables if not each.startswith(ours)]:
+        raise PortalError(f"The database also has tables that are not the portal's, such as {foreign[0]}.")
+    return b"".join(
+        sql.SQL("DROP TABLE {} CASCADE;\n").format(sql.Identifier(each)).as_bytes() for each in tables
+    )
+
+
+def _release_check() -> bytes:
+    known = [f"{app}.{name}" for app, name in MigrationLoader(None).disk_migrations]
+    check = """DO $$ BEGIN
+        IF EXISTS (SELECT FROM public.django_migrations WHERE app || '.' || name <> ALL({})) THEN
+            RAISE EXCEPTION {};
+        END IF;
+    END $$;"""
+    return sql.SQL(check).format(known, _NEWER).as_bytes()
+
+
+def restore(path: Path) -> None:
+    """COMMIT is sent only once the whole archive has been read, so a damaged one changes nothing."""
+    _check_is_ours(path)
+    start, end = b"BEGIN;\n" + _clearing(), _release_check() + b"\nCOMMIT;\n"
+    read = [_program("pg_restore"), "--no-owner", "--no-privileges", "--no-comments", "--file=-"]
+    write = [
+        _program("psql"),
+        "--no-psqlrc",
+        "--no-password",
+        "--set=ON_ERROR_STOP=1",
+        "--set=VERBOSITY=terse",
+    ]
+    with tempfile.TemporaryFile() as errors:
+        piped: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": errors}
+        writer = subprocess.Popen(write, env=_environment(), **piped)
+        with subprocess.Popen([*read, path.resolve()], stdout=subprocess.PIPE, stderr=errors) as reader:
+            is_whole = _pour(start, reader, end, writer.stdin)  # type: ignore[arg-type]
+        if writer.wait() or not is_whole:
+            errors.seek(0)
+            said = errors.read().decode(errors="replace").strip()
+            raise PortalError("Nothing was restored.", detail=_NEWER if _NEWER in said else said[:1000])
+
+
+def _pour(start: bytes, reader: "subprocess.Popen[bytes]", end: bytes, into: IO[bytes]) -> bool:
+    with contextlib.suppress(BrokenPipeError), into:
+        into.write(start)
+        shutil.copyfileobj(reader.stdout, into)  # type: ignore[misc]
+        if reader.wait() == 0:
+            into.write(end)
+            return True
+    return False
