@@ -41,21 +41,22 @@ _PAGES = [
 Api = Callable[..., requests.Response]
 
 
-def _until_accepted(api: Api, method: str, path: str, **body: Any) -> Any:
-    def accepted() -> requests.Response | None:
+def _until_answered(api: Api, method: str, path: str, **body: Any) -> Any:
+    def answered() -> list[requests.Response]:
         with contextlib.suppress(requests.ConnectionError):
             if (reply := api(method, path, **body)).status_code < 500:
-                reply.raise_for_status()
-                return reply
-        return None
+                if reply.status_code != 409:
+                    reply.raise_for_status()
+                return [reply]
+        return []
 
-    return eventually(accepted, 120).json()
+    return eventually(answered, 120)[0]
 
 
-def _sync(api: Api, *, full: bool) -> str:
-    run = _until_accepted(api, "POST", "sources/acme/sync", full=full)["id"]
-    eventually(lambda: time.sleep(0.5) or api("GET", f"sync-runs/{run}").json()["finished_at"], 900)  # type: ignore[func-returns-value]
-    return api("GET", f"sync-runs/{run}").json()["state"]
+def _sync(api: Api, *, full: bool) -> None:
+    run = _until_answered(api, "POST", "sources/acme/sync", full=full).json()["id"]
+    while not api("GET", f"sync-runs/{run}").json()["finished_at"]:
+        time.sleep(0.5)
 
 
 @contextlib.contextmanager
@@ -70,7 +71,9 @@ def _more_workers(portal: Portal, scratch: Path) -> Iterator[Portal]:
         "PORTAL_BASE_URL": portal.url,
     }
     command = [*other.program, "serve", "workers"]
-    with subprocess.Popen(command, env=other.environment, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        command, env=other.environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
         try:
             eventually((other.home / "beat.child.pid").exists)
             yield other
@@ -114,10 +117,11 @@ def _edit(
             estate.add_table(f"acme.d.new{number}", aspects={_OWNERSHIP: {"team": "new"}})
             estate.delete_entry(names.pop())
             end_job(estate, scans[number // 20], "1", passed=False)
-        _until_accepted(api, "PATCH", f"entries/{ids[name]}/owner", **{field: f"ours {number}"})
-        edits.append((name, field, f"ours {number}"))
+        # An entry that is in conflict refuses another edit.
+        if _until_answered(api, "PATCH", f"entries/{ids[name]}/owner", **{field: f"ours {number}"}).ok:
+            edits.append((name, field, f"ours {number}"))
         if number == EDITS // 10:
-            _until_accepted(api, "POST", "sources/acme/sync", full=True)
+            _until_answered(api, "POST", "sources/acme/sync", full=True)
         time.sleep(0.03)
     return edits
 
@@ -139,7 +143,8 @@ def _count_losses(portal: Portal, estate: Any, edits: list[tuple[str, str, str]]
         name in held and any(name == own and f'{value}"' in text for own, _, text in waiting)
         for name, value in absent
     )
-    report.figure("Edits that arrived", len(edits) - len(absent), "", decimals=0)
+    report.figure(f"Of {EDITS:,} edits, accepted", len(edits), "", decimals=0)
+    report.figure("  arrived", len(edits) - len(absent), "", decimals=0)
     report.figure("  in a conflict, or waiting behind one", shown, "", decimals=0)
     report.figure("  lost", len(absent) - shown, "", at_most=0, decimals=0)
     rows = query(
@@ -187,6 +192,7 @@ def _measure_readers(portal: Portal, api: Api, google: Any, report: Report) -> N
     with ThreadPoolExecutor(1) as pool:
         syncing = pool.submit(_sync, api, full=True)
         _report_reads("in a full sync", _read(portal, cookies, READERS, lambda _: not syncing.done()), report)
+        syncing.result()
     google.inject(drop="before")
     # Stopped, since `up` would start a killed one again at once.
     (broker := psutil.Process(portal.pid_of("redis"))).send_signal(signal.SIGSTOP)
@@ -253,7 +259,7 @@ def _settle(portal: Portal, api: Api, hook: Any) -> None:
         )
         return not is_busy and len({body["title"] for _, body in hook.received}) >= SCANS
 
-    _until_accepted(api, "GET", "me")
+    _until_answered(api, "GET", "me")
     with contextlib.suppress(AssertionError):
         eventually(is_quiet, 300)
     _sync(api, full=False)
