@@ -55,7 +55,7 @@ def person_list(request: PageRequest) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 def person_page(request: PageRequest, pk: int | None = None) -> HttpResponse:
     person, link = None if pk is None else get_object_or_404(User, pk=pk), ""
-    known = person and vars(person) | {"groups": "\n".join(each.name for each in person.groups.all())}
+    known = vars(person) | {"groups": "\n".join(each.name for each in person.groups.all())} if person else {}
     form = PersonForm(request.POST if "role" in request.POST else None, initial=known)
     form.fields["username"].disabled = bool(person)
     if person and person.is_active and "link" in request.POST:

@@ -118,6 +118,11 @@ class Tools:
         `glossary` is needed only where there are several.
         """
         named = [each for each in await self._terms_called(term) if glossary in ("", each["glossary"])]
+        if not (named or glossary):
+            keys = [each["key"] for each in (await self._get("glossaries"))["results"]]
+            if len(keys) != 1:
+                raise PortalError(f"Name the new term's glossary. There are: {', '.join(keys) or 'none'}.")
+            [glossary] = keys
         if len(named) > 1:
             places = ", ".join(f"{each['name']} in {each['glossary']}" for each in named)
             raise PortalError(f"That fits several terms: {places}.", remedy="Give its name and its glossary.")

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -115,7 +114,7 @@ def restore(path: Path) -> None:
 def _pour(start: bytes, reader: "subprocess.Popen[bytes]", end: bytes, into: IO[bytes]) -> bool:
     with contextlib.suppress(BrokenPipeError), into:
         into.write(start)
-        shutil.copyfileobj(reader.stdout, into)  # type: ignore[misc]
+        into.writelines(reader.stdout or ())
         if reader.wait() == 0:
             into.write(end)
             return True

@@ -27,7 +27,7 @@ def compare_with_dataplex(name: str) -> Iterator[Finding]:
     if not isinstance(place := place_of(spec, scan.entry), InBigQuery):
         raise PortalError(f"The table of {scan.name} is not in BigQuery.")
     with place.opened(Limits(settings.PORTAL_SCAN_SECONDS, settings.PORTAL_SCAN_MEGABYTES)) as warehouse:
-        if warehouse.modified_at and warehouse.modified_at > run.clock:
+        if (getattr(warehouse, "modified_at", None) or run.clock) > run.clock:
             yield Finding(WARNING, scan.name, "The table has changed since the job, so results may differ.")
         if spec.sampling_percent < 100:
             yield Finding(WARNING, scan.name, "The two draw different samples, so results may differ.")
