@@ -38,7 +38,7 @@ def flags_of(parser):
 
 def test_every_command_in_the_manual_takes_the_flags_that_it_is_shown_with():
     text = "\n".join(path.read_text() for path in PAGES)
-    shown = re.findall(r"(?:\./run|[`$(]portal|exec web portal) (\w+)([^`#\n]*)", text)
+    shown = re.findall(r"(?:\./run|[`$(]portal|exec web portal) ([a-z]\w+)([^`#\n]*)", text)
     cells = re.findall(r"^\| (`.*?`) \| ", page("commands.md"), re.M)
     shown += [each for cell in cells for each in re.findall(r"`(\w+)([^`]*)`", cell)]
     assert len(shown) > 50
