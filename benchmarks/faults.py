@@ -150,7 +150,8 @@ def _count_losses(portal: Portal, estate: Any, edits: list[tuple[str, str, str]]
     rows = query(
         portal,
         """SELECT entry.name, data FROM catalog_app_entry entry LEFT JOIN catalog_app_remoteaspect aspect
-        ON entry.id = entry_id AND type_id IN (SELECT id FROM catalog_app_aspecttype WHERE type_id = 'ownership')
+        ON entry.id = entry_id
+        AND type_id IN (SELECT id FROM catalog_app_aspecttype WHERE type_id = 'ownership')
         WHERE entry.deleted_at IS NULL""",
     )
     ours = dict(rows)

@@ -22,7 +22,8 @@ def measure_fuzzing(scratch: Path, tables: int, report: Report) -> None:
         bearer = f"Bearer {portal.command('token', '--role', 'admin').stdout.strip()}"
         [(table, term)] = query(
             portal,
-            "SELECT min(id), (SELECT min(entry_id) FROM catalog_app_term) FROM catalog_app_entry WHERE kind = 'table'",
+            "SELECT min(id), (SELECT min(entry_id) FROM catalog_app_term) "
+            "FROM catalog_app_entry WHERE kind = 'table'",
         )
         # A generated id seldom names anything, so later rounds take ids that exist and delete nothing.
         for known in (None, 1, table):
