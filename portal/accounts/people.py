@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from allauth.socialaccount.models import SocialAccount
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
@@ -67,6 +68,13 @@ def add_user(username: str, *, actor: User | None, **fields: Any) -> User:
     if User.objects.filter(username__iexact=username).exists():
         raise InvalidFields({"username": "Somebody has that name already."})
     return save_user(username, actor=actor, **fields)
+
+
+@transaction.atomic
+def forget_sign_on(user: User, *, actor: User | None) -> None:
+    """The next sign-on with their address joins them afresh, as when a provider has made them a new id."""
+    if SocialAccount.objects.filter(user=user).delete()[0]:
+        log.record("user.sign_on_forgotten", user, user.username, actor)
 
 
 def active_user(username: str, *, role_if_new: str | None = None) -> User:

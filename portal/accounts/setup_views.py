@@ -60,6 +60,10 @@ def person_page(request: PageRequest, pk: int | None = None) -> HttpResponse:
     form.fields["username"].disabled = bool(person)
     if person and person.is_active and "link" in request.POST:
         link = full_url(tokens.create_sign_in_path(person, actor=request.user))
+    elif person and "forget" in request.POST:
+        people.forget_sign_on(person, actor=request.user)
+        messages.success(request, f"The next sign-on with their address joins {person.username}.")
+        return redirect("person", person.pk)
     elif form.is_valid():
         with errors_on(form):
             save = people.save_user if person else people.add_user

@@ -1,6 +1,7 @@
 """Who may sign on. django-allauth speaks OpenID Connect, to Google too, and hands over the claims."""
 
 import logging
+import re
 from typing import Any, NoReturn
 
 from allauth.core.exceptions import ImmediateHttpResponse
@@ -16,7 +17,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 
 from portal.accounts.groups import follow_groups
 from portal.accounts.models import User
-from portal.accounts.people import save_user
+from portal.accounts.people import add_user, save_user
 from portal.audit import log
 from portal.errors import NotAllowed, PortalError
 from portal.locks import Lock, hold_until_commit
@@ -39,20 +40,40 @@ def _address_in(provider: str, claims: dict[str, Any]) -> str:
     return address.lower()
 
 
+def _claims_in(answers: dict[str, Any]) -> dict[str, Any]:
+    token, info = dict(answers.get("id_token", {})), answers.get("userinfo", {})
+    if token and info and token.get("sub") != info.get("sub"):
+        raise NotAllowed("Your provider's answers are about two different people.")
+    # The token vouches only for its own address.
+    if "email" in info and str(token.get("email", info["email"])).lower() != str(info["email"]).lower():
+        token["email_verified"] = False
+    return token | info
+
+
+def _first_met(issuer: str, address: str) -> User:
+    known = list(User.objects.filter(Q(email__iexact=address) | Q(username__iexact=address)))
+    if not known:
+        # An address may hold an apostrophe, and a name may not.
+        return add_user(re.sub(r"[^\w.@+-]", "_", address), actor=None)
+    # An address may have passed to somebody new, while its last holder keeps it as a name.
+    issuers = set(SocialAccount.objects.filter(user=known[0]).values_list("provider", flat=True))
+    if len(known) > 1 or issuer in issuers or (issuers and known[0].email.lower() != address):
+        raise NotAllowed(f"{address} belongs to another account here. Ask an admin.")
+    return known[0]
+
+
 @transaction.atomic
 def _person_for(provider: str, uid: str, claims: dict[str, Any]) -> User:
     address = _address_in(provider, claims)
+    # An id is unique only at its issuer, and PORTAL_OIDC_URL may come to name another.
+    issuer = f"{provider} {claims.get('iss', '')}"[:200]
     # Before any row, as teams need it. It also keeps two first sign-ons apart.
     hold_until_commit(Lock.CATALOG)
-    if account := SocialAccount.objects.filter(provider=provider, uid=uid).first():
+    if account := SocialAccount.objects.filter(provider=issuer, uid=uid).first():
         user = account.user
     else:
-        known = list(User.objects.filter(Q(email__iexact=address) | Q(username__iexact=address)))
-        # An address may have passed to somebody new.
-        if len(known) > 1 or SocialAccount.objects.filter(provider=provider, user__in=known).exists():
-            raise NotAllowed(f"{address} belongs to another account here. Ask an admin.")
-        user = known[0] if known else save_user(address, actor=None)
-        SocialAccount.objects.create(user=user, provider=provider, uid=uid)
+        user = _first_met(issuer, address)
+        SocialAccount.objects.create(user=user, provider=issuer, uid=uid)
     if not user.is_active:
         raise NotAllowed("Your account is deactivated. Ask an admin.")
     user = save_user(user.username, actor=None, email=address)
@@ -74,9 +95,8 @@ class Adapter(DefaultSocialAccountAdapter):
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
         """Ends allauth's flow here, so that it keeps no token and shows none of its own pages."""
         account = sociallogin.account
-        claims = account.extra_data.get("id_token", {}) | account.extra_data.get("userinfo", {})
         try:
-            user = _person_for(account.provider, account.uid, claims)
+            user = _person_for(account.provider, account.uid, _claims_in(account.extra_data))
         except PortalError as error:
             turn_away(request, str(error))
         auth.login(request, user)

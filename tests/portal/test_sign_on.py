@@ -7,6 +7,7 @@ from django.test import Client
 from portal.accounts.groups import add_rule
 from portal.accounts.models import PasswordAttempt, User
 from portal.accounts.providers import domains_in, providers_in
+from portal.accounts.sign_on import _claims_in
 from portal.errors import PortalError
 from tests.helpers import command, exported, join, load, team, text_of
 from tests.portal.provider import CLIENT, SECRET, identity_provider
@@ -129,3 +130,34 @@ def test_guesses_are_throttled_by_name_and_a_link_still_works(person):
     assert Client().get(command("user", "link", "viewer").strip()).url == "/"
     PasswordAttempt.objects.update(at=ago(minutes=16))
     assert (attempt("the right password"), PasswordAttempt.objects.count()) == (302, 0)
+
+
+def name_of(provider, **claims):
+    return sign_on(provider, **claims)[0].get("/api/v1/me").json().get("username")
+
+
+def test_an_id_counts_only_at_its_issuer(provider):
+    assert name_of(provider) == ADDRESS
+    provider.url = provider.url.replace("127.0.0.1", "localhost")
+    assert name_of(provider, email="o'other@example.com") == "o_other@example.com"
+    assert name_of(provider, sub="2") == ADDRESS
+
+
+def test_an_old_address_opens_no_account_through_the_other_provider(provider):
+    assert name_of(provider) == name_of(provider, email="renamed@example.com") == ADDRESS
+    assert name_of(provider, through="google", hd="example.com") is None
+
+
+def test_an_admin_resets_the_sign_on_of_somebody_with_a_new_id(provider, pages):
+    assert [name_of(provider, sub=each) for each in "12"] == [ADDRESS, None]
+    admin, url = pages("admin"), f"/setup/people/{User.objects.get(username=ADDRESS).pk}"
+    assert "Reset sign-on" in text_of(admin.get(url))
+    admin.post(url, {"forget": ""})
+    assert name_of(provider, sub="2") == ADDRESS
+
+
+def test_a_token_vouches_only_for_its_own_person_and_address():
+    token = {"sub": "1", "email": "own@example.com", "email_verified": True}
+    assert not _claims_in({"id_token": token, "userinfo": {"sub": "1", "email": ADDRESS}})["email_verified"]
+    with pytest.raises(PortalError, match="two different people"):
+        _claims_in({"id_token": token, "userinfo": {"sub": "2"}})
