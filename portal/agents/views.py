@@ -10,6 +10,7 @@ from django.core.handlers.wsgi import WSGIRequest
 from django.http import HttpResponse, JsonResponse
 from django.urls import resolve
 from drf_spectacular.utils import extend_schema
+from rest_framework.exceptions import ParseError
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
@@ -30,11 +31,15 @@ class McpView(APIView):
     @extend_schema(exclude=True)
     def post(self, request: Request) -> HttpResponse:
         message = request.data
+        try:
+            body = orjson.dumps(message)
+        except orjson.JSONEncodeError as error:
+            raise ParseError("The body is nested too deeply.") from error
         if isinstance(message, dict) and message.get("method") == "subscriptions/listen":
             # It would hold a thread for good, and the tools never change.
             error = {"code": _METHOD_NOT_FOUND, "message": "There is nothing to subscribe to."}
             return JsonResponse({"jsonrpc": "2.0", "id": message.get("id"), "error": error})
-        return async_to_sync(_answer)(request, orjson.dumps(message))
+        return async_to_sync(_answer)(request, body)
 
 
 def _call_api(outer: Request, path: str, body: Json | None) -> Json:

@@ -7,7 +7,6 @@ import tempfile
 from pathlib import Path
 from typing import IO, Any
 
-from django.apps import apps
 from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 from psycopg import pq, sql
@@ -17,6 +16,7 @@ from portal.errors import PortalError
 from portal.services import programs
 
 _NEWER = "The backup is from a newer release."
+_OWN_PREFIXES = ("portal_", "catalog_app_", "lineage_app_", "quality_app_")
 
 
 def _program(name: str) -> str:
@@ -39,20 +39,19 @@ def _environment() -> dict[str, str]:
 def back_up(path: Path) -> None:
     """A file that is there already stays until the new one is whole."""
     try:
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".backup-") as draft:
-            command = [_program("pg_dump"), "--format=custom", "--no-password"]
-            ended = subprocess.run(
-                command, stdout=draft, stderr=subprocess.PIPE, text=True, env=_environment()
-            )
-            if ended.returncode:
-                raise PortalError(f"The backup failed: {ended.stderr.strip()}")
-            os.fsync(draft.fileno())
-            # The draft's own name goes when it is closed.
-            os.link(draft.name, whole := f"{draft.name}.whole")
-            try:
-                Path(whole).replace(path)
-            finally:
-                Path(whole).unlink(missing_ok=True)
+        if path.exists() and not path.is_file():
+            raise PortalError(f"{path} is not a file.")
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".backup-") as folder:
+            (draft := Path(folder, "draft")).touch(mode=0o600)
+            with draft.open("wb") as file:
+                command = [_program("pg_dump"), "--format=custom", "--no-password"]
+                ended = subprocess.run(
+                    command, stdout=file, stderr=subprocess.PIPE, text=True, env=_environment()
+                )
+                if ended.returncode:
+                    raise PortalError(f"The backup failed: {ended.stderr.strip()}")
+                os.fsync(file.fileno())
+            draft.replace(path)
     except OSError as error:
         raise PortalError(f"{path} cannot be written: {error.strerror}.") from error
 
@@ -70,8 +69,9 @@ def _clearing() -> bytes:
     tables = [
         name for (name,) in rows_of("SELECT tablename FROM pg_tables WHERE schemaname = current_schema", [])
     ]
-    ours = ("django_", *(f"{each.label}_" for each in apps.get_app_configs()))
-    if foreign := [each for each in tables if not each.startswith(ours)]:
+    # Another release may have more of our own. A library's prefix, such as account_, could be anybody's.
+    known = {"django_migrations", *connection.introspection.django_table_names()}
+    if foreign := [each for each in tables if each not in known and not each.startswith(_OWN_PREFIXES)]:
         raise PortalError(f"The database also has tables that are not the portal's, such as {foreign[0]}.")
     return b"".join(
         sql.SQL("DROP TABLE {} CASCADE;\n").format(sql.Identifier(each)).as_bytes() for each in tables

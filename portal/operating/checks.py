@@ -107,7 +107,9 @@ def _check_project(source: Source, member: str) -> Iterator[Finding]:
     try:
         granted = permissions.granted(project, needs)
     except PortalError as error:
-        yield _of_error(f"{project}: permissions", error)
+        # Only doctor uses that API, so the mirror works with it off.
+        is_off = isinstance(error, GoogleRefusal) and error.api_disabled
+        yield _of_error(f"{project}: permissions", error, WARNING if is_off else FAILED)
         return
     for need in needs:
         if missing := [each for each in need.permissions if each not in granted]:

@@ -17,7 +17,7 @@ _SCANS_AT_ONCE = 50
 
 def forget_history(context: JobContext) -> Iterator[None]:
     limit = timezone.now() - timedelta(days=settings.PORTAL_RUN_DAYS)
-    Incident.objects.filter(resolved_at__lt=limit).delete()
+    Incident.objects.filter(resolved_at__lt=limit).exclude(alerts__state=Alert.State.WAITING).delete()
     Alert.objects.filter(created_at__lt=limit, incident=None).exclude(state=Alert.State.WAITING).delete()
     scans = Scan.objects.order_by("pk").values_list("pk", flat=True)
     while some := list(scans.filter(pk__gt=context.checkpoint.get("after", 0))[:_SCANS_AT_ONCE]):

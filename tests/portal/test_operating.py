@@ -1,11 +1,16 @@
 import json
+import os
 import time
+from unittest.mock import MagicMock
 
 import pyarrow as pa
 import pytest
+from django.db import connection
 from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
+from portal.errors import PortalError
+from portal.operating import backups
 from portal.outbox.models import OutboxItem
 from portal.sources.models import Source
 from portal.work import jobs
@@ -131,3 +136,36 @@ def test_old_history_goes_but_what_a_scan_still_needs_stays(acme):
         [runs[2], runs[4], runs[5]],
         "open",
     )
+
+
+def test_an_old_incident_stays_while_its_alert_waits(acme):
+    for failing in (1, 0):
+        report(saved(), counted(not_null("id"), failing))
+    Incident.objects.update(resolved_at=ago(days=450))
+    alert = Incident.objects.get().alerts.create(kind="recovered")
+    for state, left in (("waiting", 1), ("sent", 0)):
+        alert.state = state
+        alert.save()
+        next(retention.forget_history(MagicMock(checkpoint={})))
+        assert Incident.objects.count() == left
+
+
+def test_a_restore_drops_no_table_of_another_program(db):
+    assert b'"socialaccount_socialaccount"' in backups._clearing()
+    connection.cursor().execute("CREATE TABLE account_balances ()")
+    with pytest.raises(PortalError, match="account_balances"):
+        backups._clearing()
+
+
+def test_a_backup_is_private_and_replaces_only_a_file(db, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(PortalError, match="is not a file"):
+        backups.back_up(pipe)
+    backups.back_up(backup := tmp_path / "backup")
+    assert (backup.read_bytes()[:5], backup.stat().st_mode & 0o077) == (b"PGDMP", 0)
+    assert not list(tmp_path.glob(".backup-*"))
+
+
+def test_an_agents_message_that_is_nested_too_deeply_is_refused(api):
+    body = "[" * 300 + "]" * 300
+    assert api("viewer").post("/mcp", body, content_type="application/json").status_code == 400
