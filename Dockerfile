@@ -4,7 +4,7 @@ FROM python:3.11-slim-bookworm
 RUN apt-get update \
     && apt-get install -y --no-install-recommends postgresql-client-15 \
     && rm -rf /var/lib/apt/lists/* \
-    && useradd --create-home portal
+    && useradd --create-home --uid 1000 portal
 
 COPY requirements.txt /source/
 RUN pip install --no-cache-dir -r /source/requirements.txt
