@@ -46,6 +46,8 @@ def results(request: PageRequest) -> HttpResponse:
         # Any source in trouble may be the reason why something is not among the results.
         "troubled": troubled_sources(request.user),
         "results": found,
+        # Called only where nothing was found.
+        "has_entries": lambda: Entry.objects.visible_to(request.user).live().exists(),
         "facets": [_facet(name, found, request.GET) for name in TITLES],
         "may_assign": maintains_anything(request.user),
         "previous_page": number - 1,

@@ -27,10 +27,11 @@ def is_open(port):
 
 def test_a_backup_of_a_running_portal_is_restored_whole_or_not_at_all(demo, tmp_path):
     def contents(home):
-        names = "catalog_app_entry catalog_app_termlink lineage_app_edge quality_app_scanrun portal_source"
+        names = "catalog_app_term catalog_app_aspectedit lineage_app_edge quality_app_specversion"
         with connected(home) as database:
             return [
-                database.execute(f"SELECT id FROM {each} ORDER BY 1").fetchall() for each in names.split()
+                database.execute(f"SELECT t::text FROM {each} t ORDER BY 1").fetchall()
+                for each in names.split()
             ]
 
     backup, bad, copy = tmp_path / "a backup", tmp_path / "bad", Portal(tmp_path / "copy")
@@ -39,6 +40,7 @@ def test_a_backup_of_a_running_portal_is_restored_whole_or_not_at_all(demo, tmp_
     assert "Stop it before a restore" in demo.command("restore", backup, "--yes", status=2).stderr
     with PrivateServices(copy.home):
         copy.command("restore", backup)
+        assert all(contents(copy.home))
         assert contents(copy.home) == contents(demo.home)
         assert "Add --yes" in copy.command("restore", backup, status=2).stderr
 
