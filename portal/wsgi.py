@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import os
 import shutil
@@ -11,8 +12,9 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 # gunicorn's workers add their request times up in files, which each start begins anew.
 _metrics = current_home() / "metrics"
 shutil.rmtree(_metrics, ignore_errors=True)
-_metrics.mkdir(mode=0o700, parents=True, exist_ok=True)
-os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(_metrics)
+with contextlib.suppress(OSError):
+    _metrics.mkdir(mode=0o700, parents=True, exist_ok=True)
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(_metrics)
 application = get_wsgi_application()
 # Imports every view before gunicorn forks: the workers share the memory, and no request waits for it.
 reverse("sign-in")

@@ -1,7 +1,9 @@
 """The impact of a change, by owning team."""
 
 import heapq
+import itertools
 from collections import Counter
+from operator import itemgetter
 from typing import Any
 from urllib.parse import quote
 
@@ -24,14 +26,11 @@ def impact_of(card: Card, column: str, sight: Sight, *, listed: int | None = Non
     """The counts are whole. Each team lists at most `listed` tables, the surest and nearest first."""
     below = reach_of(card.id, "", sight)
     reach = reach_of(card.id, column, sight) if column else below
-    spared = heapq.nsmallest(listed or len(below.nodes), below.nodes.keys() - reach.nodes.keys())
+    unreached = below.nodes.keys() - reach.nodes.keys() if column else ()
+    spared = heapq.nsmallest(listed or len(unreached), unreached)
     by_team = dict(rows_of(_BY_TEAM, [ids_text(reach.nodes)])) if reach.nodes else {}
-
-    def order(node: int) -> tuple[int, int, int]:
-        use, depth = reach.nodes[node]
-        return _RANK[use], depth, node
-
-    shown = {team: heapq.nsmallest(listed or len(ids), ids, key=order) for team, ids in by_team.items()}
+    places = dict(zip(reach.nodes, itertools.count()))
+    shown = {team: sorted(ids, key=places.__getitem__)[: listed or None] for team, ids in by_team.items()}
     cards, teams = (
         cards_for([*spared, *(node for ids in shown.values() for node in ids)]),
         Team.objects.in_bulk(by_team),
@@ -56,7 +55,7 @@ def impact_of(card: Card, column: str, sight: Sight, *, listed: int | None = Non
 
 
 def _group(team: Team | None, ids: list[int], shown: list[Card], reach: Reach) -> dict[str, Any]:
-    counts = Counter(reach.nodes[node][0] for node in ids)
+    counts = Counter(map(itemgetter(0), map(reach.nodes.__getitem__, ids)))
     paged = Counter(filter(None, [team.on_call if team else "", *(card.on_call for card in shown)]))
     tables = [
         card.as_json() | {"use": use, "depth": depth, "columns": sorted(reach.columns.get(card.id, ()))}

@@ -9,12 +9,13 @@ from lineage_app.graph.walking import column_levels
 from lineage_app.impact.reports import DIRECT, INDIRECT, UNKNOWN
 from portal.bulk import rows_of
 
+# In a subquery, the planner does not weigh each of many thousand ids.
 _NEXT = """
     SELECT array_agg(target_id) FILTER (WHERE NOT only_filters),
         array_agg(target_id) FILTER (WHERE only_filters)
     FROM (
         SELECT target_id, bool_and(only_filters) AS only_filters FROM lineage_app_edge
-        WHERE source_id = ANY(%s::bigint[]) AND retired_at IS NULL GROUP BY target_id
+        WHERE source_id = ANY((SELECT %s::bigint[])::bigint[]) AND retired_at IS NULL GROUP BY target_id
     ) reached
 """
 Levels = dict[int, set[int]]
@@ -22,7 +23,7 @@ Levels = dict[int, set[int]]
 
 @dataclass
 class Reach:
-    # The use and the number of hops, by node.
+    # The use and the number of hops, by node: the surest first, and of those the nearest.
     nodes: dict[int, tuple[str, int]] = field(default_factory=dict)
     # Those that take the column's value.
     columns: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))

@@ -1,5 +1,6 @@
 import io
 import runpy
+import shutil
 
 from catalog_app.entries.models import Entry
 from catalog_app.glossary.models import Proposal
@@ -48,3 +49,17 @@ def test_the_demo_has_a_glossary_and_a_morning_that_shuts_the_gate(db):
     assert [run.standing for run in saved().runs.all()] == ["failed"] + ["passed"] * 29
     code, said = outcome_of("gate", "orders-dq")
     assert (code, "312 of 2,400,000 rows fail" in said) == (1, True)
+
+
+def test_a_demo_from_before_the_scans_gets_them(db, tmp_path, monkeypatch, settings):
+    def prepare(*lines):
+        (example / "commands.txt").write_text("\n".join(lines))
+        demo.Command(stdout=io.StringIO()).prepare()
+
+    example = shutil.copytree(EXAMPLE, tmp_path / "example")
+    monkeypatch.setattr(demo, "EXAMPLE", example)
+    settings.PORTAL_HOME = tmp_path
+    files, *found = "$EXAMPLE/lake.py $HOME/lake", "source add-files lake $HOME/lake", "sync lake"
+    prepare(files, *found)
+    prepare(files, "$EXAMPLE/deliveries.py $HOME/lake/curated", *found, "apply $EXAMPLE/scans/carriers.yaml")
+    assert saved("deliveries-dq").table == "lake.curated.deliveries"

@@ -31,7 +31,11 @@ def _run(words: list[str]) -> None:
         runpy.run_path(words[0])["main"](*words[1:])
     else:
         with contextlib.redirect_stderr(io.StringIO()) as unread:
-            call_command(*words, stdout=unread, stderr=unread)
+            try:
+                call_command(*words, stdout=unread, stderr=unread)
+            except PortalError as error:
+                said = f"{unread.getvalue()[-2000:]}{error}"
+                raise PortalError(f"The example's step `{words[0]}` failed.", detail=said) from error
 
 
 class Command(up.Command):
@@ -52,6 +56,7 @@ class Command(up.Command):
             )
 
     def prepare(self) -> None:
+        has_news = False
         for line in (EXAMPLE / "commands.txt").read_text().splitlines():
             words = [
                 word.replace("$EXAMPLE", str(EXAMPLE)).replace("$HOME", str(settings.PORTAL_HOME))
@@ -62,5 +67,9 @@ class Command(up.Command):
             if words and not Turn.objects.filter(kind=step).exists():
                 _run(words)
                 Turn.objects.create(kind=step, at=timezone.now())
+                has_news = True
+            elif has_news and words[:1] == ["sync"]:
+                # A newer example has added files to an older demo's lake.
+                _run(words)
         home = shlex.quote(str(settings.PORTAL_HOME))
         self.stdout.write(f"Other commands reach this demo with PORTAL_HOME={home}")
