@@ -37,8 +37,8 @@ class McpView(APIView):
             raise ParseError("The body is nested too deeply.") from error
         if isinstance(message, dict) and message.get("method") == "subscriptions/listen":
             # It would hold a thread for good, and the tools never change.
-            error = {"code": _METHOD_NOT_FOUND, "message": "There is nothing to subscribe to."}
-            return JsonResponse({"jsonrpc": "2.0", "id": message.get("id"), "error": error})
+            refusal = {"code": _METHOD_NOT_FOUND, "message": "There is nothing to subscribe to."}
+            return JsonResponse({"jsonrpc": "2.0", "id": message.get("id"), "error": refusal})
         return async_to_sync(_answer)(request, body)
 
 
