@@ -1,4 +1,7 @@
-from django.http import HttpRequest, HttpResponse, JsonResponse
+import threading
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.views import defaults
@@ -15,6 +18,12 @@ class SchemaView(SpectacularAPIView):
 
     permission_classes = [HasDeclaredRole]
     roles = {"get": Role.VIEWER}
+    # drf-spectacular keeps state on its classes, and two threads at once can crash it.
+    _building = threading.Lock()
+
+    def dispatch(self, *arguments: Any, **options: Any) -> HttpResponseBase:
+        with self._building:
+            return super().dispatch(*arguments, **options)
 
 
 @requires(Role.VIEWER)
