@@ -5,10 +5,12 @@ from unittest.mock import MagicMock
 
 import pyarrow as pa
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
+from lineage_app.graph.tidying import RETENTION_JOB
+from lineage_app.openlineage.models import UnsentEvent
 from portal.errors import PortalError
 from portal.operating import backups
 from portal.outbox.models import OutboxItem
@@ -17,6 +19,7 @@ from portal.work import jobs
 from quality_app.incidents.models import Incident
 from quality_app.scans import retention
 from quality_app.scans.models import ScanRun
+from tests.google_stand_in.errors import api_disabled
 from tests.google_stand_in.estate import READ_DATA, WRITE
 from tests.helpers import edit_owner, run_jobs, sync
 from tests.quality_app.helpers import in_range, not_null
@@ -169,3 +172,24 @@ def test_a_backup_is_private_and_replaces_only_a_file(db, tmp_path):
 def test_an_agents_message_that_is_nested_too_deeply_is_refused(api):
     body = "[" * 300 + "]" * 300
     assert api("viewer").post("/mcp", body, content_type="application/json").status_code == 400
+
+
+def test_readiness_fails_without_the_tables_and_liveness_does_not(db):
+    with connection.cursor() as cursor:
+        cursor.execute("ALTER TABLE portal_source RENAME TO gone")
+    with transaction.atomic():
+        assert [Client().get(each).status_code for each in ("/health", "/ready")] == [200, 503]
+        transaction.set_rollback(True)
+
+
+def test_doctor_only_warns_when_it_cannot_ask_for_permissions(acme, google):
+    google.inject("TestIamPermissions", status=403, reply=api_disabled(acme.number).body)
+    code, [found] = troubles()
+    assert (code, found["level"], "gcloud services enable" in found["remedy"]) == (0, "warning", True)
+
+
+def test_an_event_that_was_never_forwarded_expires(db):
+    kept, _ = (UnsentEvent.objects.create(body=b"{}", received_at=ago(days=days)) for days in (1, 401))
+    jobs.enqueue(RETENTION_JOB, {})
+    run_jobs()
+    assert list(UnsentEvent.objects.all()) == [kept]

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from quality_app.scans.models import Scan
-from tests.helpers import deliver, entry, sync, text_of
+from tests.helpers import deliver, entry, page_of, run_jobs, sync, text_of
 from tests.quality_app.helpers import not_null
 from tests.quality_app.saved import TABLE, add_lake, apply, run_now, saved, scan_file
 from tests.quality_app.watched import SCAN, add_scan
@@ -85,3 +85,10 @@ def test_a_rule_reaches_dataplex_and_a_sensitive_column_cannot_be_probed(estate,
     send(steward, "save", IN_BIGQUERY, **RANGE)
     deliver()
     assert [each["column"] for each in estate.lakes[SCAN]["dataQualitySpec"]["rules"]] == ["id", "qty"]
+
+
+def test_a_table_is_profiled_from_its_tab(lake, pages):
+    oncall = pages("oncall")
+    oncall.post(f"/quality/tables/{entry(TABLE).pk}/profile")
+    run_jobs()
+    assert (Scan.objects.get().last_run.row_count, "qty" in page_of(oncall, TABLE, "profile")) == (40, True)
