@@ -39,8 +39,9 @@ def run(options: dict[str, Any], say: Callable[[str], None]) -> int:
             from lineage_app.graph.cards import Sight
             from lineage_app.graph.lookup import card_and_column
             from lineage_app.impact.assessing import impact_of
+            from lineage_app.json_fields import typed
 
-            subject = options["subject"].encode(errors="replace").decode()
+            subject = typed(options["subject"])
             impact = impact_of(*card_and_column(subject, Sight(None)), Sight(None), listed=listed)
     say(printable(_FORMATS[options["format"]](impact)))  # type: ignore[operator]
     return int(bool(options["fail_on"]) and reports.fails(impact, options["fail_on"]))

@@ -132,14 +132,14 @@ class Sight:
         return not self._scopes
 
     @functools.cached_property
-    def _keys(self) -> list[str]:
+    def hidden_keys(self) -> list[str]:
         return list(AccessScope.objects.filter(pk__in=self._scopes).values_list("key", flat=True))
 
     def hidden_among(self, ids: Collection[int]) -> set[int]:
         if self.is_whole or not ids:
             return set()
-        given = {"ids": ids_text(ids), "scopes": ids_text(self._scopes), "keys": self._keys}
+        given = {"ids": ids_text(ids), "scopes": ids_text(self._scopes), "keys": self.hidden_keys}
         return {pk for (pk,) in rows_of(_HIDDEN, given)}
 
     def hides_source(self, name: str) -> bool:
-        return not self.is_whole and f"source:{name}" in self._keys
+        return not self.is_whole and f"source:{name}" in self.hidden_keys

@@ -10,8 +10,6 @@ from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
 from lineage_app.graph.cards import Card, Sight
 from lineage_app.graph.models import Link, Origin, Process, Run
 from lineage_app.graph.rows import ids_text
-from portal.accounts.models import AccessScope
-from portal.accounts.scopes import hidden_scope_ids
 from portal.bulk import rows_of
 
 _MOST_WRITERS = 20
@@ -52,11 +50,10 @@ def is_visible(process: Process, sight: Sight) -> bool:
 
 def names_hidden(text: str, sight: Sight) -> bool:
     """Whether it names a table of a hidden dataset or project. A script touches more than its links show."""
-    if sight.is_whole or sight.user is None:
+    if sight.is_whole:
         return False
-    keys = AccessScope.objects.filter(pk__in=hidden_scope_ids(sight.user)).values_list("key", flat=True)
     starts: set[tuple[str, ...]] = set()
-    for kind, _, name in (key.partition(":") for key in keys):
+    for kind, _, name in (key.partition(":") for key in sight.hidden_keys):
         parts = tuple(re.split("[.:]", name))
         # SQL may leave a dataset's project out.
         starts |= {parts, parts[-1:]} if kind == "bigquery" else {parts}

@@ -95,14 +95,14 @@ def _pairs(edge: EdgeRow) -> Iterator[tuple[str, str]]:
 def neighbourhood_of(root: Card, wanted: Wanted, sight: Sight) -> Neighbourhood:
     whole, columns, lit = Walk({root.id: 0}), defaultdict(set), dict[Ends, str]()
 
-    def add(start: int, direction: Direction, depth: int, share: int, most_each: int | None) -> None:
+    def add(start: int, direction: Direction, depth: int, share: int) -> None:
         part = walk(
             start,
             direction,
             depth,
             sight,
             most_nodes=(wanted.most_nodes - len(whole.depths)) // share + 1,
-            most_each=most_each,
+            most_each=wanted.most_each,
             most_edges=max(0, wanted.most_edges - len(whole.edges)) // share,
             with_retired=wanted.with_retired,
         )
@@ -115,10 +115,10 @@ def neighbourhood_of(root: Card, wanted: Wanted, sight: Sight) -> Neighbourhood:
         columns[root.id].add(wanted.column)
         _follow_column(whole, (root.id, wanted.column), direction, wanted, sight, columns, lit)
     for place, direction in enumerate(wanted.directions):
-        add(root.id, direction, wanted.depth, len(wanted.directions) - place, wanted.most_each)
+        add(root.id, direction, wanted.depth, len(wanted.directions) - place)
     for node in wanted.expanded:
         if hops := whole.depths.get(node):
-            add(node, "downstream" if hops > 0 else "upstream", 1, 1, wanted.most_each)
+            add(node, "downstream" if hops > 0 else "upstream", 1, 1)
     cards = cards_for(whole.depths) | {root.id: root}
     edges = edges_between(whole.edges, with_columns=wanted.with_columns) if whole.edges else []
     edges.sort(key=lambda each: (each.source_id, each.target_id))

@@ -24,7 +24,16 @@ _RANK = {use: rank for rank, use in enumerate(USES)}
 
 def impact_of(card: Card, column: str, sight: Sight, *, listed: int | None = None) -> dict[str, Any]:
     """The counts are whole. Each team lists at most `listed` tables, the surest and nearest first."""
+    return impacts_of(card, [column], sight, listed=listed)[0]
+
+
+def impacts_of(card: Card, columns: list[str], sight: Sight, *, listed: int | None) -> list[dict[str, Any]]:
+    """They share one walk of all that lies below the table."""
     below = reach_of(card.id, "", sight)
+    return [_impact(card, column, below, sight, listed) for column in columns]
+
+
+def _impact(card: Card, column: str, below: Reach, sight: Sight, listed: int | None) -> dict[str, Any]:
     reach = reach_of(card.id, column, sight) if column else below
     unreached = below.nodes.keys() - reach.nodes.keys() if column else ()
     spared = heapq.nsmallest(listed or len(unreached), unreached)

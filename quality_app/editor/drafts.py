@@ -180,8 +180,7 @@ def _reads_whole_rows(rule: Rule) -> bool:
     """As TO_JSON_STRING(t) or a UNION of stars does, which reaches a column without naming it."""
     if not rule.sql:
         return False
-    parse = sql.row_condition if rule.is_by_row else sql.table_condition
-    tree = sql.query(rule.sql) if rule.kind == model.ASSERTION else parse(rule.sql)
+    tree = sql.of_rule(rule)
     tables = {each.alias_or_name.lower() for each in tree.find_all(exp.Table, exp.Subquery, exp.Unnest)}
     if any(each.name.lower() in {*tables, sql.DATA} for each in tree.find_all(exp.Column, exp.TableColumn)):
         return True

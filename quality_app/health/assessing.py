@@ -139,7 +139,7 @@ def look_at_the_clock() -> None:
                 following.follow_overdue(scan, quietly=was_due_before_we_knew_it)
     for track in RuleTrack.objects.filter(muted_until__lt=now)[:500]:
         with transaction.atomic():
-            scan = Scan.objects.select_for_update(no_key=True).get(pk=track.scan_id)
+            scan = Scan.objects.locked(track.scan_id)
             if RuleTrack.objects.filter(pk=track.pk, muted_until__lt=now).update(muted_until=None):
                 following.follow_unmuted(scan, track)
 

@@ -26,7 +26,7 @@ def _checked(text: str, field: str, *, needed: bool = True) -> str:
 
 
 def _change(incident: Incident, action: str, said: str, actor: User, **changes: object) -> None:
-    Scan.objects.select_for_update(no_key=True).get(pk=incident.scan_id)
+    Scan.objects.locked(incident.scan_id)
     if not Incident.objects.unresolved().filter(pk=incident.pk).update(**changes):
         raise StateConflict("This incident has been resolved.")
     incident.note(said, actor)
@@ -92,7 +92,7 @@ def unmute(track: RuleTrack, *, actor: User) -> None:
 
 
 def _save_mute(track: RuleTrack, action: str, said: str, actor: User) -> Scan:
-    scan = Scan.objects.select_for_update(no_key=True).get(pk=track.scan_id)
+    scan = Scan.objects.locked(track.scan_id)
     track.save(update_fields=["muted_until", "muted_by", "mute_reason"])
     log.record(action, scan, scan.full_name, actor, after={"said": said})
     for incident in scan.incidents.unresolved():

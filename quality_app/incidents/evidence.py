@@ -12,7 +12,7 @@ from lineage_app.graph.jobs import writers_of
 from lineage_app.graph.lookup import card_of_entry
 from lineage_app.graph.nodes import known_node_ids
 from lineage_app.graph.walking import walk
-from lineage_app.impact.assessing import impact_of
+from lineage_app.impact.assessing import impacts_of
 from lineage_app.impact.reports import headline
 from portal.accounts.models import User
 from portal.audit.models import AuditRecord
@@ -61,7 +61,7 @@ def failing_columns(run: ScanRun | None) -> list[str]:
 def evidence_for(incident: Incident, user: User) -> dict[str, Any]:
     card, sight, run = card_of_scan(incident.scan), Sight(user), incident.run
     columns = failing_columns(run if incident.kind == Standing.FAILED else None)
-    impacts = [impact_of(card, column, sight, listed=_LISTED) for column in columns or [""]]
+    impacts = impacts_of(card, columns or [""], sight, listed=_LISTED)
     feeding = cards_for(walk(card.id, "upstream", 1, sight, most_nodes=50).depths)
     tables = Entry.objects.visible_to(user).filter(
         pk__in=[each.entry_id for each in (card, *feeding.values())]

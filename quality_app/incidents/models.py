@@ -5,16 +5,10 @@ from django.db import models
 from django.utils import timezone
 
 from portal.accounts.models import User
-from portal.accounts.scopes import hidden_scope_ids
-from quality_app.scans.models import Scan, Standing
+from quality_app.scans.models import OfScanQuerySet, Scan, Standing
 
 
-class IncidentQuerySet(models.QuerySet["Incident"]):
-    def visible_to(self, user: User | None) -> Self:
-        if user is None or (user.is_active and not hidden_scope_ids(user)):
-            return self.all()
-        return self.filter(scan__in=Scan.objects.visible_to(user))
-
+class IncidentQuerySet(OfScanQuerySet["Incident"]):
     def unresolved(self) -> Self:
         return self.filter(resolved_at=None)
 

@@ -110,7 +110,7 @@ def store_job(scan: Scan, job: Json, *, quietly: bool = False) -> None:
     if scan.is_profile:
         # Before the scan's lock, as its result will need it.
         hold_until_commit(Lock.CATALOG)
-    Scan.objects.select_for_update(no_key=True).get(pk=scan.pk)
+    Scan.objects.locked(scan.pk)
     started_at = read_time(job, "startTime") or read_time(job, "createTime") or timezone.now()
     new = {
         "scan": scan,

@@ -118,7 +118,7 @@ def store_scan(
     )
     if scan.pk:
         # A run may be ending, and saving a stale row would undo that.
-        scan = Scan.objects.select_for_update(no_key=True).get(pk=scan.pk)
+        scan = Scan.objects.locked(scan.pk)
     before = None if scan.deleted_at else scan.definition or None
     trigger_before = scan.trigger if before else None
     scan.runner = Scan.Runner.DATAPLEX if is_in_dataplex else Scan.Runner.PORTAL

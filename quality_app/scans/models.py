@@ -5,7 +5,7 @@ from django.db import models
 from django.utils import timezone
 
 from portal.accounts.models import User
-from portal.accounts.scopes import ScopedQuerySet, hidden_scope_ids
+from portal.accounts.scopes import Row, ScopedQuerySet, hidden_scope_ids
 from quality_app.specs.shapes import Json
 
 
@@ -30,6 +30,10 @@ class ScanQuerySet(ScopedQuerySet["Scan"]):
 
     def live(self) -> Self:
         return self.filter(deleted_at=None)
+
+    def locked(self, pk: int) -> "Scan":
+        """Whatever changes a scan's runs, standing or incident takes this lock first."""
+        return self.select_for_update(no_key=True).get(pk=pk)
 
     def judging(self) -> Self:
         """Those that give a verdict."""
@@ -135,12 +139,16 @@ class SpecVersion(models.Model):
     definition = models.JSONField()
 
 
-class ScanRunQuerySet(models.QuerySet["ScanRun"]):
+class OfScanQuerySet(models.QuerySet[Row]):
+    """Of rows that are hidden with their scan."""
+
     def visible_to(self, user: User | None) -> Self:
         if user is None or (user.is_active and not hidden_scope_ids(user)):
             return self.all()
         return self.filter(scan__in=Scan.objects.visible_to(user))
 
+
+class ScanRunQuerySet(OfScanQuerySet["ScanRun"]):
     def active(self) -> Self:
         return self.filter(ended_at=None)
 

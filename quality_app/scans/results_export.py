@@ -104,7 +104,8 @@ def _insert(run: ScanRun, resource: str) -> None:
     columns = _PROFILE_COLUMNS if run.scan.is_profile else _QUALITY_COLUMNS
     table = bigquery.Table(bigquery.DatasetReference(project, dataset).table(name), _fields(columns))
     table.time_partitioning = bigquery.TimePartitioning(field="job_start_time")
-    rows = [_job_cells(run) | each for each in (_profile_rows if run.scan.is_profile else _rule_rows)(run)]
+    of_the_job = _job_cells(run)
+    rows = [of_the_job | each for each in (_profile_rows if run.scan.is_profile else _rule_rows)(run)]
     options: Any = {"retry": None, "timeout": settings.PORTAL_GOOGLE_TIMEOUT}
     try:
         client = bigquery_client(project)

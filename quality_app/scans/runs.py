@@ -1,6 +1,5 @@
 """Starting, cancelling and ending runs."""
 
-import hashlib
 import json
 import uuid
 from datetime import datetime
@@ -9,6 +8,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
+from catalog_app.entries.names import key_of
 from portal.accounts.models import User
 from portal.audit import log
 from portal.cron import next_time
@@ -27,7 +27,7 @@ State, Trigger = ScanRun.State, ScanRun.Trigger
 
 
 def digest_of(definition: Json) -> uuid.UUID:
-    return uuid.UUID(bytes=hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).digest()[:16])
+    return key_of(json.dumps(definition, sort_keys=True))
 
 
 def version_of(definition: Json) -> SpecVersion:
@@ -92,7 +92,7 @@ def window_start(run: ScanRun) -> str:
 @transaction.atomic
 def cancel_run(run: ScanRun, *, actor: User | None) -> None:
     # The scan first, as everywhere.
-    Scan.objects.select_for_update(no_key=True).get(pk=run.scan_id)
+    Scan.objects.locked(run.scan_id)
     locked = ScanRun.objects.select_for_update(no_key=True).get(pk=run.pk)
     if not locked.is_active:
         raise StateConflict("This run has ended.")
@@ -128,7 +128,7 @@ def end_run(
         # Or a column could become sensitive between the look and the commit.
         hold_until_commit(Lock.CATALOG)
         result = without_sensitive_values(result, run.scan)
-    scan = Scan.objects.select_for_update(no_key=True).get(pk=run.scan_id)
+    scan = Scan.objects.locked(run.scan_id)
     if not ScanRun.objects.active().select_for_update(no_key=True).filter(pk=run.pk):
         return False
     result = result or {}

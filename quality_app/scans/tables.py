@@ -11,7 +11,7 @@ from portal.errors import PortalError
 from portal.sources.models import Source
 from quality_app.engine.bigquery import table_id_of
 from quality_app.engine.isolation import InBigQuery, InFiles
-from quality_app.specs import model, sql
+from quality_app.specs import sql
 from quality_app.specs.model import Spec
 
 
@@ -28,9 +28,7 @@ def check_can_be_read(entry: Entry) -> None:
 
 def _names_read(spec: Spec) -> set[str]:
     trees: list[Any] = [sql.row_condition(spec.row_filter)] if spec.row_filter else []
-    for rule in (each for each in spec.active_rules if each.sql):
-        parse = sql.row_condition if rule.is_by_row else sql.table_condition
-        trees.append((sql.query if rule.kind == model.ASSERTION else parse)(rule.sql))
+    trees += [sql.of_rule(each) for each in spec.active_rules if each.sql]
     return {name for tree in trees for name in sql.other_tables(tree)}
 
 

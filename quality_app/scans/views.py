@@ -86,7 +86,7 @@ def result_context(run: ScanRun | None, user: User) -> dict[str, Any]:
         "columns": reports.column_lines(result),
         "dimensions": result.get("dimensions", []),
         "export": result.get("postScanActionsResult", {}).get("bigqueryExportResult"),
-        "may_see_rows": user.has_role(Role.ONCALL),
+        "may_see_rows": user.is_oncall,
     }
 
 

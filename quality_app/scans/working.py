@@ -77,13 +77,13 @@ def _follow_in_dataplex(run: ScanRun, context: JobContext) -> None:
     if not run.job_name and not _start_in_dataplex(run):
         return
     job = dataplex.read_job(run.job_name)
-    if (state := dataplex.state_of(job)) not in (State.PENDING, State.RUNNING):
+    if dataplex.has_ended(job):
         with context.commit():
             take_job(run, job)
         return
     if run.seconds > _LONGEST_JOB_SECONDS:
         raise PortalError("Dataplex has not ended its job in two days.")
-    ScanRun.objects.active().filter(pk=run.pk).update(state=state)
+    ScanRun.objects.active().filter(pk=run.pk).update(state=dataplex.state_of(job))
     context.pause(min(run.seconds / 10, _LONGEST_POLL_SECONDS))
 
 
@@ -108,7 +108,7 @@ def _start_in_dataplex(run: ScanRun) -> bool:
     run.job_name = dataplex.start_job(scan.full_name)["name"]
     started = {"job_name": run.job_name, "spec": version_of(definition), "started_at": timezone.now()}
     with transaction.atomic():
-        Scan.objects.select_for_update(no_key=True).get(pk=scan.pk)
+        Scan.objects.locked(scan.pk)
         # A poll may have seen the job first.
         seen = ScanRun.objects.filter(job_name=run.job_name)
         seen.active().delete()

@@ -107,8 +107,7 @@ def columns_of_rule(rule: Rule) -> list[str]:
     if rule.kind == model.ASSERTION:
         condition = sql.simple_filter(sql.query(rule.sql))
     else:
-        parse = sql.row_condition if rule.is_by_row else sql.table_condition
-        condition = parse(rule.sql) if rule.sql else None
+        condition = sql.of_rule(rule) if rule.sql else None
     return [rule.column, *(_columns_in(condition) if condition else [])]
 
 

@@ -11,6 +11,7 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from portal.errors import PortalError
+from quality_app.specs.model import ASSERTION, Rule
 
 # What ${data()} becomes.
 DATA = "_data"
@@ -171,3 +172,10 @@ def simple_filter(tree: exp.Query) -> exp.Expr | None:
     is_plain = isinstance(table, exp.Table) and table.sql() == DATA and not condition.find(exp.Query)
     is_listed = all(isinstance(each, exp.Column | exp.Literal) or each.sql() == "*" for each in tree.selects)
     return condition.copy() if is_plain and is_listed and is_about_one_row(condition) else None
+
+
+def of_rule(rule: Rule) -> exp.Expr:
+    """Of one that has SQL."""
+    if rule.kind == ASSERTION:
+        return query(rule.sql)
+    return row_condition(rule.sql) if rule.is_by_row else table_condition(rule.sql)
