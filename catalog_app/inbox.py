@@ -8,7 +8,7 @@ from django.urls import reverse
 from catalog_app.aspects.models import AspectEdit
 from catalog_app.aspects.review import review_of, undecided_edits
 from catalog_app.custom import writes
-from catalog_app.ownership.models import OwnerSuggestion, Team
+from catalog_app.ownership.models import Owner, OwnerSuggestion
 from catalog_app.ownership.reviews import teams_to_review
 from portal.accounts.models import User
 from portal.inbox.sections import Item, Section
@@ -40,7 +40,7 @@ def _suggestion(each: OwnerSuggestion) -> Item:
     return Item(each.pk, text, each.entry.get_absolute_url(), each.at, each)
 
 
-def _review(team: Team) -> Item:
+def _review(team: Owner) -> Item:
     return Item(
         team.pk, f"Confirm or reassign what {team.name} owns.", reverse("review-team", args=[team.pk]), None
     )

@@ -8,7 +8,7 @@ from catalog_app.entries.models import Entry, EntryGroup, EntryType
 from catalog_app.glossary.models import Category, Glossary, GlossaryImport, Link, LinkCheck, Proposal, Term
 from catalog_app.lakes.models import Action, Asset, DiscoveryScan, Entity, Lake, Survey, Zone
 from catalog_app.mirror.models import ListedPage, ProjectNumber
-from catalog_app.ownership.models import Confirmation, OwnershipPolicy, OwnerSuggestion, Team
+from catalog_app.ownership.models import Confirmation, Owner, OwnershipPolicy, OwnerSuggestion
 from catalog_app.search.models import KnownTerm, SearchDocument
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "Link",
     "LinkCheck",
     "ListedPage",
+    "Owner",
     "OwnerSuggestion",
     "OwnershipPolicy",
     "ProjectNumber",
@@ -41,7 +42,6 @@ __all__ = [
     "RemoteAspect",
     "SearchDocument",
     "Survey",
-    "Team",
     "Term",
     "Zone",
 ]

@@ -10,7 +10,7 @@ from catalog_app.entries.models import EntryType
 from catalog_app.entries.names import TypeName
 from catalog_app.ownership import policy, teams
 from catalog_app.ownership.claims import team_key
-from catalog_app.ownership.models import OwnershipPolicy, Team
+from catalog_app.ownership.models import Owner, OwnershipPolicy
 from portal.as_code.kinds import Document, Kind, Outcome, check_keys
 from portal.as_code.yaml_files import Located
 from portal.errors import PortalError
@@ -19,12 +19,12 @@ Files = Iterator[tuple[list[str], Document]]
 _TEAM_TEXTS, _TEAM_LISTS = ("description", "on_call"), ("contacts", "members")
 
 
-def _team(team: Team) -> Document:
+def _team(team: Owner) -> Document:
     return without_blanks(teams.described(team) | {"name": ""})
 
 
 def export_teams() -> Files:
-    if curated := Team.objects.filter(is_curated=True, merged_into=None).prefetch_related(
+    if curated := Owner.objects.filter(is_curated=True, merged_into=None).prefetch_related(
         "members", "aliases"
     ):
         yield [], {"teams": {team.name: _team(team) for team in curated}}
@@ -34,12 +34,12 @@ def apply_teams(document: Located, outcome: Outcome) -> None:
     listed = mapping_at(check_keys(document, document, "teams", ["kind", "teams"]), "teams")
     for name in listed:
         given = check_keys(mapping_at(listed, name), listed, name, [*_TEAM_TEXTS, *_TEAM_LISTS, "aliases"])
-        known = Team.objects.filter(key=team_key(name), is_curated=True, merged_into=None).first()
+        known = Owner.objects.filter(key=team_key(name), is_curated=True, merged_into=None).first()
         before = {"name": known.name} | _team(known) if known else None
         changes: dict[str, Any] = {key: text_at(given, key) for key in _TEAM_TEXTS if key in given}
         changes |= {key: texts_at(given, key) for key in _TEAM_LISTS if key in given}
         with located(listed, name):
-            merged_into = Team.objects.filter(aliases__key=team_key(name)).first()
+            merged_into = Owner.objects.filter(aliases__key=team_key(name)).first()
             # With the other among its aliases, the file means to rename the team.
             if merged_into and merged_into.key not in map(team_key, texts_at(given, "aliases")):
                 raise PortalError(
@@ -52,13 +52,13 @@ def apply_teams(document: Located, outcome: Outcome) -> None:
         outcome.compare(f"team {name}", before, {"name": team.name} | _team(team))
 
 
-def _set_aliases(team: Team, names: list[str]) -> None:
+def _set_aliases(team: Owner, names: list[str]) -> None:
     wanted = {team_key(name): name for name in names if team_key(name) != team.key}
     for alias in team.aliases.all():
         if wanted.pop(alias.key, None) is None:
             teams.separate_alias(alias, actor=None)
     for key, name in wanted.items():
-        alias = Team.objects.filter(key=key).first() or Team.called(name)
+        alias = Owner.objects.filter(key=key).first() or Owner.called(name)
         alias.save()
         if alias.merged_into_id:
             teams.separate_alias(alias, actor=None)

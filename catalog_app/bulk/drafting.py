@@ -15,7 +15,7 @@ from catalog_app.bulk import running
 from catalog_app.bulk.models import BulkChange, BulkRow
 from catalog_app.entries.models import Entry, EntryQuerySet
 from catalog_app.ownership.claims import ADDRESS, DEFAULT_FIELDS, addresses_in
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.models import Owner
 from catalog_app.ownership.permissions import check_maintains_anything, check_speaks_for_team
 from catalog_app.ownership.teams import likely_spellings, team_called
 from catalog_app.search.finder import all_matches
@@ -63,10 +63,10 @@ def _new_teams(rows: list[BulkRow], actor: User | None) -> list[str]:
     """A slip in a team's name would make a new team without a word."""
     names = dict.fromkeys(team for row in rows if (team := row.wanted.get("owner", {}).get("team")))
     known = set(
-        (Team.objects.visible_to(actor) if actor else Team.objects.all()).values_list("key", flat=True)
+        (Owner.objects.visible_to(actor) if actor else Owner.objects.all()).values_list("key", flat=True)
     )
-    known.update(Team.objects.filter(merged_into__key__in=known).values_list("key", flat=True))
-    new = [team for name in names if (team := Team.called(name)).key not in known]
+    known.update(Owner.objects.filter(merged_into__key__in=known).values_list("key", flat=True))
+    new = [team for name in names if (team := Owner.called(name)).key not in known]
     notes = []
     for team in new[:_MOST_NOTES]:
         alike = likely_spellings(team, actor) if actor else []
@@ -169,7 +169,7 @@ def draft_handover(giver: str, successor: str, *, actor: User | None, on_call: s
 
 
 def _teams_naming(address: str, actor: User | None) -> list[str]:
-    teams = (Team.objects.visible_to(actor) if actor else Team.objects.all()).filter(is_curated=True)
+    teams = (Owner.objects.visible_to(actor) if actor else Owner.objects.all()).filter(is_curated=True)
     names = [team.name for team in teams if address in addresses_in([team.on_call, team.contacts])]
     return [f"The page of {', '.join(names)} also names {address}. Change it there."] if names else []
 

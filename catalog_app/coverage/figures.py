@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from catalog_app.coverage.models import CoverageStep
 from catalog_app.entries.models import Entry, EntryQuerySet
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.models import Owner
 from catalog_app.search.models import SearchDocument
 from portal.accounts.models import User
 from portal.work.jobs import JobContext
@@ -51,7 +51,7 @@ def coverage_by(user: User, grouping: str, **within: Any) -> list[Coverage]:
     ]
     if grouping == "team":
         names = dict(
-            Team.objects.filter(pk__any=[row.team_id for row in rows if row.team_id]).values_list(
+            Owner.objects.filter(pk__any=[row.team_id for row in rows if row.team_id]).values_list(
                 "pk", "name"
             )
         )
@@ -78,7 +78,7 @@ def trend(user: User, now: Coverage, **within: Any) -> list[Coverage]:
     today, running, points = timezone.now().date(), Coverage(0, 0, 0), []
     if "team_id" in within:
         team_id = within.pop("team_id")
-        within["team_id__in"] = Team.objects.filter(Q(pk=team_id) | Q(merged_into=team_id)).values("pk")
+        within["team_id__in"] = Owner.objects.filter(Q(pk=team_id) | Q(merged_into=team_id)).values("pk")
     steps = (
         CoverageStep.objects.visible_to(user)
         .filter(day__lt=today, **within)

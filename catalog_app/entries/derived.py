@@ -16,7 +16,7 @@ from catalog_app.entries.later import refresh_later
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import family_key, shard_prefix
 from catalog_app.entries.shards import rank_shards
-from catalog_app.ownership.owners import OWNER_FIELDS, Owners
+from catalog_app.ownership.resolver import OWNER_FIELDS, OwnerResolver
 from catalog_app.search.documents import Indexer, follow_entries, learn_terms
 from portal.bulk import update_rows
 from portal.google.unverified import USAGE_METRIC
@@ -39,7 +39,7 @@ def deriving(
     entries: list[Entry], aspects: Mapping[int, list[Aspect]], *, stored: list[int], index_new: bool = True
 ) -> Iterator[None]:
     """Sets the derived fields, for the block to save. `stored` has the ids of those that are not new."""
-    owners, indexer = Owners(), Indexer()
+    owners, indexer = OwnerResolver(), Indexer()
     passed_on = owners.assign(entries, aspects)
     tags = (
         dict(BigQueryFacts.objects.filter(entry__any=stored).values_list("entry", "policy_tags"))

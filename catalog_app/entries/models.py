@@ -169,10 +169,10 @@ class Entry(models.Model):
     family = models.UUIDField(null=True, help_text="Shared by tables whose names differ only in a date.")
     is_older_shard = models.BooleanField(default=False)
 
-    # Derived by catalog_app.ownership.owners.
+    # Derived by catalog_app.ownership.resolver.
     claims = models.JSONField(default=list, help_text="What the entry itself says of its owner, in order.")
     contact_addresses = ArrayField(models.TextField(), default=list)
-    team = models.ForeignKey("catalog_app.Team", models.PROTECT, null=True, related_name="entries")
+    team = models.ForeignKey("catalog_app.Owner", models.PROTECT, null=True, related_name="entries")
     on_call = models.TextField(blank=True)
     owner_rule = models.CharField(max_length=16, blank=True)
     inherited_from = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)

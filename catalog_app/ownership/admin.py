@@ -15,7 +15,7 @@ from catalog_app.bulk.drafting import draft_for_entries
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.editing import owner_target
 from catalog_app.ownership.forms import OwnerForm
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.models import Owner
 from catalog_app.search.finder import BadQuery, all_matches
 from portal.accounts.access import requires
 from portal.accounts.models import Role, User
@@ -88,7 +88,7 @@ class TeamFilter(admin.SimpleListFilter):
     title = parameter_name = "owner"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [("-", "No owner"), *Team.objects.visible_to(_user(request)).values_list("key", "name")[:200]]
+        return [("-", "No owner"), *Owner.objects.visible_to(_user(request)).values_list("key", "name")[:200]]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Entry]) -> QuerySet[Entry]:
         if self.value() == "-":

@@ -4,7 +4,7 @@ from django.db.models import Count, Q
 
 from catalog_app.aspects.review import NEEDING_DECISION, edits_visible_to
 from catalog_app.entries.models import TABLE_KINDS
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.models import Owner
 from catalog_app.ownership.reviews import due_entries, reviewed_entries
 from portal.accounts.models import User
 
@@ -12,7 +12,7 @@ from portal.accounts.models import User
 GAPS = {"undescribed": Q(described=False), "unpaged": Q(on_call=""), "failing": Q(health="failed")}
 
 
-def attention_for(team: Team, user: User) -> dict[str, int]:
+def attention_for(team: Owner, user: User) -> dict[str, int]:
     counts = {name: Count("id", filter=gap) for name, gap in GAPS.items()}
     owned = reviewed_entries(user).filter(team=team)
     return owned.aggregate(

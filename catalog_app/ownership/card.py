@@ -12,7 +12,7 @@ from catalog_app.aspects.review import review_of
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.claims import ADDRESS, identities_in
 from catalog_app.ownership.explanation import ancestors_of, explain_owner
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.models import Owner
 from catalog_app.ownership.permissions import maintains
 from catalog_app.ownership.reviews import confirmation_of, is_confirmed
 from catalog_app.ownership.rules import OwnershipRules
@@ -33,7 +33,7 @@ def _recent_writers(aspects: list[Aspect], user: User) -> list[dict[str, Any]]:
     """Each with the team that it points to, if any does."""
     writers = contributed_data(aspects, QUERY_HISTORY).get("writers", [])
     named = {each["team"] for each in writers if "team" in each}
-    visible = set(Team.objects.visible_to(user).filter(name__in=named).values_list("name", flat=True))
+    visible = set(Owner.objects.visible_to(user).filter(name__in=named).values_list("name", flat=True))
     return [each if each.get("team") in visible else each | {"team": ""} for each in writers]
 
 

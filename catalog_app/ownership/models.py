@@ -22,14 +22,14 @@ def team_words(name: str) -> str:
     return f" {' '.join(words_in(name))} "
 
 
-class TeamQuerySet(models.QuerySet["Team"]):
-    def visible_to(self, user: User) -> "TeamQuerySet":
+class OwnerQuerySet(models.QuerySet["Owner"]):
+    def visible_to(self, user: User) -> "OwnerQuerySet":
         """A name that only hidden entries give is hidden with them."""
         owns = Entry.objects.visible_to(user).live().filter(team=models.OuterRef("pk"))
         return self.filter(models.Q(is_curated=True) | models.Exists(owns), merged_into=None)
 
 
-class Team(models.Model):
+class Owner(models.Model):
     """Made from the values that entries name as their owner."""
 
     key = models.CharField(
@@ -44,7 +44,7 @@ class Team(models.Model):
     contacts = models.JSONField(default=list, help_text="Addresses, channels and links.")
     members = models.ManyToManyField(User, related_name="teams")
 
-    objects = TeamQuerySet.as_manager()
+    objects = OwnerQuerySet.as_manager()
 
     class Meta:
         ordering = ["key"]
@@ -56,7 +56,7 @@ class Team(models.Model):
         return reverse("team", args=[self.pk])
 
     @classmethod
-    def called(cls, name: str) -> "Team":
+    def called(cls, name: str) -> "Owner":
         """Not saved."""
         return cls(key=team_key(name), name=name, words=team_words(name))
 
@@ -65,7 +65,7 @@ class Confirmation(models.Model):
     """A person's word that a team owned an entry. Evidence, so it is never changed."""
 
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="confirmations")
-    team = models.ForeignKey(Team, models.PROTECT, related_name="+")
+    team = models.ForeignKey(Owner, models.PROTECT, related_name="+")
     team_name = models.TextField()
     on_call = models.TextField(blank=True)
     by_name = models.CharField(max_length=150)

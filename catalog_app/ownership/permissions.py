@@ -1,7 +1,7 @@
 """Stewards maintain every entry, and members those of their own teams."""
 
 from catalog_app.entries.models import Entry
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.models import Owner
 from portal.accounts.models import User
 from portal.errors import NotAllowed
 
@@ -13,7 +13,7 @@ def own_team_ids(user: User) -> set[int]:
     # A user object lives for one request, and a page asks several times.
     if "_team_ids" not in user.__dict__:
         user.__dict__["_team_ids"] = set(
-            Team.members.through.objects.filter(user=user).values_list("team", flat=True)
+            Owner.members.through.objects.filter(user=user).values_list("owner", flat=True)
         )
     return user.__dict__["_team_ids"]
 
@@ -36,7 +36,7 @@ def check_maintains(user: User | None, entry: Entry) -> None:
         raise NotAllowed(f"Only stewards and the members of its team can change {entry.label}.")
 
 
-def check_speaks_for_team(user: User | None, team: Team) -> None:
+def check_speaks_for_team(user: User | None, team: Owner) -> None:
     if not speaks_for_team(user, team.pk):
         raise NotAllowed(f"Only stewards and the members of {team.name} can do this.")
 

@@ -10,7 +10,7 @@ from catalog_app.bulk.drafting import draft_for_entries
 from catalog_app.bulk.models import BulkChange
 from catalog_app.entries.views import visible_entry
 from catalog_app.ownership import evidence, reviews
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.models import Owner
 from catalog_app.ownership.permissions import check_maintains, check_speaks_for_team, own_team_ids
 from catalog_app.ownership.team_views import visible_team
 from catalog_app.ownership.teams import team_names
@@ -38,7 +38,7 @@ def review_list(request: PageRequest) -> HttpResponse:
         )
     )
     due = dict(reviews.due_entries(user).values_list("team").annotate(Count("id")))
-    teams, mine = Team.objects.in_bulk([row["team"] for row in rows]), own_team_ids(user)
+    teams, mine = Owner.objects.in_bulk([row["team"] for row in rows]), own_team_ids(user)
     rows.sort(key=lambda row: (row["team"] not in mine, -due.get(row["team"], 0), row["team"]))
     shown = [
         {

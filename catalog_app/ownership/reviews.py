@@ -10,7 +10,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from catalog_app.entries.models import Entry, EntryQuerySet
-from catalog_app.ownership.models import Confirmation, Team
+from catalog_app.ownership.models import Confirmation, Owner
 from catalog_app.ownership.permissions import check_speaks_for_team, own_team_ids
 from portal.accounts.models import User
 from portal.audit import log
@@ -50,18 +50,18 @@ def due_entries(user: User) -> EntryQuerySet:
     return reviewed_entries(user).exclude(team=None).filter(lapsing | moved)
 
 
-def teams_to_review(user: User) -> QuerySet[Team]:
+def teams_to_review(user: User) -> QuerySet[Owner]:
     """The person's own. For a steward, also those that are set up and have nobody to ask."""
     asked = Q(pk__in=own_team_ids(user))
     if user.is_steward:
         asked |= Q(~Exists(User.objects.filter(teams=OuterRef("pk"), is_active=True)), is_curated=True)
-    return Team.objects.filter(asked, merged_into=None).filter(
+    return Owner.objects.filter(asked, merged_into=None).filter(
         Exists(due_entries(user).filter(team=OuterRef("pk")))
     )
 
 
 @transaction.atomic
-def confirm(team: Team, entry_ids: Iterable[int], *, actor: User) -> int:
+def confirm(team: Owner, entry_ids: Iterable[int], *, actor: User) -> int:
     """Of these entries, confirms the ones that the team still owns, and says how many that is."""
     check_speaks_for_team(actor, team)
     hold_until_commit(Lock.CATALOG)

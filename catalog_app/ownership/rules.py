@@ -11,7 +11,7 @@ from catalog_app.aspects.models import AspectType
 from catalog_app.entries.names import CONTRIBUTED_PROJECT, TypeName, system_type
 from catalog_app.ownership import claims
 from catalog_app.ownership.claims import DEFAULT_FIELDS, DEFAULT_TYPE_ID, Claim
-from catalog_app.ownership.models import OwnershipPolicy, Team
+from catalog_app.ownership.models import Owner, OwnershipPolicy
 from portal.accounts.people import departed_addresses
 
 # Holds owners until Dataplex has a type for them. No Google project can have this id.
@@ -64,7 +64,7 @@ class OwnershipRules:
 
     @functools.cached_property
     def _merged(self) -> dict[str, str]:
-        return dict(Team.objects.exclude(merged_into=None).values_list("key", "merged_into__name"))
+        return dict(Owner.objects.exclude(merged_into=None).values_list("key", "merged_into__name"))
 
     def addresses_of(self, aspects: list[Aspect]) -> list[str]:
         data = [system_data(aspects, "contacts"), *(each.data for each in self.ownership_aspects(aspects))]

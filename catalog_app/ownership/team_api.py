@@ -14,7 +14,7 @@ from rest_framework.views import APIView
 from catalog_app.entries.serializers import EntrySerializer
 from catalog_app.ownership import evidence, reviews, teams
 from catalog_app.ownership.attention import attention_for
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.models import Owner
 from catalog_app.ownership.permissions import check_speaks_for_team
 from catalog_app.ownership.team_views import visible_team
 from portal.accounts.models import Role
@@ -33,7 +33,7 @@ class TeamSerializer(serializers.ModelSerializer):
     aliases = AliasSerializer(many=True)
 
     class Meta:
-        model = Team
+        model = Owner
         fields = ["id", "key", "name", "description", "on_call", "contacts", "members", "aliases"]
 
 
@@ -43,7 +43,7 @@ class TeamDetailSerializer(TeamSerializer):
     class Meta(TeamSerializer.Meta):
         fields = [*TeamSerializer.Meta.fields, "attention"]
 
-    def get_attention(self, team: Team) -> dict[str, int]:
+    def get_attention(self, team: Owner) -> dict[str, int]:
         return attention_for(team, caller(self.context["request"]))
 
 
@@ -72,17 +72,17 @@ class TeamViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
 
     roles = dict.fromkeys(["list", "retrieve", "partial_update", "due", "confirm"], Role.VIEWER)
     roles |= dict.fromkeys(["create", "merge", "separate"], Role.STEWARD)
-    queryset = Team.objects.none()
+    queryset = Owner.objects.none()
     serializer_class = TeamSerializer
     lookup_value_regex = ID
 
-    def get_queryset(self) -> QuerySet[Team]:
-        return Team.objects.visible_to(caller(self.request)).prefetch_related("members", "aliases")
+    def get_queryset(self) -> QuerySet[Owner]:
+        return Owner.objects.visible_to(caller(self.request)).prefetch_related("members", "aliases")
 
-    def get_object(self) -> Team:
+    def get_object(self) -> Owner:
         return visible_team(caller(self.request), int(self.kwargs["pk"]))
 
-    def _answer(self, team: Team, code: int = status.HTTP_200_OK) -> Response:
+    def _answer(self, team: Owner, code: int = status.HTTP_200_OK) -> Response:
         return Response(TeamDetailSerializer(team, context={"request": self.request}).data, code)
 
     @extend_schema(responses=TeamDetailSerializer)

@@ -11,7 +11,7 @@ from catalog_app.coverage.figures import coverage_by
 from catalog_app.ownership import teams
 from catalog_app.ownership.attention import GAPS, attention_for
 from catalog_app.ownership.card import linked
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.models import Owner
 from catalog_app.ownership.permissions import check_speaks_for_team, own_team_ids, speaks_for_team
 from catalog_app.ownership.reviews import reviewed_entries
 from catalog_app.search.results import hits_for
@@ -30,10 +30,10 @@ _TABS = {
 }
 
 
-def visible_team(user: User, pk: int) -> Team:
+def visible_team(user: User, pk: int) -> Owner:
     """A link to a spelling that has been merged leads to the team."""
-    pk = Team.objects.filter(pk=pk).values_list("merged_into", flat=True).first() or pk
-    return get_object_or_404(Team.objects.visible_to(user), pk=pk)
+    pk = Owner.objects.filter(pk=pk).values_list("merged_into", flat=True).first() or pk
+    return get_object_or_404(Owner.objects.visible_to(user), pk=pk)
 
 
 @requires(Role.VIEWER)
@@ -41,7 +41,7 @@ def visible_team(user: User, pk: int) -> Team:
 def team_list(request: PageRequest) -> HttpResponse:
     wanted, mine = request.GET.get("name", "").strip(), own_team_ids(request.user)
     figures = {row.team_id: row for row in coverage_by(request.user, "team")}
-    found = Team.objects.visible_to(request.user).annotate(member_count=Count("members"))
+    found = Owner.objects.visible_to(request.user).annotate(member_count=Count("members"))
     rows = [
         {"team": team, "figures": figures.get(team.pk), "is_mine": team.pk in mine}
         for team in sorted(found, key=lambda each: (each.pk not in mine, each.key))
@@ -141,7 +141,7 @@ def merge_team(request: PageRequest, pk: int) -> HttpResponse:
             messages.success(request, f"{alias.name} is a team of its own again.")
         if name := request.POST.get("spelling", "").strip():
             other = teams.team_called(name)
-            if other is None or not Team.objects.visible_to(request.user).filter(pk=other.pk).exists():
+            if other is None or not Owner.objects.visible_to(request.user).filter(pk=other.pk).exists():
                 raise PortalError(f"No team is called {name[:200]}.")
             teams.merge_teams(other, team, actor=request.user)
             messages.success(request, f"{other.name} now counts as {team.name}.")

@@ -9,7 +9,7 @@ from django.db.models import Q
 from catalog_app.entries.derived import refresh_soon
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.claims import bare_name, team_key
-from catalog_app.ownership.models import Confirmation, Team, team_words
+from catalog_app.ownership.models import Confirmation, Owner, team_words
 from catalog_app.ownership.permissions import check_speaks_for_team
 from portal.accounts.models import User
 from portal.audit import log
@@ -22,16 +22,16 @@ _MOST_CONTACTS = 20
 
 
 def team_names(user: User) -> list[str]:
-    return list(Team.objects.visible_to(user).values_list("name", flat=True)[:_MOST_NAMES_OFFERED])
+    return list(Owner.objects.visible_to(user).values_list("name", flat=True)[:_MOST_NAMES_OFFERED])
 
 
-def team_called(name: str) -> Team | None:
+def team_called(name: str) -> Owner | None:
     """By any of its spellings."""
-    team = Team.objects.select_related("merged_into").filter(key=team_key(name.strip())).first()
+    team = Owner.objects.select_related("merged_into").filter(key=team_key(name.strip())).first()
     return team and (team.merged_into or team)
 
 
-def described(team: Team) -> dict[str, Any]:
+def described(team: Owner) -> dict[str, Any]:
     return {
         "name": team.name,
         "description": team.description,
@@ -73,20 +73,20 @@ def _people_named(names: list[str]) -> list[User]:
 
 
 @transaction.atomic
-def add_team(name: str, *, actor: User | None, **changes: Any) -> Team:
+def add_team(name: str, *, actor: User | None, **changes: Any) -> Owner:
     """Or sets up the one that has this name already."""
     hold_until_commit(Lock.CATALOG)
     _check_texts({"name": name})
-    team = team_called(name) or Team.called(name.strip())
+    team = team_called(name) or Owner.called(name.strip())
     team.save()
     return change_team(team, actor=actor, **changes)
 
 
 @transaction.atomic
-def change_team(team: Team, *, actor: User | None, **changes: Any) -> Team:
+def change_team(team: Owner, *, actor: User | None, **changes: Any) -> Owner:
     """Takes name, description, on_call, contacts and members. The team may come back under another id."""
     hold_until_commit(Lock.CATALOG)
-    team = Team.objects.get(pk=team.pk)
+    team = Owner.objects.get(pk=team.pk)
     check_speaks_for_team(actor, team)
     _check_texts(changes)
     before, was_curated = described(team), team.is_curated
@@ -116,9 +116,9 @@ def follow_group_rules(user: User, wanted: set[str], named: set[str]) -> None:
             change_team(team, actor=None, members=sorted(members ^ {user.username}))
 
 
-def _renamed(team: Team, name: str, actor: User | None) -> Team:
+def _renamed(team: Owner, name: str, actor: User | None) -> Owner:
     """Entries go on giving the old name, so that becomes an alias."""
-    successor = Team.objects.filter(key=team_key(name)).first() or Team.called(name)
+    successor = Owner.objects.filter(key=team_key(name)).first() or Owner.called(name)
     if (
         successor.pk
         and successor.merged_into_id != team.pk
@@ -135,21 +135,21 @@ def _renamed(team: Team, name: str, actor: User | None) -> Team:
     return merge_teams(team, successor, actor=actor)
 
 
-def _refresh_entries_of(*teams: Team) -> None:
+def _refresh_entries_of(*teams: Owner) -> None:
     refresh_soon(Entry.objects.filter(team__in=teams, inherited_from=None).values_list("pk", flat=True))
 
 
 @transaction.atomic
-def merge_teams(spelling: Team, into: Team, *, actor: User | None) -> Team:
+def merge_teams(spelling: Owner, into: Owner, *, actor: User | None) -> Owner:
     """Nothing is written to Dataplex: entries keep their spelling, and the portal reads it as the other."""
     hold_until_commit(Lock.CATALOG)
-    spelling, into = Team.objects.get(pk=spelling.pk), Team.objects.get(pk=into.pk)
+    spelling, into = Owner.objects.get(pk=spelling.pk), Owner.objects.get(pk=into.pk)
     if spelling == into:
         raise PortalError(f"That is {into.name} already.")
     if spelling.merged_into_id or into.merged_into_id:
         raise StateConflict("One of these teams has been merged since you looked.")
     before = described(into)
-    Team.objects.filter(Q(pk=spelling.pk) | Q(merged_into=spelling)).update(merged_into=into)
+    Owner.objects.filter(Q(pk=spelling.pk) | Q(merged_into=spelling)).update(merged_into=into)
     into.members.add(*spelling.members.all())
     into.description, into.on_call = (
         into.description or spelling.description,
@@ -164,14 +164,14 @@ def merge_teams(spelling: Team, into: Team, *, actor: User | None) -> Team:
 
 
 @transaction.atomic
-def separate_alias(alias: Team, *, actor: User | None) -> None:
+def separate_alias(alias: Owner, *, actor: User | None) -> None:
     """Makes a merged spelling a team again, and takes back the members and confirmations that it brought."""
     hold_until_commit(Lock.CATALOG)
-    team = Team.objects.filter(aliases=alias).first()
+    team = Owner.objects.filter(aliases=alias).first()
     if team is None:
         raise StateConflict(f"{alias.name} is not merged into another team.")
     before = described(team)
-    Team.objects.filter(pk=alias.pk).update(merged_into=None)
+    Owner.objects.filter(pk=alias.pk).update(merged_into=None)
     for merge in log.records_about(team).filter(action="team.merged"):
         was, became = merge.before or {}, merge.after or {}
         if alias.name in {*became["aliases"]} - {*was["aliases"]}:
@@ -182,11 +182,11 @@ def separate_alias(alias: Team, *, actor: User | None) -> None:
     _refresh_entries_of(team)
 
 
-def likely_spellings(team: Team, user: User) -> list[Team]:
+def likely_spellings(team: Owner, user: User) -> list[Owner]:
     """Other teams whose names look like this one's."""
-    others = list(Team.objects.visible_to(user).exclude(pk=team.pk))
+    others = list(Owner.objects.visible_to(user).exclude(pk=team.pk))
 
-    def stem(each: Team) -> str:
+    def stem(each: Owner) -> str:
         return bare_name(each.name.partition("@")[0]).replace("-", "")
 
     close = difflib.get_close_matches(stem(team), set(map(stem, others)), 5, 0.86)

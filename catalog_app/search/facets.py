@@ -41,7 +41,7 @@ def _condition(name: str, value: str) -> Condition:
         return state_condition(value) if value != "older" else Condition(terms.NOTHING)
     if name == "team" and value != NO_TEAM:
         named = rows_of(
-            "SELECT coalesce(merged_into_id, id) FROM catalog_app_team WHERE key = %s", [team_key(value)]
+            "SELECT coalesce(merged_into_id, id) FROM catalog_app_owner WHERE key = %s", [team_key(value)]
         )
         return Condition(has(terms.TEAM, *(pk for (pk,) in named)), is_narrow=True)
     return Condition(
@@ -71,7 +71,7 @@ def facets_of(groups: Iterable[tuple[Any, ...]]) -> dict[str, list[dict[str, Any
         places.pop("", None)
     top = {name: values.most_common(_VALUES_PER_FACET) for name, values in counts.items()}
     named = rows_of(
-        "SELECT id, key, name FROM catalog_app_team WHERE id = ANY(%s::bigint[])",
+        "SELECT id, key, name FROM catalog_app_owner WHERE id = ANY(%s::bigint[])",
         [[pk for pk, _ in top["team"] if pk]],
     )
     labels: dict[str, dict[Any, tuple[str, str]]] = {

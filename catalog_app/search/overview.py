@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Count
 
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.models import Owner
 from catalog_app.search.models import SearchDocument
 from portal.accounts.models import User
 
@@ -29,7 +29,7 @@ def overview_for(user: User) -> dict[str, Any]:
     datasets = sorted(
         (place for place in in_dataset if place[1]), key=lambda place: (-in_dataset[place], place)
     )
-    teams = Team.objects.filter(pk__in=[pk for pk, _ in of_team.most_common(_ROWS)])
+    teams = Owner.objects.filter(pk__in=[pk for pk, _ in of_team.most_common(_ROWS)])
     return {
         "tables": in_dataset.total(),
         "owned": of_team.total(),

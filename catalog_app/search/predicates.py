@@ -14,7 +14,7 @@ from catalog_app.entries.lookup import entries_named
 from catalog_app.entries.models import TABLE_KINDS, TERM_KIND, Entry, EntryType
 from catalog_app.entries.names import TypeName
 from catalog_app.mirror.projects import project_ids
-from catalog_app.ownership.models import Team, team_words
+from catalog_app.ownership.models import Owner, team_words
 from catalog_app.search import terms
 from catalog_app.search.named_terms import terms_matching
 from catalog_app.search.periods import COMPARISONS, bounds_of, period_of
@@ -243,7 +243,7 @@ def _compared(type_id: int, name: str, kind: str, predicate: Predicate) -> Condi
 
 
 def _owner(value: str, is_exact: bool, user: User) -> Condition:
-    teams, words = Team.objects.all(), team_words(value)
+    teams, words = Owner.objects.all(), team_words(value)
     if value.lower() == "me":
         teams, value = teams.filter(members=user), user.email
     elif not words.strip():

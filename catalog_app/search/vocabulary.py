@@ -87,7 +87,7 @@ def meanings_of(words: Iterable[str]) -> dict[str, Meaning]:
             parameters += [word, inside, start + "%"]
         if len(word) > 1:
             selects.append(
-                "(SELECT %s, 'teams', coalesce(merged_into_id, id)::text FROM catalog_app_team "
+                "(SELECT %s, 'teams', coalesce(merged_into_id, id)::text FROM catalog_app_owner "
                 f"WHERE strpos(words, %s) > 0 LIMIT {_MOST_TEAMS})"
             )
             parameters += [word, f" {word}" if len(word) > 2 else f" {word} "]

@@ -11,7 +11,7 @@ from django.utils import timezone
 from catalog_app.aspects.contributed import QUERY_HISTORY
 from catalog_app.aspects.contributing import Contributor
 from catalog_app.entries.derived import REFRESH_BATCH
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.models import Owner
 from lineage_app.google.job_claims import fqn_of
 from lineage_app.google.models import DailyUse
 from lineage_app.graph.cards import WITH_ENTRIES
@@ -87,8 +87,8 @@ def _teams_by_account(use: list[tuple[int, int | None, int, Counter[str]]]) -> d
     for _, team, _, writers in use:
         for account in writers:
             written[account].update([team] if team else [])
-    names, teams = dict(Team.objects.values_list("pk", "name")), {}
-    members = Team.objects.filter(merged_into=None, members__is_active=True).values_list(
+    names, teams = dict(Owner.objects.values_list("pk", "name")), {}
+    members = Owner.objects.filter(merged_into=None, members__is_active=True).values_list(
         "members__email", "name"
     )
     by_address = {address.lower(): name for address, name in members}

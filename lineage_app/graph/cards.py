@@ -31,7 +31,7 @@ _CARDS = f"""
     SELECT node.id, CASE WHEN node.is_sharded THEN node.fqn ELSE coalesce(entry.fqn, node.fqn) END,
         entry.id, entry.kind, entry.display_name, entry.team_id, team.name, entry.on_call, entry.health,
         entry.deleted_at, entry.use_count, entry.sensitive_columns
-    FROM {WITH_ENTRIES} LEFT JOIN catalog_app_team team ON team.id = entry.team_id
+    FROM {WITH_ENTRIES} LEFT JOIN catalog_app_owner team ON team.id = entry.team_id
     WHERE node.id = ANY(%s::bigint[])
 """
 _HIDDEN = f"""

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any
 from urllib.parse import quote
 
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.models import Owner
 from lineage_app.graph.cards import WITH_ENTRIES, Card, Sight, cards_for
 from lineage_app.graph.rows import ids_text
 from lineage_app.impact.reach import Reach, reach_of
@@ -42,7 +42,7 @@ def _impact(card: Card, column: str, below: Reach, sight: Sight, listed: int | N
     shown = {team: sorted(ids, key=places.__getitem__)[: listed or None] for team, ids in by_team.items()}
     cards, teams = (
         cards_for([*spared, *(node for ids in shown.values() for node in ids)]),
-        Team.objects.in_bulk(by_team),
+        Owner.objects.in_bulk(by_team),
     )
     groups = [
         _group(teams.get(team), ids, [cards[node] for node in shown[team]], reach)
@@ -63,7 +63,7 @@ def _impact(card: Card, column: str, below: Reach, sight: Sight, listed: int | N
     }
 
 
-def _group(team: Team | None, ids: list[int], shown: list[Card], reach: Reach) -> dict[str, Any]:
+def _group(team: Owner | None, ids: list[int], shown: list[Card], reach: Reach) -> dict[str, Any]:
     counts = Counter(map(itemgetter(0), map(reach.nodes.__getitem__, ids)))
     paged = Counter(filter(None, [team.on_call if team else "", *(card.on_call for card in shown)]))
     tables = [

@@ -4,7 +4,7 @@ from django.utils import timezone
 
 class Channel(models.Model):
     team = models.ForeignKey(
-        "catalog_app.Team", models.CASCADE, null=True, related_name="+", help_text="Empty for the fallback."
+        "catalog_app.Owner", models.CASCADE, null=True, related_name="+", help_text="Empty for the fallback."
     )
     name = models.CharField(max_length=100)
     service = models.CharField(max_length=100)

@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.models import Owner
 from portal.accounts.models import User
 from portal.audit import log
 from portal.errors import InvalidFields
@@ -34,7 +34,7 @@ def silent_scans(user: User) -> QuerySet[Scan]:
 
 
 @transaction.atomic
-def add_channel(team: Team | None, name: str, url: str, *, actor: User | None) -> Channel:
+def add_channel(team: Owner | None, name: str, url: str, *, actor: User | None) -> Channel:
     from quality_app.alerts.sending import service_at
 
     service = service_at(url.strip()) if len(url) <= _LONGEST_URL else None

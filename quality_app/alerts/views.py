@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.models import Owner
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role, User
 from portal.pages import errors_on, page_of
@@ -18,7 +18,7 @@ _SILENT_SHOWN = 200
 
 class ChannelForm(forms.Form):
     team = forms.ModelChoiceField(
-        Team.objects.filter(merged_into=None), required=False, empty_label="The fallback"
+        Owner.objects.filter(merged_into=None), required=False, empty_label="The fallback"
     )
     url = forms.CharField(
         label="URL",
@@ -34,7 +34,7 @@ def visible_alerts(user: User) -> QuerySet[Alert]:
 
 
 def _page(request: PageRequest, form: ChannelForm) -> HttpResponse:
-    silent, teams = routing.silent_scans(request.user), Team.objects.visible_to(request.user)
+    silent, teams = routing.silent_scans(request.user), Owner.objects.visible_to(request.user)
     channels = (
         Channel.objects.all()
         if request.user.is_admin

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Value, When
 
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.models import Owner
 from portal.accounts.models import User
 from portal.bulk import rows_of
 from quality_app.health.models import RuleTrack
@@ -34,7 +34,7 @@ def scans_for(user: User, filters: Filters) -> QuerySet[Scan]:
     """Whatever their standing."""
     scans = Scan.objects.visible_to(user).judging()
     if filters.team == MINE:
-        scans = scans.filter(entry__team__in=Team.objects.filter(members=user))
+        scans = scans.filter(entry__team__in=Owner.objects.filter(members=user))
     elif filters.team:
         is_id = filters.team.isascii() and filters.team.isdecimal() and len(filters.team) < 19
         scans = scans.filter(entry__team=int(filters.team) if is_id else None)
@@ -97,7 +97,7 @@ def choices_for(user: User) -> dict[str, Any]:
             ARRAY(SELECT DISTINCT jsonb_object_keys(dimensions) FROM own ORDER BY 1)""",
         parameters,
     )
-    teams = Team.objects.filter(pk__in=scans.values("entry__team")).values_list("pk", "name")
+    teams = Owner.objects.filter(pk__in=scans.values("entry__team")).values_list("pk", "name")
     return {
         "teams": [(str(pk), name) for pk, name in teams],
         "projects": listed[0][0],

@@ -2,7 +2,7 @@ import pytest
 
 from catalog_app.entries.models import Entry
 from catalog_app.ownership import policy
-from catalog_app.ownership.models import OwnershipPolicy, Team
+from catalog_app.ownership.models import Owner, OwnershipPolicy
 from portal.work import jobs
 from tests.google_stand_in.estate import WRITE, type_resource
 from tests.google_stand_in.templates import field, record
@@ -92,7 +92,7 @@ def test_spellings_of_a_team_are_one_team():
         exported("acme.a", **says({"team": "Data Platform"})),
         exported("acme.b", **says(owner="data_platform")),
     )
-    assert list(Team.objects.values_list("name", flat=True)) == ["Data Platform"]
+    assert list(Owner.objects.values_list("name", flat=True)) == ["Data Platform"]
 
 
 def test_the_look_up_names_the_candidates_and_refuses_nonsense(api):

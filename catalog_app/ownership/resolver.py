@@ -10,7 +10,7 @@ from django.db.models import Q
 from catalog_app.aspects.current import Aspect
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.claims import on_call_claim, team_key, winning
-from catalog_app.ownership.models import Team
+from catalog_app.ownership.models import Owner
 from catalog_app.ownership.rules import OwnershipRules
 
 _RESOLVED = ("team_id", "on_call", "owner_rule", "inherited_from_id")
@@ -26,13 +26,13 @@ def _slim_entries(*conditions: Q, **filters: Any) -> list[Entry]:
     return list(Entry.objects.filter(*conditions, **filters).only(*_NEEDED, "inherited_from"))
 
 
-class Owners:
+class OwnerResolver:
     """Lives for one transaction, which holds the catalog lock."""
 
     def __init__(self) -> None:
         self.rules = OwnershipRules()
         self._team_ids: dict[str, int] = {}
-        self._teams: dict[int, Team] = {}
+        self._teams: dict[int, Owner] = {}
 
     def assign(self, entries: list[Entry], aspects: Mapping[int, list[Aspect]]) -> list[Entry]:
         """Set the derived fields, without saving. Returns the entries whose children must follow."""
@@ -97,10 +97,10 @@ class Owners:
             for entry in reversed(entries)
             if (own := winning(entry.claims))
         }
-        teams = list(Team.objects.filter(key__in=named.keys() - self._team_ids.keys()))
+        teams = list(Owner.objects.filter(key__in=named.keys() - self._team_ids.keys()))
         missing = named.keys() - self._team_ids.keys() - {team.key for team in teams}
-        teams += Team.objects.bulk_create(Team.called(named[key]) for key in sorted(missing))
-        teams += Team.objects.filter(
+        teams += Owner.objects.bulk_create(Owner.called(named[key]) for key in sorted(missing))
+        teams += Owner.objects.filter(
             pk__in={each.team_id for each in parents if each.team_id} - self._teams.keys()
         )
         self._team_ids |= {team.key: team.pk for team in teams}
