@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.db.models.signals import post_migrate
 
 
 class CatalogConfig(AppConfig):
@@ -66,6 +67,7 @@ class CatalogConfig(AppConfig):
         delivery.handlers[type_creation.OUTBOX_KIND] = type_creation.deliver_type
         services.write_back_listeners.append(kept_edits.release_kept_edits)
         groups.team_listeners.append(teams.follow_group_rules)
-        people.departure_listeners.append(derived.refresh_entries_naming)
+        people.departure_listeners.append(derived.follow_departures)
+        post_migrate.connect(derived.finish_refreshing, sender=self)
         registering.register_glossary()
         register_lakes()

@@ -9,7 +9,7 @@ from catalog_app.aspects.models import AspectEdit
 from catalog_app.aspects.review import review_of, undecided_edits
 from catalog_app.custom import writes
 from catalog_app.ownership.models import Owner, OwnerSuggestion
-from catalog_app.ownership.reviews import teams_to_review
+from catalog_app.ownership.reviews import owners_to_review
 from portal.accounts.models import User
 from portal.inbox.sections import Item, Section
 from portal.outbox.models import OutboxItem
@@ -74,5 +74,5 @@ SECTIONS = [
     Section(
         "suggestions", "Suggested owners", 30, _suggestions, _suggestion, "catalog/inbox/suggestion.html"
     ),
-    Section("reviews", "Reviews that are due", 40, teams_to_review, _review),
+    Section("reviews", "Reviews that are due", 40, owners_to_review, _review),
 ]

@@ -8,7 +8,7 @@ from catalog_app.entries.models import Entry, EntryGroup, EntryType
 from catalog_app.glossary.models import Category, Glossary, GlossaryImport, Link, LinkCheck, Proposal, Term
 from catalog_app.lakes.models import Action, Asset, DiscoveryScan, Entity, Lake, Survey, Zone
 from catalog_app.mirror.models import ListedPage, ProjectNumber
-from catalog_app.ownership.models import Confirmation, Owner, OwnershipPolicy, OwnerSuggestion
+from catalog_app.ownership.models import Confirmation, Owner, OwnerChange, OwnershipPolicy, OwnerSuggestion
 from catalog_app.search.models import KnownTerm, SearchDocument
 
 __all__ = [
@@ -35,6 +35,7 @@ __all__ = [
     "LinkCheck",
     "ListedPage",
     "Owner",
+    "OwnerChange",
     "OwnerSuggestion",
     "OwnershipPolicy",
     "ProjectNumber",

@@ -57,6 +57,7 @@ urlpatterns = [
     path("", include("catalog_app.lakes.urls")),
     path("", search.home, name="home"),
     path("search", search.results, name="search"),
+    path("search/paste", search.paste, name="search-paste"),
     path("search/suggestions", search.suggest, name="suggest"),
     path("search/export", search.export, name="search-export"),
     path("search/help", search.syntax_help, name="search-help"),

@@ -1,12 +1,21 @@
 from django.apps import AppConfig
 
 
+def _tables_used_by(sql: str) -> tuple[set[str], bool]:
+    # The tracer takes a while to load, and few searches are SQL.
+    from lineage_app.tracing import trace_sql
+
+    trace = trace_sql(sql)
+    return trace.reads | trace.written.keys(), not trace.unparsed
+
+
 class LineageConfig(AppConfig):
     name = "lineage_app"
     verbose_name = "Lineage"
 
     def ready(self) -> None:
         from catalog_app.entries.tabs import Tab, further_tabs
+        from catalog_app.search import pasted_sql
         from lineage_app.dbt import importing
         from lineage_app.google import job_history, links, views
         from lineage_app.graph import tidying
@@ -37,6 +46,7 @@ class LineageConfig(AppConfig):
         jobs.handlers[forwarding.JOB] = forwarding.forward_events
         schedule.intervals[tidying.RETENTION_JOB] = tidying.FORGETS_EVERY
         schedule.tick_listeners.append(forwarding.start_forwarding)
+        pasted_sql.tracers.append(_tables_used_by)
         further_tabs["lineage"] = Tab(
             "lineage/_tab.html", lambda entry: bool(entry.fqn_key) and entry.kind != "dataset", entry_tab
         )

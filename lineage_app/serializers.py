@@ -2,6 +2,7 @@
 
 from rest_framework import serializers as s
 
+from catalog_app.entries.serializers import NamedOwnerSerializer
 from lineage_app.graph.models import Assertion, Process, Run
 from lineage_app.graph.names import LONGEST_NAME
 from lineage_app.graph.neighbourhood import DEEPEST
@@ -35,6 +36,7 @@ class NodeShape(s.Serializer):
     entry = s.IntegerField(allow_null=True)
     kind = s.CharField(allow_null=True)
     team = s.CharField(allow_null=True)
+    owners = NamedOwnerSerializer(many=True)
     on_call = s.CharField(allow_null=True)
     health = s.CharField(allow_null=True)
     deleted = s.BooleanField()
@@ -71,6 +73,7 @@ class ReachedShape(NodeShape):
 
 class TeamImpactShape(s.Serializer):
     team = s.CharField(allow_null=True)
+    owners = NamedOwnerSerializer(many=True)
     on_call = s.CharField(allow_null=True)
     count = s.IntegerField()
     counts = s.DictField(child=s.IntegerField())
@@ -99,6 +102,7 @@ class FindingShape(NodeShape):
     standing = s.ChoiceField(STANDINGS)
     fed_by = PlaceShape(many=True)
     dismissal = s.DictField(allow_null=True)
+    mark = s.DictField(allow_null=True, help_text="Who marked the column as sensitive, and when.")
 
 
 class DecisionShape(s.Serializer):

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import html
 import io
 import json
@@ -7,6 +8,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from bs4 import BeautifulSoup
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 from django.db import connection
 from django.db.models.functions import Now
@@ -14,7 +17,8 @@ from django.db.models.functions import Now
 from catalog_app.aspects.current import aspects_of
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.editing import set_owner
-from catalog_app.ownership.teams import add_team, team_called
+from catalog_app.ownership.selectors import owner_called
+from catalog_app.ownership.teams import set_up_team
 from portal.outbox.delivery import deliver_one
 from portal.outbox.models import OutboxItem
 from portal.sources.follow import follow
@@ -129,11 +133,11 @@ def columns(*names):
 
 
 def team(name):
-    return team_called(name)
+    return owner_called(name)
 
 
 def join(name, *usernames):
-    return add_team(name, actor=None, members=list(usernames))
+    return set_up_team(name, actor=None, members=list(usernames))
 
 
 def run_jobs():
@@ -158,3 +162,53 @@ def page_of(client, dotted, tab=""):
     response = client.get(f"{entry(dotted).get_absolute_url()}?tab={tab}")
     assert response.status_code == 200
     return text_of(response)
+
+
+def form_in(response, marker):
+    """What a browser would send, untouched, of the form whose markup has this marker."""
+    page = BeautifulSoup(response.content, "html.parser")
+    [form] = [each for each in page.find_all("form") if marker in str(each)]
+    sent = {}
+    for field in form.select("input[name], textarea[name]"):
+        if field.get("type") not in ("checkbox", "submit") or field.has_attr("checked"):
+            sent.setdefault(field["name"], []).append(field.get("value", field.text.strip()))
+    return sent
+
+
+def contacts(*people):
+    """Each is an owner's address, or a role, a name and an id."""
+    listed = [("owner", each, each) if isinstance(each, str) else each for each in people]
+    return {
+        CONTACTS: {"identities": [dict(zip(("role", "name", "id"), each, strict=False)) for each in listed]}
+    }
+
+
+def owners_of(dotted):
+    return [each["name"] for each in entry(dotted).owners]
+
+
+def upload(client, text):
+    """Previews a file of owners, and returns the change with its rows."""
+    file = SimpleUploadedFile("o.csv", text.encode())
+    change = client.post("/api/v1/bulk-changes/upload", {"file": file}, format="multipart").json()
+    return change, client.get(f"/api/v1/bulk-changes/{change['id']}/rows").json()["results"]
+
+
+def carry_out(client, change, step="apply"):
+    response = client.post(f"/api/v1/bulk-changes/{change['id']}/{step}")
+    assert response.status_code == 200, response.content
+    return response.json()["counts"]
+
+
+def inbox(client):
+    sections = client.get("/api/v1/inbox").json()["sections"]
+    return {each["key"]: [item["text"] for item in each["items"]] for each in sections}
+
+
+def shared_catalog():
+    """The entries of a real company's catalog."""
+    path = ROOT.parent / "shared/corpus/catalog/bigquery_etl.jsonl.gz"
+    if not path.exists():
+        pytest.skip("the catalog in ../shared/corpus/catalog/ is not here")
+    with gzip.open(path) as lines:
+        return [line.get("entry", line) for line in map(json.loads, lines)]

@@ -9,14 +9,22 @@ from catalog_app.custom.types import can_be_defined, save_type
 from catalog_app.entries.models import EntryType
 from catalog_app.entries.names import TypeName
 from catalog_app.ownership import policy, teams
-from catalog_app.ownership.claims import team_key
 from catalog_app.ownership.models import Owner, OwnershipPolicy
+from catalog_app.ownership.names import key_of_owner
 from portal.as_code.kinds import Document, Kind, Outcome, check_keys
 from portal.as_code.yaml_files import Located
 from portal.errors import PortalError
 
 Files = Iterator[tuple[list[str], Document]]
 _TEAM_TEXTS, _TEAM_LISTS = ("description", "on_call"), ("contacts", "members")
+
+
+def _key(name: str) -> str:
+    return key_of_owner(teams.named(name))
+
+
+def _listed_as(owner: Owner) -> str:
+    return owner.name if _key(owner.name) == owner.key else owner.address
 
 
 def _team(team: Owner) -> Document:
@@ -27,25 +35,27 @@ def export_teams() -> Files:
     if curated := Owner.objects.filter(is_curated=True, merged_into=None).prefetch_related(
         "members", "aliases"
     ):
-        yield [], {"teams": {team.name: _team(team) for team in curated}}
+        yield [], {"teams": {_listed_as(team): _team(team) for team in curated}}
 
 
 def apply_teams(document: Located, outcome: Outcome) -> None:
     listed = mapping_at(check_keys(document, document, "teams", ["kind", "teams"]), "teams")
     for name in listed:
         given = check_keys(mapping_at(listed, name), listed, name, [*_TEAM_TEXTS, *_TEAM_LISTS, "aliases"])
-        known = Owner.objects.filter(key=team_key(name), is_curated=True, merged_into=None).first()
+        known = Owner.objects.filter(key=_key(name), is_curated=True, merged_into=None).first()
         before = {"name": known.name} | _team(known) if known else None
         changes: dict[str, Any] = {key: text_at(given, key) for key in _TEAM_TEXTS if key in given}
         changes |= {key: texts_at(given, key) for key in _TEAM_LISTS if key in given}
         with located(listed, name):
-            merged_into = Owner.objects.filter(aliases__key=team_key(name)).first()
+            merged_into = Owner.objects.filter(aliases__key=_key(name)).first()
             # With the other among its aliases, the file means to rename the team.
-            if merged_into and merged_into.key not in map(team_key, texts_at(given, "aliases")):
+            if merged_into and merged_into.key not in map(_key, texts_at(given, "aliases")):
                 raise PortalError(
                     f"{name} has been merged into {merged_into.name}. Separate it, or leave it out."
                 )
-            team = teams.change_team(teams.add_team(name, actor=None), actor=None, name=name, **changes)
+            # A person is listed by address, and keeps the name that entries give.
+            changes |= {} if known and known.address else {"name": name}
+            team = teams.set_up_team(name, actor=None, **changes)
             if "aliases" in given:
                 _set_aliases(team, texts_at(given, "aliases"))
         team.refresh_from_db()
@@ -53,12 +63,12 @@ def apply_teams(document: Located, outcome: Outcome) -> None:
 
 
 def _set_aliases(team: Owner, names: list[str]) -> None:
-    wanted = {team_key(name): name for name in names if team_key(name) != team.key}
+    wanted = {_key(name): name for name in names if _key(name) != team.key}
     for alias in team.aliases.all():
         if wanted.pop(alias.key, None) is None:
             teams.separate_alias(alias, actor=None)
     for key, name in wanted.items():
-        alias = Owner.objects.filter(key=key).first() or Owner.called(name)
+        alias = Owner.objects.filter(key=key).first() or Owner.named(teams.named(name))
         alias.save()
         if alias.merged_into_id:
             teams.separate_alias(alias, actor=None)

@@ -12,12 +12,14 @@ from django.db.models import Exists, OuterRef, Q
 from catalog_app.as_code.values import located, mapping_at, text_at, without_blanks
 from catalog_app.aspects.attaching import changes_to, editable_types, fitted_data, may_be_empty, type_among
 from catalog_app.aspects.current import Aspect, aspects_by_entry
-from catalog_app.aspects.edits import Editor
+from catalog_app.aspects.fields import as_text
+from catalog_app.aspects.merge import value_at
 from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
 from catalog_app.custom import entries as custom
 from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import EntryName
+from catalog_app.ownership.editor import OwnershipEditor
 from portal.as_code.kinds import Document, Kind, Outcome, check_keys
 from portal.as_code.yaml_files import Located, plain
 from portal.bulk import in_batches
@@ -85,20 +87,29 @@ def apply_entries(document: Located, outcome: Outcome) -> None:
         ready: dict[str, Entry] = {}
         for name in names:
             with outcome.collecting(), located(listed, name):
-                given = check_keys(mapping_at(listed, name), listed, name, ["custom", "aspects", "columns"])
+                given = check_keys(
+                    mapping_at(listed, name), listed, name, ["custom", "aspects", "columns", "keep_on_call"]
+                )
                 entry = _custom(name, given, found[name], outcome) if "custom" in given else found[name]
                 if isinstance(entry, PortalError):
                     raise entry
                 ready[name] = entry
         editor, types = (
-            Editor((each.pk for each in ready.values()), actor=None, batch=outcome.batch),
+            OwnershipEditor(
+                (each.pk for each in ready.values()), actor=None, batch=outcome.batch, how="apply"
+            ),
             editable_types(None),
         )
         for name, entry in ready.items():
             with outcome.collecting():
                 given = mapping_at(listed, name)
                 columns = mapping_at(given, "columns")
-                _apply_aspects(editor, entry, "", mapping_at(given, "aspects"), types, outcome)
+                if (keeps := plain(given.get("keep_on_call", False))) not in (True, False):
+                    raise given.error("keep_on_call must be true or false.", "keep_on_call")
+                own = mapping_at(given, "aspects")
+                _apply_aspects(
+                    editor, entry, "", own, types, outcome, keep_on_call=keeps, with_shards=name.endswith("*")
+                )
                 for column in columns:
                     with outcome.collecting(), located(columns, column):
                         _apply_aspects(
@@ -113,18 +124,39 @@ def apply_entries(document: Located, outcome: Outcome) -> None:
 
 
 def _apply_aspects(
-    editor: Editor, entry: Entry, path: str, given: Located, types: list[AspectType], outcome: Outcome
+    editor: OwnershipEditor,
+    entry: Entry,
+    path: str,
+    given: Located,
+    types: list[AspectType],
+    outcome: Outcome,
+    *,
+    keep_on_call: bool = False,
+    with_shards: bool = False,
 ) -> None:
     for key, data in given.items():
         with outcome.collecting(), located(given, key):
             aspect = editor.aspect(entry.pk, type_among(types, key), path)
             before = _shown(aspect)
-            if data is None:
-                editor.edit(entry.pk, aspect, dict.fromkeys(aspect.data))
-            elif not aspect.exists or plain(data) != aspect.data:
-                changes = changes_to(aspect, fitted_data(aspect, data, plain))
-                editor.edit(entry.pk, aspect, changes, keeps_empty=may_be_empty(aspect.type))
             place = ".".join(filter(None, [entry.label, path.removeprefix("Schema.")]))
+            if data is None:
+                editor.change(entry.pk, aspect, dict.fromkeys(aspect.data), meant={}, with_shards=with_shards)
+            elif not aspect.exists or plain(data) != aspect.data:
+                wanted = fitted_data(aspect, data, plain)
+                editor.change(
+                    entry.pk,
+                    aspect,
+                    changes_to(aspect, wanted),
+                    meant=wanted if keep_on_call else {},
+                    keeps_empty=may_be_empty(aspect.type),
+                    with_shards=with_shards,
+                )
+                pair = editor.rules.paired_fields(aspect.type, path)
+                if pair and (pager := value_at(wanted, pair[1])) and pager != value_at(aspect.data, pair[1]):
+                    outcome.warnings.append(
+                        f"{place}: {as_text(pager)} was its former team's on-call, and is left out. "
+                        "Take it out of the file, or add `keep_on_call: true` beside `aspects`."
+                    )
             outcome.compare(place, before, _shown(aspect))
 
 

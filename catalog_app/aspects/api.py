@@ -11,9 +11,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from catalog_app.aspects import settling
-from catalog_app.aspects.attaching import editable_types, save_aspect, type_among
+from catalog_app.aspects.attaching import editable_types, remove_aspect, save_aspect, type_among
 from catalog_app.aspects.current import aspect_at
-from catalog_app.aspects.edits import check_readable, remove_aspect
+from catalog_app.aspects.edits import check_readable
 from catalog_app.aspects.models import AspectEdit, RemoteAspect
 from catalog_app.aspects.review import disputed_fields, edits_visible_to
 from catalog_app.entries.models import Entry
@@ -81,6 +81,9 @@ class AspectChangeSerializer(serializers.Serializer):
     expected = serializers.DictField(
         required=False, help_text="With PUT, the data as you saw it; 409 if it has changed."
     )
+    keep_on_call = serializers.BooleanField(
+        default=False, help_text="For an ownership aspect: keep its on-call although the team changes."
+    )
 
 
 class SavedAspectSerializer(serializers.Serializer):
@@ -94,7 +97,7 @@ class SavedAspectSerializer(serializers.Serializer):
     responses={200: SavedAspectSerializer},
 )
 class EntryAspectView(APIView):
-    """One aspect, by its type's key or id. For stewards, and for members of the entry's team."""
+    """One aspect, by its type's key or id. For stewards, and for the entry's owners."""
 
     roles = dict.fromkeys(["put", "patch", "delete"], Role.VIEWER)
 
@@ -123,7 +126,14 @@ class EntryAspectView(APIView):
             body, merge = checked(AspectChangeSerializer, request.data), request.method == "PATCH"
             seen = None if merge else body.get("expected")
             edit = save_aspect(
-                entry, aspect_type, body["data"], actor=user, column=column, merge=merge, seen=seen
+                entry,
+                aspect_type,
+                body["data"],
+                actor=user,
+                column=column,
+                merge=merge,
+                seen=seen,
+                keep_on_call=body["keep_on_call"],
             )
         aspect = aspect_at(entry, aspect_type, column)
         return Response(

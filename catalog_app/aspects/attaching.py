@@ -8,13 +8,13 @@ from django.db import transaction
 
 from catalog_app.aspects.contributed import TAGS
 from catalog_app.aspects.current import Aspect
-from catalog_app.aspects.edits import Editor
 from catalog_app.aspects.merge import Data, applied, merged, value_at
 from catalog_app.aspects.models import AspectEdit, AspectType
 from catalog_app.aspects.values import Checker, changes_between
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import TypeName, system_type
 from catalog_app.mirror.projects import project_ids
+from catalog_app.ownership.editor import OwnershipEditor
 from catalog_app.ownership.portal_type import portal_ownership_type
 from catalog_app.ownership.rules import PORTAL_TYPE
 from portal.accounts.models import User
@@ -108,13 +108,14 @@ def save_aspect(
     column: str = "",
     merge: bool = False,
     seen: Data | None = None,
+    keep_on_call: bool = False,
 ) -> AspectEdit | None:
     """`data` replaces the aspect's, or with `merge` changes the fields that it names.
 
     `seen` is the data that the person started from. Then only what they changed is saved, and a field
     that somebody else has changed too is a StateConflict.
     """
-    editor = Editor([entry.pk], actor=actor)
+    editor, given = OwnershipEditor([entry.pk], actor=actor, drops_pagers=not keep_on_call), data
     aspect = editor.aspect(entry.pk, aspect_type, editor.column_path(entry.pk, column))
     data = merged(aspect.data, data) if merge else data
     if seen is None:
@@ -124,6 +125,21 @@ def save_aspect(
         changes = changes_to(as_seen, fitted_data(as_seen, data))
         fitted_data(aspect, applied(aspect.data, changes))
     expected = None if seen is None else {field: value_at(seen, field) for field in changes}
-    edit = editor.edit(entry.pk, aspect, changes, expected=expected, keeps_empty=may_be_empty(aspect_type))
+    # Whole data may only carry an on-call along. One that is named in a patch, or was changed, is meant.
+    meant = data if keep_on_call else given if merge else changes if seen is not None else {}
+    edit = editor.change(
+        entry.pk, aspect, changes, meant=meant, expected=expected, keeps_empty=may_be_empty(aspect_type)
+    )
+    editor.save()
+    return edit
+
+
+@transaction.atomic
+def remove_aspect(
+    entry: Entry, aspect_type: AspectType, *, actor: User | None, column: str = ""
+) -> AspectEdit | None:
+    editor = OwnershipEditor([entry.pk], actor=actor)
+    aspect = editor.aspect(entry.pk, aspect_type, editor.column_path(entry.pk, column))
+    edit = editor.change(entry.pk, aspect, dict.fromkeys(aspect.data), meant={})
     editor.save()
     return edit

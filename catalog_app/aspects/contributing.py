@@ -10,6 +10,7 @@ from django.utils import timezone
 from catalog_app.aspects.merge import Data
 from catalog_app.aspects.models import AspectType, RemoteAspect
 from catalog_app.entries.derived import REFRESH_BATCH, refresh_entries
+from catalog_app.entries.later import Cause
 from catalog_app.entries.names import CONTRIBUTED_PROJECT, TypeName
 from portal.bulk import in_batches
 from portal.locks import Lock, hold_until_commit
@@ -45,5 +46,5 @@ class Contributor(NamedTuple):
             if data
         )
         for batch in in_batches(changed, REFRESH_BATCH):
-            refresh_entries(batch)
+            refresh_entries(batch, Cause(f"import from {self.title}"))
         return set(changed)

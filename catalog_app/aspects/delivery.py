@@ -5,7 +5,7 @@ from dataclasses import replace
 from django.db import transaction
 from django.db.models import F
 
-from catalog_app.aspects.merge import Data, applied, conflicting_fields, real_changes
+from catalog_app.aspects.merge import Data, applied, real_changes
 from catalog_app.aspects.models import AspectEdit, RemoteAspect
 from catalog_app.entries.derived import refresh_entries
 from catalog_app.entries.models import Entry
@@ -15,6 +15,7 @@ from catalog_app.mirror.projects import project_ids
 from catalog_app.mirror.snapshots import AspectSnapshot, Snapshot
 from catalog_app.mirror.store import store_snapshots
 from catalog_app.mirror.types import fetch_types_used_by
+from catalog_app.ownership.pagers import disputed_in
 from portal.errors import PortalError
 from portal.locks import Lock, hold_until_commit
 from portal.outbox.delivery import Delivery
@@ -24,7 +25,7 @@ def deliver_edit(delivery: Delivery) -> None:
     edit = AspectEdit.objects.select_related("entry__source", "type").get(item=delivery.item)
     snapshot = _read(edit)
     theirs = _remote_data(edit, snapshot)
-    disputed = conflicting_fields(edit.base, edit.changes, theirs)
+    disputed = disputed_in(edit, theirs)
     # A remote value equal to ours is success: an earlier try may have arrived unanswered.
     merged = applied(theirs, edit.changes)
     wanted = merged if merged or edit.keeps_empty else None
@@ -35,7 +36,7 @@ def deliver_edit(delivery: Delivery) -> None:
     with transaction.atomic():
         hold_until_commit(Lock.CATALOG)
         if disputed:
-            AspectEdit.objects.filter(pk=edit.pk).update(theirs=theirs)
+            AspectEdit.objects.filter(pk=edit.pk).update(theirs=theirs, disputed=disputed)
             delivery.conflicts(f"Changed here and in Dataplex: {', '.join(disputed)}.")
         else:
             delivery.sent()

@@ -1,10 +1,10 @@
 """Editing aspects. An edit, its outbox item, its audit record and its effect commit together."""
 
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable
 
 import orjson
-from django.db import transaction
 
 from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
 from catalog_app.aspects.fields import as_text, fields_of
@@ -14,6 +14,7 @@ from catalog_app.aspects.sensitivity import marks_sensitive
 from catalog_app.aspects.values import LARGEST_ASPECT
 from catalog_app.entries.columns import columns_of
 from catalog_app.entries.derived import refresh_entries
+from catalog_app.entries.later import Cause
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.permissions import check_maintains
 from catalog_app.ownership.rules import OwnershipRules
@@ -45,19 +46,33 @@ class Editor:
         actor: User | None,
         batch: uuid.UUID | None = None,
         is_vetted: bool = False,
+        how: str = "edit",
+        drops_pagers: bool = True,
     ) -> None:
-        """With `is_vetted`, the caller has made sure that the actor may edit these entries."""
+        """With `is_vetted`, the caller has made sure that the actor may edit these entries.
+
+        `how` and `drops_pagers` are the Cause of any change of owner that follows.
+        """
         hold_until_commit(Lock.CATALOG)
-        related = Entry.objects.select_related("source", "team", "entry_type", "inherited_from")
-        self.entries = {entry.pk: entry for entry in related.filter(pk__any=list(entry_ids))}
-        # No worker may start on an edit that is about to be folded into a new one.
-        lanes = [entry.lane for entry in self.entries.values()]
-        list(OutboxItem.objects.filter(lane__in=lanes, closed_at=None).select_for_update().values_list("pk"))
-        self.aspects = aspects_by_entry(self.entries)
+        self.entries: dict[int, Entry] = {}
+        self.aspects: dict[int, list[Aspect]] = defaultdict(list)
+        # The entries that `save` derives again.
+        self.touched: set[int] = set()
         self._actor, self._batch, self._is_vetted = actor, batch, is_vetted
+        self._cause = Cause.of(how, actor, drops_pagers=drops_pagers)
         self._added: list[AspectEdit] = []
         self._replaced: list[int] = []
         self._records: list[AuditRecord] = []
+        self.include(entry_ids)
+
+    def include(self, entry_ids: Iterable[int]) -> None:
+        related = Entry.objects.select_related("source", "team", "entry_type", "inherited_from")
+        entries = {entry.pk: entry for entry in related.filter(pk__any=set(entry_ids) - self.entries.keys())}
+        # No worker may start on an edit that is about to be folded into a new one.
+        lanes = [entry.lane for entry in entries.values()]
+        list(OutboxItem.objects.filter(lane__in=lanes, closed_at=None).select_for_update().values_list("pk"))
+        self.entries |= entries
+        self.aspects |= aspects_by_entry(entries)
 
     def aspect(self, entry_id: int, aspect_type: AspectType, path: str = "") -> Aspect:
         for each in self.aspects[entry_id]:
@@ -133,6 +148,7 @@ class Editor:
             aspect.type.save()
         if not any(each is aspect for each in self.aspects[entry_id]):
             self.aspects[entry_id].append(aspect)
+        self.touched.add(entry_id)
         usual = "aspect.edited" if after else "aspect.attached" if keeps_empty else "aspect.removed"
         self._records.append(
             change_record(action or usual, entry, aspect, self._actor, before, after, self._batch)
@@ -179,39 +195,7 @@ class Editor:
         items.add_items([edit.item for edit in self._added])
         AspectEdit.objects.bulk_create(self._added)
         AuditRecord.objects.bulk_create(self._records)
-        refresh_entries({record.subject_id for record in self._records})
-
-
-@transaction.atomic
-def edit_aspect(
-    entry: Entry,
-    aspect_type: AspectType,
-    changes: Data,
-    *,
-    actor: User | None,
-    path: str = "",
-    expected: Data | None = None,
-    action: str = "",
-    batch: uuid.UUID | None = None,
-) -> AspectEdit | None:
-    """`changes` goes by dotted field name, and fits the template already."""
-    editor = Editor([entry.pk], actor=actor, batch=batch)
-    edit = editor.edit(
-        entry.pk, editor.aspect(entry.pk, aspect_type, path), changes, expected=expected, action=action
-    )
-    editor.save()
-    return edit
-
-
-@transaction.atomic
-def remove_aspect(
-    entry: Entry, aspect_type: AspectType, *, actor: User | None, column: str = ""
-) -> AspectEdit | None:
-    editor = Editor([entry.pk], actor=actor)
-    aspect = editor.aspect(entry.pk, aspect_type, editor.column_path(entry.pk, column))
-    edit = editor.edit(entry.pk, aspect, dict.fromkeys(aspect.data))
-    editor.save()
-    return edit
+        refresh_entries(self.touched, self._cause)
 
 
 def change_record(

@@ -6,9 +6,9 @@ from django.shortcuts import redirect, render
 from django.utils.http import urlencode
 from django.views.decorators.http import require_http_methods
 
-from catalog_app.aspects.attaching import editable_types, save_aspect, type_among
+from catalog_app.aspects.attaching import editable_types, remove_aspect, save_aspect, type_among
 from catalog_app.aspects.current import Aspect, aspects_of
-from catalog_app.aspects.edits import can_be_sent, check_readable, remove_aspect
+from catalog_app.aspects.edits import can_be_sent, check_readable
 from catalog_app.aspects.forms import GeneratedForm
 from catalog_app.aspects.merge import Data, applied, value_at
 from catalog_app.entries.models import Entry

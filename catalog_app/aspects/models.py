@@ -113,6 +113,7 @@ class AspectEdit(models.Model):
     changes = models.JSONField(help_text="New values by dotted field name; null clears a field.")
     keeps_empty = models.BooleanField(default=False, help_text="Otherwise an aspect without data is removed.")
     theirs = models.JSONField(default=dict, help_text="The remote data, when there was a conflict.")
+    disputed = models.JSONField(default=list, help_text="The fields that were in conflict then.")
 
     objects = AspectEditQuerySet.as_manager()
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from catalog_app.aspects.fields import as_text, fields_of
-from catalog_app.aspects.merge import conflicting_fields, value_at
+from catalog_app.aspects.fields import fields_of
+from catalog_app.aspects.merge import applied, value_at
 from catalog_app.aspects.models import AspectEdit, AspectType
-from catalog_app.ownership.permissions import own_team_ids
+from catalog_app.ownership.claims import as_readable_text
+from catalog_app.ownership.permissions import acting_owner_ids
 from catalog_app.ownership.rules import PORTAL_TYPE
 from portal.accounts.models import User
 from portal.outbox.models import OutboxItem
@@ -38,22 +39,21 @@ def edits_visible_to(user: User) -> QuerySet[AspectEdit]:
 
 
 def disputed_fields(edit: AspectEdit) -> list[str]:
-    return (
-        conflicting_fields(edit.base, edit.changes, edit.theirs) if edit.item.state == State.CONFLICT else []
-    )
+    return edit.disputed if edit.item.state == State.CONFLICT else []
 
 
 def review_of(edit: AspectEdit) -> Review:
     known, disputed = fields_of(edit.type.template), disputed_fields(edit)
+    ours = applied(edit.base, edit.changes)
     fields = [
         FieldChange(
             label=known[name].label if name in known else name,
-            base=as_text(value_at(edit.base, name)),
-            ours=as_text(value),
-            theirs=as_text(value_at(edit.theirs, name)),
+            base=as_readable_text(value_at(edit.base, name)),
+            ours=as_readable_text(value_at(ours, name)),
+            theirs=as_readable_text(value_at(edit.theirs, name)),
             disputed=name in disputed,
         )
-        for name, value in edit.changes.items()
+        for name in dict.fromkeys([*edit.changes, *disputed])
     ]
     return Review(edit, fields, _explanation(edit))
 
@@ -61,7 +61,7 @@ def review_of(edit: AspectEdit) -> Review:
 def _explanation(edit: AspectEdit) -> str:
     item, source = edit.item, edit.entry.source
     if item.state == State.CONFLICT:
-        return "Somebody changed this in Dataplex too. Nothing is sent until a steward chooses."
+        return "Somebody changed this in Dataplex too. Nothing is sent until a steward or an owner chooses."
     if item.state == State.SENDING and item.reason:
         return f"Not there yet, and still trying. {item.reason}"
     if item.state == State.SENDING:
@@ -88,4 +88,4 @@ def _explanation(edit: AspectEdit) -> str:
 def undecided_edits(user: User) -> QuerySet[AspectEdit]:
     """The conflicts and refusals that this person can settle."""
     edits = edits_visible_to(user).filter(item__state__in=NEEDING_DECISION).order_by("-id")
-    return edits if user.is_steward else edits.filter(entry__team__in=own_team_ids(user))
+    return edits if user.is_steward else edits.filter(entry__owner_ids__overlap=list(acting_owner_ids(user)))

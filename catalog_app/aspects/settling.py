@@ -6,11 +6,14 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from catalog_app.aspects.current import aspect_of
-from catalog_app.aspects.edits import can_be_sent, change_record, check_stays_sensitive, edit_aspect
-from catalog_app.aspects.merge import applied, conflicting_fields, real_changes
+from catalog_app.aspects.edits import can_be_sent, change_record, check_stays_sensitive
+from catalog_app.aspects.merge import applied, real_changes, value_at
 from catalog_app.aspects.models import AspectEdit, RemoteAspect
 from catalog_app.entries.derived import refresh_entries
+from catalog_app.entries.later import Cause
 from catalog_app.entries.models import Entry
+from catalog_app.ownership.editor import OwnershipEditor
+from catalog_app.ownership.pagers import disputed_in
 from catalog_app.ownership.permissions import check_maintains
 from portal.accounts.models import User
 from portal.audit import log
@@ -54,18 +57,20 @@ def settle(edit: AspectEdit, choice: str, *, actor: User | None) -> AspectEdit:
     aspect = aspect_of(edit.entry, edit.type, edit.path)
     check_stays_sensitive(actor, aspect, before, aspect.data if aspect.exists else None)
     change_record(f"edit.{choice}", edit.entry, aspect, actor, before, aspect.data).save()
-    refresh_entries([edit.entry_id])
+    refresh_entries([edit.entry_id], Cause.of("discarded edit" if choice == "discard" else "conflict", actor))
     edit.item.refresh_from_db()
     return edit
 
 
 def _rebase(edit: AspectEdit, *, keep_ours: bool) -> None:
     """The person has now seen the remote data, so that becomes the base."""
+    disputed, ours = disputed_in(edit, edit.theirs), applied(edit.base, edit.changes)
     if not keep_ours:
-        disputed = conflicting_fields(edit.base, edit.changes, edit.theirs)
         edit.changes = {field: value for field, value in edit.changes.items() if field not in disputed}
-    elif not edit.theirs:
-        edit.changes = applied(edit.base, edit.changes)
+    elif edit.theirs:
+        edit.changes |= {field: value_at(ours, field) for field in disputed}
+    else:
+        edit.changes = ours
     edit.changes = real_changes(edit.theirs, edit.changes)
     edit.base = edit.theirs
     edit.save()
@@ -78,14 +83,17 @@ def lost_aspects(entry: Entry) -> QuerySet[RemoteAspect]:
 @transaction.atomic
 def restore_lost_aspects(entry: Entry, *, actor: User | None) -> int:
     hold_until_commit(Lock.CATALOG)
-    batch = uuid.uuid4()
+    editor = OwnershipEditor([entry.pk], actor=actor, batch=uuid.uuid4(), how="restore of a lost aspect")
     lost = list(lost_aspects(entry))
     for remote in lost:
+        aspect, data = editor.aspect(entry.pk, remote.type, remote.path), remote.data
+        pair = editor.rules.paired_fields(remote.type, remote.path)
+        if pair and value_at(aspect.data, pair[0]) not in (None, value_at(data, pair[0])):
+            # The entry has another team by now, so the lost team's on-call stays away.
+            data = applied(data, {pair[1]: None})
         # What somebody has written since is newer, and stays.
-        data = remote.data | aspect_of(entry, remote.type, remote.path).data
-        edit_aspect(
-            entry, remote.type, data, path=remote.path, actor=actor, action="aspect.restored", batch=batch
-        )
+        editor.edit(entry.pk, aspect, data | aspect.data, action="aspect.restored")
+    editor.save()
     lost_aspects(entry).update(restorable=False)
     return len(lost)
 

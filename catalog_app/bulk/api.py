@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
-from catalog_app.bulk import drafting, running
+from catalog_app.bulk import drafting, handovers, running
 from catalog_app.bulk.models import BulkChange, BulkRow
 from catalog_app.bulk.showing import changes_in
 from catalog_app.ownership.permissions import check_maintains_anything
@@ -63,7 +63,8 @@ class AssignmentSerializer(serializers.Serializer):
         help_text="q and the filters of a search.",
     )
     team = serializers.CharField(required=False)
-    on_call = serializers.CharField(required=False)
+    people = serializers.CharField(required=False, help_text="Addresses or user names, between commas.")
+    on_call = serializers.CharField(required=False, help_text="Without it, a former team's on-call goes.")
     classification = serializers.CharField(required=False)
     retention = serializers.CharField(required=False)
     aspects = serializers.DictField(
@@ -76,7 +77,7 @@ class AssignmentSerializer(serializers.Serializer):
 
 class HandoverSerializer(serializers.Serializer):
     giver = serializers.CharField(help_text="A team, or a leaver's address or user name.")
-    successor = serializers.CharField(help_text="A team or an address.")
+    successor = serializers.CharField(help_text="A team, an address or a user name.")
     on_call = serializers.CharField(required=False)
 
 
@@ -137,7 +138,7 @@ class BulkChangeViewSet(viewsets.ReadOnlyModelViewSet):
     @action(["post"], detail=False)
     def handover(self, request: Request) -> Response:
         return self._answer(
-            drafting.draft_handover(actor=caller(request), **checked(HandoverSerializer, request.data))
+            handovers.draft_handover(actor=caller(request), **checked(HandoverSerializer, request.data))
         )
 
     @extend_schema(request=UploadSerializer, responses=_DRAFTED)

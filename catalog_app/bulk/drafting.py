@@ -1,5 +1,6 @@
 """The ways to start a bulk change. Each ends in a preview, and changes nothing."""
 
+import itertools
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -14,10 +15,10 @@ from catalog_app.aspects.models import AspectType
 from catalog_app.bulk import running
 from catalog_app.bulk.models import BulkChange, BulkRow
 from catalog_app.entries.models import Entry, EntryQuerySet
-from catalog_app.ownership.claims import ADDRESS, DEFAULT_FIELDS, addresses_in
-from catalog_app.ownership.models import Owner
-from catalog_app.ownership.permissions import check_maintains_anything, check_speaks_for_team
-from catalog_app.ownership.teams import likely_spellings, team_called
+from catalog_app.ownership.claims import DEFAULT_FIELDS
+from catalog_app.ownership.names import is_placeholder
+from catalog_app.ownership.permissions import check_maintains_anything
+from catalog_app.ownership.teams import KnownTeams
 from catalog_app.search.finder import all_matches
 from portal.accounts.models import User
 from portal.bulk import copy_rows
@@ -27,9 +28,13 @@ from portal.sheets.reading import Layout, Problem, Row, Sheet, read_sheet
 
 Origin = BulkChange.Origin
 _MOST_NOTES = 10
+_OWNER_COLUMNS = (*DEFAULT_FIELDS, "people")
+_YES, _NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0", "")
 _HEADERS = {
     "table": ["table id", "table name", "fqn", "fully qualified name", "entry", "asset", "resource", "name"],
     "team": ["owner", "owner team", "owning team", "data owner", "owned by"],
+    "people": [],
+    "keep_on_call": [],
     "on_call": ["whom to page", "pager", "on call contact"],
     "classification": [],
     "retention": [],
@@ -39,17 +44,18 @@ _HEADERS = {
 }
 
 
-def _visible(actor: User | None) -> EntryQuerySet:
+def visible_assets(actor: User | None) -> EntryQuerySet:
     return Entry.objects.visible_to(actor).assets().live()
 
 
 @transaction.atomic
-def _draft(title: str, origin: str, rows: list[BulkRow], actor: User | None, **fields: Any) -> BulkChange:
+def draft(title: str, origin: str, rows: list[BulkRow], actor: User | None, **fields: Any) -> BulkChange:
     check_maintains_anything(actor)
     if len(rows) > MOST_ROWS:
         raise PortalError(f"One change takes at most {MOST_ROWS:,} entries, and this has {len(rows):,}.")
     running.forget_old_previews()
-    notes = fields.pop("notes", []) + _new_teams(rows, actor)
+    teams = (team for row in rows if (team := row.wanted.get("owner", {}).get("team")))
+    notes = list(dict.fromkeys(fields.pop("notes", []) + notes_on_new_teams(teams, actor)))
     change = BulkChange.objects.create(
         title=title, origin=origin, author=actor, acting=actor, notes=notes, **fields
     )
@@ -59,27 +65,18 @@ def _draft(title: str, origin: str, rows: list[BulkRow], actor: User | None, **f
     return running.begin(change)
 
 
-def _new_teams(rows: list[BulkRow], actor: User | None) -> list[str]:
-    """A slip in a team's name would make a new team without a word."""
-    names = dict.fromkeys(team for row in rows if (team := row.wanted.get("owner", {}).get("team")))
-    known = set(
-        (Owner.objects.visible_to(actor) if actor else Owner.objects.all()).values_list("key", flat=True)
-    )
-    known.update(Owner.objects.filter(merged_into__key__in=known).values_list("key", flat=True))
-    new = [team for name in names if (team := Owner.called(name)).key not in known]
-    notes = []
-    for team in new[:_MOST_NOTES]:
-        alike = likely_spellings(team, actor) if actor else []
-        notes.append(
-            f"{team.name[:200]} is a new team." + (f" Did you mean {alike[0].name}?" if alike else "")
-        )
-    return notes + [f"{len(new) - _MOST_NOTES:,} more teams are new."] * (len(new) > _MOST_NOTES)
+def notes_on_new_teams(texts: Iterable[str], actor: User | None) -> list[str]:
+    new = KnownTeams(actor).new_in(texts)
+    notes = list(map(str, itertools.islice(new, _MOST_NOTES)))
+    return [*notes, "More teams than these are new."] if next(new, None) else notes
 
 
-def _owner_values(values: Mapping[str, str]) -> dict[str, str]:
-    given = {role: values[role].strip() for role in DEFAULT_FIELDS if values.get(role, "").strip()}
+def owner_values(values: Mapping[str, str]) -> dict[str, str]:
+    given = {role: values[role].strip() for role in _OWNER_COLUMNS if values.get(role, "").strip()}
     if long := [role for role, text in given.items() if len(text) > LONGEST_TEXT]:
         raise InvalidFields(dict.fromkeys(long, f"Give at most {LONGEST_TEXT:,} characters."))
+    if is_placeholder(given.get("team", "some")):
+        raise InvalidFields({"team": f"“{given['team']}” is no team."})
     return given
 
 
@@ -92,9 +89,9 @@ def draft_for_entries(
     origin: str = Origin.SEARCH,
     title: str = "",
 ) -> BulkChange:
-    """`values` goes by team, on_call, classification and retention, and `aspects` by type and then field."""
+    """`values` goes by the columns of a file of owners, and `aspects` by type and then field."""
     check_maintains_anything(actor)
-    owner = _owner_values(values)
+    owner = owner_values(values)
     if not aspects and ("team" not in owner if origin != Origin.SEARCH else not owner):
         raise InvalidFields({"team": "Name a team."})
     if b"\\u0000" in orjson.dumps(aspects):
@@ -108,7 +105,7 @@ def draft_for_entries(
         "aspects": {types[text].key: fields for text, fields in (aspects or {}).items()},
     }
     entry_ids = list(dict.fromkeys(entry_ids))
-    visible = set(_visible(actor).filter(pk__any=entry_ids).values_list("pk", flat=True))
+    visible = set(visible_assets(actor).filter(pk__any=entry_ids).values_list("pk", flat=True))
     rows = [BulkRow(entry_id=pk, wanted=wanted) for pk in entry_ids if pk in visible]
     if not rows:
         raise PortalError("There are no such entries, so there is nothing to change.")
@@ -117,7 +114,7 @@ def draft_for_entries(
         if "team" in owner
         else f"Set {', '.join([*owner, *(each.title for each in types.values())])}"
     )
-    return _draft(
+    return draft(
         title or what, origin, rows, actor, holds_data=any(each.holds_data for each in types.values())
     )
 
@@ -135,45 +132,6 @@ def draft_for_search(
     )
 
 
-def draft_handover(giver: str, successor: str, *, actor: User | None, on_call: str = "") -> BulkChange:
-    """From a team, or from a person by address or user name."""
-    check_maintains_anything(actor)
-    giver, successor = giver.strip(), successor.strip()
-    if not successor or len(successor) > LONGEST_TEXT:
-        raise InvalidFields({"successor": "Name the team or the address that takes over."})
-    team, title = team_called(giver), f"Hand over from {giver[:200]} to {successor}"
-    person = None if team else User.objects.filter(username=giver).exclude(email="").first()
-    address = (person.email if person else giver).lower()
-    rows: dict[int, BulkRow] = {}
-    if ADDRESS.fullmatch(address):
-        naming = _visible(actor).filter(contact_addresses__contains=[address]).order_by("id")
-        wanted = {"leaver": {"address": address, "successor": successor}}
-        rows = {pk: BulkRow(entry_id=pk, wanted=wanted) for pk in naming.values_list("pk", flat=True)}
-    if team:
-        # What inherits its owner follows by itself.
-        owned = (
-            _visible(actor).filter(team=team, inherited_from=None).order_by("id").values_list("pk", flat=True)
-        )
-        if owned and not rows:
-            check_speaks_for_team(actor, team)
-        owner = {"owner": _owner_values({"team": successor, "on_call": on_call})}
-        rows |= {
-            pk: BulkRow(entry_id=pk, wanted=(rows[pk].wanted if pk in rows else {}) | owner) for pk in owned
-        }
-    notes = _teams_naming(address, actor)
-    if not rows:
-        raise InvalidFields(
-            {"giver": " ".join([f"No entry names {giver[:200] or 'that'} as its team or a contact.", *notes])}
-        )
-    return _draft(title, Origin.HANDOVER, list(rows.values()), actor, notes=notes)
-
-
-def _teams_naming(address: str, actor: User | None) -> list[str]:
-    teams = (Owner.objects.visible_to(actor) if actor else Owner.objects.all()).filter(is_curated=True)
-    names = [team.name for team in teams if address in addresses_in([team.on_call, team.contacts])]
-    return [f"The page of {', '.join(names)} also names {address}. Change it there."] if names else []
-
-
 def draft_from_file(content: bytes, name: str, *, actor: User | None) -> BulkChange:
     """An empty cell leaves its value as it is."""
     check_maintains_anything(actor)
@@ -186,9 +144,10 @@ def draft_from_file(content: bytes, name: str, *, actor: User | None) -> BulkCha
         for header in sheet.columns
         if header not in _HEADERS and (found := _field_in(header, types))
     }
-    if not extras and not sheet.columns.keys() & DEFAULT_FIELDS.keys():
+    if not extras and not sheet.columns.keys() & set(_OWNER_COLUMNS):
         raise PortalError(
-            "The file says nothing about its tables.", remedy="Add a column team, on_call or TYPE.FIELD."
+            "The file says nothing about its tables.",
+            remedy="Add a column team, people, on_call or TYPE.FIELD.",
         )
     headers = {key: sheet.columns[key] for key in _HEADERS if key in sheet.columns}
     for header, (aspect_type, field) in extras.items():
@@ -202,7 +161,7 @@ def draft_from_file(content: bytes, name: str, *, actor: User | None) -> BulkCha
     notes = [f"These columns are not read: {', '.join(sheet.ignored)[:1000]}."] * bool(sheet.ignored)
     rows.sort(key=lambda row: row.number or 0)
     holds_data = any(each.holds_data for each, _ in extras.values())
-    return _draft(f"Import of {name[:200]}", Origin.FILE, rows, actor, notes=notes, holds_data=holds_data)
+    return draft(f"Import of {name[:200]}", Origin.FILE, rows, actor, notes=notes, holds_data=holds_data)
 
 
 def _field_in(header: str, types: list[AspectType]) -> tuple[AspectType, str] | None:
@@ -235,6 +194,16 @@ def _row(
     for header, (aspect_type, field) in extras.items():
         if cells[header]:
             aspects.setdefault(aspect_type.key, {})[field] = cells[header]
-    owner = {role: cells[role] for role in DEFAULT_FIELDS if cells.get(role)}
-    wanted = {"owner": owner, "aspects": aspects, "headers": headers, "place": place}
+    owner = {role: cells[role] for role in _OWNER_COLUMNS if cells.get(role)}
+    # People fill a cell that they have nothing to say about with a dash.
+    owner = {
+        role: text
+        for role, text in owner.items()
+        if role in ("classification", "retention") or not is_placeholder(text)
+    }
+    wanted: dict[str, Any] = {"owner": owner, "aspects": aspects, "headers": headers, "place": place}
+    if (keeps := cells.get("keep_on_call", "").lower()) in _YES:
+        wanted["keep_on_call"] = True
+    elif keeps not in _NO:
+        return _unreadable(sheet.problem(row, "keep_on_call", "Write yes, or leave it empty."))
     return BulkRow(number=row.number, name=name, column=cells.get("column", ""), wanted=wanted)

@@ -86,6 +86,8 @@ class BulkRow(models.Model):
         SKIPPED = "skipped", "Skipped"
         UNDONE = "undone", "Put back"
         NOT_UNDONE = "not_undone", "Not put back"
+        FOLLOWS = "follows", "Move with them"
+        LEFT = "left", "Work left"
         UNCHANGED = "unchanged", "Already so"
 
     change = models.ForeignKey(BulkChange, models.CASCADE, related_name="rows", db_index=False)
@@ -94,8 +96,9 @@ class BulkRow(models.Model):
     name = models.TextField(blank=True)
     column = models.TextField(blank=True)
     entry = models.ForeignKey(Entry, models.PROTECT, null=True, related_name="+", db_index=False)
-    wanted = models.JSONField(default=dict, help_text="owner, aspects or leaver; and headers, for messages.")
+    wanted = models.JSONField(default=dict, help_text="What was asked for, and what the check has learnt.")
     team_before = models.TextField(blank=True)
+    owners_before = models.JSONField(default=list)
     steps = models.JSONField(default=list, help_text="For each aspect, its fields' values before and after.")
     message = models.TextField(blank=True)
 

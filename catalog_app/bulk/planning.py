@@ -1,20 +1,30 @@
 """Works out what a row of a bulk change would do to its entry's aspects."""
 
 import functools
+from collections.abc import Iterator
 from typing import Any, TypedDict
 
 from catalog_app.aspects.attaching import changes_to, fitted_data, may_be_empty
 from catalog_app.aspects.current import Aspect
-from catalog_app.aspects.edits import Editor
-from catalog_app.aspects.merge import Data, applied, real_changes, value_at
-from catalog_app.aspects.models import AspectType
+from catalog_app.aspects.merge import Data, applied, combined, real_changes, value_at
+from catalog_app.aspects.models import AspectType, RemoteAspect
+from catalog_app.bulk.leavers import Leaver
 from catalog_app.bulk.models import BulkRow
 from catalog_app.entries.models import Entry
-from catalog_app.ownership.claims import ADDRESS, RULE_NAMES, addresses_in, winning
-from catalog_app.ownership.editing import fitted_changes, target_among
-from catalog_app.ownership.rules import OwnershipRules
-from catalog_app.ownership.teams import team_called
-from portal.errors import InvalidFields, PortalError
+from catalog_app.ownership.claims import stated_owners
+from catalog_app.ownership.contacts import contacts_without
+from catalog_app.ownership.editing import (
+    OwnerTarget,
+    check_aspect_decides,
+    fitted_changes,
+    kept_pager,
+    owner_edit,
+    target_among,
+)
+from catalog_app.ownership.editor import OwnershipEditor
+from catalog_app.ownership.names import Named, key_of_owner, owners_in, written
+from catalog_app.ownership.selectors import owner_called
+from portal.errors import InvalidFields
 
 
 class Step(TypedDict):
@@ -25,26 +35,38 @@ class Step(TypedDict):
     existed: bool
 
 
+Planned = dict[str, tuple[Aspect, Data]]
+
+
 class Planner:
     """Raises InvalidFields by the keys of a row's `headers`, or another PortalError."""
 
-    def __init__(self, editor: Editor, types: dict[str, AspectType]) -> None:
-        self._editor, self._types, self._rules = editor, types, OwnershipRules()
-        self._team = functools.cache(team_called)
+    def __init__(self, editor: OwnershipEditor, types: dict[str, AspectType]) -> None:
+        self._editor, self._types, self._rules = editor, types, editor.rules
+        self._owner_called = functools.cache(owner_called)
 
     def steps_for(self, row: BulkRow, entry: Entry) -> list[Step]:
+        """Also notes in the row which of its steps are about owners, and to whom they move a parent."""
         path = self._editor.column_path(entry.pk, row.column)
-        planned: dict[str, tuple[Aspect, Data]] = {}
-        if leaver := row.wanted.get("leaver"):
-            planned = self._without_leaver(entry, leaver["address"], leaver["successor"])
-        if values := row.wanted.get("owner"):
+        values, planned = dict(row.wanted.get("owner", {})), Planned()
+        keeps_on_call = row.wanted.get("keep_on_call", False)
+        if "leaver" in row.wanted:
+            leaver = Leaver(**row.wanted["leaver"])
+            planned = self._without_leaver(entry, leaver)
+            # A person's successor takes over the pager as it is.
+            keeps_on_call = bool(leaver.address)
+            values = leaver.overrides(entry) | values
+        elif values:
             if path:
                 raise InvalidFields(
                     {"column": "A column has no owner of its own. Leave this or the team empty."}
                 )
-            aspect, changes = self._owner(entry, values, is_pinned="pinned" in row.wanted)
-            _, earlier = planned.get(aspect.type.key, (aspect, {}))
-            planned[aspect.type.key] = aspect, earlier | changes
+            values = self._new_values(entry, values, row)
+        for aspect, changes in self._owner_changes(entry, values):
+            planned[aspect.type.key] = (
+                aspect,
+                combined(planned.get(aspect.type.key, (aspect, {}))[1], changes),
+            )
         for key, fields in row.wanted.get("aspects", {}).items():
             aspect, changes = planned.get(key) or (self._editor.aspect(entry.pk, self._types[key], path), {})
             try:
@@ -56,84 +78,91 @@ class Planner:
                 raise InvalidFields(
                     {f"{key}.{name}": cause for name, cause in error.problems.items()}
                 ) from error
-        return [
-            Step(
-                type=key,
-                path=aspect.path,
-                before={name: value_at(aspect.data, name) for name in real},
-                after=real,
-                existed=aspect.exists,
-            )
-            for key, (aspect, changes) in planned.items()
-            if (real := real_changes(aspect.data, changes)) and self._editor.check(entry.pk, aspect, real)
-        ]
+        steps = [self._step(row, entry, *each, keeps_on_call=keeps_on_call) for each in planned.values()]
+        self._note_move(row, entry, real := [step for step in steps if step])
+        return real
 
-    def _owner(self, entry: Entry, values: dict[str, Any], *, is_pinned: bool) -> tuple[Aspect, Data]:
-        target = target_among(entry, self._editor.aspects[entry.pk], self._rules)
-        values, team_field = dict(values), target.mapped["team"]
-        team = self._team(values["team"]) if "team" in values else entry.team
-        moves = "team" in values and (team is None or team != entry.team)
-        if is_pinned and not moves:
-            values = (
-                {"on_call": entry.on_call} if entry.on_call and "on_call" in target.mapped else {}
-            ) | values
-        elif not moves:
-            values.pop("team", None)
-            if values.get("on_call") == entry.on_call:
-                del values["on_call"]
-            if values and team_field.required and not target.aspect.exists and entry.team:
-                values["team"] = entry.team.name
-        else:
-            self._check_aspect_decides(entry)
-            if team and not team_field.choices:
-                values["team"] = team.name
-            # The old team's pager must not go on ringing.
-            if (paged := target.mapped.get("on_call")) and "on_call" not in values:
-                values["on_call"] = team.on_call if team and paged.required else None
-        return target.aspect, fitted_changes(target, values, {})
+    def _step(
+        self, row: BulkRow, entry: Entry, aspect: Aspect, changes: Data, *, keeps_on_call: bool
+    ) -> Step | None:
+        # A file may only carry an on-call along, as an exported search does. A form's was typed.
+        is_typed = "headers" not in row.wanted
+        meant = applied(aspect.data, changes) if keeps_on_call else changes if is_typed else {}
+        changes = self._editor.completed(entry.pk, aspect, changes, meant=meant)
+        real = real_changes(aspect.data, changes)
+        if not (real and self._editor.check(entry.pk, aspect, real)):
+            return None
+        pair = self._rules.paired_fields(aspect.type, aspect.path)
+        # An on-call that stays through a change of team is part of the step, so the preview shows it.
+        if pair and pair[0] in real and (pager := value_at(applied(aspect.data, real), pair[1])):
+            real[pair[1]] = pager
+        before = {name: value_at(aspect.data, name) for name in real}
+        return Step(type=aspect.type.key, path=aspect.path, before=before, after=real, existed=aspect.exists)
 
-    def _check_aspect_decides(self, entry: Entry) -> None:
-        order, claim = self._rules.policy.order, winning(entry.claims)
-        if claim and claim["rule"] in order[: order.index("aspect")]:
-            raise PortalError(
-                f"Its owner comes from its {RULE_NAMES[claim['rule']]}, which the set-up puts first."
-            )
+    def _new_values(self, entry: Entry, values: dict[str, Any], row: BulkRow) -> dict[str, Any]:
+        """Leaves out what only repeats what the entry has, so that nothing inherited is written onto it."""
+        target = self._target(entry)
+        if "team" in values and not self._is_as_now(entry, values["team"]):
+            check_aspect_decides(entry, self._rules)
+            known = self._owner_called(values["team"]) if "@" not in values["team"] else None
+            if known and not target.mapped["team"].choices:
+                values["team"] = written(Named(name=known.name, address=known.address))
+            return (kept_pager(entry, target, values) if row.wanted.get("keep_on_call") else {}) | values
+        values.pop("team", None)
+        if values.get("on_call") == entry.on_call:
+            del values["on_call"]
+        if "pinned" in row.wanted:
+            values["team"] = list(map(written, entry.named_owners))
+            # The team's own on-call needs no copy.
+            if entry.team and entry.on_call != entry.team.on_call:
+                values = kept_pager(entry, target, values) | values
+        return values
 
-    def _without_leaver(self, entry: Entry, address: str, successor: str) -> dict[str, tuple[Aspect, Data]]:
-        aspects = self._editor.aspects[entry.pk]
-        planned = {
-            each.type.key: (each, changes_to(each, _replaced(each.data, address, successor)))
-            for each in self._rules.ownership_aspects(aspects)
-        }
-        for each in aspects:
-            if (
-                each.type.is_system
-                and each.type.type_id == "contacts"
-                and isinstance(listed := each.data.get("identities"), list)
-            ):
-                named = (
-                    {"name": successor, "id": successor}
-                    if ADDRESS.fullmatch(successor)
-                    else {"name": successor}
+    def _is_as_now(self, entry: Entry, team: str) -> bool:
+        given = [key_of_owner(self._rules.canonical(each)) for each in owners_in(team)]
+        keys = list(map(key_of_owner, entry.named_owners))
+        return bool(keys) and (given in (keys, keys[:1]) or team == entry.owners[0]["name"])
+
+    def _target(self, entry: Entry) -> OwnerTarget:
+        return target_among(entry, self._editor.aspects[entry.pk], self._rules)
+
+    def _owner_changes(self, entry: Entry, values: dict[str, Any]) -> Iterator[tuple[Aspect, Data]]:
+        if values:
+            target = self._target(entry)
+            edit = owner_edit(self._editor, entry, target, values)
+            changes = fitted_changes(target, edit.values, {})
+            # An on-call that is given counts as a change even if it is the same, since it is then kept.
+            if edit.values.get("on_call"):
+                name = target.mapped["on_call"].name
+                changes.setdefault(name, value_at(target.aspect.data, name))
+            yield from ((target.aspect, changes), (edit.contacts_aspect, edit.contacts))
+
+    def _without_leaver(self, entry: Entry, leaver: Leaver) -> Planned:
+        planned = Planned()
+        for aspect in self._editor.aspects[entry.pk]:
+            if (rule := self._editor.rule_of(aspect)) == "aspect":
+                data = leaver.replaced_in_aspect(aspect.data, self._rules.fields_for(aspect.type))
+                planned[aspect.type.key] = aspect, changes_to(aspect, data)
+            elif rule:
+                changes = contacts_without(
+                    aspect.data, leaver.spellings, leaver.heir, leaver.pager or leaver.successor
                 )
-                identities = [
-                    {key: value for key, value in one.items() if key == "role"} | named
-                    if isinstance(one, dict) and address in addresses_in(one)
-                    else one
-                    for one in listed
-                ]
-                planned[each.type.key] = each, {"identities": identities}
+                planned[aspect.type.key] = aspect, changes
         return planned
 
-
-def _replaced(value: Any, address: str, successor: str) -> Any:
-    if isinstance(value, dict):
-        return {key: _replaced(member, address, successor) for key, member in value.items()}
-    if isinstance(value, list):
-        return [_replaced(item, address, successor) for item in value]
-    if isinstance(value, str):
-        return ADDRESS.sub(lambda found: successor if found[0].lower() == address else found[0], value)
-    return value
+    def _note_move(self, row: BulkRow, entry: Entry, steps: list[Step]) -> None:
+        aspects = {each.type.key: each for each in self._editor.aspects[entry.pk] if not each.path}
+        row.wanted = {key: value for key, value in row.wanted.items() if key not in ("rules", "moves_to")}
+        for step in steps:
+            aspect = self._editor.aspect(entry.pk, self._types[step["type"]], step["path"])
+            if rule := self._editor.rule_of(aspect):
+                row.wanted.setdefault("rules", {})[step["type"]] = rule
+                after = RemoteAspect(data=applied(aspect.data, step["after"]))
+                aspects[step["type"]] = Aspect(aspect.type, "", after)
+        if "rules" in row.wanted and (entry.family or not entry.is_table):
+            owners = stated_owners(self._rules.claims_of(entry, list(aspects.values())))
+            if set(map(key_of_owner, owners)) != set(map(key_of_owner, stated_owners(entry.claims))):
+                row.wanted["moves_to"] = ", ".join(each["name"] for each in owners)
 
 
 def keeps_empty_after_undo(step: Step, aspect_type: AspectType) -> bool:

@@ -1,23 +1,25 @@
 """Checks, applies and undoes a bulk change, a batch of rows at a time."""
 
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Container, Iterator
 from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from catalog_app.aspects.attaching import editable_types
-from catalog_app.aspects.edits import Editor
 from catalog_app.aspects.models import AspectType
+from catalog_app.bulk import followers, other_places
 from catalog_app.bulk.models import BulkChange, BulkRow
 from catalog_app.bulk.planning import Planner, Step, keeps_empty_after_undo
 from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.editing import target_among
-from catalog_app.ownership.permissions import check_maintains, maintains, speaks_for_team
-from catalog_app.ownership.rules import PORTAL_TYPE, OwnershipRules
-from catalog_app.ownership.teams import team_called
+from catalog_app.ownership.editor import OwnershipEditor
+from catalog_app.ownership.permissions import check_maintains, speaks_for_any
+from catalog_app.ownership.rules import PORTAL_TYPE
 from portal.accounts.models import User
 from portal.audit import log
 from portal.bulk import update_rows
@@ -30,6 +32,7 @@ JOB = "catalog.work_on_bulk_change"
 ROWS_PER_BATCH = 400
 _PREVIEWS_KEPT_FOR = timedelta(days=7)
 State, RowState = BulkChange.State, BulkRow.State
+_HOW = {"search": "bulk change", "file": "file", "handover": "handover", "review": "review"}
 # By the change's state: the rows that are left to do, and its state when there are none.
 _PHASES: dict[str, tuple[str, str]] = {
     State.CHECKING: (RowState.UNCHECKED, State.PREVIEW),
@@ -105,38 +108,30 @@ def advance(change_id: int) -> bool:
         _check(change, rows, types)
     else:
         _edit(change, rows, types)
-    update_rows(rows, ["state", "entry", "name", "team_before", "steps", "message"])
-    if is_last and change.state == State.CHECKING and change.origin == change.Origin.FILE:
-        is_last = not _pin_what_would_follow(change)
+    update_rows(
+        rows, ["state", "entry", "name", "wanted", "team_before", "owners_before", "steps", "message"]
+    )
+    if is_last and change.state == State.CHECKING:
+        if followers.add_rows_to_check(change):
+            return change.rows.count() <= ROWS_PER_BATCH and advance(change_id)
+        followers.list_followers(change)
     if is_last:
         BulkChange.objects.filter(pk=change.pk).update(state=end)
     return is_last
 
 
-def _pin_what_would_follow(change: BulkChange) -> int:
-    """If the file moves a dataset, a table that it leaves with the old team must name that team itself."""
-    naming = change.rows.filter(wanted__owner__has_key="team")
-    moved = naming.filter(state=RowState.READY).values("entry")
-    staying = naming.filter(state__in=[RowState.READY, RowState.UNCHANGED], entry__inherited_from__in=moved)
-    rows = list(staying.exclude(wanted__has_key="pinned"))
-    for row in rows:
-        row.wanted["pinned"], row.state, row.steps = True, RowState.UNCHECKED, []
-    update_rows(rows, ["wanted", "state", "steps"])
-    return len(rows)
-
-
-def _check_may_go_on(change: BulkChange, row: BulkRow, entry: Entry, moved: set[int]) -> None:
+def _check_may_go_on(change: BulkChange, row: BulkRow, entry: Entry, moved: Container[object]) -> None:
     actor = change.acting
     if change.state == State.UNDOING:
         # An undo takes back what was given away.
-        if not maintains(actor, entry) and not speaks_for_team(
-            actor, getattr(team_called(row.team_before), "pk", None)
-        ):
+        had = [each["id"] for each in row.owners_before]
+        if not speaks_for_any(actor, [*entry.owner_ids, *had]):
             raise NotAllowed("You are no longer a member of the team that had it.")
-    elif entry.inherited_from_id not in moved:
+    elif entry.inherited_from_id not in moved and not (entry.family and entry.family in moved):
         check_maintains(actor, entry)
-        if (now := entry.team.name if entry.team else "") != row.team_before:
-            raise StateConflict(f"Since then, its owner was changed to {now or 'nobody'}.")
+        # A leaver may well be deactivated between the preview and now.
+        if "leaver" not in row.wanted and (entry.team.name if entry.team else "") != row.team_before:
+            raise StateConflict(f"Since then, its owner was changed to {entry.owner_names or 'nobody'}.")
 
 
 def _told(row: BulkRow, error: PortalError) -> str:
@@ -159,15 +154,16 @@ def _check(change: BulkChange, rows: list[BulkRow], types: dict[str, AspectType]
         else:
             row.state, row.message = RowState.PROBLEM, _told(row, InvalidFields({"table": str(found)}))
     entry_ids = {row.entry_id for row in rows if row.entry_id}
-    editor = Editor(entry_ids, actor=actor, is_vetted=True)
+    editor = OwnershipEditor(entry_ids, actor=actor, is_vetted=True)
     planner = Planner(editor, types)
-    earlier = change.rows.filter(entry__any=entry_ids).exclude(state=RowState.UNCHECKED)
+    earlier = change.rows.filter(entry__any=entry_ids).exclude(state__in=[RowState.UNCHECKED, RowState.LEFT])
     first_rows = {(row.entry_id, row.column.lower()): row for row in earlier.order_by("-id")}
     for row in rows:
         if row.entry_id is None:
             continue
         entry = editor.entries[row.entry_id]
         row.name, row.team_before = entry.unique_label, entry.team.name if entry.team else ""
+        row.owners_before = entry.owners
         first = first_rows.setdefault((entry.pk, row.column.lower()), row)
         try:
             for part, said in row.wanted.get("place", {}).items():
@@ -185,7 +181,7 @@ def _check(change: BulkChange, rows: list[BulkRow], types: dict[str, AspectType]
 
 def _refuse_if_they_differ(first: BulkRow, row: BulkRow) -> None:
     """Neither is applied, since nothing says which is meant."""
-    if any(first.wanted.get(key) != row.wanted.get(key) for key in ("owner", "aspects")):
+    if any(first.wanted.get(key) != row.wanted.get(key) for key in ("owner", "aspects", "keep_on_call")):
         cause = (
             "Row {} gives other values for " + row.name.replace("{", "{{").replace("}", "}}") + ". Keep one."
         )
@@ -198,49 +194,75 @@ def _refuse_if_they_differ(first: BulkRow, row: BulkRow) -> None:
 
 
 def _edit(change: BulkChange, rows: list[BulkRow], types: dict[str, AspectType]) -> None:
-    is_undo, actor = change.state == State.UNDOING, change.acting
-    editor = Editor(
-        (row.entry_id for row in rows if row.entry_id), actor=actor, batch=change.batch, is_vetted=True
+    is_undo = change.state == State.UNDOING
+    of_aspects = [row for row in rows if not other_places.other_place_of(row)]
+    editor = OwnershipEditor(
+        (row.entry_id for row in of_aspects if row.entry_id),
+        actor=change.acting,
+        batch=change.batch,
+        is_vetted=True,
+        how="undo" if is_undo else _HOW[change.origin],
+        drops_pagers=not is_undo and not any(_hands_over_a_person(row) for row in rows),
     )
-    rules = OwnershipRules()
     parents = {entry.inherited_from_id for entry in editor.entries.values()} - {None}
-    # Their tables have another owner than in the preview, by this very change.
-    moved = set(
-        change.rows.filter(entry__any=parents, state=RowState.APPLIED).values_list("entry", flat=True)
-    )
-    for row in rows:
-        entry = editor.entries[row.entry_id or 0]
-        try:
+    families = {entry.family for entry in editor.entries.values()} - {None}
+    # What follows these has another owner than in the preview, by this very change.
+    done = change.rows.filter(Q(entry__any=parents) | Q(entry__family__any=families), state=RowState.APPLIED)
+    moved = {each for pair in done.values_list("entry", "entry__family") for each in pair if each}
+    for row in of_aspects:
+        with _noting_outcome(row, is_undo=is_undo):
+            entry = editor.entries[row.entry_id or 0]
             _check_may_go_on(change, row, entry, moved)
-            edits = []
-            for step in row.steps:
-                step = _where_it_is_now(step, entry, editor, rules) if is_undo else step
-                if step["type"] not in types:
-                    raise PortalError(f"The type {step['type']} no longer has that name.")
-                aspect = editor.aspect(entry.pk, types[step["type"]], step["path"])
-                changes, expected = (
-                    (step["before"], step["after"]) if is_undo else (step["after"], step["before"])
-                )
-                options: dict[str, Any] = {
-                    "expected": expected,
-                    "keeps_empty": is_undo and keeps_empty_after_undo(step, aspect.type),
-                }
-                editor.check(entry.pk, aspect, changes, **options)
-                edits.append((aspect, changes, options))
-            for aspect, changes, options in edits:
-                editor.edit(entry.pk, aspect, changes, action="aspect.undone" if is_undo else "", **options)
-            row.state = RowState.UNDONE if is_undo else RowState.APPLIED
-        except PortalError as error:
-            row.state = RowState.NOT_UNDONE if is_undo else RowState.SKIPPED
-            row.message = str(error).replace("While you were editing", "Since then")
+            _edit_entry(row, entry, editor, types, is_undo=is_undo)
     editor.save()
+    for row in filter(other_places.other_place_of, rows):
+        with _noting_outcome(row, is_undo=is_undo):
+            other_places.change_place(row, is_undo=is_undo, actor=change.acting)
 
 
-def _where_it_is_now(step: Step, entry: Entry, editor: Editor, rules: OwnershipRules) -> Step:
+def _hands_over_a_person(row: BulkRow) -> bool:
+    return bool(row.wanted.get("leaver", {}).get("address"))
+
+
+@contextlib.contextmanager
+def _noting_outcome(row: BulkRow, *, is_undo: bool) -> Iterator[None]:
+    try:
+        yield
+        row.state = RowState.UNDONE if is_undo else RowState.APPLIED
+    except PortalError as error:
+        row.state = RowState.NOT_UNDONE if is_undo else RowState.SKIPPED
+        row.message = str(error).replace("While you were editing", "Since then")
+
+
+def _edit_entry(
+    row: BulkRow, entry: Entry, editor: OwnershipEditor, types: dict[str, AspectType], *, is_undo: bool
+) -> None:
+    """Makes all of the row's edits, or none."""
+    edits = []
+    for step in row.steps:
+        step = _where_it_is_now(step, entry, editor) if is_undo else step
+        if step["type"] not in types:
+            raise PortalError(f"The type {step['type']} no longer has that name.")
+        aspect = editor.aspect(entry.pk, types[step["type"]], step["path"])
+        changes, expected = (step["before"], step["after"]) if is_undo else (step["after"], step["before"])
+        if not _hands_over_a_person(row):
+            # Somebody may have given the team that now goes an on-call in the meantime.
+            changes = editor.completed(entry.pk, aspect, changes, meant=changes)
+        options: dict[str, Any] = {
+            "expected": expected,
+            "keeps_empty": is_undo and keeps_empty_after_undo(step, aspect.type),
+        }
+        editor.check(entry.pk, aspect, changes, **options)
+        edits.append((aspect, changes, options))
+    for aspect, changes, options in edits:
+        editor.edit(entry.pk, aspect, changes, action="aspect.undone" if is_undo else "", **options)
+
+
+def _where_it_is_now(step: Step, entry: Entry, editor: OwnershipEditor) -> Step:
     """An owner that was kept in the portal moves to Dataplex's type once there is one."""
     if step["type"] != str(PORTAL_TYPE):
         return step
-    target = target_among(entry, editor.aspects[entry.pk], rules)
+    target = target_among(entry, editor.aspects[entry.pk], editor.rules)
     before, after = (
         {field.name: values[role] for role, field in target.mapped.items() if role in values}
         for values in (step["before"], step["after"])

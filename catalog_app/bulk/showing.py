@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from catalog_app.aspects.fields import as_text
 from catalog_app.bulk.models import BulkRow
+from catalog_app.ownership.claims import as_readable_text
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class FieldChange:
 
 def changes_in(row: BulkRow) -> list[FieldChange]:
     return [
-        FieldChange(step["type"], field, as_text(step["before"][field]), as_text(after))
+        FieldChange(step["type"], field, as_readable_text(step["before"][field]), as_readable_text(after))
         for step in row.steps
         for field, after in sorted(step["after"].items(), key=lambda each: each[0] != "team")
     ]

@@ -3,11 +3,12 @@ from django.http import HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods
 
-from catalog_app.bulk import drafting, running
+from catalog_app.bulk import drafting, handovers, running
 from catalog_app.bulk.models import BulkChange, BulkRow
+from catalog_app.bulk.other_places import other_place_of
 from catalog_app.bulk.showing import changes_in
 from catalog_app.ownership.permissions import check_maintains_anything
-from catalog_app.ownership.teams import team_names
+from catalog_app.ownership.selectors import team_names
 from catalog_app.search.facets import filters_in
 from catalog_app.search.finder import all_matches
 from portal.accounts.access import PageRequest, requires
@@ -19,6 +20,7 @@ _TEAM_INPUT = {"list": "known-teams", "autocomplete": "off"}
 
 class AssignForm(forms.Form):
     team = forms.CharField(required=False, widget=forms.TextInput(_TEAM_INPUT | {"autofocus": True}))
+    people = forms.CharField(required=False, help_text="Addresses or user names, with commas between them.")
     on_call = forms.CharField(
         label="Whom to page", required=False, help_text="Left empty, a new team's own on-call is paged."
     )
@@ -32,10 +34,12 @@ class UploadForm(forms.Form):
 
 class HandoverForm(forms.Form):
     giver = forms.CharField(
-        label="From", help_text="A team, or a leaver's address.", widget=forms.TextInput(_TEAM_INPUT)
+        label="From",
+        help_text="A team, or a leaver's address or user name.",
+        widget=forms.TextInput(_TEAM_INPUT),
     )
     successor = forms.CharField(
-        label="To", help_text="A team or an address.", widget=forms.TextInput(_TEAM_INPUT)
+        label="To", help_text="A team, an address or a user name.", widget=forms.TextInput(_TEAM_INPUT)
     )
 
 
@@ -54,7 +58,7 @@ def change_list(request: PageRequest) -> HttpResponse:
             return redirect(drafting.draft_from_file(file.read(), file.name, actor=user))
     if handover.is_valid():
         with errors_on(handover):
-            return redirect(drafting.draft_handover(actor=user, **handover.cleaned_data))
+            return redirect(handovers.draft_handover(actor=user, **handover.cleaned_data))
     page = page_of(request, BulkChange.objects.visible_to(user).select_related("author"), 20)
     return render(
         request,
@@ -107,7 +111,7 @@ def change_page(request: PageRequest, pk: int) -> HttpResponse:
     tab = request.GET.get("tab", "")
     tab = tab if tab in counts else next((key for key in BulkRow.State.values[1:] if key in counts), "")
     page = page_of(request, change.rows.filter(state=tab))
-    rows = [{"row": row, "changes": changes_in(row)} for row in page]
+    rows = [{"row": row, "changes": changes_in(row), "place": other_place_of(row)} for row in page]
     context = {
         "change": change,
         "counts": counts,

@@ -60,8 +60,7 @@ class CoverageView(APIView):
     def get(self, request: Request) -> Response:
         """How many tables and views are owned and described."""
         within = checked_query(CoverageQuerySerializer, request)
-        groups = figures.coverage_by(caller(request), within.pop("by"), **within)
-        total = figures.total_of(groups)
+        groups, total = figures.coverage_by(caller(request), within.pop("by"), **within)
         more: dict[str, Any] = {"groups": groups, "trend": figures.trend(caller(request), total, **within)}
         return Response(CoverageSerializer(vars(total) | more).data)
 

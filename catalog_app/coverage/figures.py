@@ -12,15 +12,15 @@ from django.utils import timezone
 from catalog_app.coverage.models import CoverageStep
 from catalog_app.entries.models import Entry, EntryQuerySet
 from catalog_app.ownership.models import Owner
-from catalog_app.search.models import SearchDocument
+from catalog_app.search.models import SearchDocument, of_owners
 from portal.accounts.models import User
 from portal.work.jobs import JobContext
 
 JOB = "catalog.record_coverage"
 RECORDED_EVERY = timedelta(hours=1)
-GROUPINGS = {"project": ("project",), "dataset": ("project", "dataset"), "team": ("team_id",)}
+GROUPINGS = {"project": ("project",), "dataset": ("project", "dataset"), "team": ("team_id", "co_owner_ids")}
 GAPS = {"unowned": Q(team=None), "undescribed": Q(described=False)}
-_PLACE = ("scope_id", "project", "dataset", "team_id")
+_PLACE = ("scope_id", "project", "dataset", "team_id", "co_owner_ids")
 _DAYS_SHOWN = 366
 _OWNED = Q(team_id__isnull=False)
 
@@ -36,27 +36,49 @@ class Coverage:
     team: str | None = None
     day: date | None = None
 
+    def add(self, tables: int, owned: int, described: int) -> None:
+        self.tables += tables
+        self.owned += owned
+        self.described += described
 
-def coverage_by(user: User, grouping: str, **within: Any) -> list[Coverage]:
-    """Largest gaps first. `within` takes project, dataset and team_id."""
-    tables = SearchDocument.objects.visible_to(user).tables().filter(**within).values(*GROUPINGS[grouping])
+
+def _of_owner(team_id: int | None) -> Q:
+    """Steps of the past may still carry the id of a spelling that has been merged since."""
+    spellings = Owner.objects.filter(Q(pk=team_id) | Q(merged_into=team_id)).values_list("pk", flat=True)
+    return of_owners(list(spellings)) if team_id else Q()
+
+
+def _counted(
+    user: User, fields: tuple[str, ...], team_id: int | None = None, **within: Any
+) -> list[dict[str, Any]]:
+    tables = SearchDocument.objects.visible_to(user).tables().filter(_of_owner(team_id), **within)
     counts = {
         "n": Count("*"),
         "n_owned": Count("team_id"),
         "n_described": Count("entry", filter=Q(described=True)),
     }
-    rows = [
-        Coverage(row.pop("n"), row.pop("n_owned"), row.pop("n_described"), **row)
-        for row in tables.annotate(**counts)
-    ]
-    if grouping == "team":
-        names = dict(
-            Owner.objects.filter(pk__any=[row.team_id for row in rows if row.team_id]).values_list(
-                "pk", "name"
-            )
-        )
-        for row in rows:
-            row.team = names.get(row.team_id or 0)
+    return list(tables.values(*fields).annotate(**counts))
+
+
+def coverage_by(user: User, grouping: str, **within: Any) -> tuple[list[Coverage], Coverage]:
+    """The groups, largest gaps first, and the total. `within` takes project, dataset and team_id.
+
+    A table counts for each of its owners, and once in the total.
+    """
+    total, groups = Coverage(0, 0, 0), dict[tuple[Any, ...], Coverage]()
+    for row in _counted(user, GROUPINGS[grouping], **within):
+        counts = row.pop("n"), row.pop("n_owned"), row.pop("n_described")
+        total.add(*counts)
+        co_owners = [{"team_id": pk} for pk in row.pop("co_owner_ids", [])]
+        for place in [row, *co_owners]:
+            groups.setdefault(tuple(place.values()), Coverage(0, 0, 0, **place)).add(*counts)
+    owners = Owner.objects.in_bulk([group.team_id for group in groups.values() if group.team_id])
+    for group in groups.values():
+        group.team = owners[group.team_id].name if group.team_id else None
+    return _largest_gaps_first(list(groups.values())), total
+
+
+def _largest_gaps_first(rows: list[Coverage]) -> list[Coverage]:
     return sorted(
         rows,
         key=lambda row: (
@@ -69,19 +91,12 @@ def coverage_by(user: User, grouping: str, **within: Any) -> list[Coverage]:
     )
 
 
-def total_of(rows: list[Coverage]) -> Coverage:
-    return Coverage(sum(r.tables for r in rows), sum(r.owned for r in rows), sum(r.described for r in rows))
-
-
-def trend(user: User, now: Coverage, **within: Any) -> list[Coverage]:
+def trend(user: User, now: Coverage, team_id: int | None = None, **within: Any) -> list[Coverage]:
     """The days on which something moved, and today as it stands."""
     today, running, points = timezone.now().date(), Coverage(0, 0, 0), []
-    if "team_id" in within:
-        team_id = within.pop("team_id")
-        within["team_id__in"] = Owner.objects.filter(Q(pk=team_id) | Q(merged_into=team_id)).values("pk")
     steps = (
         CoverageStep.objects.visible_to(user)
-        .filter(day__lt=today, **within)
+        .filter(_of_owner(team_id), day__lt=today, **within)
         .values_list("day")
         .order_by("day")
     )
@@ -100,8 +115,9 @@ def trend(user: User, now: Coverage, **within: Any) -> list[Coverage]:
     return [*earlier[-1:], *recent, Coverage(now.tables, now.owned, now.described, day=today)]
 
 
-def work_list(user: User, gap: str = "", **within: Any) -> EntryQuerySet:
+def work_list(user: User, gap: str = "", team_id: int | None = None, **within: Any) -> EntryQuerySet:
     tables = Entry.objects.visible_to(user).live().tables().filter(is_older_shard=False, **within)
+    tables = tables.owned_by([team_id]) if team_id else tables
     return tables.filter(GAPS.get(gap) or GAPS["unowned"] | GAPS["undescribed"]).order_by("-use_count", "id")
 
 
@@ -120,9 +136,10 @@ def record_coverage(context: JobContext) -> Iterator[None]:
         .annotate(Sum("tables"), n=Sum("described"))
     )
     for sign, rows in ((1, list(now)), (-1, list(before))):
-        for *place, count, with_description in rows:
-            tables[tuple(place)] += sign * count
-            described[tuple(place)] += sign * with_description
+        for *where, co_owner_ids, count, with_description in rows:
+            place = (*where, tuple(co_owner_ids))
+            tables[place] += sign * count
+            described[place] += sign * with_description
     with context.commit(last=True):
         CoverageStep.objects.filter(day=today).delete()
         CoverageStep.objects.bulk_create(

@@ -1,3 +1,4 @@
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from portal.accounts.scopes import ScopedQuerySet
@@ -15,6 +16,7 @@ class CoverageStep(models.Model):
     project = models.CharField(max_length=200)
     dataset = models.TextField(blank=True)
     team_id = models.BigIntegerField(null=True)
+    co_owner_ids = ArrayField(models.BigIntegerField(), default=list)
     tables = models.IntegerField()
     described = models.IntegerField()
 

@@ -6,7 +6,7 @@ from django.utils.http import urlencode
 from django.views.decorators.http import require_safe
 
 from catalog_app.coverage import figures
-from catalog_app.ownership.team_views import visible_team
+from catalog_app.ownership.selectors import visible_owner
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.pages import ids_in, page_of
@@ -21,13 +21,13 @@ def coverage_page(request: PageRequest) -> HttpResponse:
     user, query = request.user, request.GET
     within: dict[str, Any] = {name: query[name] for name in ("project", "dataset") if query.get(name)}
     as_search = dict(within)
-    team = next((visible_team(user, pk) for pk in ids_in(query, "team")), None)
+    team = next((visible_owner(user, pk) for pk in ids_in(query, "team")), None)
     if team:
         within["team_id"], as_search["team"] = team.pk, team.key
     usual = "team" if "dataset" in within else "dataset" if within else "project"
     grouping = query["by"] if query.get("by") in figures.GROUPINGS else usual
-    rows = figures.coverage_by(user, grouping, **within)
-    total, gap = figures.total_of(rows), query["gap"] if query.get("gap") in figures.GAPS else ""
+    rows, total = figures.coverage_by(user, grouping, **within)
+    gap = query["gap"] if query.get("gap") in figures.GAPS else ""
     points = [point for point in figures.trend(user, total, **within) if point.tables]
     context = {
         "within": within,
@@ -40,7 +40,7 @@ def coverage_page(request: PageRequest) -> HttpResponse:
         "undescribed": total.tables - total.described,
         "trend": [vars(point) for point in points],
         "gap": gap,
-        "work": figures.work_list(user, gap, **within).select_related("team")[:_WORK_SHOWN],
+        "work": figures.work_list(user, gap, **within)[:_WORK_SHOWN],
         "search_filters": urlencode(as_search | {"kind": "table,view"}),
         "troubled": troubled_sources(user),
     }

@@ -1,10 +1,12 @@
 """Keeps true what follows from an entry's aspects: its owner, its standing and its search document."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+from django.db.models import Q
 from django.utils import timezone
 
 from catalog_app.aspects.contributed import DBT, QUERY_HISTORY, contributed_data
@@ -12,15 +14,19 @@ from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
 from catalog_app.aspects.sensitivity import sensitive_columns
 from catalog_app.bigquery.models import BigQueryFacts
 from catalog_app.entries.columns import column_count
-from catalog_app.entries.later import refresh_later
+from catalog_app.entries.later import REFRESH_JOB, SYNC, Cause, refresh_later
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import family_key, shard_prefix
 from catalog_app.entries.shards import rank_shards
+from catalog_app.ownership.names import Spellings
 from catalog_app.ownership.resolver import OWNER_FIELDS, OwnerResolver
+from catalog_app.ownership.selectors import may_name
 from catalog_app.search.documents import Indexer, follow_entries, learn_terms
+from portal.accounts.models import User
 from portal.bulk import update_rows
 from portal.google.unverified import USAGE_METRIC
 from portal.locks import Lock, hold_until_commit
+from portal.work import jobs
 from portal.work.jobs import JobContext
 
 REFRESH_BATCH = 400
@@ -36,17 +42,24 @@ sensitivity_listeners: list[Callable[[list[Entry]], None]] = []
 
 @contextlib.contextmanager
 def deriving(
-    entries: list[Entry], aspects: Mapping[int, list[Aspect]], *, stored: list[int], index_new: bool = True
+    entries: list[Entry],
+    aspects: Mapping[int, list[Aspect]],
+    *,
+    stored: list[int],
+    cause: Cause,
+    index_new: bool = True,
 ) -> Iterator[None]:
     """Sets the derived fields, for the block to save. `stored` has the ids of those that are not new."""
-    owners, indexer = OwnerResolver(), Indexer()
-    passed_on = owners.assign(entries, aspects)
+    owners, indexer, families = OwnerResolver(cause, stored), Indexer(), {entry.family for entry in entries}
+    for entry in entries:
+        prefix = shard_prefix(entry.short_name) if entry.is_table and entry.dataset else None
+        entry.family = family_key(entry.project, entry.dataset, prefix) if prefix else None
+    owners.assign(entries, aspects)
     tags = (
         dict(BigQueryFacts.objects.filter(entry__any=stored).values_list("entry", "policy_tags"))
         if stored
         else {}
     )
-    families = {entry.family for entry in entries}
     more_sensitive = []
     for entry in entries:
         own = [aspect for aspect in aspects.get(entry.pk, []) if aspect.exists]
@@ -65,12 +78,7 @@ def deriving(
     indexer.save(maybe_indexed=stored)
     learn_terms(indexer.vocabulary)
     families.update(entry.family for entry in entries)
-    follow_entries(
-        [
-            *owners.pass_down(passed_on, resolved=[entry.pk for entry in entries]),
-            *rank_shards(filter(None, families)),
-        ]
-    )
+    follow_entries([*owners.pass_on(), *rank_shards(filter(None, families))])
 
 
 def _take_stock(entry: Entry, aspects: list[Aspect]) -> None:
@@ -90,8 +98,6 @@ def _take_stock(entry: Entry, aspects: list[Aspect]) -> None:
     entry.health = entry.scan_standing or scorecard
     if entry.has_failing_upstream and entry.health in ("", "passed", "no rows"):
         entry.health = "upstream failing"
-    prefix = shard_prefix(entry.short_name) if entry.is_table and entry.dataset else None
-    entry.family = family_key(entry.project, entry.dataset, prefix) if prefix else None
 
 
 def _queries_in(usage: dict[str, Any]) -> int:
@@ -107,7 +113,7 @@ def _queries_in(usage: dict[str, Any]) -> int:
 
 
 @transaction.atomic
-def refresh_entries(entry_ids: Iterable[int]) -> None:
+def refresh_entries(entry_ids: Iterable[int], cause: Cause = SYNC) -> None:
     hold_until_commit(Lock.CATALOG)
     # The lock keeps catalog_app.search.backlog off them.
     entries = list(Entry.objects.assets().filter(pk__any=list(entry_ids)).select_for_update(no_key=True))
@@ -118,14 +124,14 @@ def refresh_entries(entry_ids: Iterable[int]) -> None:
         return [getattr(entry, name) for name in _DERIVED]
 
     before = {entry.pk: values(entry) for entry in entries}
-    with deriving(entries, aspects_by_entry(before), stored=list(before)):
+    with deriving(entries, aspects_by_entry(before), stored=list(before), cause=cause):
         update_rows([entry for entry in entries if values(entry) != before[entry.pk]], _DERIVED)
 
 
-def refresh_soon(entry_ids: Iterable[int]) -> None:
+def refresh_soon(entry_ids: Iterable[int], cause: Cause = SYNC) -> None:
     """At once if they are few."""
     ids = list(entry_ids)
-    (refresh_entries if len(ids) <= REFRESH_BATCH else refresh_later)(ids)
+    (refresh_entries if len(ids) <= REFRESH_BATCH else refresh_later)(ids, cause)
 
 
 def refresh_in_batches(context: JobContext) -> Iterator[None]:
@@ -133,14 +139,23 @@ def refresh_in_batches(context: JobContext) -> Iterator[None]:
         start = context.checkpoint.get("done", 0)
         context.checkpoint["done"] = end = start + REFRESH_BATCH
         with context.commit(last=end >= len(context.payload["entries"])):
-            refresh_entries(context.payload["entries"][start:end])
+            refresh_entries(context.payload["entries"][start:end], Cause(**context.payload.get("cause", {})))
         yield
 
 
-def refresh_entries_naming(addresses: set[str]) -> None:
-    refresh_soon(
-        Entry.objects.filter(contact_addresses__overlap=sorted(addresses)).values_list("pk", flat=True)
-    )
+def finish_refreshing(plan: Sequence[object] = (), **signalled: Any) -> None:
+    """Does the refreshes that migrations have asked for, so that no answer comes from half-upgraded rows."""
+    executor = MigrationExecutor(connection)
+    if plan and not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        while jobs.work_on_one(jobs.due_jobs().filter(kind=REFRESH_JOB)):
+            pass
+
+
+def follow_departures(names: set[str], actor: User | None) -> None:
+    """Derives again what names people who have been deactivated, or have come back."""
+    spellings = Spellings.of(names)
+    naming = Entry.objects.filter(may_name(spellings) | Q(team__on_call__iregex=spellings.pattern))
+    refresh_soon(naming.values_list("pk", flat=True), Cause.of("account deactivated or reactivated", actor))
 
 
 def mark_deleted(entry_ids: list[int]) -> None:

@@ -1,12 +1,15 @@
+from collections.abc import Iterable
 from typing import Self
 from urllib.parse import quote
 
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models.functions import Upper
 from django.utils import timezone
 
 from catalog_app.entries.names import CONTRIBUTED_PROJECT, LAKES_GROUP, SYSTEM_PROJECT, EntryName, TypeName
+from catalog_app.ownership.names import Named
 from portal.accounts.models import User
 from portal.accounts.scopes import ScopedQuerySet, hidden_scope_ids
 from portal.google.unverified import CONSOLE_ENTRY_URL
@@ -114,6 +117,9 @@ class EntryQuerySet(ScopedQuerySet["Entry"]):
         """What can have an owner, aspects and terms."""
         return self.exclude(kind=TERM_KIND)
 
+    def owned_by(self, owner_ids: Iterable[int]) -> Self:
+        return self.filter(owner_ids__overlap=list(owner_ids))
+
 
 class Entry(models.Model):
     source = models.ForeignKey("portal.Source", models.PROTECT, related_name="entries")
@@ -172,8 +178,17 @@ class Entry(models.Model):
     # Derived by catalog_app.ownership.resolver.
     claims = models.JSONField(default=list, help_text="What the entry itself says of its owner, in order.")
     contact_addresses = ArrayField(models.TextField(), default=list)
-    team = models.ForeignKey("catalog_app.Owner", models.PROTECT, null=True, related_name="entries")
+    team = models.ForeignKey(
+        "catalog_app.Owner",
+        models.PROTECT,
+        null=True,
+        related_name="entries",
+        help_text="The first of its owners: its team, or else its first person.",
+    )
+    owner_ids = ArrayField(models.BigIntegerField(), default=list)
+    owners = models.JSONField(default=list, help_text="The id, name and email of each, for display.")
     on_call = models.TextField(blank=True)
+    former_pagers = models.JSONField(default=dict, help_text="For each on-call that went, its owner's key.")
     owner_rule = models.CharField(max_length=16, blank=True)
     inherited_from = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
 
@@ -183,6 +198,7 @@ class Entry(models.Model):
         verbose_name_plural = "entries"
         indexes = [
             models.Index(Upper("short_name"), name="entry_by_short_name"),
+            GinIndex(fields=["owner_ids"], name="entry_by_owner"),
             models.Index(fields=["family"], condition=models.Q(family__isnull=False), name="entry_by_family"),
             models.Index(
                 fields=["short_name"],
@@ -219,6 +235,14 @@ class Entry(models.Model):
     def lane(self) -> str:
         """Of the outbox items that write it."""
         return f"entry:{self.pk}"
+
+    @property
+    def named_owners(self) -> list[Named]:
+        return [Named(name=each["name"], address=each["email"] or "") for each in self.owners]
+
+    @property
+    def owner_names(self) -> str:
+        return ", ".join(each["name"] for each in self.owners)
 
     @property
     def is_table(self) -> bool:

@@ -21,11 +21,29 @@ class TextOrNull(serializers.CharField):
         return str(value) or None
 
 
+class NamedOwnerSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    email = serializers.CharField(allow_null=True, help_text="Null for a team.")
+
+
+def plain_owners(owners: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [{"name": each["name"], "email": each["email"]} for each in owners]
+
+
+@extend_schema_field(NamedOwnerSerializer(many=True))
+class OwnersField(serializers.ReadOnlyField):
+    """Every owner of an entry, teams first."""
+
+    def to_representation(self, value: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return plain_owners(value)
+
+
 class EntrySerializer(serializers.ModelSerializer):
     fqn = TextOrNull()
     table_id = TextOrNull()
     source = serializers.CharField(source="source.name")  # type: ignore[assignment]
-    team = TextOrNull(source="team.name")
+    team = TextOrNull(source="team.name", help_text="Its team, or else the first person who owns it.")
+    owners = OwnersField()
     on_call = TextOrNull()
     inherited_from = TextOrNull(
         source="inherited_from.fqn_or_name", help_text="The FQN of the dataset or other parent."
@@ -36,7 +54,17 @@ class EntrySerializer(serializers.ModelSerializer):
         model = Entry
         fields = [
             *("id", "fqn", "table_id", "display_name", "kind", "description", "name", "source"),
-            *("project", "location", "dataset", "team", "on_call", "inherited_from", "deleted_at", "url"),
+            *(
+                "project",
+                "location",
+                "dataset",
+                "team",
+                "owners",
+                "on_call",
+                "inherited_from",
+                "deleted_at",
+                "url",
+            ),
         ]
 
 
@@ -55,6 +83,7 @@ def plain_entry(entry: Entry) -> dict[str, Any]:
         "location": entry.location,
         "dataset": entry.dataset,
         "team": entry.team.name if entry.team else None,
+        "owners": plain_owners(entry.owners),
         "on_call": entry.on_call or None,
         "inherited_from": entry.inherited_from.fqn_or_name if entry.inherited_from else None,
         "deleted_at": None,

@@ -13,7 +13,15 @@ from portal.bulk import copy_rows, new_row, update_rows
 
 _SHOWN = ("short_name", "display_name", "description", "described", "modified_at", "deleted_at")
 # An entry that was mirrored before its term may have had these.
-_UNOWNED = {"team_id": None, "on_call": "", "owner_rule": "", "inherited_from_id": None, "parent_key": None}
+_UNOWNED: dict[str, object] = {
+    "team_id": None,
+    "on_call": "",
+    "owner_rule": "",
+    "inherited_from_id": None,
+    "parent_key": None,
+    "owner_ids": [],
+    "owners": [],
+}
 
 
 def project_numbers() -> dict[str, str]:

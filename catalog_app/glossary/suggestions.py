@@ -10,7 +10,7 @@ from catalog_app.entries.models import Entry
 from catalog_app.glossary.models import Link, Status, Term
 from catalog_app.glossary.targets import Target, columns_by_entry
 from catalog_app.glossary.text import spelling_of
-from catalog_app.ownership.permissions import own_team_ids
+from catalog_app.ownership.permissions import acting_owner_ids
 from catalog_app.search import terms as index
 from catalog_app.search.words import folded, forms_of, without_layer, words_in
 from portal.accounts.models import User
@@ -31,7 +31,7 @@ _MATCHES = """
         SELECT entry_id FROM catalog_app_searchdocument document
         WHERE terms @@ wanted.query::tsquery AND kind NOT IN ('term', 'dataset') AND NOT is_older_shard
           AND scope_id <> ALL(%(hidden)s::bigint[])
-          AND (%(teams)s::bigint[] IS NULL OR team_id = ANY(%(teams)s))
+          AND (%(teams)s::bigint[] IS NULL OR team_id = ANY(%(teams)s) OR co_owner_ids && %(teams)s::bigint[])
           AND (%(entry)s::bigint IS NULL OR entry_id = %(entry)s)
           AND NOT EXISTS (
             SELECT FROM catalog_app_link link
@@ -87,7 +87,7 @@ def _lost(user: User, terms: QuerySet[Term], entry: Entry | None, most: int) -> 
         kind=Link.Kind.DEFINITION, state=Link.State.LOST, term__in=terms, entry__deleted_at=None
     )
     lost = lost.filter(entry=entry) if entry else lost
-    lost = lost if user.is_steward else lost.filter(entry__team__in=own_team_ids(user))
+    lost = lost if user.is_steward else lost.filter(entry__team__in=acting_owner_ids(user))
     links = list(lost.select_related("term", "entry").order_by("term__folded_name", "id")[:most])
     columns = columns_by_entry({link.entry_id for link in links})
     for link in links:
@@ -145,7 +145,7 @@ def _matches(user: User, clues: list[_Clue], entry: Entry | None, most: int) -> 
         "queries": [each.query or index.has(index.COLUMN, each.column) for each in clues],
         "columns": [each.column for each in clues],
         "hidden": hidden_scope_ids(user),
-        "teams": None if user.is_steward else list(own_team_ids(user)),
+        "teams": None if user.is_steward else list(acting_owner_ids(user)),
         "entry": entry and entry.pk,
         "most": most,
     }

@@ -10,6 +10,7 @@ from django.db.models import Q
 from catalog_app.aspects.current import Aspect, aspects_by_entry
 from catalog_app.aspects.models import AspectEdit
 from catalog_app.entries.derived import deriving
+from catalog_app.entries.later import Cause
 from catalog_app.entries.models import Entry, EntryType
 from catalog_app.entries.names import BIGQUERY_GROUP, LAKES_GROUP, TableName, key_of
 from catalog_app.mirror.groups import groups_holding
@@ -169,7 +170,8 @@ def _write(
         aspects |= aspects_by_entry(entry.pk for entry, _ in changed)
 
     entries = [entry for entry, _ in new + changed]
-    with deriving(entries, aspects, stored=[entry.pk for entry, _ in changed], index_new=index_new):
+    stored, cause = [entry.pk for entry, _ in changed], Cause(f"sync of {source.name}")
+    with deriving(entries, aspects, stored=stored, cause=cause, index_new=index_new):
         for entry, _ in changed:
             entry.save()
         copy_rows([entry for entry, _ in new])

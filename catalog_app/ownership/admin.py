@@ -93,7 +93,8 @@ class TeamFilter(admin.SimpleListFilter):
     def queryset(self, request: HttpRequest, queryset: QuerySet[Entry]) -> QuerySet[Entry]:
         if self.value() == "-":
             return queryset.filter(team=None)
-        return queryset.filter(team__key=self.value()) if self.value() else queryset
+        owner_ids = list(Owner.objects.filter(key=self.value()).values_list("pk", flat=True))
+        return queryset.filter(owner_ids__overlap=owner_ids) if self.value() else queryset
 
 
 class AssignForm(ActionForm):
@@ -103,9 +104,9 @@ class AssignForm(ActionForm):
 
 @admin.register(Entry, site=site)
 class OwnershipAdmin(admin.ModelAdmin):
-    list_display = ["entry", "kind", "team", "on_call", "inherited_from"]
+    list_display = ["entry", "kind", "owner", "on_call", "inherited_from"]
     list_filter = [TeamFilter, ProjectFilter, KindFilter]
-    list_select_related = ["team", "inherited_from"]
+    list_select_related = ["inherited_from"]
     ordering = ["id"]
     search_fields = ["short_name"]
     search_help_text = "The portal's own search, as in: orders is:unowned"
@@ -117,6 +118,10 @@ class OwnershipAdmin(admin.ModelAdmin):
     @admin.display(ordering="table_id")
     def entry(self, entry: Entry) -> str:
         return entry.label
+
+    @admin.display(ordering="team")
+    def owner(self, entry: Entry) -> str:
+        return entry.owner_names
 
     def get_urls(self) -> list[URLPattern]:
         def page(view: Any) -> Any:

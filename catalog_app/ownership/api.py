@@ -6,10 +6,11 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from catalog_app.aspects.api import EditSerializer
+from catalog_app.aspects.fields import as_text
 from catalog_app.aspects.models import AspectEdit
 from catalog_app.entries.lookup import entries_named
 from catalog_app.entries.models import Entry
-from catalog_app.entries.serializers import TextOrNull
+from catalog_app.entries.serializers import OwnersField, TextOrNull
 from catalog_app.entries.views import visible_entry
 from catalog_app.ownership import policy as policies
 from catalog_app.ownership import type_creation
@@ -19,6 +20,8 @@ from catalog_app.ownership.explanation import ancestors_of, explain_owner
 from catalog_app.ownership.models import OwnershipPolicy
 from catalog_app.ownership.permissions import check_maintains
 from catalog_app.ownership.reviews import confirmation_of
+from catalog_app.ownership.rules import OwnershipRules
+from catalog_app.ownership.teams import likely_slip
 from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import checked
@@ -31,6 +34,7 @@ class OwnerSerializer(serializers.Serializer):
     team = TextOrNull(source="team.name")
     on_call = TextOrNull()
     inherited_from = TextOrNull(source="inherited_from.fqn_or_name", help_text="The FQN of the dataset.")
+    owners = OwnersField()
 
 
 class AnswerSerializer(serializers.Serializer):
@@ -39,6 +43,7 @@ class AnswerSerializer(serializers.Serializer):
     team = TextOrNull(source="entry.team.name")
     on_call = TextOrNull(source="entry.on_call")
     inherited_from = TextOrNull(source="entry.inherited_from.fqn_or_name")
+    owners = OwnersField(source="entry.owners")
     origin = TextOrNull(help_text="Where the owner is stated.")
     confirmed_at = serializers.DateTimeField(source="confirmation.at", allow_null=True)
     confirmed_by = TextOrNull(source="confirmation.by_name")
@@ -68,6 +73,7 @@ class OwnerLookupView(APIView):
             "kind",
             "table_id",
             "on_call",
+            "owners",
             "team__name",
         )
         found = entries_named(entries.only(*needed, "inherited_from__fqn", "inherited_from__name"), name)
@@ -85,7 +91,7 @@ class StatementSerializer(serializers.Serializer):
     entry = serializers.CharField(source="entry.fqn_or_name")
     rule = serializers.ChoiceField((*RULES, "dbt"), source="claim.rule")
     where = serializers.CharField(source="claim.where", help_text="The aspect type, contact role or label.")
-    team = TextOrNull(source="claim.team")
+    team = TextOrNull()
     on_call = TextOrNull(source="claim.on_call")
     verdict = serializers.ChoiceField(["decides", "agrees", "disagrees", "overridden"])
 
@@ -96,11 +102,16 @@ class ExplainedOwnerSerializer(OwnerSerializer):
     confirmed_at = serializers.DateTimeField(source="confirmation.at", allow_null=True)
     statements = StatementSerializer(many=True)
     edit = EditSerializer(allow_null=True, help_text="The edit that this request made.")
+    note = TextOrNull(help_text="Set if this request made a new team whose name looks like a known one's.")
 
 
 class OwnerChangeSerializer(serializers.Serializer):
     team = serializers.JSONField(required=False, allow_null=True, help_text="Null clears a field.")
+    people = serializers.JSONField(required=False, allow_null=True, help_text="Addresses or user names.")
     on_call = serializers.JSONField(required=False, allow_null=True)
+    keep_on_call = serializers.BooleanField(
+        default=False, help_text="A new team ends today's on-call, unless this is true or on_call is given."
+    )
     classification = serializers.JSONField(required=False, allow_null=True)
     retention = serializers.JSONField(required=False, allow_null=True)
     other_fields = serializers.DictField(required=False, help_text="Fields of the type that are not mapped.")
@@ -111,7 +122,7 @@ class OwnerChangeSerializer(serializers.Serializer):
 
 @extend_schema(responses={200: ExplainedOwnerSerializer})
 class EntryOwnerView(APIView):
-    """Stewards edit any entry's owner, and members those of their team's entries."""
+    """Stewards edit any entry's owner, and owners that of their own entries."""
 
     roles = dict.fromkeys(["get", "patch", "delete"], Role.VIEWER)
 
@@ -125,20 +136,24 @@ class EntryOwnerView(APIView):
         entry = visible_entry(caller(request), pk)
         check_maintains(caller(request), entry)
         values = checked(OwnerChangeSerializer, request.data)
-        options = {name: values.pop(name, None) for name in ("other_fields", "expected")}
-        return self._answer(pk, set_owner(entry, values, actor=caller(request), **options))
+        options = {name: values.pop(name, None) for name in ("other_fields", "expected", "keep_on_call")}
+        note = likely_slip(as_text(values.get("team")), caller(request))
+        return self._answer(pk, set_owner(entry, values, actor=caller(request), **options), note)
 
     def delete(self, request: Request, pk: int) -> Response:
         """Remove the ownership aspect, so that contacts, labels or the dataset decide."""
         return self._answer(pk, remove_owner(visible_entry(caller(request), pk), actor=caller(request)))
 
-    def _answer(self, pk: int, edit: AspectEdit | None) -> Response:
+    def _answer(self, pk: int, edit: AspectEdit | None, note: str = "") -> Response:
         entry = visible_entry(caller(self.request), pk)
-        why = explain_owner(entry, ancestors_of(entry, caller(self.request)))
-        owner = {name: getattr(entry, name) for name in ("fqn_or_name", "team", "on_call", "inherited_from")}
+        why = explain_owner(entry, ancestors_of(entry, caller(self.request)), OwnershipRules())
+        owner = {
+            name: getattr(entry, name)
+            for name in ("fqn_or_name", "team", "on_call", "inherited_from", "owners")
+        }
         return Response(
             ExplainedOwnerSerializer(
-                owner | vars(why) | {"edit": edit, "confirmation": confirmation_of(entry)}
+                owner | vars(why) | {"edit": edit, "note": note, "confirmation": confirmation_of(entry)}
             ).data
         )
 

@@ -14,12 +14,12 @@ GAPS = {"undescribed": Q(described=False), "unpaged": Q(on_call=""), "failing": 
 
 def attention_for(team: Owner, user: User) -> dict[str, int]:
     counts = {name: Count("id", filter=gap) for name, gap in GAPS.items()}
-    owned = reviewed_entries(user).filter(team=team)
+    owned = reviewed_entries(user).owned_by([team.pk])
     return owned.aggregate(
         entries=Count("id"), tables=Count("id", filter=Q(kind__in=TABLE_KINDS)), **counts
     ) | {
-        "review_due": due_entries(user).filter(team=team).count(),
+        "review_due": due_entries(user).owned_by([team.pk]).count(),
         "undecided_edits": edits_visible_to(user)
-        .filter(entry__team=team, item__state__in=NEEDING_DECISION)
+        .filter(entry__owner_ids__contains=[team.pk], item__state__in=NEEDING_DECISION)
         .count(),
     }

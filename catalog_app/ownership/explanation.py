@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from catalog_app.entries.models import Entry
-from catalog_app.ownership.claims import Claim, dissenting, on_call_claim, winning
+from catalog_app.ownership.claims import Claim, dissenting, winning
+from catalog_app.ownership.pagers import paging_claim
+from catalog_app.ownership.rules import OwnershipRules
 from portal.accounts.models import User
 
 _DEEPEST_ANCESTOR = 10
@@ -18,6 +20,14 @@ class Statement:
     @property
     def place(self) -> str:
         return describe(self.claim)
+
+    @property
+    def team(self) -> str:
+        return next((each["name"] for each in self.claim["owners"]), "")
+
+    @property
+    def names(self) -> str:
+        return ", ".join(each["name"] for each in self.claim["owners"])
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,8 @@ def describe(claim: Claim) -> str:
         return f"label “{claim['where']}”"
     if claim["rule"] == "dbt":
         return "dbt owner"
-    return "ownership aspect" if claim["rule"] == "aspect" else f"contacts aspect ({claim['where']})"
+    place = "ownership aspect" if claim["rule"] == "aspect" else f"contacts aspect ({claim['where']})"
+    return f"{place}, set on the shard {claim['lender_name']}" if "lender" in claim else place
 
 
 def ancestors_of(entry: Entry, user: User) -> list[Entry]:
@@ -59,20 +70,18 @@ def ancestors_of(entry: Entry, user: User) -> list[Entry]:
     return chain[1:]
 
 
-def explain_owner(entry: Entry, ancestors: list[Entry]) -> Explanation:
+def explain_owner(entry: Entry, ancestors: list[Entry], rules: OwnershipRules) -> Explanation:
     statements: list[Statement] = []
     decider: Claim | None = None
     for level in [entry, *ancestors]:
-        deciding_level = decider is None
+        differs = "disagrees" if decider is None else "overridden"
         decider = decider or winning(level.claims)
-        # Against the decider, so that a dataset's claims are measured by the table's.
-        differing = dissenting([decider, *level.claims]) if decider else []
+        differing = dissenting(level.claims, entry.named_owners)
         for claim in level.claims:
-            differs = "disagrees" if deciding_level else "overridden"
             verdict = "decides" if claim is decider else differs if claim in differing else "agrees"
             statements.append(Statement(level, claim, verdict))
     claims = [each.claim for each in statements]
-    paged = on_call_claim(claims, decider["team"] if decider else "") if entry.on_call else None
+    paged = paging_claim(entry, [claim for claim in claims if claim["on_call"] == entry.on_call], rules)
     return Explanation(
         statements=statements,
         on_call_from=next((each for each in statements if each.claim is paged), None),

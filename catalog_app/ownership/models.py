@@ -1,4 +1,5 @@
 from datetime import datetime, timedelta
+from typing import Any, Self
 
 from django.conf import settings
 from django.db import models
@@ -11,8 +12,8 @@ from catalog_app.ownership.claims import (
     DEFAULT_ON_CALL_LABELS,
     DEFAULT_TEAM_LABELS,
     RULES,
-    team_key,
 )
+from catalog_app.ownership.names import Named, key_of_owner
 from catalog_app.search.words import words_in
 from portal.accounts.models import User
 from portal.accounts.scopes import ScopedQuerySet
@@ -23,19 +24,34 @@ def team_words(name: str) -> str:
 
 
 class OwnerQuerySet(models.QuerySet["Owner"]):
-    def visible_to(self, user: User) -> "OwnerQuerySet":
+    def teams(self) -> Self:
+        return self.filter(address="")
+
+    def people(self) -> Self:
+        return self.exclude(address="")
+
+    def visible_to(self, user: User | None) -> Self:
         """A name that only hidden entries give is hidden with them."""
-        owns = Entry.objects.visible_to(user).live().filter(team=models.OuterRef("pk"))
-        return self.filter(models.Q(is_curated=True) | models.Exists(owns), merged_into=None)
+        owned = Entry.objects.visible_to(user).live()
+        return self.filter(models.Q(is_curated=True) | owns_any(owned), merged_into=None)
+
+
+def owns_any(entries: models.QuerySet[Entry]) -> models.Exists:
+    """A condition on owners: that each is among the owners of one of these entries."""
+    itself = models.Func(models.OuterRef("pk"), template="ARRAY[%(expressions)s]")
+    return models.Exists(entries.filter(owner_ids__contains=itself))
 
 
 class Owner(models.Model):
-    """Made from the values that entries name as their owner."""
+    """A team, or a person if it has an address. It is made when an entry first names it."""
 
     key = models.CharField(
-        max_length=200, unique=True, help_text="The same for Data Platform and data-platform."
+        max_length=200,
+        unique=True,
+        help_text="A person's address. For a team, the same for Data Platform and data-platform.",
     )
     name = models.TextField()
+    address = models.TextField(blank=True, default="", help_text="In lower case.")
     words = models.TextField(help_text="Of its name, for search.")
     merged_into = models.ForeignKey("self", models.PROTECT, null=True, related_name="aliases")
     is_curated = models.BooleanField(default=False, help_text="A person has set it up.")
@@ -56,13 +72,42 @@ class Owner(models.Model):
         return reverse("team", args=[self.pk])
 
     @classmethod
-    def called(cls, name: str) -> "Owner":
-        """Not saved."""
-        return cls(key=team_key(name), name=name, words=team_words(name))
+    def named(cls, named: Named) -> "Owner":
+        """Returns a row that is not saved yet."""
+        owner = cls(key=key_of_owner(named), address=named["address"])
+        owner.call(named["name"])
+        return owner
+
+    def call(self, name: str) -> None:
+        self.name, self.words = name, team_words(name if "@" in name else f"{name} {self.address}")
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What an entry stores of each of its owners."""
+        return {"id": self.pk, "name": self.name, "email": self.address or None}
+
+
+class OwnerChange(models.Model):
+    """The owners of an entry changed, by whatever path. Evidence, so it is never changed."""
+
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+    before = models.JSONField(help_text="The names of the owners.")
+    after = models.JSONField()
+    followed = models.ForeignKey(
+        Entry,
+        models.PROTECT,
+        null=True,
+        related_name="+",
+        db_index=False,
+        help_text="The dataset or the shard from which it has its new owners.",
+    )
+    how = models.TextField()
+    by_name = models.CharField(max_length=150, blank=True)
 
 
 class Confirmation(models.Model):
-    """A person's word that a team owned an entry. Evidence, so it is never changed."""
+    """A person's word that a team or a person owned an entry. Evidence, so it is never changed."""
 
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="confirmations")
     team = models.ForeignKey(Owner, models.PROTECT, related_name="+")

@@ -1,4 +1,6 @@
-"""Stewards maintain every entry, and members those of their own teams."""
+"""Stewards maintain every entry. Anybody else maintains what they own, in person or through a team."""
+
+from django.db.models import Q
 
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.models import Owner
@@ -6,43 +8,45 @@ from portal.accounts.models import User
 from portal.errors import NotAllowed
 
 
-def own_team_ids(user: User) -> set[int]:
-    """Empty under a token that was made to do less than its user can."""
-    if not user.is_active or user.acting_role != user.role:
-        return set()
+def own_owner_ids(user: User) -> set[int]:
+    """The ids of the person's teams, and their own as an owner."""
     # A user object lives for one request, and a page asks several times.
-    if "_team_ids" not in user.__dict__:
-        user.__dict__["_team_ids"] = set(
-            Owner.members.through.objects.filter(user=user).values_list("owner", flat=True)
-        )
-    return user.__dict__["_team_ids"]
+    if "_owner_ids" not in user.__dict__:
+        teams = Owner.members.through.objects.filter(user=user).values("owner")
+        own = Owner.objects.filter(Q(pk__in=teams) | Q(key=user.address))
+        user.__dict__["_owner_ids"] = set(own.order_by().values_list("pk", flat=True))
+    return user.__dict__["_owner_ids"]
 
 
-def speaks_for_team(user: User | None, team_id: int | None) -> bool:
-    """None is a command, which may do anything."""
-    return user is None or user.is_steward or team_id in own_team_ids(user)
+def acting_owner_ids(user: User) -> set[int]:
+    """The owners for whom the person may act. None under a token that may do less than its user."""
+    return own_owner_ids(user) if user.is_active and user.acting_role == user.role else set()
+
+
+def speaks_for_any(user: User | None, owner_ids: list[int]) -> bool:
+    """No user means a command, which may do anything."""
+    return user is None or user.is_steward or not acting_owner_ids(user).isdisjoint(owner_ids)
 
 
 def maintains(user: User | None, entry: Entry) -> bool:
-    return speaks_for_team(user, entry.team_id)
+    return speaks_for_any(user, entry.owner_ids)
 
 
 def maintains_anything(user: User) -> bool:
-    return user.is_steward or bool(own_team_ids(user))
+    return user.is_steward or bool(acting_owner_ids(user))
 
 
 def check_maintains(user: User | None, entry: Entry) -> None:
     if not maintains(user, entry):
-        raise NotAllowed(f"Only stewards and the members of its team can change {entry.label}.")
+        raise NotAllowed(f"Only stewards, its owners and the members of its team can change {entry.label}.")
 
 
-def check_speaks_for_team(user: User | None, team: Owner) -> None:
-    if not speaks_for_team(user, team.pk):
-        raise NotAllowed(f"Only stewards and the members of {team.name} can do this.")
+def check_speaks_for(user: User | None, owner: Owner) -> None:
+    if not speaks_for_any(user, [owner.pk]):
+        others = owner.name if owner.address else f"the members of {owner.name}"
+        raise NotAllowed(f"Only stewards and {others} can do this.")
 
 
 def check_maintains_anything(user: User | None) -> None:
     if user and not maintains_anything(user):
-        raise NotAllowed(
-            "This needs the steward role, or membership of a team. A steward can add you to one."
-        )
+        raise NotAllowed("This is for stewards, owners and members of a team. A steward can add you to one.")

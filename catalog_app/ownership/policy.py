@@ -11,12 +11,14 @@ from catalog_app.aspects.current import aspects_by_entry
 from catalog_app.aspects.fields import fields_of
 from catalog_app.aspects.models import AspectType
 from catalog_app.entries.derived import refresh_soon
-from catalog_app.entries.later import REFRESH_JOB
+from catalog_app.entries.later import REFRESH_JOB, Cause
 from catalog_app.entries.models import Entry
-from catalog_app.ownership.claims import DEFAULT_FIELDS, RULES, dissenting, team_key, winning
+from catalog_app.ownership.claims import DEFAULT_FIELDS, RULES, dissenting, stated_owners, winning
 from catalog_app.ownership.kept_edits import release_kept_edits
 from catalog_app.ownership.models import OwnershipPolicy
+from catalog_app.ownership.names import key_of_owner
 from catalog_app.ownership.rules import PORTAL_TYPE, OwnershipRules
+from catalog_app.ownership.shards import share_claims
 from portal.accounts.models import User
 from portal.audit import log
 from portal.errors import InvalidFields
@@ -92,7 +94,7 @@ def save_policy(policy: OwnershipPolicy, *, actor: User | None) -> None:
         return
     policy.save()
     log.record("ownership_policy.changed", policy, "ownership", actor, before=before, after=described(policy))
-    refresh_soon(Entry.objects.values_list("pk", flat=True))
+    refresh_soon(Entry.objects.values_list("pk", flat=True), Cause.of("ownership set-up", actor))
     for source in Source.objects.filter(write_back=True):
         release_kept_edits(source)
 
@@ -125,14 +127,15 @@ def preview_policy(policy: OwnershipPolicy, user: User) -> Preview:
     tables = visible.live().tables()
     preview = Preview(tables=tables.count())
     step = -(-preview.tables // PREVIEW_TABLES) or 1
-    sample = list(tables.alias(turn=F("id") % step).filter(turn=0).select_related("team").order_by("id"))
+    sample = list(tables.alias(turn=F("id") % step).filter(turn=0).order_by("id"))
     known, level = {entry.name_key: entry for entry in sample}, sample
     while wanted := {entry.parent_key for entry in level if entry.parent_key} - known.keys():
         level = list(visible.filter(name_key__in=wanted))
         known |= {entry.name_key: entry for entry in level}
     aspects = aspects_by_entry((entry.pk for entry in known.values()), rules.read_types)
     for entry in known.values():
-        entry.claims = rules.claims_of(entry.labels, aspects[entry.pk])
+        entry.claims = rules.claims_of(entry, aspects[entry.pk])
+    share_claims([entry for entry in sample if entry.family], rules)
     for table in sample:
         chain = [table]
         while (
@@ -147,16 +150,16 @@ def preview_policy(policy: OwnershipPolicy, user: User) -> Preview:
 
 def _count(preview: Preview, table: Entry, decider: Entry) -> None:
     preview.examined += 1
-    preview.owned_now += bool(table.team)
+    preview.owned_now += bool(table.owners)
     preview.label_keys.update(table.labels.keys())
-    claim = winning(decider.claims)
+    claim, owners = winning(decider.claims), stated_owners(decider.claims)
     if claim:
         preview.owned += 1
         preview.by_rule[claim["rule"]] += 1
         preview.inherited += decider is not table
-        preview.disputed += bool(dissenting(decider.claims))
-    if (team_key(claim["team"]) if claim else None) != (table.team.key if table.team else None):
+        preview.disputed += bool(dissenting(decider.claims, owners))
+    if set(map(key_of_owner, owners)) != set(map(key_of_owner, table.named_owners)):
         preview.changing += 1
         if len(preview.examples) < 8:
-            before, after = table.team.name if table.team else None, claim["team"] if claim else None
+            before, after = table.owner_names or None, ", ".join(each["name"] for each in owners) or None
             preview.examples.append({"table": table.label, "before": before, "after": after})

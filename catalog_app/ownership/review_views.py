@@ -1,3 +1,6 @@
+from collections import Counter, defaultdict
+from typing import Any
+
 from django import forms
 from django.contrib import messages
 from django.db.models import Count, Max
@@ -6,18 +9,18 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from catalog_app.bulk.drafting import draft_for_entries
-from catalog_app.bulk.models import BulkChange
+from catalog_app.bulk.handovers import draft_reassignment
 from catalog_app.entries.views import visible_entry
 from catalog_app.ownership import evidence, reviews
 from catalog_app.ownership.models import Owner
-from catalog_app.ownership.permissions import check_maintains, check_speaks_for_team, own_team_ids
-from catalog_app.ownership.team_views import visible_team
-from catalog_app.ownership.teams import team_names
+from catalog_app.ownership.permissions import acting_owner_ids, check_maintains, check_speaks_for
+from catalog_app.ownership.selectors import team_names, visible_owner
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
-from portal.errors import PortalError, StateConflict
+from portal.errors import PortalError
 from portal.pages import errors_as_messages, ids_in, page_of
+
+_ROWS_PER_REVIEW = 300
 
 
 class PeriodForm(forms.Form):
@@ -29,27 +32,28 @@ class PeriodForm(forms.Form):
 @require_safe
 def review_list(request: PageRequest) -> HttpResponse:
     user = request.user
-    owned = reviews.reviewed_entries(user).exclude(team=None).values("team")
-    rows = list(
-        owned.annotate(
-            entries=Count("id"),
-            confirmed=Count("id", filter=reviews.confirmed_since()),
-            last=Max("confirmation__at"),
-        )
+    owned = reviews.reviewed_entries(user).exclude(team=None).values("owner_ids")
+    figures: dict[int, dict[str, Any]] = defaultdict(
+        lambda: {"entries": 0, "confirmed": 0, "due": 0, "last": None}
     )
-    due = dict(reviews.due_entries(user).values_list("team").annotate(Count("id")))
-    teams, mine = Owner.objects.in_bulk([row["team"] for row in rows]), own_team_ids(user)
-    rows.sort(key=lambda row: (row["team"] not in mine, -due.get(row["team"], 0), row["team"]))
+    totals = Counter[str]()
+    groups = owned.annotate(
+        entries=Count("id"),
+        confirmed=Count("id", filter=reviews.confirmed_since()),
+        due=Count("id", filter=reviews.is_due()),
+        last=Max("confirmation__at"),
+    )
+    for group in groups:
+        counts = {name: group[name] for name in ("entries", "confirmed", "due")}
+        totals.update(counts)
+        for row in (figures[pk] for pk in group["owner_ids"]):
+            row |= {name: row[name] + count for name, count in counts.items()}
+            row["last"] = max(filter(None, [row["last"], group["last"]]), default=None)
+    owners, mine = Owner.objects.in_bulk(figures), acting_owner_ids(user)
     shown = [
-        {
-            **row,
-            "team": teams[row["team"]],
-            "due": due.get(row["team"], 0),
-            "may_review": user.is_steward or row["team"] in mine,
-        }
-        for row in rows
+        figures[pk] | {"team": owners[pk], "may_review": user.is_steward or pk in mine}
+        for pk in sorted(figures, key=lambda pk: (pk not in mine, -figures[pk]["due"], pk))
     ]
-    totals = {name: sum(row[name] for row in shown) for name in ("entries", "confirmed", "due")}
     return render(
         request,
         "teams/reviews.html",
@@ -63,48 +67,50 @@ def export_evidence(request: PageRequest) -> HttpResponseBase:
     if "decisions" not in request.GET:
         return evidence.standing_as_csv(request.user)
     period = PeriodForm(request.GET)
-    if period.is_valid():
+    with errors_as_messages(request):
+        if not period.is_valid():
+            raise PortalError("Give days such as 2026-03-31.")
         return evidence.decisions_as_csv(request.user, **period.cleaned_data)
-    messages.error(request, "Give days such as 2026-03-31.")
     return redirect("reviews")
 
 
 @requires(Role.VIEWER)
 @require_http_methods(["GET", "HEAD", "POST"])
 def review_team(request: PageRequest, pk: int) -> HttpResponse:
-    user, team = request.user, visible_team(request.user, pk)
-    check_speaks_for_team(user, team)
-    due = reviews.due_entries(user).filter(team=team)
+    user, team = request.user, visible_owner(request.user, pk)
+    check_speaks_for(user, team)
     if request.method != "POST":
-        page = page_of(
-            request, due.select_related("confirmation", "inherited_from").order_by("-use_count", "id"), 100
-        )
+        due = reviews.due_entries(user).owned_by([team.pk]).select_related("confirmation", "inherited_from")
+        page = page_of(request, due.order_by("-use_count", "id"), _ROWS_PER_REVIEW)
         return render(
             request, "teams/review.html", {"team": team, "page": page, "known_teams": team_names(user)}
         )
-    choice, chosen = request.POST.get("choice"), ids_in(request.POST, "entry")
+    choice = request.POST.get("choice")
+    chosen = set(ids_in(request.POST, "shown" if choice == "confirm_all" else "entry"))
     with errors_as_messages(request):
-        if choice == "confirm_all":
-            chosen = list(due.values_list("pk", flat=True))
-            if [len(chosen)] != ids_in(request.POST, "count"):
-                raise StateConflict("The list has changed since you looked at it. Nothing was confirmed.")
         if not chosen:
             raise PortalError("Tick the entries first.")
         if choice == "reassign":
-            values = {"team": request.POST.get("team", "")}
-            return redirect(draft_for_entries(chosen, values, actor=user, origin=BulkChange.Origin.REVIEW))
+            return redirect(
+                draft_reassignment(team, sorted(chosen), request.POST.get("team", ""), actor=user)
+            )
         count = reviews.confirm(team, chosen, actor=user)
         messages.success(request, f"Confirmed {count:,} entr{pluralize(count, 'y,ies')}.")
+        if gone := len(chosen) - count:
+            messages.warning(
+                request, f"{gone:,} had another owner by now, and {pluralize(gone, 'was,were')} left out."
+            )
     return redirect("review-team", team.pk)
 
 
 @requires(Role.VIEWER)
 @require_POST
 def confirm_owner(request: PageRequest, pk: int) -> HttpResponse:
-    entry = visible_entry(request.user, pk)
-    check_maintains(request.user, entry)
-    if entry.team and [entry.team_id] == ids_in(request.POST, "team"):
-        reviews.confirm(entry.team, [entry.pk], actor=request.user)
+    user, entry = request.user, visible_entry(request.user, pk)
+    check_maintains(user, entry)
+    if entry.owner_ids and entry.owner_ids == ids_in(request.POST, "team"):
+        own = next((each for each in entry.owner_ids if each in acting_owner_ids(user)), entry.owner_ids[0])
+        reviews.confirm(Owner.objects.get(pk=own), [entry.pk], actor=user)
     else:
         messages.error(request, "The owner has changed since you looked. Nothing was confirmed.")
     return redirect(entry)

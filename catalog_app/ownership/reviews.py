@@ -10,8 +10,8 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from catalog_app.entries.models import Entry, EntryQuerySet
-from catalog_app.ownership.models import Confirmation, Owner
-from catalog_app.ownership.permissions import check_speaks_for_team, own_team_ids
+from catalog_app.ownership.models import Confirmation, Owner, owns_any
+from catalog_app.ownership.permissions import acting_owner_ids, check_speaks_for
 from portal.accounts.models import User
 from portal.audit import log
 from portal.bulk import copy_rows, in_batches, reserve_ids, update_rows
@@ -22,8 +22,10 @@ _NOTICE = timedelta(days=14)
 
 
 def confirmation_of(entry: Entry) -> Confirmation | None:
-    """The last one, if it was about the team that owns the entry now."""
-    return entry.confirmation if entry.confirmation and entry.confirmation.team_id == entry.team_id else None
+    """The last confirmation, if it was about one of those who own the entry now."""
+    return (
+        entry.confirmation if entry.confirmation and entry.confirmation.team_id in entry.owner_ids else None
+    )
 
 
 def is_confirmed(entry: Entry) -> bool:
@@ -36,37 +38,39 @@ def _expired_before() -> datetime:
 
 
 def confirmed_since(moment: datetime | None = None) -> Q:
-    return Q(confirmation__team=F("team"), confirmation__at__gt=moment or _expired_before())
+    return Q(owner_ids__contains=[F("confirmation__team")], confirmation__at__gt=moment or _expired_before())
 
 
 def reviewed_entries(user: User) -> EntryQuerySet:
     return Entry.objects.visible_to(user).assets().live().filter(is_older_shard=False)
 
 
-def due_entries(user: User) -> EntryQuerySet:
+def is_due() -> Q:
     notice = min(_NOTICE, timedelta(days=settings.PORTAL_REVIEW_DAYS) / 4)
-    lapsing = Q(confirmation=None) | Q(confirmation__at__lte=_expired_before() + notice)
-    moved = Q(confirmation__team__lt=F("team")) | Q(confirmation__team__gt=F("team"))
-    return reviewed_entries(user).exclude(team=None).filter(lapsing | moved)
+    return Q(confirmation=None) | ~confirmed_since(_expired_before() + notice)
 
 
-def teams_to_review(user: User) -> QuerySet[Owner]:
-    """The person's own. For a steward, also those that are set up and have nobody to ask."""
-    asked = Q(pk__in=own_team_ids(user))
+def due_entries(user: User) -> EntryQuerySet:
+    return reviewed_entries(user).exclude(team=None).filter(is_due())
+
+
+def owners_to_review(user: User) -> QuerySet[Owner]:
+    """The person and their teams. For a steward, also the teams that are set up and have nobody to ask."""
+    asked = Q(pk__in=acting_owner_ids(user))
     if user.is_steward:
-        asked |= Q(~Exists(User.objects.filter(teams=OuterRef("pk"), is_active=True)), is_curated=True)
-    return Owner.objects.filter(asked, merged_into=None).filter(
-        Exists(due_entries(user).filter(team=OuterRef("pk")))
-    )
+        asked |= Q(
+            ~Exists(User.objects.filter(teams=OuterRef("pk"), is_active=True)), is_curated=True, address=""
+        )
+    return Owner.objects.filter(asked, merged_into=None).filter(owns_any(due_entries(user)))
 
 
 @transaction.atomic
 def confirm(team: Owner, entry_ids: Iterable[int], *, actor: User) -> int:
-    """Of these entries, confirms the ones that the team still owns, and says how many that is."""
-    check_speaks_for_team(actor, team)
+    """Confirms those of the entries that this team or person still owns, and returns how many that is."""
+    check_speaks_for(actor, team)
     hold_until_commit(Lock.CATALOG)
-    batch, count, as_member = uuid.uuid4(), 0, team.pk in own_team_ids(actor)
-    owned = Entry.objects.visible_to(actor).live().filter(team=team)
+    batch, count, as_member = uuid.uuid4(), 0, team.pk in acting_owner_ids(actor)
+    owned = Entry.objects.visible_to(actor).live().owned_by([team.pk])
     for ids in in_batches(entry_ids, 2000):
         entries = list(
             owned.filter(pk__any=ids).only("on_call", "kind", "project", "dataset", "table_id", "fqn", "name")

@@ -1,3 +1,5 @@
+import functools
+
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers, status, viewsets
@@ -8,6 +10,7 @@ from rest_framework.response import Response
 from catalog_app.entries.views import visible_entry
 from catalog_app.ownership import suggestions
 from catalog_app.ownership.models import OwnerSuggestion
+from catalog_app.ownership.teams import KnownTeams
 from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import ID, Id, checked
@@ -16,10 +19,31 @@ from portal.api.conventions import ID, Id, checked
 class SuggestionSerializer(serializers.ModelSerializer):
     table = serializers.CharField(source="entry.label")
     author = serializers.CharField(source="author.username")
+    did_you_mean = serializers.SerializerMethodField(help_text="A known team that the new name looks like.")
 
     class Meta:
         model = OwnerSuggestion
-        fields = ["id", "entry", "table", "team", "on_call", "note", "author", "at", "state", "comment"]
+        fields = [
+            "id",
+            "entry",
+            "table",
+            "team",
+            "on_call",
+            "note",
+            "author",
+            "at",
+            "state",
+            "comment",
+            "did_you_mean",
+        ]
+
+    @functools.cached_property
+    def _known(self) -> KnownTeams:
+        return KnownTeams(caller(self.context["request"]))
+
+    def get_did_you_mean(self, suggestion: OwnerSuggestion) -> str | None:
+        slip = self._known.slip_in(suggestion.team)
+        return slip.looks_like if slip else None
 
 
 class NewSuggestionSerializer(serializers.Serializer):
@@ -52,7 +76,7 @@ class SuggestionViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
         made = suggestions.suggest_owner(
             visible_entry(caller(request), said.pop("entry")), actor=caller(request), **said
         )
-        return Response(SuggestionSerializer(made).data, status.HTTP_201_CREATED)
+        return Response(self.get_serializer(made).data, status.HTTP_201_CREATED)
 
     @extend_schema(request=DecisionSerializer)
     @action(["post"], detail=True)
@@ -60,4 +84,4 @@ class SuggestionViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
         decided = suggestions.decide(
             self.get_object(), actor=caller(request), **checked(DecisionSerializer, request.data)
         )
-        return Response(SuggestionSerializer(decided).data)
+        return Response(self.get_serializer(decided).data)

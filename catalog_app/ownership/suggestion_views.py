@@ -6,14 +6,15 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from catalog_app.entries.views import render_entry_page, visible_entry
 from catalog_app.ownership import suggestions
+from catalog_app.ownership.forms import TeamNameForm
 from catalog_app.ownership.models import OwnerSuggestion
-from catalog_app.ownership.teams import team_names
+from catalog_app.ownership.selectors import team_names
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.pages import errors_as_messages, errors_on
 
 
-class SuggestionForm(forms.Form):
+class SuggestionForm(TeamNameForm):
     team = forms.CharField(
         widget=forms.TextInput({"list": "known-teams", "autofocus": True, "autocomplete": "off"})
     )
@@ -28,7 +29,9 @@ def suggest_owner(request: PageRequest, pk: int) -> HttpResponse:
     form = SuggestionForm(request.POST or None, initial={"team": request.GET.get("team")})
     if form.is_valid():
         with errors_on(form):
-            suggestions.suggest_owner(entry, actor=request.user, **form.cleaned_data)
+            form.check_is_no_slip("team", request.user)
+            said = {name: form.cleaned_data[name] for name in ("team", "on_call", "note")}
+            suggestions.suggest_owner(entry, actor=request.user, **said)
             messages.success(request, "A steward will look at it. You will find the outcome in your inbox.")
             return redirect(entry)
     return render_entry_page(request, entry, suggestion_form=form, known_teams=team_names(request.user))

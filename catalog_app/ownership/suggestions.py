@@ -3,9 +3,9 @@
 from django.db import transaction
 
 from catalog_app.entries.models import Entry
-from catalog_app.ownership.claims import team_key
 from catalog_app.ownership.editing import fitted_changes, owner_target, set_owner
 from catalog_app.ownership.models import OwnerSuggestion
+from catalog_app.ownership.names import is_placeholder, team_key
 from portal.accounts.models import User
 from portal.audit import log
 from portal.errors import InvalidFields, StateConflict
@@ -29,13 +29,13 @@ def suggest_owner(
     entry.refresh_from_db()
     if entry.team or entry.deleted_at:
         raise StateConflict(
-            f"This is owned by {entry.team.name}. Ask them, or a steward."
+            f"This is owned by {entry.owner_names}. Ask them, or a steward."
             if entry.team
             else "This was deleted upstream."
         )
     if entry.is_term:
         raise InvalidFields({"entry": "A glossary term has contacts, and no owner."})
-    if not team.strip():
+    if is_placeholder(team):
         raise InvalidFields({"team": "Name a team."})
     if len(note) > LONGEST_NOTE:
         raise InvalidFields({"note": f"Give at most {LONGEST_NOTE:,} characters."})

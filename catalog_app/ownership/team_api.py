@@ -1,3 +1,4 @@
+import functools
 from typing import Any
 
 from django.db.models import QuerySet
@@ -11,12 +12,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from catalog_app.entries.serializers import EntrySerializer
+from catalog_app.entries.serializers import EntrySerializer, TextOrNull
 from catalog_app.ownership import evidence, reviews, teams
 from catalog_app.ownership.attention import attention_for
 from catalog_app.ownership.models import Owner
-from catalog_app.ownership.permissions import check_speaks_for_team
-from catalog_app.ownership.team_views import visible_team
+from catalog_app.ownership.names import Spellings
+from catalog_app.ownership.permissions import check_speaks_for
+from catalog_app.ownership.rules import departed_people
+from catalog_app.ownership.selectors import present_people, visible_owner
 from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import ID, AnyAccept, Id, checked, checked_query
@@ -31,10 +34,19 @@ class TeamSerializer(serializers.ModelSerializer):
     contacts = serializers.ListField(child=serializers.CharField())
     members: Any = serializers.SlugRelatedField("username", many=True, read_only=True)
     aliases = AliasSerializer(many=True)
+    email = TextOrNull(source="address", help_text="Set for a person, and null for a team.")
 
     class Meta:
         model = Owner
-        fields = ["id", "key", "name", "description", "on_call", "contacts", "members", "aliases"]
+        fields = ["id", "key", "name", "email", "description", "on_call", "contacts", "members", "aliases"]
+
+    @functools.cached_property
+    def _departed(self) -> Spellings:
+        return departed_people()
+
+    def to_representation(self, instance: Owner) -> dict[str, Any]:
+        on_call, contacts = teams.reachable(instance, self._departed)
+        return super().to_representation(instance) | {"on_call": on_call, "contacts": contacts}
 
 
 class TeamDetailSerializer(TeamSerializer):
@@ -70,17 +82,25 @@ class ConfirmedSerializer(serializers.Serializer):
 class TeamViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
     """Stewards manage teams. Members change their own team's description and contacts, and review it."""
 
-    roles = dict.fromkeys(["list", "retrieve", "partial_update", "due", "confirm"], Role.VIEWER)
+    roles = dict.fromkeys(["list", "people", "retrieve", "partial_update", "due", "confirm"], Role.VIEWER)
     roles |= dict.fromkeys(["create", "merge", "separate"], Role.STEWARD)
     queryset = Owner.objects.none()
     serializer_class = TeamSerializer
     lookup_value_regex = ID
 
     def get_queryset(self) -> QuerySet[Owner]:
-        return Owner.objects.visible_to(caller(self.request)).prefetch_related("members", "aliases")
+        user = caller(self.request)
+        owners = present_people(user) if self.action == "people" else Owner.objects.visible_to(user).teams()
+        return owners.prefetch_related("members", "aliases")
+
+    @extend_schema(responses=TeamSerializer(many=True))
+    @action(["get"], detail=False)
+    def people(self, request: Request) -> Response:
+        """The people who own entries. A person's id works in the other routes of teams too."""
+        return self.list(request)
 
     def get_object(self) -> Owner:
-        return visible_team(caller(self.request), int(self.kwargs["pk"]))
+        return visible_owner(caller(self.request), int(self.kwargs["pk"]))
 
     def _answer(self, team: Owner, code: int = status.HTTP_200_OK) -> Response:
         return Response(TeamDetailSerializer(team, context={"request": self.request}).data, code)
@@ -91,10 +111,12 @@ class TeamViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
 
     @extend_schema(request=TeamChangeSerializer, responses={201: TeamDetailSerializer})
     def create(self, request: Request) -> Response:
+        """A name that exists is refused. `note` says if the name looks like another team's."""
         given = checked(TeamChangeSerializer, request.data)
-        return self._answer(
-            teams.add_team(given.pop("name", ""), actor=caller(request), **given), status.HTTP_201_CREATED
-        )
+        note = teams.likely_slip(name := given.pop("name", ""), caller(request))
+        response = self._answer(teams.add_team(name, actor=caller(request), **given), status.HTTP_201_CREATED)
+        response.data["note"] = note or None
+        return response
 
     @extend_schema(request=TeamChangeSerializer, responses=TeamDetailSerializer)
     def partial_update(self, request: Request, pk: str) -> Response:
@@ -107,7 +129,7 @@ class TeamViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
     def merge(self, request: Request, pk: str) -> Response:
         """Make another team a spelling of this one."""
         team = self.get_object()
-        other = visible_team(caller(request), checked(SpellingSerializer, request.data)["team"])
+        other = visible_owner(caller(request), checked(SpellingSerializer, request.data)["team"])
         return self._answer(teams.merge_teams(other, team, actor=caller(request)))
 
     @extend_schema(request=SpellingSerializer, responses=TeamDetailSerializer)
@@ -123,7 +145,7 @@ class TeamViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
     @action(["get"], detail=True)
     def due(self, request: Request, pk: str) -> Response:
         """The team's entries that are due for review, most used first."""
-        due = reviews.due_entries(caller(request)).filter(team=self.get_object())
+        due = reviews.due_entries(caller(request)).owned_by([self.get_object().pk])
         page = self.paginate_queryset(
             due.select_related("source", "team", "inherited_from").order_by("-use_count", "id")
         )
@@ -133,7 +155,7 @@ class TeamViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
     @action(["post"], detail=True)
     def confirm(self, request: Request, pk: str) -> Response:
         team = self.get_object()
-        check_speaks_for_team(caller(request), team)
+        check_speaks_for(caller(request), team)
         entry_ids = set(checked(ConfirmSerializer, request.data)["entries"])
         return Response({"confirmed": reviews.confirm(team, entry_ids, actor=caller(request))})
 

@@ -10,7 +10,7 @@ from catalog_app.ownership.card import owner_card_context
 from catalog_app.ownership.editing import owner_target
 from catalog_app.ownership.forms import OwnerForm
 from catalog_app.ownership.permissions import check_maintains
-from catalog_app.ownership.teams import team_names
+from catalog_app.ownership.selectors import team_names
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.pages import errors_on

@@ -22,7 +22,9 @@ from portal.api.conventions import AnyAccept, Pagination, checked_query
 class SelectionSerializer(serializers.Serializer):
     q = serializers.CharField(default="", allow_blank=True, help_text="Words, predicates or a table's name.")
     kind = serializers.CharField(required=False, help_text="Such as table, or table,view.")
-    team = serializers.CharField(required=False, help_text="A team, or - for entries without an owner.")
+    team = serializers.CharField(
+        required=False, help_text="A team or an address, or - for entries without an owner."
+    )
     project = serializers.CharField(required=False)
     dataset = serializers.CharField(required=False)
     lake = serializers.CharField(required=False)

@@ -13,8 +13,10 @@ from portal.accounts.scopes import hidden_scope_ids
 from portal.bulk import rows_of
 
 _TABLE = "catalog_app_searchdocument"
-_COLUMNS = """
-    -merit, length(name), project, dataset, entry_id, kind, team_id, described, sensitive, family::text,
+# The ids of all owners as one text, which is far cheaper to read than an array.
+_OWNERS = "concat_ws(' ', team_id, nullif(array_to_string(co_owner_ids, ' '), ''))"
+_COLUMNS = f"""
+    -merit, length(name), project, dataset, entry_id, kind, {_OWNERS}, described, sensitive, family::text,
     lake, zone, name_words
 """
 # Of a tier that has more than there is room for, this many are drawn by merit.
@@ -39,7 +41,7 @@ class Candidate(NamedTuple):
     dataset: str
     entry_id: int
     kind: str
-    team_id: int | None
+    owner_ids: str
     described: bool
     sensitive: bool
     family: str | None
@@ -184,8 +186,11 @@ def which_are_in(entry_id: int, words: list[str]) -> list[str]:
 def counted(condition: Condition) -> list[tuple[Any, ...]]:
     """All documents, grouped by what the facets show, with each group's size last."""
     where, parameters = condition.as_sql()
-    facets = "project, dataset, kind, team_id, described, sensitive, lake, zone"
-    return rows_of(f"SELECT {facets}, count(*) FROM {_TABLE} WHERE {where} GROUP BY {facets}", parameters)
+    shown, grouped = (
+        f"project, dataset, kind, {owners}, described, sensitive, lake, zone"
+        for owners in (_OWNERS, "team_id, co_owner_ids")
+    )
+    return rows_of(f"SELECT {shown}, count(*) FROM {_TABLE} WHERE {where} GROUP BY {grouped}", parameters)
 
 
 def in_order_of_name(condition: Condition, offset: int = 0, limit: int | None = None) -> Iterator[int]:

@@ -31,17 +31,20 @@ _LARGEST_DOCUMENT = 900_000
 _TAGS = re.compile(r"</?[a-zA-Z][^<>]*>")
 _NOT_FACTS = ("schema", "usage", "overview")
 _HEALTH_MERIT = {"passed": 6, "failed": 0}
-_STANDING = f"ARRAY['{terms.TEAM}' || coalesce({{0}}.team_id::text, '{terms.NO_TEAM}')]" + (
-    f" || CASE WHEN {{0}}.is_older_shard THEN ARRAY['{terms.OLDER_SHARD}'] END"
-)
+_STANDING = f"""
+    ARRAY['{terms.TEAM}' || coalesce({{row}}.team_id::text, '{terms.NO_TEAM}')]
+    || ARRAY(SELECT '{terms.TEAM}' || unnest({{co_owners}}))
+    || CASE WHEN {{row}}.is_older_shard THEN ARRAY['{terms.OLDER_SHARD}'] END
+"""
 _FOLLOW_ENTRIES = f"""
     UPDATE catalog_app_searchdocument document
-    SET terms = ts_delete(terms, {_STANDING.format("document")})
-            || array_to_tsvector({_STANDING.format("entry")}),
-        team_id = entry.team_id, is_older_shard = entry.is_older_shard
+    SET terms = ts_delete(terms, {_STANDING.format(row="document", co_owners="document.co_owner_ids")})
+            || array_to_tsvector({_STANDING.format(row="entry", co_owners="entry.owner_ids[2:]")}),
+        team_id = entry.team_id, co_owner_ids = entry.owner_ids[2:], is_older_shard = entry.is_older_shard
     FROM catalog_app_entry entry
     WHERE entry.id = ANY(%(ids)s) AND document.entry_id = ANY(%(ids)s) AND entry.id = document.entry_id
-      AND (document.team_id, document.is_older_shard) IS DISTINCT FROM (entry.team_id, entry.is_older_shard)
+      AND (document.team_id, document.co_owner_ids, document.is_older_shard)
+          IS DISTINCT FROM (entry.team_id, entry.owner_ids[2:], entry.is_older_shard)
 """
 
 
@@ -265,11 +268,14 @@ def _document(
         "passages": passages,
     }
     digest = hashlib.sha256(orjson.dumps([content, more], option=orjson.OPT_SORT_KEYS)).digest()
-    standing = [term(terms.TEAM, entry.team_id or terms.NO_TEAM)] + [terms.OLDER_SHARD] * entry.is_older_shard
+    standing = [term(terms.TEAM, pk) for pk in entry.owner_ids] or [term(terms.TEAM, terms.NO_TEAM)]
+    if entry.is_older_shard:
+        standing.append(terms.OLDER_SHARD)
     return new_row(
         SearchDocument,
         entry_id=entry.pk,
         team_id=entry.team_id,
+        co_owner_ids=entry.owner_ids[1:],
         is_older_shard=entry.is_older_shard,
         described=entry.described,
         sensitive=bool(entry.sensitive_columns),

@@ -6,6 +6,8 @@ from typing import Any
 from django.http import StreamingHttpResponse
 
 from catalog_app.entries.models import Entry
+from catalog_app.ownership.editing import people_of
+from catalog_app.ownership.names import written
 from catalog_app.search.finder import all_matches
 from portal.accounts.models import User
 from portal.bulk import in_batches
@@ -14,7 +16,7 @@ from portal.sheets.writing import csv_download
 
 _HEADER = [
     *("table", "team", "on_call", "inherited_from", "kind", "project", "dataset", "display_name"),
-    *("description", "queries", "sensitive_columns", "modified_at", "fqn", "url"),
+    *("description", "queries", "sensitive_columns", "modified_at", "fqn", "url", "people", "owners"),
 ]
 
 
@@ -28,12 +30,13 @@ def results_as_csv(
 
 def _rows(user: User, entry_ids: list[int]) -> Iterator[list[Any]]:
     base = full_url("")
-    visible = Entry.objects.visible_to(user).select_related("team", "inherited_from")
+    visible = Entry.objects.visible_to(user).select_related("inherited_from")
     for batch in in_batches(entry_ids, 1000):
         entries = {entry.pk: entry for entry in visible.filter(pk__any=batch)}
         for entry in filter(None, map(entries.get, batch)):
+            owners = list(map(written, entry.named_owners))
             yield [
-                *(entry.unique_label, entry.team and entry.team.name, entry.on_call),
+                *(entry.unique_label, next(iter(owners), None), entry.on_call),
                 *(
                     entry.inherited_from and entry.inherited_from.label,
                     entry.kind,
@@ -41,5 +44,11 @@ def _rows(user: User, entry_ids: list[int]) -> Iterator[list[Any]]:
                     entry.dataset,
                 ),
                 *(entry.display_name, entry.description, entry.use_count, ", ".join(entry.sensitive_columns)),
-                *(entry.modified_at, entry.fqn, base + entry.get_absolute_url()),
+                *(
+                    entry.modified_at,
+                    entry.fqn,
+                    base + entry.get_absolute_url(),
+                    people_of(entry),
+                    ", ".join(owners),
+                ),
             ]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from catalog_app.entries.models import TERM_KIND
-from catalog_app.ownership.claims import team_key
+from catalog_app.ownership.names import key_of_owner, owner_in
 from catalog_app.search import terms
 from catalog_app.search.predicates import state_condition
 from catalog_app.search.terms import NO_TEAM, Condition, every, has
@@ -40,9 +40,8 @@ def _condition(name: str, value: str) -> Condition:
     if name == "state":
         return state_condition(value) if value != "older" else Condition(terms.NOTHING)
     if name == "team" and value != NO_TEAM:
-        named = rows_of(
-            "SELECT coalesce(merged_into_id, id) FROM catalog_app_owner WHERE key = %s", [team_key(value)]
-        )
+        key = key_of_owner(owner) if (owner := owner_in(value)) else ""
+        named = rows_of("SELECT coalesce(merged_into_id, id) FROM catalog_app_owner WHERE key = %s", [key])
         return Condition(has(terms.TEAM, *(pk for (pk,) in named)), is_narrow=True)
     return Condition(
         has(_TAGS[name], *(value.split(",")[:_MOST_KINDS] if name == "kind" else [value])),
@@ -51,7 +50,7 @@ def _condition(name: str, value: str) -> Condition:
 
 
 def facets_of(groups: Iterable[tuple[Any, ...]]) -> dict[str, list[dict[str, Any]]]:
-    """A group is a project, dataset, kind, team id, described, sensitive, lake, zone and perhaps a count."""
+    """A group is a project, dataset, kind, owners, described, sensitive, lake, zone and perhaps a count."""
     groups = list(groups)
     # A glossary term has a kind, and none of the rest.
     term_count = sum(sum(each[_COLUMNS:]) or 1 for each in groups if each[2] == TERM_KIND)
@@ -63,7 +62,11 @@ def facets_of(groups: Iterable[tuple[Any, ...]]) -> dict[str, list[dict[str, Any
         for counter, column in zip(counted, columns, strict=False):
             for value, count in zip(column, columns[_COLUMNS], strict=True):
                 counter[value] += count
-    projects, datasets, kinds, teams, described, sensitive, lakes, zones = counted
+    projects, datasets, kinds, owned, described, sensitive, lakes, zones = counted
+    teams = Counter[int | None]()
+    for owner_ids, count in owned.items():
+        for pk in owner_ids.split() or [None]:
+            teams[pk and int(pk)] += count
     kinds += Counter({TERM_KIND: term_count})
     states = +Counter(undescribed=described[False], sensitive=sensitive[True])
     counts = dict(zip(TITLES, (kinds, teams, projects, datasets, lakes, zones, states), strict=True))

@@ -12,11 +12,10 @@ from catalog_app.entries.shards import has_older_shards
 from catalog_app.search import candidates
 from catalog_app.search.candidates import Candidate
 from catalog_app.search.facets import facets_of, filter_condition
-from catalog_app.search.matching import EXACT_NAME, Match, Matcher
+from catalog_app.search.matching import EXACT_NAME, NEAR_NAME, WORDS_IN_NAME, Match, Matcher
 from catalog_app.search.predicates import ASSETS_ONLY, asks_for_terms
 from catalog_app.search.subject import Subject, subject_of
 from catalog_app.search.syntax import (
-    LONGEST_QUERY,
     Node,
     Predicate,
     QueryError,
@@ -33,7 +32,7 @@ from portal.errors import InvalidFields
 MOST_CANDIDATES = 500
 _PASTED = -1
 _FACETED = operator.attrgetter(
-    "project", "dataset", "kind", "team_id", "described", "sensitive", "lake", "zone"
+    "project", "dataset", "kind", "owner_ids", "described", "sensitive", "lake", "zone"
 )
 _MOST_WORDS_CORRECTED = 6
 _DATE_LIKE = re.compile(r"(?<!\d)(?:19|20)\d\d(?:0[1-9]|1[0-2])\d{0,2}(?!\d)")
@@ -59,26 +58,31 @@ class Found:
     match: Match | None = None
     predicates: list[Predicate] = field(default_factory=list)
 
-    @property
-    def is_a_miss(self) -> bool:
-        """It names a table that is not there, so the results are other tables."""
-        return bool(self.subject.missing) and not self.corrected
-
-    @property
-    def wants_answer(self) -> bool:
-        return self.subject.around is not None and not self.is_a_miss
-
     def is_exact(self, candidate: Candidate) -> bool:
-        if self.subject.pasted or self.is_a_miss:
+        if self.subject.pasted or self.subject.is_a_miss or (self.subject.missing and not self.corrected):
             return candidate.tier == _PASTED
         return candidate.tier == EXACT_NAME and bool(self.match and self.match.meanings)
 
     @property
+    def answering(self) -> list[Candidate]:
+        """The results that a question is about. A table that only resembles what it names is none of them."""
+        if not (self.subject.wants_answer and self.ranked) or self.subject.is_a_miss:
+            return []
+        best = self.ranked[0].tier
+        is_loose = " " in self.subject.text and not self.corrected
+        worst = _PASTED if self.subject.pasted else WORDS_IN_NAME if is_loose else NEAR_NAME
+        return [each for each in self.ranked if each.tier == best <= worst]
+
+    @property
     def notes(self) -> list[str]:
-        # Two parts may as well be a nested column, or the start of a name.
-        is_said = self.is_a_miss and (self.subject.is_full_name or self.subject.around is not None)
-        missing = [f"The catalog has no {self.subject.missing[:300]}."] * is_said
-        return missing + [_NO_ORGANISATIONS] * any(each.key == "orgid" for each in self.predicates)
+        notes, missing = [], self.subject.missing if self.subject.is_surely_a_table else []
+        if missing:
+            notes.append(f"The catalog has no table {', '.join(name[:300] for name in missing)}.")
+        if self.subject.is_a_miss and self.ranked:
+            notes[-1] += " The results are other tables with a similar name."
+        if any(each.key == "orgid" for each in self.predicates):
+            notes.append(_NO_ORGANISATIONS)
+        return notes
 
     @property
     def facets(self) -> dict[str, list[dict[str, Any]]]:
@@ -95,12 +99,13 @@ def find(
     assets_only: bool = False,
 ) -> Found:
     """With `enough`, only about that many of the best are looked for. Raises BadQuery."""
-    if len(text) > LONGEST_QUERY:
-        raise BadQuery(QueryError(f"A search has at most {LONGEST_QUERY:,} characters."), "")
-    subject = subject_of(user, " ".join(text.split()))
+    subject = Subject("")
     try:
+        subject = subject_of(user, text)
         node = subject.node()
-        with_terms = not assets_only and subject.around is None and _can_mean_terms(node, filters)
+        with_terms = not (assets_only or subject.wants_answer or subject.is_a_miss) and _can_mean_terms(
+            node, filters
+        )
         return _find(user, subject, node, browsed(user, filters, with_terms=with_terms), correct, enough)
     except QueryError as error:
         raise BadQuery(error, subject.text) from error
@@ -127,6 +132,9 @@ def _find(
         if subject.pasted
         else []
     )
+    if subject.names:
+        order = [entry.pk for entry in subject.pasted]
+        first.sort(key=lambda each: order.index(each.entry_id))
     if node is None:
         return Found(subject, first)
     # Only a date in the search can be about one particular shard.
@@ -158,7 +166,9 @@ def _find(
         if meant := _meant(matcher, draw, doubts_known=doubts_known):
             found.match = matcher.match({typed: [word] for typed, word in meant.items()})
             drawn, found.capped = draw(found.match)
-            found.corrected = _respelt(subject.text, meant).join(subject.around or ("", "")) if drawn else ""
+            # A table's name is never corrected into another's. Those results are only offered.
+            if drawn and not subject.is_a_miss:
+                found.corrected = _respelt(subject.text, meant).join(subject.around or ("", ""))
     found.ranked = _one_of_each_family(first, drawn)
     return found
 
@@ -216,7 +226,7 @@ def all_matches(
         return list(candidates.in_order_of_name(limits))
     found = find(user, text, filters, correct=correct and not to_change, assets_only=True)
     subject = found.subject
-    if to_change and (subject.pasted or subject.is_full_name):
+    if to_change and (subject.pasted or subject.is_a_miss):
         ids = [each.pk for each in subject.pasted]
         families = [each.family for each in subject.pasted if each.family] * subject.names_shards
         named = Condition("", "(entry_id = ANY(%s::bigint[]) OR family = ANY(%s::uuid[]))", (ids, families))

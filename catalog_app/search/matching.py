@@ -36,7 +36,7 @@ from catalog_app.search.words import forms_of, runs_in, without_layer
 from portal.accounts.models import User
 
 # Places among the tiers.
-EXACT_NAME, NEAR_NAME, BEGUN_NAME, IN_NAME_OR_PLACE = 0, 1, 5, 7
+EXACT_NAME, NEAR_NAME, WORDS_IN_NAME, BEGUN_NAME, IN_NAME_OR_PLACE = 0, 1, 4, 5, 7
 _FILLERS = frozenset("a an and by for from in is of on or the to with".split())  # noqa: SIM905
 
 

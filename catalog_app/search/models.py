@@ -1,3 +1,4 @@
+from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex, OpClass
 from django.contrib.postgres.search import SearchVectorField
 from django.db import models
@@ -5,6 +6,11 @@ from django.db.models.functions import Substr
 
 from catalog_app.entries.models import TABLE_KINDS, Entry
 from portal.accounts.scopes import ScopedQuerySet
+
+
+def of_owners(owner_ids: list[int]) -> models.Q:
+    """A condition on documents, or on sums of them: that one of these is among their owners."""
+    return models.Q(team_id__in=owner_ids) | models.Q(co_owner_ids__overlap=owner_ids)
 
 
 class SearchDocumentQuerySet(ScopedQuerySet["SearchDocument"]):
@@ -22,7 +28,8 @@ class SearchDocument(models.Model):
         Entry, models.CASCADE, primary_key=True, related_name="document", db_constraint=False
     )
     scope_id = models.BigIntegerField()
-    team_id = models.BigIntegerField(null=True)
+    team_id = models.BigIntegerField(null=True, help_text="Its first owner.")
+    co_owner_ids = ArrayField(models.BigIntegerField(), default=list, help_text="Its other owners.")
     merit = models.SmallIntegerField(help_text="For being used, described and healthy.")
     described = models.BooleanField()
     sensitive = models.BooleanField()

@@ -19,21 +19,20 @@ def overview_for(user: User) -> dict[str, Any]:
         Counter[tuple[str, str]](),
         Counter[int](),
     )
-    for project, dataset, team_id, count in tables.values_list("project", "dataset", "team_id").annotate(
-        Count("entry")
-    ):
+    groups = tables.values_list("project", "dataset", "team_id", "co_owner_ids").annotate(Count("entry"))
+    for project, dataset, team_id, co_owner_ids, count in groups:
         in_dataset[project, dataset] += count
         if team_id:
             owned_in_dataset[project, dataset] += count
-            of_team[team_id] += count
+            of_team.update(dict.fromkeys([team_id, *co_owner_ids], count))
     datasets = sorted(
         (place for place in in_dataset if place[1]), key=lambda place: (-in_dataset[place], place)
     )
     teams = Owner.objects.filter(pk__in=[pk for pk, _ in of_team.most_common(_ROWS)])
     return {
         "tables": in_dataset.total(),
-        "owned": of_team.total(),
-        "unowned": in_dataset.total() - of_team.total(),
+        "owned": owned_in_dataset.total(),
+        "unowned": in_dataset.total() - owned_in_dataset.total(),
         "dataset_count": len(datasets),
         "team_count": len(of_team),
         "datasets": [

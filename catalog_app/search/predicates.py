@@ -15,6 +15,8 @@ from catalog_app.entries.models import TABLE_KINDS, TERM_KIND, Entry, EntryType
 from catalog_app.entries.names import TypeName
 from catalog_app.mirror.projects import project_ids
 from catalog_app.ownership.models import Owner, team_words
+from catalog_app.ownership.names import ADDRESS
+from catalog_app.ownership.permissions import own_owner_ids
 from catalog_app.search import terms
 from catalog_app.search.named_terms import terms_matching
 from catalog_app.search.periods import COMPARISONS, bounds_of, period_of
@@ -245,11 +247,15 @@ def _compared(type_id: int, name: str, kind: str, predicate: Predicate) -> Condi
 def _owner(value: str, is_exact: bool, user: User) -> Condition:
     teams, words = Owner.objects.all(), team_words(value)
     if value.lower() == "me":
-        teams, value = teams.filter(members=user), user.email
+        teams, value = teams.filter(pk__in=own_owner_ids(user)), user.address
     elif not words.strip():
         teams = teams.none()
+    elif ADDRESS.fullmatch(value):
+        teams = teams.filter(key=value.lower())
+    elif is_exact:
+        teams = teams.filter(Q(words=words) | Q(name__iexact=value))
     else:
-        teams = teams.filter(words=words) if is_exact else teams.filter(words__contains=words.strip())
+        teams = teams.filter(words__contains=words.strip())
     ids = set(teams.values_list(Coalesce("merged_into", "pk"), flat=True))
     as_contact = has(terms.CONTACT, value.lower()) if "@" in value else terms.NOTHING
     return either([_one_of(terms.TEAM, sorted(ids)), Condition(as_contact)])

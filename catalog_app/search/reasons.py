@@ -85,8 +85,8 @@ class Explainer:
 
     def _further(self, entry: Entry, words: list[re.Pattern[str]], passages: str) -> Iterator[Reason]:
         for pattern in words:
-            if entry.team and entry.team_id in self._teams_by_word[pattern]:
-                yield Reason("owner", entry.team.name)
+            if owners := [each for each in entry.owners if each["id"] in self._teams_by_word[pattern]]:
+                yield Reason("owner", owners[0]["name"])
             elif reason := self._in_passages(pattern, passages):
                 yield reason
             elif pattern.search(entry.kind):

@@ -13,7 +13,6 @@ from catalog_app.ownership.answer import Answer, answers_for
 from catalog_app.search import candidates
 from catalog_app.search.facets import facets_of
 from catalog_app.search.finder import BadQuery, Found, browsed, find, lists_terms
-from catalog_app.search.matching import NEAR_NAME
 from catalog_app.search.reasons import Explainer, Reason
 from catalog_app.search.terms import every
 from portal.accounts.models import User
@@ -24,7 +23,8 @@ _MOST_ANSWERS = 10
 _SUGGESTIONS = 8
 _SHOWN = """
     fqn table_id display_name short_name kind description name project location dataset on_call deleted_at
-    family use_count health sensitive_columns source__name team__name inherited_from__fqn inherited_from__name
+    owners family use_count health sensitive_columns source__name team__name inherited_from__fqn
+    inherited_from__name
 """.split()  # noqa: SIM905
 
 
@@ -78,10 +78,8 @@ def search(
     for hit in results.hits:
         hit.is_exact = hit.entry.pk in exact
         hit.reasons = [Reason("name", hit.entry.display_name)] if hit.is_exact else reasons[hit.entry.pk]
-    if found.wants_answer and found.ranked and not offset:
-        meant = [each.entry_id for each in found.ranked if each.tier == found.ranked[0].tier]
-        # Past nearly the same name it is a guess, and the list below is the better answer.
-        shown = _MOST_ANSWERS if found.ranked[0].tier <= NEAR_NAME else 3
+    if (meant := [each.entry_id for each in found.answering]) and not offset:
+        shown = len(meant) if found.subject.names else _MOST_ANSWERS
         results.answers, results.more_answers = answers_for(user, meant[:shown]), len(meant[shown:])
     return results
 

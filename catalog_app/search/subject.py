@@ -6,24 +6,41 @@ from dataclasses import dataclass, field
 from catalog_app.entries.lookup import entries_named
 from catalog_app.entries.models import Entry, EntryQuerySet
 from catalog_app.entries.names import EntryName, TableName, read_pasted_name, shard_prefix
-from catalog_app.search.syntax import KEYS, MOST_PARTS, OTHER_SPELLINGS, Node, Word, parse
-from catalog_app.search.words import words_in
+from catalog_app.search.pasted_sql import LONGEST_SQL, is_sql, tables_in
+from catalog_app.search.syntax import (
+    KEYS,
+    LONGEST_QUERY,
+    MOST_PARTS,
+    OTHER_SPELLINGS,
+    Node,
+    QueryError,
+    Word,
+    parse,
+)
+from catalog_app.search.words import without_layer, words_in
 from portal.accounts.models import User
 
-_QUESTION = re.compile(
+_ASKS_FOR_OWNER = re.compile(
     r"(?:who(?: owns|(?:['\u2019]s| is) (?:on.?call for|responsible for|the owner of)"
-    r"| do i (?:page|ask) (?:for|about))|(?:the )?owner of):? (?:the |this |that )?(.+?) ?\?*",
+    r"| do i (?:page|ask) (?:for|about))|(?:the )?owner of):?\s+(?:the |this |that )?",
     re.I,
 )
+_QUESTION = re.compile(_ASKS_FOR_OWNER.pattern + r"(.+?) ?\?*", re.I)
 _ASKS_FOR_MEANING = re.compile(
     r"what(?: is| are|['\u2019]s) (?:an? |the )?(.+?) ?\?*|what does (.+) mean\?*", re.I
 )
 _WITH_ITS_KIND = re.compile(r"(?:(?:table|dataset|view):? )?(.+?)(?: (?:table|dataset|view))?", re.I)
 _NAMED_IN_TEXT = re.compile(r"\b(?:from|join|into|update|table|dataset|view):? \[?([\w`*$.:-]*[\w`*])", re.I)
-_IS_SQL = re.compile(r"(select|with)\b.*\bfrom\b", re.I)
+_ONE_NAME = re.compile(r"[\w`*$.:-]+")
+_ONLY_WORDS = re.compile(r"(?:[^\W_]|[ ?'])+")
+_NO_TABLE_IN_SQL = (
+    "This SQL names no table. External queries, INFORMATION_SCHEMA and templates are not followed."
+)
+_UNDERSCORED = re.compile(r"[^\W_]+_\w*")
 _LOOKS_QUALIFIED = re.compile(r"\S*[.:/`$*]\S*|`.+`;?")
 _LINK_STARTS = ("https://", "http://", "//", "projects/", "bigquery:")
 _MOST_NAMES_TRIED = 6
+MOST_TABLES = 200
 
 
 @dataclass
@@ -33,9 +50,21 @@ class Subject:
     around: tuple[str, str] | None = None
     # The entries that it names outright.
     pasted: list[Entry] = field(default_factory=list)
-    # A qualified name that the catalog does not have.
-    missing: str = ""
-    is_full_name: bool = False
+    # The tables that it names and the catalog does not have.
+    missing: list[str] = field(default_factory=list)
+    # Whether what is missing is surely a table. Two parts may as well be a nested column.
+    is_surely_a_table: bool = False
+    # The tables that pasted SQL uses, or that a question lists.
+    names: list[str] = field(default_factory=list)
+
+    @property
+    def wants_answer(self) -> bool:
+        return self.around is not None or bool(self.names)
+
+    @property
+    def is_a_miss(self) -> bool:
+        """It names only tables that are not there, so any results are other tables."""
+        return self.is_surely_a_table and not self.pasted
 
     @property
     def names_shards(self) -> bool:
@@ -44,17 +73,32 @@ class Subject:
 
     def node(self) -> Node | None:
         """What to search for besides the pasted entries. Raises QueryError."""
-        if self.pasted:
+        if self.is_a_miss:
+            table = re.split(r"[./]", self.missing[0])[-1]
+            name = "_".join(without_layer(words_in(shard_prefix(table) or table)))
+        elif self.pasted and len(self.names) < 2:
             name = self.pasted[0].short_name
             name = (self.names_shards and shard_prefix(name)) or name
-            return Word(name) if 0 < len(words_in(name)) <= MOST_PARTS else None
-        if self.missing and self.text.startswith(_LINK_STARTS):
-            return Word(re.split(r"[./]", self.missing)[-1])
-        return parse(self.text)
+        else:
+            return None if self.pasted else parse(self.text)
+        return Word(name) if 0 < len(words_in(name)) <= MOST_PARTS else None
 
 
-def subject_of(user: User, text: str) -> Subject:
+def subject_of(user: User, typed: str) -> Subject:
+    """Raises QueryError if the text is too long."""
+    if len(typed) > LONGEST_SQL:
+        raise QueryError(f"A search has at most {LONGEST_QUERY:,} characters, and SQL {LONGEST_SQL:,}.")
     entries = Entry.objects.visible_to(user).live().only("short_name", "dataset", "family")
+    text = " ".join(typed.split())
+    if (names := _names_listed_in(typed)) is not None:
+        listed = _subject_naming(names, entries)
+        # "Select orders from last week" is a sentence.
+        if listed.pasted or (names and not _ONLY_WORDS.fullmatch(text)):
+            return listed
+        if not _ONLY_WORDS.fullmatch(text):
+            raise QueryError(_NO_TABLE_IN_SQL)
+    if len(text) > LONGEST_QUERY:
+        raise QueryError(f"A search has at most {LONGEST_QUERY:,} characters, unless it is SQL.")
     subject = Subject(asked[1] or asked[2] if (asked := _ASKS_FOR_MEANING.fullmatch(text)) else text)
     if question := _QUESTION.fullmatch(text):
         start, end = question.span(1)
@@ -65,20 +109,40 @@ def subject_of(user: User, text: str) -> Subject:
         subject = Subject(text[start:end], (text[:start], text[end:]))
     if " " in subject.text:
         _find_name_inside(subject, entries)
-    if not subject.pasted and (_LOOKS_QUALIFIED.fullmatch(subject.text) or shard_prefix(subject.text)):
+    # In a question, daily_revenue can only be a table's name.
+    is_asked_name = subject.wants_answer and _UNDERSCORED.fullmatch(subject.text)
+    if not subject.pasted and (
+        is_asked_name or _LOOKS_QUALIFIED.fullmatch(subject.text) or shard_prefix(subject.text)
+    ):
         _look_up(subject, entries)
     return subject
 
 
+def _names_listed_in(typed: str) -> list[str] | None:
+    """The tables of pasted SQL, or of a question about several, such as `who owns a.b, c.d`."""
+    question = _ASKS_FOR_OWNER.match(typed := typed.strip())
+    said = typed[question.end() :] if question else typed
+    if is_sql(said):
+        return tables_in(said)
+    names = [name.strip() for name in said.rstrip("?").split(",")] if question else []
+    return names if len(names) > 1 and all(map(_ONE_NAME.fullmatch, names)) else None
+
+
+def _subject_naming(names: list[str], entries: EntryQuerySet) -> Subject:
+    if len(names) > MOST_TABLES:
+        raise QueryError(f"A search can ask about at most {MOST_TABLES} tables, and this has {len(names):,}.")
+    found = {name: entries_named(entries.tables(), name) or entries_named(entries, name) for name in names}
+    pasted = list({entry.pk: entry for each in found.values() for entry in each}.values())
+    missing = [name for name in names if not found[name]]
+    return Subject(", ".join(names), pasted=pasted, missing=missing, is_surely_a_table=True, names=names)
+
+
 def _find_name_inside(subject: Subject, entries: EntryQuerySet) -> None:
-    named = _NAMED_IN_TEXT.findall(subject.text)
-    qualified = [name for name in named if "." in name]
-    for name in (qualified + named * bool(_IS_SQL.match(subject.text)))[:_MOST_NAMES_TRIED]:
+    """Finds the table that an error message names."""
+    for name in [name for name in _NAMED_IN_TEXT.findall(subject.text) if "." in name][:_MOST_NAMES_TRIED]:
         if found := entries_named(entries, name):
             subject.text, subject.pasted = name, found
             return
-    if qualified and _IS_SQL.match(subject.text):
-        subject.text = qualified[-1]
 
 
 def _look_up(subject: Subject, entries: EntryQuerySet) -> None:
@@ -87,11 +151,13 @@ def _look_up(subject: Subject, entries: EntryQuerySet) -> None:
     if colon and key.lower() in (*KEYS, *OTHER_SPELLINGS):
         return
     subject.pasted, name = entries_named(entries, subject.text), read_pasted_name(subject.text)
-    if subject.pasted or re.search(
-        "[=<>]", subject.text if not subject.text.startswith(_LINK_STARTS) else ""
-    ):
+    is_link = subject.text.startswith(_LINK_STARTS)
+    if subject.pasted or (not is_link and re.search("[=<>]", subject.text)):
         return
     if isinstance(name, EntryName):
-        subject.missing, subject.is_full_name = name.entry_id, True
-    elif isinstance(name, TableName) and name.dataset and (not colon or "." in rest):
-        subject.missing, subject.is_full_name = name.dotted, bool(name.project)
+        subject.missing, subject.is_surely_a_table = [name.entry_id], True
+    elif (
+        isinstance(name, TableName) and (name.dataset or subject.wants_answer) and (not colon or "." in rest)
+    ):
+        subject.missing = [name.dotted]
+        subject.is_surely_a_table = bool(name.project) or is_link or subject.wants_answer

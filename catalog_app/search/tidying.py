@@ -13,7 +13,7 @@ JOB = "catalog.tidy_index"
 TIDIED_EVERY = timedelta(minutes=1)
 _ENTRIES_THAT_CHANGE_QUERY_PLANS = 1000
 _COMPARED = "entry_id, name, title, created_at, modified_at"
-_TABLES = ", ".join(f"catalog_app_{name}" for name in ("entry", "remoteaspect", "knownterm", "team"))
+_TABLES = ", ".join(f"catalog_app_{name}" for name in ("entry", "remoteaspect", "knownterm", "owner"))
 
 
 def tidy_index(context: JobContext) -> Iterator[None]:

@@ -1,8 +1,10 @@
 from typing import Any
 
 from django.http import HttpResponse, HttpResponseBase, QueryDict
-from django.shortcuts import render
-from django.views.decorators.http import require_safe
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.http import urlencode
+from django.views.decorators.http import require_POST, require_safe
 
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.permissions import maintains_anything
@@ -11,6 +13,8 @@ from catalog_app.search.facets import TITLES, filters_in
 from catalog_app.search.finder import BadQuery
 from catalog_app.search.overview import overview_for
 from catalog_app.search.results import Results, search, suggestions
+from catalog_app.search.subject import subject_of
+from catalog_app.search.syntax import QueryError
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.sources.health import troubled_sources
@@ -27,6 +31,19 @@ def home(request: PageRequest) -> HttpResponse:
         "troubled": troubled_sources(request.user),
     }
     return render(request, "catalog/home.html", context)
+
+
+@requires(Role.VIEWER)
+@require_POST
+def paste(request: PageRequest) -> HttpResponse:
+    """Takes text that is too long for an address, and leads to a question about the tables that it names."""
+    text = request.POST.get("q", "")
+    try:
+        subject = subject_of(request.user, text)
+    except QueryError as error:
+        return _bad_query(request, BadQuery(error, ""))
+    asked = f"who owns {subject.text}" if subject.names else " ".join(text.split())
+    return redirect(f"{reverse('search')}?{urlencode({'q': asked})}")
 
 
 @requires(Role.VIEWER)

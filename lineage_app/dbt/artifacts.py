@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from catalog_app.ownership.names import ADDRESS, Named, written
 from lineage_app.json_fields import Fields, parsed, storable, unpacked
 from portal.errors import PortalError
 
@@ -31,7 +32,7 @@ class Resource:
     parents: list[str]
     sql: str
     description: str
-    owner: str
+    owner: list[str]
     tags: list[str]
     path: str
     url: str
@@ -156,7 +157,7 @@ def _read_by(key: str, resources: Mapping[str, Resource]) -> dict[str, object]:
 def _manifest(manifest: Fields, name: str) -> Project:
     about, resources, tests = manifest.object("metadata"), {}, {}
     groups = {
-        each.text("name"): _person(each.values.get("owner"))
+        each.text("name"): _owners(each.values.get("owner"))
         for _, each in manifest.object("groups").members()
     }
     for part in ("nodes", "sources", "exposures"):
@@ -185,19 +186,35 @@ def _root_package(manifest: Fields, project_id: str) -> str:
     return next(named, max(sorted(set(packages)), key=packages.count, default="project"))
 
 
-def _person(owner: Any) -> str:
-    if isinstance(owner, dict):
-        return _person(owner.get("team") or owner.get("name") or owner.get("email"))
+def _owners(owner: Any) -> list[str]:
+    """dbt takes a name, a mapping with a name and an address, or a list of either."""
     if isinstance(owner, list):
-        return _person(owner[0]) if owner else ""
-    return storable(owner).strip().removeprefix("@")[:200] if isinstance(owner, str) else ""
+        return [name for each in owner[:50] if not isinstance(each, list) for name in _owners(each)]
+    if isinstance(owner, dict):
+        team, names, addresses = (_texts(owner.get(key)) for key in ("team", "name", "email"))
+        if len(names) == len(addresses) == 1 and ADDRESS.fullmatch(addresses[0]):
+            return [*team, written(Named(name=names[0], address=addresses[0]))]
+        return [*(team or names), *addresses]
+    return _texts(owner)
 
 
-def _resource(key: str, kind: str, node: Fields, groups: dict[str, str]) -> Resource:
+def _texts(value: Any) -> list[str]:
+    listed = value[:50] if isinstance(value, list) else [value]
+    texts = (storable(each).strip().removeprefix("@")[:1000] for each in listed if isinstance(each, str))
+    return list(filter(None, texts))
+
+
+def _owners_of(node: Fields, meta: dict[str, Any], groups: dict[str, list[str]]) -> list[str]:
+    """`meta` comes first, and then an exposure's owner. The group comes last."""
+    if said := [name for key in ("owner", "owners", "team") for name in _owners(meta.get(key))]:
+        return said
+    group = node.text("group") or node.object("config").text("group")
+    return _owners(node.values.get("owner")) or groups.get(group) or _texts(group)
+
+
+def _resource(key: str, kind: str, node: Fields, groups: dict[str, list[str]]) -> Resource:
     config = node.object("config")
     meta = node.object("source_meta").values | config.object("meta").values | node.object("meta").values
-    group = node.text("group") or config.text("group")
-    owners = [meta.get("owner"), meta.get("team"), node.values.get("owner"), groups.get(group), group]
     table = node.text("identifier") or node.text("alias") or node.text("name", needed=True)
     relation = [node.text("database", most=200), node.text("schema", most=300), table[:1000]]
     columns = [
@@ -219,7 +236,7 @@ def _resource(key: str, kind: str, node: Fields, groups: dict[str, str]) -> Reso
         if node.text("language") == "python"
         else node.prose("compiled_code") or node.prose("compiled_sql"),
         description=node.prose("description").strip()[:_LONGEST_DESCRIPTION],
-        owner=next(filter(None, map(_person, owners)), ""),
+        owner=_owners_of(node, meta, groups),
         tags=sorted({tag[:100] for tag in node.texts("tags") + config.texts("tags")})[:100],
         path=node.text("original_file_path"),
         url=node.text("url"),

@@ -87,17 +87,19 @@ def _teams_by_account(use: list[tuple[int, int | None, int, Counter[str]]]) -> d
     for _, team, _, writers in use:
         for account in writers:
             written[account].update([team] if team else [])
-    names, teams = dict(Owner.objects.values_list("pk", "name")), {}
-    members = Owner.objects.filter(merged_into=None, members__is_active=True).values_list(
-        "members__email", "name"
+    names, teams = dict(Owner.objects.teams().values_list("pk", "name")), {}
+    members = (
+        Owner.objects.teams()
+        .filter(merged_into=None, members__is_active=True)
+        .values_list("members__email", "name")
     )
     by_address = {address.lower(): name for address, name in members}
     for account, counts in written.items():
         if name := by_address.get(account.lower()):
             teams[account] = {"team": name, "because": "a member of"}
-        elif counts and 2 * counts.most_common(1)[0][1] > counts.total():
+        elif counts and 2 * (top := counts.most_common(1)[0])[1] > counts.total() and top[0] in names:
             teams[account] = {
-                "team": names[counts.most_common(1)[0][0]],
+                "team": names[top[0]],
                 "because": "which mostly writes tables of",
             }
     return teams

@@ -7,9 +7,12 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
+import orjson
+
 from catalog_app.aspects.current import aspects_by_entry, system_data
 from catalog_app.aspects.models import AspectType
 from catalog_app.entries.columns import columns_of
+from catalog_app.entries.serializers import plain_owners
 from catalog_app.mirror.snapshots import SCHEMA
 from lineage_app.graph import names
 from lineage_app.graph.rows import ids_text
@@ -29,9 +32,9 @@ WITH_ENTRIES = """
 """
 _CARDS = f"""
     SELECT node.id, CASE WHEN node.is_sharded THEN node.fqn ELSE coalesce(entry.fqn, node.fqn) END,
-        entry.id, entry.kind, entry.display_name, entry.team_id, team.name, entry.on_call, entry.health,
+        entry.id, entry.kind, entry.display_name, entry.owners::text, entry.on_call, entry.health,
         entry.deleted_at, entry.use_count, entry.sensitive_columns
-    FROM {WITH_ENTRIES} LEFT JOIN catalog_app_owner team ON team.id = entry.team_id
+    FROM {WITH_ENTRIES}
     WHERE node.id = ANY(%s::bigint[])
 """
 _HIDDEN = f"""
@@ -51,13 +54,25 @@ class Card:
     entry_id: int | None = None
     kind: str | None = None
     display_name: str | None = None
-    team_id: int | None = None
-    team: str | None = None
+    # As JSON, since many cards have the same owners and they are then read once.
+    owners_json: str | None = None
     on_call: str | None = None
     health: str | None = None
     deleted_at: datetime | None = None
     use_count: int | None = None
     sensitive_columns: list[str] | None = None
+
+    @property
+    def owners(self) -> list[dict[str, Any]]:
+        return _owners_in(self.owners_json)
+
+    @property
+    def team(self) -> str | None:
+        return self.owners[0]["name"] if self.owners else None
+
+    @property
+    def owner_names(self) -> str:
+        return ", ".join(each["name"] for each in self.owners)
 
     @property
     def label(self) -> str:
@@ -99,10 +114,16 @@ class Card:
             "entry": self.entry_id,
             "kind": self.kind,
             "team": self.team,
+            "owners": self.owners,
             "on_call": self.on_call or None,
             "health": self.health or None,
             "deleted": bool(self.deleted_at),
         }
+
+
+@functools.lru_cache(maxsize=2048)
+def _owners_in(text: str | None) -> list[dict[str, Any]]:
+    return plain_owners(orjson.loads(text or "[]"))
 
 
 def top_level(path: str) -> str:

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 
+import orjson
 from django.db.models import Q
 
 from catalog_app.entries.lookup import entries_named
@@ -26,7 +27,7 @@ def fqn_of_entry(entry: Entry) -> str:
 def card_of_entry(entry: Entry) -> Card:
     if pk := known_node_ids([fqn := fqn_of_entry(entry)]).get(fqn):
         return cards_for([pk])[pk]
-    owner = [entry.team_id, entry.team.name if entry.team else None, entry.on_call]
+    owner = [orjson.dumps(entry.owners).decode(), entry.on_call]
     standing = [entry.health, entry.deleted_at, entry.use_count, entry.sensitive_columns]
     return Card(0, entry.fqn_or_name, entry.pk, entry.kind, entry.display_name, *owner, *standing)  # type: ignore[arg-type]
 
@@ -39,7 +40,7 @@ def _cards_named(text: str, sight: Sight) -> list[Card]:
     spellings = filter(None, [names.canonical(text), names.fqn_in_sql(text)])
     if found := _visible(set(known_node_ids(spellings).values()), sight):
         return found[:1]
-    entries = entries_named(Entry.objects.visible_to(sight.user).select_related("team"), text, most=6)
+    entries = entries_named(Entry.objects.visible_to(sight.user), text, most=6)
     if live := [each for each in entries if not each.deleted_at] or entries:
         return list({card.id or card.fqn: card for card in map(card_of_entry, live)}.values())
     ending = Q(fqn__endswith=f".{text}") | Q(fqn__endswith=f":{text}") | Q(fqn__endswith=f".`{text}`")

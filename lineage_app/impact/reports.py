@@ -6,7 +6,7 @@ from typing import Any
 
 USES = DIRECT, INDIRECT, UNKNOWN = "direct", "indirect", "unknown"
 UNAFFECTED = "unaffected"
-CSV_HEADER = ("team", "on_call", "table", "fqn", "use", "hops", "columns")
+CSV_HEADER = ("team", "on_call", "table", "fqn", "use", "hops", "columns", "owners")
 NONE_RECORDED = "No lineage is recorded downstream of {}. That does not mean that nothing depends on it."
 Impact = dict[str, Any]
 _NO_OWNER = "No owner"
@@ -32,8 +32,12 @@ def headline(impact: Impact) -> str:
     return said
 
 
+def _names(owned: dict[str, Any]) -> str:
+    return ", ".join(each["name"] for each in owned["owners"])
+
+
 def _heading(group: dict[str, Any]) -> str:
-    return (group["team"] or _NO_OWNER) + (f" ({group['on_call']})" if group["on_call"] else "")
+    return (_names(group) or _NO_OWNER) + (f" ({group['on_call']})" if group["on_call"] else "")
 
 
 def _rest(group: dict[str, Any]) -> list[str]:
@@ -83,7 +87,7 @@ def csv_rows(impact: Impact) -> Iterator[list[Any]]:
     listed = [each for group in impact["teams"] for each in group["tables"]]
     for each in listed + impact[UNAFFECTED]:
         standing = [each.get("use", UNAFFECTED), each.get("depth"), ", ".join(each.get("columns", ()))]
-        yield [each["team"], each["on_call"], each["label"], each["fqn"], *standing]
+        yield [each["team"], each["on_call"], each["label"], each["fqn"], *standing, _names(each)]
 
 
 def fails(impact: Impact, least: str) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 from lineage_app.graph.cards import WITH_ENTRIES, Card, Sight, cards_for, top_level
 from lineage_app.graph.walking import Place, steps_from
+from lineage_app.personal_data.marks import Mark, marks_on
 from lineage_app.personal_data.models import Dismissal
 from portal.bulk import rows_of
 
@@ -21,6 +22,7 @@ CSV_HEADER = (
     "decided_by",
     "decided_at",
     "reason",
+    "owners",
 )
 _SENSITIVE = f"""
     SELECT node.id, entry.sensitive_columns FROM {WITH_ENTRIES}
@@ -37,6 +39,7 @@ class Finding:
     fed_by: list[tuple[Card, str]]
     first_source: tuple[Card, str]
     dismissal: Dismissal | None
+    mark: Mark | None = None
 
     def as_json(self) -> dict[str, Any]:
         decided = self.dismissal
@@ -45,6 +48,7 @@ class Finding:
             "standing": self.standing,
             "fed_by": [{"fqn": card.fqn, "column": column} for card, column in self.fed_by],
             "dismissal": decided and {"by": decided.by_name, "at": decided.at, "reason": decided.reason},
+            "mark": self.mark and self.mark._asdict(),
         }
 
 
@@ -93,6 +97,12 @@ def follow_personal_data(sight: Sight) -> list[Finding]:
                 dismissals[place] if standing == DISMISSED else None,
             )
         )
+    in_catalog = [
+        (each, each.card.entry_id) for each in findings if each.standing == MARKED and each.card.entry_id
+    ]
+    marks = marks_on({entry_id for _, entry_id in in_catalog})
+    for each, entry_id in in_catalog:
+        each.mark = marks.get((entry_id, each.column))
     return sorted(findings, key=lambda each: (STANDINGS.index(each.standing), each.card.label, each.column))
 
 
@@ -111,7 +121,15 @@ def csv_rows(findings: list[Finding]) -> Iterator[list[Any]]:
         decided = (
             [each.dismissal.by_name, each.dismissal.at, each.dismissal.reason]
             if each.dismissal
-            else [None] * 3
+            else [*(each.mark or (None, None)), None]
         )
         origins = [named(*each.fed_by), named(each.first_source)]
-        yield [each.card.label, each.column, each.standing, each.card.team, *origins, *decided]
+        yield [
+            each.card.label,
+            each.column,
+            each.standing,
+            each.card.team,
+            *origins,
+            *decided,
+            each.card.owner_names,
+        ]

@@ -36,6 +36,15 @@ class User(AbstractUser):
     token_role: str | None = None
 
     @property
+    def address(self) -> str:
+        """The address by which entries name this person, in lower case."""
+        return (self.email or (self.username if "@" in self.username else "")).lower()
+
+    @property
+    def names(self) -> list[str]:
+        return list(filter(None, [self.address, self.username, self.get_full_name()]))
+
+    @property
     def acting_role(self) -> str:
         return min(self.role, self.token_role or self.role, key=rank)
 

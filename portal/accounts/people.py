@@ -1,19 +1,21 @@
 """Adding people and changing what they may do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from allauth.socialaccount.models import SocialAccount
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Q, QuerySet, TextField, Value
+from django.db.models.functions import Coalesce, Lower, NullIf
 
 from portal.accounts.models import Role, User
 from portal.accounts.scopes import groups_named
 from portal.audit import log
 from portal.errors import InvalidFields, PortalError
 
-# Called, in the same transaction, with the addresses of people who left or came back.
-departure_listeners: list[Callable[[set[str]], None]] = []
+# Called, in the same transaction, with the names of people who left or came back, and with who said so.
+departure_listeners: list[Callable[[set[str], User | None], None]] = []
 
 
 def _described(user: User) -> dict[str, Any]:
@@ -27,9 +29,30 @@ def _described(user: User) -> dict[str, Any]:
     }
 
 
-def departed_addresses() -> set[str]:
-    people = User.objects.filter(is_active=False).values_list("email", "username")
-    return {address.lower() for pair in people for address in pair if "@" in address}
+def departed_names() -> set[str]:
+    """The addresses and names of deactivated people, unless an active person has the same address.
+
+    An account without an address is a pipeline's as a rule, and may well be called like a team.
+    """
+    departed = [user for user in User.objects.filter(is_active=False) if user.address]
+    names = {name.lower() for user in departed for name in user.names}
+    return names - {user.address for user in active_people_at(names)}
+
+
+def active_people_at(addresses: Collection[str]) -> QuerySet[User]:
+    """`addresses` are in lower case."""
+    people = User.objects.alias(
+        at=Lower(Coalesce(NullIf("email", Value("")), "username"), output_field=TextField())
+    )
+    return people.filter(is_active=True, at__in=addresses)
+
+
+def user_called(name: str) -> User | None:
+    """Finds a person by user name, or else by an address or a spelling that fits only one."""
+    found = list(User.objects.filter(username=name)) or list(
+        User.objects.filter(Q(username__iexact=name) | Q(email__iexact=name))[:2]
+    )
+    return found[0] if len(found) == 1 else None
 
 
 @transaction.atomic
@@ -37,7 +60,7 @@ def save_user(username: str, *, actor: User | None, groups: list[str] | None = N
     """Add a person, or change email, role, can_see_sensitive, is_active, wants_digest or groups."""
     user = User.objects.select_for_update().filter(username=username).first()
     before = _described(user) if user else None
-    departed = departed_addresses()
+    departed = departed_names()
     if user is None:
         user = User(username=username)
         user.set_unusable_password()
@@ -58,9 +81,9 @@ def save_user(username: str, *, actor: User | None, groups: list[str] | None = N
         log.record(
             "user.changed" if before else "user.added", user, username, actor, before=before, after=after
         )
-    if addresses := departed ^ departed_addresses():
+    if names := departed ^ departed_names():
         for listener in departure_listeners:
-            listener(addresses)
+            listener(names, actor)
     return user
 
 

@@ -42,11 +42,14 @@ class Tools:
     async def search(self, query: str, limit: int = 10) -> Json:
         """Find tables, datasets and terms by words, a name, or predicates such as column:email."""
         found = await self._get("search", q=query, page_size=limit)
-        hits = [_only(each, "fqn table_id display_name kind description team") for each in found["results"]]
-        return _only(found, "count capped corrected notes") | {"results": hits}
+        hits = [
+            _only(each, "fqn table_id display_name kind description team owners") for each in found["results"]
+        ]
+        answers = [_only(each, "fqn team owners on_call") for each in found["answers"]]
+        return _only(found | {"answers": answers}, "count capped corrected notes answers") | {"results": hits}
 
     async def describe_table(self, table: str) -> Json:
-        """A table's schema, owner, glossary terms and health. `table` is a name such as dataset.table."""
+        """A table's schema, owners, glossary terms and health. `table` is a name such as dataset.table."""
         hits = (await self._get("search", q=table, as_typed=True))["results"]
         exact = [each for each in hits if each["exact"] and each["kind"] != "term"]
         if len(exact) != 1:
@@ -56,8 +59,8 @@ class Tools:
         entry = await self._get(f"entries/{exact[0]['id']}")
         links = await self._get("term-links", entry=entry["id"], page_size=_MOST_LISTED)
         scans = await self._get("scans", entry=entry["id"], kind="quality")
-        facts = "fqn table_id kind description team on_call inherited_from refresh_schedule sensitive_columns"
-        return _only(entry, facts) | {
+        facts = "fqn table_id kind description team owners on_call inherited_from refresh_schedule"
+        return _only(entry, f"{facts} sensitive_columns") | {
             "health": entry["health"] or "never scanned",
             "checks": [_only(each, "name standing is_sliding") for each in scans["results"]],
             "terms": [_only(each, "term_name column definition") for each in links["results"]],
@@ -90,13 +93,13 @@ class Tools:
             "lineage/graph", node=table, direction=direction, depth=depth, column=column, limit=_MOST_LISTED
         )
         return {
-            "nodes": [_only(each, "fqn team health depth path_columns") for each in graph["nodes"]],
+            "nodes": [_only(each, "fqn team owners health depth path_columns") for each in graph["nodes"]],
             "edges": [_only(each, "source target") for each in graph["edges"]],
             "truncated": graph["truncated"],
         }
 
     async def impact(self, table: str, column: str = "") -> Json:
-        """The tables that a change to a table or a column would reach, by owning team."""
+        """The tables that a change to a table or a column would reach, by owner."""
         return await self._get("lineage/impact", node=table, column=column, listed=20)
 
     async def open_incidents(self) -> Json:

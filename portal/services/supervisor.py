@@ -38,6 +38,7 @@ def celery_commands(sync_workers: int) -> dict[str, list[str]]:
 def web_command(listener: socket.socket, workers: int) -> list[str]:
     options = [f"--bind=fd://{listener.fileno()}", f"--workers={workers}", "--threads=4", "--preload"]
     options += ["--graceful-timeout=2", "--no-control-socket", "--log-level=warning"]
+    options += ["--config=python:portal.services.gunicorn_config"]
     return [sys.executable, "-m", "gunicorn", *options, "portal.wsgi"]
 
 

@@ -6,7 +6,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from catalog_app.ownership.teams import team_called
+from catalog_app.ownership.selectors import owner_called
 from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import ID, checked
@@ -51,7 +51,7 @@ class ChannelViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Channel]):
     @extend_schema(request=NewChannelSerializer, responses={201: ChannelSerializer})
     def create(self, request: Request) -> Response:
         given = checked(NewChannelSerializer, request.data)
-        team = team_called(given["team"]) if given["team"] else None
+        team = owner_called(given["team"]) if given["team"] else None
         if given["team"] and team is None:
             raise InvalidFields({"team": "There is no such team."})
         channel = routing.add_channel(team, given["name"], given["url"], actor=caller(request))

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
@@ -16,7 +17,7 @@ class Channel(models.Model):
 
 
 class Alert(models.Model):
-    """One message to one channel. It holds no cell's value."""
+    """One message to one channel or person. It holds no cell's value."""
 
     class State(models.TextChoices):
         WAITING = "waiting"
@@ -27,6 +28,13 @@ class Alert(models.Model):
     scan = models.ForeignKey("Scan", models.CASCADE, null=True, related_name="+")
     incident = models.ForeignKey("Incident", models.CASCADE, null=True, related_name="alerts")
     channel = models.ForeignKey(Channel, models.SET_NULL, null=True, related_name="+")
+    recipient = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.SET_NULL,
+        null=True,
+        related_name="+",
+        help_text="An owner who gets it by email.",
+    )
     channel_name = models.CharField(max_length=100, blank=True)
     kind = models.CharField(max_length=16, help_text="A standing, recovered, sliding or test.")
     title = models.TextField()

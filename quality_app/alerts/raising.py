@@ -5,10 +5,11 @@ from typing import Any
 
 from django.db import transaction
 
+from portal.accounts.models import User
 from portal.pages import full_url
 from portal.work import jobs
 from quality_app.alerts.models import Alert, Channel
-from quality_app.alerts.routing import channels_for
+from quality_app.alerts.routing import Audience, audience_of
 from quality_app.incidents.models import Incident
 from quality_app.scans.models import Scan, ScanRun, Standing
 
@@ -27,7 +28,7 @@ def _line(text: str) -> str:
 
 
 def _queue(
-    channels: list[Channel], kind: str, title: str, lines: list[str], path: str, **about: Any
+    audience: Audience, kind: str, title: str, lines: list[str], path: str, **about: Any
 ) -> list[Alert]:
     said = {
         "kind": kind,
@@ -35,9 +36,15 @@ def _queue(
         "body": "\n".join([*map(_line, lines), full_url(path)]),
         **about,
     }
-    if not channels:
+    if not audience:
         Alert.objects.create(state=Alert.State.UNROUTED, **said)
-    alerts = [Alert.objects.create(channel=each, channel_name=each.name, **said) for each in channels]
+    alerts = [
+        Alert.objects.create(channel=each, channel_name=each.name, **said) for each in audience.channels
+    ]
+    alerts += [
+        Alert.objects.create(recipient=each, channel_name=each.address[:100], **said)
+        for each in audience.people
+    ]
     for alert in alerts:
         jobs.enqueue(JOB, {"alert": alert.pk})
     return alerts
@@ -58,29 +65,35 @@ def tell_of_trouble(
         lines += [f"- and {len(places) - _MOST_RULES:,} more"] * (len(places) > _MOST_RULES)
     entry = scan.entry
     lines += ["A table upstream is failing too."] * bool(entry and entry.has_failing_upstream)
-    lines.append(f"Scan: {scan.name}. Owner: {entry.team.name if entry and entry.team else 'nobody'}.")
+    lines.append(f"Scan: {scan.name}. Owner: {(entry and entry.owner_names) or 'nobody'}.")
     _queue(
-        channels_for(scan), standing, title, lines, incident.get_absolute_url(), scan=scan, incident=incident
+        audience_of(scan), standing, title, lines, incident.get_absolute_url(), scan=scan, incident=incident
     )
 
 
 def went_unheard(incident: Incident, standing: str) -> bool:
     """Its alert reached no one, and there is a channel to try now."""
     heard = incident.alerts.filter(kind=standing, state__in=[Alert.State.WAITING, Alert.State.SENT])
-    return not heard.exists() and bool(channels_for(incident.scan))
+    return not heard.exists() and bool(audience_of(incident.scan))
 
 
 def tell_of_recovery(incident: Incident, said: str, *, is_muted: bool) -> None:
     """To those who were told, though the table may have another owner now."""
-    scan, told = incident.scan, Channel.objects.filter(pk__in=incident.alerts.values("channel"))
+    scan, told = (
+        incident.scan,
+        Audience(
+            list(Channel.objects.filter(pk__in=incident.alerts.values("channel"))),
+            list(User.objects.filter(pk__in=incident.alerts.values("recipient"), is_active=True)),
+        ),
+    )
     title, path = f"{'Muted' if is_muted else 'Recovered'}: {scan.table_id}", incident.get_absolute_url()
-    _queue(list(told), RECOVERED, title, [f"{said} Scan: {scan.name}."], path, scan=scan, incident=incident)
+    _queue(told, RECOVERED, title, [f"{said} Scan: {scan.name}."], path, scan=scan, incident=incident)
 
 
 def tell_of_slide(scan: Scan, text: str) -> None:
     lines = [f"{text}.", f"The rule still passes. Scan: {scan.name}."]
     _queue(
-        channels_for(scan),
+        audience_of(scan),
         SLIDING,
         f"Quality is sliding in {scan.table_id}",
         lines,
@@ -92,6 +105,10 @@ def tell_of_slide(scan: Scan, text: str) -> None:
 @transaction.atomic
 def send_test(channel: Channel) -> Alert:
     [alert] = _queue(
-        [channel], TEST, "A test from Governance Portal", ["Nothing is wrong."], "/quality/alerts"
+        Audience([channel], []),
+        TEST,
+        "A test from Governance Portal",
+        ["Nothing is wrong."],
+        "/quality/alerts",
     )
     return alert

@@ -1,10 +1,14 @@
-"""Which channels hear of a table: its team's, or else the fallback."""
+"""Who hears of a table: its team's channels, or else the fallback and the people who own it."""
 
+from typing import NamedTuple
+
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from catalog_app.ownership.models import Owner
 from portal.accounts.models import User
+from portal.accounts.people import active_people_at
 from portal.audit import log
 from portal.errors import InvalidFields
 from quality_app.alerts.models import Channel
@@ -14,23 +18,44 @@ _LONGEST_URL = 2000
 _EXAMPLES = "mailtos://, https://hooks.slack.com/…, https://chat.googleapis.com/…, pagerduty:// or jsons://"
 
 
-def channels_for(scan: Scan) -> list[Channel]:
-    team = scan.entry.team_id if scan.entry else None
-    own = Channel.objects.filter(Q(team=team) | Q(team__merged_into=team)) if team else []
-    return list(own or Channel.objects.filter(team=None))
+class Audience(NamedTuple):
+    channels: list[Channel]
+    people: list[User]
+
+    def __bool__(self) -> bool:
+        return bool(self.channels or self.people)
+
+
+def audience_of(scan: Scan) -> Audience:
+    owner_ids = scan.entry.owner_ids if scan.entry else []
+    own = Channel.objects.filter(Q(team__in=owner_ids) | Q(team__merged_into__in=owner_ids))
+    if channels := list(own):
+        return Audience(channels, [])
+    return Audience(list(Channel.objects.filter(team=None)), _owners_to_email(scan))
+
+
+def _owners_to_email(scan: Scan) -> list[User]:
+    """The owners who have an account, and may see the table."""
+    addresses = [each["email"] for each in scan.entry.owners if each["email"]] if scan.entry else []
+    people = active_people_at(addresses) if addresses and settings.PORTAL_SENDS_EMAIL else []
+    return [person for person in people if may_be_told(person, scan.pk)]
+
+
+def may_be_told(person: User, scan_id: int | None) -> bool:
+    return bool(person.address) and Scan.objects.visible_to(person).filter(pk=scan_id or 0).exists()
 
 
 def silent_scans(user: User) -> QuerySet[Scan]:
-    """Those that would alert no one."""
-    scans, teams = (
-        Scan.objects.visible_to(user).judging(),
-        list(Channel.objects.values_list("team", "team__merged_into")),
-    )
+    """The scans that would alert no one."""
+    scans = Scan.objects.visible_to(user).judging()
+    teams = list(Channel.objects.values_list("team", "team__merged_into"))
     if (None, None) in teams:
         return scans.none()
-    return scans.exclude(entry__team__in=[merged or team for team, merged in teams]).select_related(
-        "entry__team"
-    )
+    heard = [merged or team for team, merged in teams]
+    if settings.PORTAL_SENDS_EMAIL:
+        people = dict(Owner.objects.people().values_list("address", "pk"))
+        heard += [people[person.address] for person in active_people_at(people)]
+    return scans.exclude(entry__owner_ids__overlap=heard).select_related("entry")
 
 
 @transaction.atomic

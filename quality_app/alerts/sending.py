@@ -1,4 +1,7 @@
-"""Delivers an alert through Apprise. It is marked sent only afterwards, so a crash repeats it at worst."""
+"""Delivers an alert through Apprise or by email.
+
+It is marked sent only afterwards, so a crash repeats it at worst.
+"""
 
 import logging
 import re
@@ -7,11 +10,13 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
+from django.core.mail import send_mail
 from django.utils import timezone
 
 from portal.work.jobs import JobContext
 from quality_app.alerts.models import Alert
 from quality_app.alerts.raising import RECOVERED, SLIDING, TEST
+from quality_app.alerts.routing import may_be_told
 
 TRIED_FOR = timedelta(hours=24)
 _CALL_SECONDS, _LONGEST_PAUSE_SECONDS = 20, 300
@@ -54,18 +59,36 @@ def _problem_sending(alert: Alert, url: str) -> str:
     return re.sub(r"\w+://\S+", "…", said)[:500]
 
 
+def _problem_emailing(alert: Alert, address: str) -> str:
+    try:
+        send_mail(alert.title, f"{alert.body}\n\nYou get this as an owner of the table.", None, [address])
+    except (OSError, ValueError) as error:
+        return f"The mail server did not take it: {error}"[:500]
+    return ""
+
+
 def send_alert(context: JobContext) -> Iterator[None]:
     alert = Alert.objects.filter(pk=context.payload["alert"], state=Alert.State.WAITING).first()
     if alert is None:
         return
-    ahead = Alert.objects.filter(incident=alert.incident_id, channel=alert.channel_id, pk__lt=alert.pk)
+    ahead = Alert.objects.filter(
+        incident=alert.incident_id, channel=alert.channel_id, recipient=alert.recipient_id, pk__lt=alert.pk
+    )
     if alert.incident_id and ahead.filter(state=Alert.State.WAITING).exists():
         # A recovery must not overtake what it recovers from.
         context.pause(5 * settings.PORTAL_RETRY_SECONDS)
         yield
         return
-    problem = _problem_sending(alert, alert.channel.url) if alert.channel else "Its channel was removed."
-    is_hopeless = not alert.channel or alert.kind == TEST or alert.created_at < timezone.now() - TRIED_FOR
+    is_hopeless = alert.kind == TEST or alert.created_at < timezone.now() - TRIED_FOR
+    if alert.channel:
+        problem = _problem_sending(alert, alert.channel.url)
+    elif alert.recipient and may_be_told(alert.recipient, alert.scan_id):
+        problem = _problem_emailing(alert, alert.recipient.address)
+    else:
+        problem = (
+            "This person may no longer see the table." if alert.recipient else "Its channel was removed."
+        )
+        is_hopeless = True
     alert.tries, alert.problem = alert.tries + 1, problem
     if not problem:
         alert.state, alert.sent_at = Alert.State.SENT, timezone.now()

@@ -18,7 +18,7 @@ _SILENT_SHOWN = 200
 
 class ChannelForm(forms.Form):
     team = forms.ModelChoiceField(
-        Owner.objects.filter(merged_into=None), required=False, empty_label="The fallback"
+        Owner.objects.teams().filter(merged_into=None), required=False, empty_label="The fallback"
     )
     url = forms.CharField(
         label="URL",

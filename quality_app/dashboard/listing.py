@@ -3,9 +3,23 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models import (
+    BigIntegerField,
+    Case,
+    Count,
+    Exists,
+    F,
+    Func,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    Value,
+    When,
+)
 
 from catalog_app.ownership.models import Owner
+from catalog_app.ownership.permissions import own_owner_ids
 from portal.accounts.models import User
 from portal.bulk import rows_of
 from quality_app.health.models import RuleTrack
@@ -34,10 +48,12 @@ def scans_for(user: User, filters: Filters) -> QuerySet[Scan]:
     """Whatever their standing."""
     scans = Scan.objects.visible_to(user).judging()
     if filters.team == MINE:
-        scans = scans.filter(entry__team__in=Owner.objects.filter(members=user))
+        scans = scans.filter(entry__owner_ids__overlap=list(own_owner_ids(user)))
     elif filters.team:
         is_id = filters.team.isascii() and filters.team.isdecimal() and len(filters.team) < 19
-        scans = scans.filter(entry__team=int(filters.team) if is_id else None)
+        scans = scans.filter(
+            Q(entry__owner_ids__contains=[int(filters.team)]) if is_id else Q(entry__team=None)
+        )
     if filters.project:
         scans = scans.filter(table__startswith=f"{filters.project}.")
     if filters.dimension:
@@ -76,7 +92,7 @@ def rows_for(ids: list[int]) -> list[Scan]:
     incident = Incident.objects.unresolved().filter(scan=OuterRef("pk"))
     scans = Scan.objects.filter(pk__in=ids).annotate(
         shown=_SHOWN,
-        team=F("entry__team__name"),
+        owners=F("entry__owners"),
         own_table=F("entry__table_id"),
         incident=Subquery(incident.values("pk")),
         acknowledged_by=Subquery(incident.values("acknowledged_by")),
@@ -97,7 +113,8 @@ def choices_for(user: User) -> dict[str, Any]:
             ARRAY(SELECT DISTINCT jsonb_object_keys(dimensions) FROM own ORDER BY 1)""",
         parameters,
     )
-    teams = Owner.objects.filter(pk__in=scans.values("entry__team")).values_list("pk", "name")
+    owner_ids = scans.values_list(Func("entry__owner_ids", function="unnest", output_field=BigIntegerField()))
+    teams = Owner.objects.filter(pk__in=owner_ids).values_list("pk", "name")
     return {
         "teams": [(str(pk), name) for pk, name in teams],
         "projects": listed[0][0],

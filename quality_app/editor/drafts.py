@@ -158,7 +158,7 @@ class Draft:
             self.scan.refresh_from_db()
         if not self.can_be_saved:
             raise NotAllowed(
-                "Only stewards and the table's team change its rules, and only where no file manages them."
+                "Only stewards and the table's owners change its rules, and only where no file manages them."
             )
         if seen != self.version:
             raise StateConflict(

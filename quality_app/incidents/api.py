@@ -30,7 +30,7 @@ class IncidentSerializer(s.ModelSerializer[Incident]):
     title = s.CharField()
     state = s.CharField(help_text="open, acknowledged or resolved.")
     table = s.CharField(source="scan.table_id")
-    assignee = s.CharField(source="assignee.username", allow_null=True)
+    assignee = s.CharField(source="active_assignee.username", allow_null=True)
     url = s.SerializerMethodField()
     events = IncidentEventSerializer(many=True)
 

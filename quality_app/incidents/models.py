@@ -42,6 +42,11 @@ class Incident(models.Model):
         return f"/quality/incidents/{self.pk}"
 
     @property
+    def active_assignee(self) -> User | None:
+        """Nobody, once the assignee is deactivated."""
+        return self.assignee if self.assignee and self.assignee.is_active else None
+
+    @property
     def state(self) -> str:
         return "resolved" if self.resolved_at else "acknowledged" if self.acknowledged_by else "open"
 

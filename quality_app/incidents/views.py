@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
-from catalog_app.ownership.permissions import own_team_ids
+from catalog_app.ownership.permissions import acting_owner_ids
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role, User
 from portal.inbox.sections import Item, Section
@@ -25,11 +25,13 @@ _ROWS_SHOWN_AT_ONCE = 2
 
 
 def _visible(user: User) -> IncidentQuerySet:
-    return Incident.objects.visible_to(user).select_related("scan__entry__team", "assignee")
+    return Incident.objects.visible_to(user).select_related("scan__entry", "assignee")
 
 
 def _waiting_for(user: User) -> QuerySet[Incident]:
-    theirs = Q(assignee=user) | Q(assignee=None, acknowledged_by="", scan__entry__team__in=own_team_ids(user))
+    # What a deactivated person had taken on goes back to the table's owners.
+    is_untaken = Q(assignee=None, acknowledged_by="") | Q(assignee__is_active=False)
+    theirs = Q(assignee=user) | Q(is_untaken, scan__entry__owner_ids__overlap=list(acting_owner_ids(user)))
     return _visible(user).unresolved().filter(theirs)
 
 

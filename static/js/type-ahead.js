@@ -59,7 +59,7 @@
     show("");
     input.addEventListener("input", () => {
       clearTimeout(timer);
-      if (typed().trim().length < 2) close();
+      if (typed().trim().length < 2 || typed().length > 1000) close();
       else timer = setTimeout(ask, 60);
     });
     input.addEventListener("keydown", (event) => {

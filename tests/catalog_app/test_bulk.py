@@ -1,7 +1,6 @@
 import json
 
 import pytest
-from django.core.files.uploadedfile import SimpleUploadedFile
 
 from catalog_app.bulk import running
 from portal.audit.models import AuditRecord
@@ -19,6 +18,7 @@ from tests.helpers import (
     sync,
     team_of,
     text_of,
+    upload,
 )
 
 TERMS = "acme.global.terms"
@@ -38,15 +38,6 @@ def tables(estate):
     )
     sync()
     return lambda: [estate.aspect_data(name, OWNERSHIP) for name in names]
-
-
-def upload(client, text):
-    change = client.post(
-        "/api/v1/bulk-changes/upload",
-        {"file": SimpleUploadedFile("o.csv", text.encode())},
-        format="multipart",
-    ).json()
-    return change, client.get(f"/api/v1/bulk-changes/{change['id']}/rows").json()["results"]
 
 
 @pytest.mark.parametrize("rows_per_batch", [400, 1])

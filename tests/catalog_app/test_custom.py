@@ -136,7 +136,10 @@ def test_a_type_that_requires_ownership_refuses_an_entry_without_it(create, admi
         .url
     )
     assert "must have Ownership" in admin.delete(f"{path}/owner").json()["detail"]
-    assert "must have an owner" in admin.patch(f"{path}/owner", {"team": None}).json()["team"][0]
+    assert (
+        "must have an owner"
+        in admin.patch(f"{path}/owner", {"team": None, "on_call": "#x"}).json()["team"][0]
+    )
     assert "has an entry with this id" in create().json()["entry_id"][0]
 
 

@@ -137,14 +137,16 @@ def test_all_of_130_column_aspects_are_mirrored(estate):
 
 
 def test_edits_of_different_fields_both_survive(estate):
-    name = estate.add_table("acme.sales.orders", aspects={OWNERSHIP: {"team": "platform", "on_call": "old"}})
+    name = estate.add_table(
+        "acme.sales.orders", aspects={OWNERSHIP: {"team": "platform", "retention": "old"}}
+    )
     sync()
     edit_owner("acme.sales.orders", team="billing")
-    estate.set_aspect(name, OWNERSHIP, {"team": "platform", "on_call": "new"})
+    estate.set_aspect(name, OWNERSHIP, {"team": "platform", "retention": "new"})
 
     deliver()
 
-    both = {"team": "billing", "on_call": "new"}
+    both = {"team": "billing", "retention": "new"}
     assert estate.aspect_data(name, OWNERSHIP) == aspect_data("acme.sales.orders")[OWNERSHIP] == both
 
 

@@ -69,6 +69,7 @@ def test_who_owns_and_whom_to_page(api, table, dataset, team, on_call, inherited
         "team": team,
         "on_call": on_call,
         "inherited_from": "bigquery:acme.sales" if inherited else None,
+        "owners": [{"name": team, "email": None}] if team else [],
     }
 
 
@@ -233,17 +234,20 @@ def test_a_new_aspect_asks_for_required_fields_that_are_not_mapped(estate, pages
 def test_two_stewards_with_the_form_open_lose_nothing(pages):
     load(exported(ORDERS, **says({"team": "a", "on_call": "#a"})))
     steward, path = pages("steward"), f"/entries/{entry(ORDERS).pk}/owner/edit"
-    opened = {each.name: each.value() for each in steward.get(path).context["owner_form"]}
+    opened = {each.name: each.value() or "" for each in steward.get(path).context["owner_form"]}
     edit_owner(ORDERS, team="b", retention="1 year")
 
-    steward.post(path, opened | {"on_call": "#new"})
-    assert aspect_data(ORDERS)[OWNERSHIP] == {"team": "b", "on_call": "#new", "retention": "1 year"}
+    steward.post(path, opened | {"classification": "open"})
+    both = {"retention": "1 year", "classification": "open"}
+    assert aspect_data(ORDERS)[OWNERSHIP] == {"team": "b"} | both
+    # This on-call was meant for the team that the form showed.
+    assert "team was changed to 'b'" in text_of(steward.post(path, opened | {"on_call": "#new"}))
 
     warned = steward.post(path, opened | {"team": "c"})
     assert "While you were editing, team was changed to 'b'" in text_of(warned)
     assert team_of(ORDERS) == "b"
     steward.post(path, {each.name: each.value() or "" for each in warned.context["owner_form"]})
-    assert aspect_data(ORDERS)[OWNERSHIP] == {"team": "c", "on_call": "#new", "retention": "1 year"}
+    assert aspect_data(ORDERS)[OWNERSHIP] == {"team": "c"} | both
 
 
 def test_the_api_edits_explains_and_removes(api):

@@ -16,6 +16,8 @@ from tests.helpers import (
     edit_owner,
     entry,
     exported,
+    form_in,
+    inbox,
     join,
     load,
     ownership,
@@ -45,13 +47,6 @@ def catalog(person):
 
 def owner_path(dotted):
     return f"/api/v1/entries/{entry(dotted).pk}/owner"
-
-
-def inbox(client):
-    return {
-        each["key"]: [item["text"] for item in each["items"]]
-        for each in client.get("/api/v1/inbox").json()["sections"]
-    }
 
 
 def test_a_team_page_has_its_entries_people_and_gaps(pages, api):
@@ -139,8 +134,7 @@ def test_anyone_suggests_a_steward_decides_and_the_outcome_is_told(api, pages):
 def test_a_review_confirms_reassigns_expires_and_leaves_evidence(pages, api):
     member, path = pages("viewer", name="member"), f"/teams/{team('Billing').pk}/review"
     assert inbox(member) == {"reviews": ["Confirm or reassign what Billing owns."]}
-    assert "has changed" in text_of(member.post(path, {"choice": "confirm_all", "count": 1}, follow=True))
-    member.post(path, {"choice": "confirm_all", "count": 2})
+    member.post(path, form_in(member.get(path), "confirm_all") | {"choice": "confirm_all"})
     assert inbox(member) == {}
     assert "Confirmed just now by member" in page_of(member, "acme.sales.orders")
 

@@ -75,9 +75,9 @@ def test_an_edit_and_its_outbox_item_commit_together(orders, monkeypatch):
 
 def test_a_sync_never_overwrites_an_unsent_edit(estate, orders):
     edit_owner(ORDERS, team="billing")
-    estate.set_aspect(orders, OWNERSHIP, {"team": "core", "on_call": "#new"})
+    estate.set_aspect(orders, OWNERSHIP, {"team": "core", "retention": "1y"})
     sync(full=True)
-    assert aspect_data(ORDERS)[OWNERSHIP] == {"team": "billing", "on_call": "#new"}
+    assert aspect_data(ORDERS)[OWNERSHIP] == {"team": "billing", "retention": "1y"}
 
 
 def test_edits_of_one_entry_go_in_order_and_one_at_a_time(google, estate, orders):
@@ -142,7 +142,7 @@ def test_a_refused_edit_is_mended_by_editing_again(estate, orders):
     deliver()
     assert "unknown enum value billing" in OutboxItem.objects.get().reason
 
-    edit_owner(ORDERS, team="core")
+    edit_owner(ORDERS, team="core", on_call="#new")
     deliver()
 
     assert state_of(refused) == "replaced"
@@ -152,7 +152,7 @@ def test_a_refused_edit_is_mended_by_editing_again(estate, orders):
 @pytest.mark.parametrize(
     ("choice", "result"),
     [
-        ("ours", {"team": "billing", "on_call": "#core", "retention": "7 years"}),
+        ("ours", {"team": "billing", "retention": "7 years"}),
         ("theirs", {"team": "core", "on_call": "#core", "retention": "7 years"}),
         ("discard", {"team": "core", "on_call": "#core"}),
     ],
@@ -160,7 +160,7 @@ def test_a_refused_edit_is_mended_by_editing_again(estate, orders):
 def test_settling_a_conflict(estate, orders, conflict, api, choice, result):
     steward = api("steward")
     [listed] = steward.get("/api/v1/edits?state=conflict").json()["results"]
-    assert (listed["conflicting_fields"], listed["theirs"]["team"]) == (["team"], "core")
+    assert (listed["conflicting_fields"], listed["theirs"]["team"]) == (["on_call", "team"], "core")
 
     assert steward.post(f"/api/v1/edits/{conflict.pk}/settle", {"choice": choice}).status_code == 200
     deliver()

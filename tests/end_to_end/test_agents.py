@@ -57,6 +57,7 @@ def test_an_agent_finds_describes_and_proposes(demo, token, way):
     )
     assert found["results"][0]["table_id"] == table["table_id"] == "larkspur-analytics.finance.daily_revenue"
     assert (table["team"], table["health"]) == ("Finance Analytics", "upstream failing")
+    assert table["owners"][0] == found["results"][0]["owners"][0] == {"name": table["team"], "email": None}
     assert "net_revenue" in {each["path"] for each in table["columns"]} & {
         each.get("column") for each in table["terms"]
     }

@@ -20,6 +20,7 @@ from tests.helpers import (
     entry,
     exported,
     load,
+    owners_of,
     page_of,
     run_jobs,
     sync,
@@ -246,3 +247,21 @@ def test_an_upload_may_not_reach_what_is_hidden_from_its_steward(api):
 def test_a_source_in_information_schema_gets_no_entry(import_dbt):
     jobs = model("JOBS", kind="source", schema="region-us.INFORMATION_SCHEMA")
     assert import_dbt(jobs, model("t", "JOBS")).startswith("dbt-shop: 1 created;")
+
+
+@pytest.mark.parametrize(
+    ("meta", "owners"),
+    [
+        ({"owner": ["a@x.example", "b@x.example"]}, ["a@x.example", "b@x.example"]),
+        ({"owner": ["@alice", "@bob"]}, ["alice", "bob"]),
+        ({"owner": "a@x.example", "team": "Growth"}, ["Growth", "a@x.example"]),
+        (
+            {"owners": [{"name": "Ada", "email": "a@x.example"}, {"email": ["b@x.example"]}]},
+            ["Ada", "b@x.example"],
+        ),
+        ({"owner": [None, 7, [["deep"]], "-"]}, []),
+    ],
+)
+def test_every_owner_in_a_list_counts(import_dbt, meta, owners):
+    import_dbt(model("orders", meta=meta))
+    assert owners_of("acme.d.orders") == owners

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from django.utils import timezone
 
 from tests.helpers import entry, exported, load, rows_of, text_of
 from tests.lineage_app.helpers import add_trips, event, send, short, trace_and_save
@@ -125,7 +126,10 @@ def test_personal_data_is_followed_marked_dismissed_and_exported(api, pages):
         "pii",
     )
     assert decide("mails", "address", "accept").status_code == 409
-    last = rows_of(pages("viewer").get("/lineage/personal-data?view=csv"))[-1]
+    *_, marked, last = rows_of(pages("viewer").get("/lineage/personal-data?view=csv"))
+    assert (marked["column"], marked["decided_by"]) == ("address", "steward")
+    assert marked["decided_at"].startswith(f"{timezone.now():%Y-%m-%d}")
+    assert "steward just now" in text_of(pages("viewer").get("/lineage/personal-data?tab=marked"))
     assert (last["first_source"], last["decided_by"], last["reason"]) == (
         "acme.d.people.email",
         "steward",

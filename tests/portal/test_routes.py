@@ -70,6 +70,8 @@ ROUTES = {
     "inbox-count": {"get": "viewer"},
     "plotly": {"get": "viewer"},
     "suggest": {"get": "viewer"},
+    "search-paste": {"post": "viewer"},
+    "api-team-people": {"get": "viewer"},
     "search-export": {"get": "viewer"},
     "search-help": {"get": "viewer"},
     "assign-results": {"get": "steward", "post": "steward"},

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 from django.db import connection
 
-from catalog_app.aspects.edits import edit_aspect
+from catalog_app.aspects.attaching import save_aspect
 from catalog_app.aspects.models import AspectType
 from catalog_app.custom.types import save_type
 from catalog_app.entries.names import TypeName
@@ -115,7 +115,7 @@ def test_a_sensitive_value_is_masked_under_any_name_and_stored_nowhere(db, tmp_p
     }
     pii = save_type(AspectType, TypeName("portal", "global", "pii"), actor=None, template=template)
     for path in ("email", "home.mail"):
-        edit_aspect(entry(TABLE), pii, {"why": "contact"}, actor=None, path=f"Schema.{path}")
+        save_aspect(entry(TABLE), pii, {"why": "contact"}, actor=None, column=path)
     aliased = "SELECT id, UPPER(email) AS id2, STRUCT(email AS e) AS s, home.mail, home AS j"
     rules = [
         one_of("email", "x"),

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from django.core import mail
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -16,7 +17,7 @@ from quality_app.health.models import RuleTrack
 from quality_app.incidents.models import Incident
 from quality_app.scans.models import Scan
 from tests.google_stand_in.estate import column
-from tests.helpers import SCHEMA, entry, join, run_jobs, sync, team, text_of
+from tests.helpers import SCHEMA, command, edit_owner, entry, inbox, join, run_jobs, sync, team, text_of
 from tests.helpers import ownership as owned_by
 from tests.lineage_app.helpers import event, send, trace_and_save
 from tests.quality_app.helpers import in_range, not_null, table_condition
@@ -64,9 +65,9 @@ def test_an_alert_goes_to_the_owners_channels_and_an_unowned_tables_to_the_fallb
         report(saved("loose-dq"), state="FAILED", message="No such file")
         run_jobs()
 
-    [mail], link = box, scan.incidents.get().get_absolute_url()
-    assert (mail["Subject"], mail["To"]) == (f"Bad data in {TABLE}", "oncall@example.com")
-    assert all(each in mail.get_body(["plain", "html"]).get_content() for each in ("has-id", "1,000", link))
+    [sent], link = box, scan.incidents.get().get_absolute_url()
+    assert (sent["Subject"], sent["To"]) == (f"Bad data in {TABLE}", "oncall@example.com")
+    assert all(each in sent.get_body(["plain", "html"]).get_content() for each in ("has-id", "1,000", link))
     assert [(path, body["title"]) for path, body in hook.received] == [
         ("/sales", f"Bad data in {TABLE}"),
         ("/fallback", "The check on acme.marts.loose could not run"),
@@ -256,3 +257,42 @@ def test_a_mute_is_not_told_as_a_recovery(scan):
     RuleTrack.objects.update(muted_until=ago(hours=-1))
     report(scan, BAD, volume)
     assert Alert.objects.first().title == f"Muted: {TABLE}"
+
+
+def test_people_who_own_a_table_without_a_channel_get_its_alerts_by_email(scan, hook, person, api, settings):
+    settings.PORTAL_SENDS_EMAIL = True
+    for name in ("ada", "bob", "gone"):
+        person("viewer", name=name, email=f"{name}@acme.example")
+    for table in (TABLE, "acme.marts.loose"):
+        edit_owner(table, people="ada, bob, gone, stranger@acme.example")
+    command("user", "set", "gone", "--no-active")
+    silent = api("admin").get("/api/v1/alerts/silent-scans").json()["results"]
+    assert [each["name"] for each in silent] == ["revenue-dq"]
+
+    report(scan, BAD)
+    report(loose := saved("loose-dq"), BAD)
+    run_jobs()
+    command("scope", "restrict", "bigquery:acme.marts", "--group", "insiders")
+    command("user", "set", "ada", "--group", "insiders")
+    report(loose, GOOD)
+    work(2)
+
+    assert sorted((each.subject, *each.to) for each in mail.outbox) == [
+        ("Bad data in acme.marts.loose", "ada@acme.example"),
+        ("Bad data in acme.marts.loose", "bob@acme.example"),
+        ("Recovered: acme.marts.loose", "ada@acme.example"),
+    ]
+    assert "Owner: Sales, ada@acme.example, bob@acme.example" in hook.received[0][1]["message"]
+    assert "incidents" in inbox(api("viewer", name="bob"))
+
+
+def test_an_incident_of_a_deactivated_person_goes_back_to_the_owners(scan, api, person):
+    person("oncall", name="gone")
+    report(scan, BAD)
+    path, member = f"/api/v1/incidents/{scan.incidents.get().pk}", api("viewer")
+    join("Sales", "viewer")
+    api("oncall").post(f"{path}/assign", {"assignee": "gone"})
+    assert "incidents" not in inbox(member)
+    command("user", "set", "gone", "--no-active")
+    assert member.get(path).json()["assignee"] is None
+    assert "incidents" in inbox(member)

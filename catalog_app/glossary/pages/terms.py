@@ -20,7 +20,10 @@ from catalog_app.glossary.revising import Clash
 from catalog_app.glossary.suggestions import suggested_links
 from catalog_app.glossary.wording import Wording, Words
 from catalog_app.glossary.workspace import Workspace
+from catalog_app.ownership.claims import identity_of, named_by
+from catalog_app.ownership.names import Spellings
 from catalog_app.ownership.permissions import maintains_anything
+from catalog_app.ownership.rules import departed_people
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.pages import errors_as_messages, errors_on, ids_in, page_of
@@ -36,6 +39,7 @@ def term_page(request: PageRequest, pk: int) -> HttpResponse:
     term = visible_node(workspace, Term, user, pk)
     wording, values = Wording(workspace, term.glossary, user), workspace.values(term)
     wording.prepare([values])
+    departed = departed_people() if term.contacts else Spellings()
     links, history = links_of_term(term, user), history_of(term, user)
     tab, may_link = (
         "history" if request.GET.get("tab") == "history" or term.deleted_at else "links",
@@ -48,6 +52,9 @@ def term_page(request: PageRequest, pk: int) -> HttpResponse:
     ]
     context: dict[str, Any] = {
         "term": term,
+        "contacts": [
+            each | {"left": departed.include(named_by(identity_of(each)))} for each in term.contacts
+        ],
         "above": workspace.ancestry(term.category_id),
         "overview": rich_text(markdown_as_html(term.overview)) if term.overview else "",
         "replacement": next(iter(wording.shown_terms([term.replacement_id])), None),

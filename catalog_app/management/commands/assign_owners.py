@@ -36,7 +36,9 @@ class Command(DatabaseCommand):
             change = running.finish(self._draft(Path(options["file"]).expanduser()))
             if not options["dry_run"] and not change.rows.filter(state=State.PROBLEM).exists():
                 change = running.finish(running.apply_change(change, actor=None))
-        errors = list(change.rows.exclude(message="").values_list("message", flat=True))
+        errors = list(
+            change.rows.exclude(state=State.FOLLOWS).exclude(message="").values_list("message", flat=True)
+        )
         (self._as_json if options["json"] else self._as_text)(change, errors)
         if change.applied_at is None:
             change.delete()
@@ -71,6 +73,8 @@ class Command(DatabaseCommand):
                 for each in changes_in(row)
             )
             self.say(f"{'.'.join(filter(None, [row.name, row.column]))}: {told}")
+        for row in change.rows.filter(state=State.FOLLOWS):
+            self.say(f"{row.name}: {row.message}")
         for line in [*change.notes, *errors]:
             self.note(line)
         counts = change.counts()

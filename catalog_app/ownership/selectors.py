@@ -1,0 +1,102 @@
+"""Finding owners, and the entries that name them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Cast
+from django.db.models.lookups import IRegex
+from django.shortcuts import get_object_or_404
+
+from catalog_app.entries.models import Entry
+from catalog_app.ownership.models import Owner
+from catalog_app.ownership.names import Named, Spellings, key_of_owner, owner_in
+from portal.accounts.models import User
+from portal.accounts.people import active_people_at, departed_names, user_called
+
+_MOST_NAMES_OFFERED = 500
+_DEEPEST_DESCENDANT = 10
+
+
+def team_names(user: User) -> list[str]:
+    teams = Owner.objects.visible_to(user).teams()
+    return list(teams.values_list("name", flat=True)[:_MOST_NAMES_OFFERED])
+
+
+def present_people(user: User) -> QuerySet[Owner]:
+    """The people who own something or have been set up, without those who are deactivated."""
+    return Owner.objects.visible_to(user).people().exclude(address__in=departed_names())
+
+
+def owner_called(name: str) -> Owner | None:
+    """Finds a team by any of its spellings, or a person by address."""
+    named = owner_in(name)
+    owner = (
+        Owner.objects.select_related("merged_into").filter(key=key_of_owner(named)).first() if named else None
+    )
+    return owner and (owner.merged_into or owner)
+
+
+def visible_owner(user: User, pk: int) -> Owner:
+    """A link to a spelling that has been merged leads to the team."""
+    pk = Owner.objects.filter(pk=pk).values_list("merged_into", flat=True).first() or pk
+    return get_object_or_404(Owner.objects.visible_to(user), pk=pk)
+
+
+def person_called(text: str) -> Named | None:
+    """Reads an address, `Name <address>` or the user name of somebody who has an address."""
+    named = owner_in(text)
+    if named is None or (named["address"] and "@" not in named["name"]):
+        return named
+    user = user_called(named["address"] or text.strip().removeprefix("@"))
+    if user and user.address:
+        return Named(name=user.get_full_name() or user.address, address=user.address)
+    return named if named["address"] else None
+
+
+def may_name(spellings: Spellings) -> Q:
+    """A condition that every entry meets whose own aspects or labels name these owners. Others may too."""
+    texts = (IRegex(Cast(field, TextField()), spellings.pattern) for field in ("claims", "labels"))
+    return Q(*texts, Q(contact_addresses__overlap=sorted(spellings.addresses)), _connector=Q.OR)
+
+
+def followers_of(parents: Iterable[Entry], among: QuerySet[Entry]) -> list[Entry]:
+    """The entries that take their owners from these, directly or through others. Parents come first."""
+    found: dict[int, Entry] = {}
+    level = [parent for parent in parents if not parent.is_table]
+    for _ in range(_DEEPEST_DESCENDANT):
+        children = among.filter(parent_key__any=[parent.name_key for parent in level])
+        inheriting = children.filter(Q(team=None) | Q(inherited_from__isnull=False)).order_by("id")
+        level = [child for child in (inheriting if level else []) if child.pk not in found]
+        found |= {child.pk: child for child in level}
+    return list(found.values())
+
+
+@dataclass(frozen=True)
+class ShownOwner:
+    id: int
+    name: str
+    email: str | None
+    # The teams of which this person is a member.
+    teams: list[Owner]
+
+
+def shown_owners(entries: Iterable[Entry]) -> dict[int, list[ShownOwner]]:
+    """Each entry's owners, by the entry's id."""
+    owners = {entry.pk: entry.owners for entry in entries}
+    teams = teams_by_address({each["email"] for listed in owners.values() for each in listed} - {None})
+    return {
+        pk: [ShownOwner(**each, teams=teams[each["email"]]) for each in listed]
+        for pk, listed in owners.items()
+    }
+
+
+def teams_by_address(addresses: set[str]) -> defaultdict[str, list[Owner]]:
+    found = defaultdict(list)
+    memberships = Owner.members.through.objects.filter(
+        user__in=active_people_at(addresses), owner__address="", owner__merged_into=None
+    )
+    for each in memberships.select_related("user", "owner").order_by("owner__key") if addresses else []:
+        found[each.user.address].append(each.owner)
+    return found
