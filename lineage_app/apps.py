@@ -18,7 +18,7 @@ class LineageConfig(AppConfig):
         from catalog_app.search import pasted_sql
         from lineage_app.dbt import importing
         from lineage_app.google import job_history, links, views
-        from lineage_app.graph import tidying
+        from lineage_app.graph import retracing, tidying
         from lineage_app.openlineage import forwarding
         from lineage_app.pages.graph import entry_tab
         from portal.sources.models import Source
@@ -43,6 +43,7 @@ class LineageConfig(AppConfig):
             for kind in kinds:
                 register_stage(Stage(kind, order, name, job))
         jobs.handlers[tidying.RETENTION_JOB] = tidying.forget
+        jobs.handlers[retracing.JOB] = retracing.trace_again
         jobs.handlers[forwarding.JOB] = forwarding.forward_events
         schedule.intervals[tidying.RETENTION_JOB] = tidying.FORGETS_EVERY
         schedule.tick_listeners.append(forwarding.start_forwarding)

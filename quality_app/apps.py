@@ -31,6 +31,7 @@ class QualityConfig(AppConfig):
         from catalog_app.lakes.google import lake_mirror
         from lineage_app.graph import recording
         from portal.inbox.sections import register_section
+        from portal.operating import checks
         from portal.sources.models import Source
         from portal.sources.runs import Stage, register_stage
         from portal.work import jobs, schedule
@@ -42,7 +43,7 @@ class QualityConfig(AppConfig):
 
         jobs.handlers.update(
             {
-                raising.JOB: sending.send_alert,
+                raising.JOB: sending.send_alerts,
                 polling.JOB: polling.poll_watch,
                 polling.STAGE_JOB: polling.poll_in_sync,
                 backfilling.JOB: backfilling.backfill,
@@ -50,11 +51,16 @@ class QualityConfig(AppConfig):
             }
         )
         jobs.urgent_kinds += [raising.JOB, publishing.JOB, polling.JOB]
-        schedule.tick_listeners += [polling.start_due_polls, assessing.look_at_the_clock]
+        schedule.tick_listeners += [
+            polling.start_due_polls,
+            assessing.look_at_the_clock,
+            sending.start_waiting_alerts,
+        ]
         schedule.intervals[publishing.JOB] = publishing.PUBLISHED_EVERY
         register_stage(Stage(Source.Kind.GOOGLE, 60, "scans", polling.STAGE_JOB))
         lake_mirror.scan_listeners.append(polling.watch_if_scanned)
         recording.assertion_listeners.append(imported.take_assertions)
         register_section(INBOX)
+        checks.source_checks.append(polling.check_polls)
         further_tabs["quality"] = Tab("quality/_quality_tab.html", lambda entry: entry.is_table, quality_tab)
         further_tabs["profile"] = Tab("quality/_profile_tab.html", lambda entry: entry.is_table, profile_tab)

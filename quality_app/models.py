@@ -2,5 +2,5 @@
 
 __all__ = [
     *("Alert", "Channel", "Incident", "IncidentEvent", "Mirrored"),
-    *("RuleTrack", "Scan", "ScanRun", "SpecVersion", "Watch"),
+    *("RuleTrack", "Scan", "ScanRun", "SpecVersion", "UpstreamFailure", "Watch"),
 ]

@@ -13,6 +13,7 @@ from quality_app.specs.model import Rule
 from quality_app.specs.shapes import Json
 
 PASSED, FAILED, SUSPENDED, NO_ROWS = "passed", "failed", "suspended", "no rows"
+NOT_RECHECKED = "Rows failed earlier, and this run did not recheck them."
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -70,11 +71,14 @@ def _judged(rule: Rule, result: Json, rows: int) -> tuple[str, str]:
 
 def headline(result: Json) -> str:
     rules, rows = counted(result.get("rules", [])), row_count(result)
-    text = f"{sum(bool(each.get('passed')) for each in rules):,} of {plural(len(rules), 'rule')} passed"
-    text += f", score {result.get('score', 0):.4g}" * bool(rules)
-    if "origin" in result:
-        return text
-    return f"{text}, on {plural(rows, 'row')}" if rows else f"{text}, and no rows were checked"
+    passed = sum(bool(each.get("passed")) for each in rules)
+    if not rows and "origin" not in result:
+        failed = f", and {len(rules) - passed:,} of {plural(len(rules), 'rule')} failed"
+        return f"no rows were checked{failed if passed < len(rules) else ''}"
+    text = f"{passed:,} of {plural(len(rules), 'rule')} passed"
+    if rules:
+        text += f", score {result.get('score', 0):.4g}"
+    return text if "origin" in result else f"{text}, on {plural(rows, 'row')}"
 
 
 def window_text(result: Json) -> str:
@@ -97,8 +101,10 @@ def quality_text(result: Json, subject: str, *, only_failed: bool = False) -> st
     return "\n".join(lines)
 
 
-def write_junit(path: Path, subject: str, result: Json | None, problem: str = "") -> None:
-    """A test case for each rule, or one error for a check that did not complete."""
+def write_junit(
+    path: Path, subject: str, result: Json | None, problem: str = "", *, failure: str = ""
+) -> None:
+    """A test case for each rule. `problem` is why the check did not complete, and `failure` is no rule's."""
 
     def element(parent: ElementTree.Element, tag: str, **values: str) -> ElementTree.Element:
         return ElementTree.SubElement(
@@ -118,6 +124,10 @@ def write_junit(path: Path, subject: str, result: Json | None, problem: str = ""
             element(suite, "testcase", classname=subject, name="The check completes"),
             "error",
             message=problem,
+        )
+    if failure:
+        element(
+            element(suite, "testcase", classname=subject, name="Earlier rows"), "failure", message=failure
         )
     totals = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
     suite.attrib |= {key: str(len(suite.findall(path))) for key, path in totals.items()}

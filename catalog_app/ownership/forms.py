@@ -67,7 +67,7 @@ class OwnerForm(TeamNameForm):
         for name, field in target.also_required.items():
             self.fields[_OTHER + name] = _input(field, field.label, "")
         if entry.owners and entry.on_call:
-            label = f"Keep paging {entry.on_call} if the team changes"
+            label = f"Keep paging {entry.on_call} under a new owner"
             self.fields["keep_on_call"] = forms.BooleanField(label=label, required=False)
         elif dropped := dropped_pager(entry, OwnershipRules()):
             self.fields["keep_on_call"] = forms.BooleanField(label=f"Page {dropped} again", required=False)

@@ -76,8 +76,11 @@ class Expressions:
 
     def _chosen_by(self, value: Value, nodes: Iterable[exp.Expr | None]) -> Value:
         """What orders or picks rows flows into the value as a whole, but is only a filter to its members."""
-        choosers = self._sources(nodes)
-        self._context.use_indirectly(Value(choosers))
+        return self._ordered_by(value, self._sources(nodes))
+
+    def _ordered_by(self, value: Value, choosers: Sources) -> Value:
+        uses = self._context.uses
+        (uses.indirect if value.members else uses.ordering).update(choosers)
         return Value(value.sources | choosers, value.members)
 
     def _column(self, node: exp.Column) -> Value:
@@ -103,9 +106,7 @@ class Expressions:
         value = self._chosen_by(
             self.value(node.this), [*node.args.get("partition_by", []), node.args.get("order")]
         )
-        named = self._scope.windows.get(node.alias, CONSTANT)
-        self._context.use_indirectly(named)
-        return Value(value.sources | named.sources, value.members)
+        return self._ordered_by(value, self._scope.windows.get(node.alias, CONSTANT).sources)
 
     def _any_of(self, node: exp.Expr) -> Value:
         return either(*map(self.value, node.expressions))

@@ -23,7 +23,7 @@ class Flow:
     target: str
     # Pairs of source and target column: lower case, top level.
     columns: set[tuple[str, str]] = field(default_factory=set)
-    # Source columns that are used and reach no column: they join, filter or group, or go to a file.
+    # Source columns that join, filter or group, or go to a file. Such a column may reach a column too.
     indirect: set[str] = field(default_factory=set)
     # False if other columns of the source may be used too.
     is_complete: bool = True

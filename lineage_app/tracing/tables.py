@@ -15,14 +15,17 @@ _DBT_TEMPORARY = re.compile(r"__dbt_tmp_?\d*$")
 
 @dataclass
 class Uses:
-    """The stored tables that something reads, and the columns that only join, filter or group."""
+    """The stored tables that something reads, and the columns that join, filter or group."""
 
     tables: set[str] = field(default_factory=set)
     indirect: set[Source] = field(default_factory=set)
+    # These order or partition what makes one value. They are indirect only if that value is not stored.
+    ordering: set[Source] = field(default_factory=set)
 
     def add(self, other: "Uses") -> None:
         self.tables |= other.tables
         self.indirect |= other.indirect
+        self.ordering |= other.ordering
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,10 @@ class Relation:
     uses: Uses = field(default_factory=Uses)
 
     def holding(self, row: Row, uses: Uses) -> "Relation":
-        return Relation(row, Uses(self.uses.tables | uses.tables, self.uses.indirect | uses.indirect))
+        both = Uses()
+        both.add(self.uses)
+        both.add(uses)
+        return Relation(row, both)
 
     def or_else(self, other: "Relation") -> "Relation":
         """After a branch of a script that may or may not have run."""
@@ -189,7 +195,7 @@ class Tables:
         self.budget.spend(len(uses.tables) + len(uses.indirect))
         for table in uses.tables:
             self._flow(table, target)
-        for source in uses.indirect:
+        for source in uses.indirect | (uses.ordering - row.sources) if uses.ordering else uses.indirect:
             self._note(source, target, "")
         for entry in row.entries:
             sources = entry.value.sources
@@ -208,7 +214,6 @@ class Tables:
     def finish(self) -> Trace:
         for (source, target), flow in sorted(self._flows.items()):
             if source and source != target:
-                flow.indirect -= {column for column, _ in flow.columns}
                 self.trace.flows.append(flow)
         return self.trace
 

@@ -17,6 +17,10 @@ class GoogleRefusal(PortalError):
     api_disabled = False
 
 
+class QuotaSpent(PassingError):
+    pass
+
+
 class MissingCredentials(PortalError):
     pass
 
@@ -63,10 +67,10 @@ def _error_body(error: Any) -> dict[str, Any]:
 def _explain_answer(status: int, body: dict[str, Any], project: str, role: str) -> PortalError:
     said = f"Google said: {str(body.get('message', ''))[:2000]}".replace("\x00", "")
     if any(each.get("reason") in BIGQUERY_RATE_REASONS for each in body.get("errors", [])):
-        return PassingError(f"The BigQuery quota of project {project} is spent.", detail=said)
+        return QuotaSpent(f"The BigQuery quota of project {project} is spent.", detail=said)
     if status == QUOTA_STATUS:
         remedy = "Lower PORTAL_QUOTA_PERCENT if other tools share the quota, or ask Google for more."
-        return PassingError(f"The Dataplex quota of project {project} is spent.", detail=said, remedy=remedy)
+        return QuotaSpent(f"The Dataplex quota of project {project} is spent.", detail=said, remedy=remedy)
     if (status >= 500 and status != 501) or status == 408 or body.get("status") == "ABORTED":
         return PassingError(
             f"Google is unavailable ({status}).", detail=said, remedy="The portal tries again."

@@ -34,6 +34,9 @@ _SERVICES = (
 # Apps add theirs. Each takes a scan's name.
 comparisons: list[Callable[[str], Iterable[Finding]]] = []
 
+# Apps add what they know of a source.
+source_checks: list[Callable[[Source], Iterable[Finding]]] = []
+
 
 def _of_error(subject: str, error: PortalError, level: str = FAILED) -> Finding:
     return Finding(level, subject, f"{error.message} {error.detail}".strip(), error.remedy)
@@ -75,6 +78,8 @@ def check_sources(sources: list[Source]) -> Iterator[Finding]:
         yield Finding(
             WARNING if health.message else OK, source.name, health.message or f"It is {health.status}."
         )
+        for check in source_checks:
+            yield from check(source)
         if source.is_google and member:
             yield from _check_project(source, member)
         elif source.kind == Source.Kind.FILES and not os.access(source.path, os.R_OK | os.X_OK):

@@ -47,6 +47,8 @@ def health_of(source: Source) -> Health:
         return Health(source, "imported")
     if source.is_google and timezone.now() - synced > stale_after(source):
         return Health(source, "stale", age)
+    if source.has_unread_scans:
+        return Health(source, "failing", "Some of its scans cannot be read, so bad data may go unnoticed.")
     if run.held_deletions:
         message = f"{run.held_deletions:,} entries are no longer listed, and stay until an admin approves."
         return Health(source, "held", message)

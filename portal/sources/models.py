@@ -32,6 +32,7 @@ class Source(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     last_started_at = models.DateTimeField(null=True)
     last_success_at = models.DateTimeField(null=True)
+    has_unread_scans = models.BooleanField(default=False, db_default=False, help_text="At the last poll.")
     last_full_sync_at = models.DateTimeField(null=True)
     last_run = models.ForeignKey("SyncRun", models.SET_NULL, null=True, related_name="+")
 

@@ -17,7 +17,19 @@ class Channel(models.Model):
 
 
 class Alert(models.Model):
-    """One message to one channel or person. It holds no cell's value."""
+    """One piece of news for one channel or person. It holds no cell's value."""
+
+    class Kind(models.TextChoices):
+        FAILED = "failed"
+        COULD_NOT_RUN = "could not run"
+        OVERDUE = "overdue"
+        RECOVERED = "recovered"
+        ACCEPTED = "accepted"
+        RESOLVED = "resolved"
+        MUTED = "muted"
+        UNCHECKED = "unchecked"
+        SLIDING = "sliding"
+        TEST = "test"
 
     class State(models.TextChoices):
         WAITING = "waiting"
@@ -36,7 +48,7 @@ class Alert(models.Model):
         help_text="An owner who gets it by email.",
     )
     channel_name = models.CharField(max_length=100, blank=True)
-    kind = models.CharField(max_length=16, help_text="A standing, recovered, sliding or test.")
+    kind = models.CharField(max_length=16, choices=Kind)
     title = models.TextField()
     body = models.TextField()
     state = models.CharField(max_length=16, choices=State, default=State.WAITING)
@@ -44,6 +56,25 @@ class Alert(models.Model):
     problem = models.TextField(blank=True, help_text="Why the last try failed.")
     created_at = models.DateTimeField(default=timezone.now)
     sent_at = models.DateTimeField(null=True)
+    message_key = models.CharField(
+        max_length=64, blank=True, db_index=True, help_text="Alerts that left in one message share it."
+    )
 
     class Meta:
         ordering = ["-id"]
+        indexes = [
+            models.Index(
+                fields=["channel", "recipient"], condition=models.Q(state="waiting"), name="alert_waiting"
+            )
+        ]
+
+
+TROUBLES = (Alert.Kind.FAILED, Alert.Kind.COULD_NOT_RUN, Alert.Kind.OVERDUE)
+# The ways in which an incident ends, each with the first words of its alert.
+ENDINGS: dict[str, str] = {
+    Alert.Kind.RECOVERED: "Recovered",
+    Alert.Kind.ACCEPTED: "Accepted",
+    Alert.Kind.RESOLVED: "Resolved",
+    Alert.Kind.MUTED: "Muted",
+    Alert.Kind.UNCHECKED: "No longer checked",
+}

@@ -8,18 +8,14 @@ from django.db import transaction
 from portal.accounts.models import User
 from portal.pages import full_url
 from portal.work import jobs
-from quality_app.alerts.models import Alert, Channel
+from portal.work.models import Job
+from quality_app.alerts.models import ENDINGS, Alert, Channel
 from quality_app.alerts.routing import Audience, audience_of
-from quality_app.incidents.models import Incident
+from quality_app.incidents.models import Incident, headline
 from quality_app.scans.models import Scan, ScanRun, Standing
 
 JOB = "quality.send_alert"
-RECOVERED, SLIDING, TEST = "recovered", "sliding", "test"
 _MOST_RULES = 5
-_MEANINGS = {
-    Standing.COULD_NOT_RUN.value: "That says nothing about the data. The portal has the cause.",
-    Standing.OVERDUE.value: "No run has come in time, so nobody has checked the newest rows.",
-}
 
 
 def _line(text: str) -> str:
@@ -46,29 +42,49 @@ def _queue(
         for each in audience.people
     ]
     for alert in alerts:
-        jobs.enqueue(JOB, {"alert": alert.pk})
+        start_sending(alert.channel_id, alert.recipient_id)
     return alerts
 
 
-def tell_of_trouble(
-    incident: Incident, standing: str, title: str, run: ScanRun | None, places: list[int]
-) -> None:
+def start_sending(channel_id: int | None, recipient_id: int | None) -> None:
+    """One job sends all that waits for a channel or a person."""
+    payload = {"channel": channel_id, "recipient": recipient_id}
+    if not Job.objects.filter(kind=JOB, payload=payload).exists():
+        jobs.enqueue(JOB, payload)
+
+
+def tell_of_bad_data(incident: Incident, run: ScanRun, rules: set[int], news: str) -> None:
     from quality_app import reports
 
-    scan, lines = incident.scan, [_MEANINGS[standing]] if standing in _MEANINGS else []
-    if run and places:
-        every = reports.rule_lines(run.result)
-        lines = [f"{reports.headline(run.result).capitalize()}."]
-        lines += [
-            f"- {every[place].rule.title}: {every[place].detail or 'fails'}" for place in places[:_MOST_RULES]
-        ]
-        lines += [f"- and {len(places) - _MOST_RULES:,} more"] * (len(places) > _MOST_RULES)
-    entry = scan.entry
-    lines += ["A table upstream is failing too."] * bool(entry and entry.has_failing_upstream)
+    failed = [
+        line for rule, line in zip(run.tracks, reports.rule_lines(run.result), strict=True) if rule in rules
+    ]
+    lines = [f"{news} {reports.headline(run.result).capitalize()}."]
+    lines += [f"- {each.rule.title}: {each.detail or 'fails'}" for each in failed[:_MOST_RULES]]
+    if len(failed) > _MOST_RULES:
+        lines.append(f"- and {len(failed) - _MOST_RULES:,} more")
+    _tell_of_trouble(incident, Standing.FAILED, lines)
+
+
+def tell_of_check(incident: Incident, kind: str) -> None:
+    if kind == Standing.OVERDUE:
+        meaning = "No run has come in time, so nobody has checked the newest rows."
+    elif incident.scan.read_problem:
+        meaning = (
+            "Dataplex does not give its results, so bad data would go unnoticed. The portal has the cause."
+        )
+    else:
+        meaning = "That says nothing about the data. The portal has the cause."
+    _tell_of_trouble(incident, kind, [meaning])
+
+
+def _tell_of_trouble(incident: Incident, kind: str, lines: list[str]) -> None:
+    scan, entry = incident.scan, incident.scan.entry
+    if entry and entry.has_failing_upstream:
+        lines.append("A table upstream is failing too.")
     lines.append(f"Scan: {scan.name}. Owner: {(entry and entry.owner_names) or 'nobody'}.")
-    _queue(
-        audience_of(scan), standing, title, lines, incident.get_absolute_url(), scan=scan, incident=incident
-    )
+    title, path = headline(kind, scan), incident.get_absolute_url()
+    _queue(audience_of(scan), kind, title, lines, path, scan=scan, incident=incident)
 
 
 def went_unheard(incident: Incident, standing: str) -> bool:
@@ -77,24 +93,25 @@ def went_unheard(incident: Incident, standing: str) -> bool:
     return not heard.exists() and bool(audience_of(incident.scan))
 
 
-def tell_of_recovery(incident: Incident, said: str, *, is_muted: bool) -> None:
-    """To those who were told, though the table may have another owner now."""
-    scan, told = (
-        incident.scan,
-        Audience(
-            list(Channel.objects.filter(pk__in=incident.alerts.values("channel"))),
-            list(User.objects.filter(pk__in=incident.alerts.values("recipient"), is_active=True)),
-        ),
+def tell_of_ending(incident: Incident, ending: Alert.Kind, why: str) -> None:
+    """It goes to those who were told, though the table may have another owner now."""
+    if not (addressed := list(incident.alerts.values_list("channel", "recipient"))):
+        return
+    channels, people = zip(*addressed, strict=True)
+    told = Audience(
+        list(Channel.objects.filter(pk__in=channels)),
+        list(User.objects.filter(pk__in=people, is_active=True)),
     )
-    title, path = f"{'Muted' if is_muted else 'Recovered'}: {scan.table_id}", incident.get_absolute_url()
-    _queue(told, RECOVERED, title, [f"{said} Scan: {scan.name}."], path, scan=scan, incident=incident)
+    scan, path = incident.scan, incident.get_absolute_url()
+    title, lines = f"{ENDINGS[ending]}: {scan.table_id}", [why, f"Scan: {scan.name}."]
+    _queue(told, ending, title, lines, path, scan=scan, incident=incident)
 
 
 def tell_of_slide(scan: Scan, text: str) -> None:
     lines = [f"{text}.", f"The rule still passes. Scan: {scan.name}."]
     _queue(
         audience_of(scan),
-        SLIDING,
+        Alert.Kind.SLIDING,
         f"Quality is sliding in {scan.table_id}",
         lines,
         scan.get_absolute_url(),
@@ -106,7 +123,7 @@ def tell_of_slide(scan: Scan, text: str) -> None:
 def send_test(channel: Channel) -> Alert:
     [alert] = _queue(
         Audience([channel], []),
-        TEST,
+        Alert.Kind.TEST,
         "A test from Governance Portal",
         ["Nothing is wrong."],
         "/quality/alerts",

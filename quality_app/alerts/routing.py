@@ -12,10 +12,11 @@ from portal.accounts.people import active_people_at
 from portal.audit import log
 from portal.errors import InvalidFields
 from quality_app.alerts.models import Channel
+from quality_app.alerts.transports import service_at
 from quality_app.scans.models import Scan
 
 _LONGEST_URL = 2000
-_EXAMPLES = "mailtos://, https://hooks.slack.com/…, https://chat.googleapis.com/…, pagerduty:// or jsons://"
+_EXAMPLES = "a webhook's https:// address, mailtos:// or pagerduty://"
 
 
 class Audience(NamedTuple):
@@ -60,11 +61,11 @@ def silent_scans(user: User) -> QuerySet[Scan]:
 
 @transaction.atomic
 def add_channel(team: Owner | None, name: str, url: str, *, actor: User | None) -> Channel:
-    from quality_app.alerts.sending import service_at
-
     service = service_at(url.strip()) if len(url) <= _LONGEST_URL else None
     if service is None:
-        raise InvalidFields({"url": f"Apprise does not take this URL. It takes, among others, {_EXAMPLES}."})
+        raise InvalidFields(
+            {"url": f"This is no web address, and Apprise does not take it. Try {_EXAMPLES}."}
+        )
     kind = str(service.service_name or "Other")[:100]
     channel = Channel.objects.create(
         team=team, name=name.strip()[:100] or kind, service=kind, url=url.strip()

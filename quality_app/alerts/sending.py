@@ -1,101 +1,125 @@
-"""Delivers an alert through Apprise or by email.
+"""The job that sends what waits for one channel or person.
 
-It is marked sent only afterwards, so a crash repeats it at worst.
+An alert is marked sent only afterwards, so a crash repeats it at worst.
 """
 
-import logging
-import re
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Any
 
 from django.conf import settings
-from django.core.mail import send_mail
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from catalog_app.entries.names import key_of
+from portal.locks import Lock, held_if_free
 from portal.work.jobs import JobContext
-from quality_app.alerts.models import Alert
-from quality_app.alerts.raising import RECOVERED, SLIDING, TEST
-from quality_app.alerts.routing import may_be_told
+from portal.work.models import Job
+from quality_app.alerts import transports
+from quality_app.alerts.messages import Message, message_for, next_batch
+from quality_app.alerts.models import ENDINGS, TROUBLES, Alert
+from quality_app.alerts.raising import JOB, start_sending
+from quality_app.scans.models import Scan
 
 TRIED_FOR = timedelta(hours=24)
-_CALL_SECONDS, _LONGEST_PAUSE_SECONDS = 20, 300
-_TONES = {"failed": "failure", RECOVERED: "success", TEST: "info", SLIDING: "warning"}
-# Its messages may quote a URL, which is a secret.
-logging.getLogger("apprise").propagate = False
+# Both are multiples of PORTAL_RETRY_SECONDS.
+_LONGEST_GATHERING, _LONGEST_RETRY = 30, 300
 
 
-def service_at(url: str) -> Any:
-    import apprise
-
-    # Without pictures, whose addresses would be another site's.
-    asset = apprise.AppriseAsset(
-        app_id="Governance Portal",
-        app_desc="Governance Portal",
-        app_url="",
-        image_url_mask="",
-        image_url_logo="",
-        async_mode=False,
-    )
-    return apprise.Apprise.instantiate(url, asset=asset)
+def _waiting() -> QuerySet[Alert]:
+    return Alert.objects.filter(state=Alert.State.WAITING)
 
 
-def _problem_sending(alert: Alert, url: str) -> str:
-    import apprise
-
-    if (service := service_at(url)) is None:
-        return "Apprise no longer takes the channel's URL."
-    result = apprise.Apprise(service).notify(
-        alert.body,
-        alert.title,
-        _TONES.get(alert.kind, "warning"),
-        body_format="text",
-        timeout=_CALL_SECONDS,
-        log_level=logging.WARNING,
-    )
-    if result:
-        return ""
-    said = " ".join(each.message for each in result.logs()) or "The service did not take it."
-    return re.sub(r"\w+://\S+", "…", said)[:500]
+def start_waiting_alerts() -> None:
+    """Finds the alerts that were stored just as their job ended."""
+    for channel, recipient in _waiting().order_by().values_list("channel", "recipient").distinct():
+        start_sending(channel, recipient)
 
 
-def _problem_emailing(alert: Alert, address: str) -> str:
-    try:
-        send_mail(alert.title, f"{alert.body}\n\nYou get this as an owner of the table.", None, [address])
-    except (OSError, ValueError) as error:
-        return f"The mail server did not take it: {error}"[:500]
-    return ""
-
-
-def send_alert(context: JobContext) -> Iterator[None]:
-    alert = Alert.objects.filter(pk=context.payload["alert"], state=Alert.State.WAITING).first()
-    if alert is None:
+def send_alerts(context: JobContext) -> Iterator[None]:
+    """The first alert leaves at once. While more keep coming, they gather for longer and longer."""
+    if Job.objects.filter(kind=JOB, payload=context.payload, pk__lt=context.job.pk).exists():
         return
-    ahead = Alert.objects.filter(
-        incident=alert.incident_id, channel=alert.channel_id, recipient=alert.recipient_id, pk__lt=alert.pk
-    )
-    if alert.incident_id and ahead.filter(state=Alert.State.WAITING).exists():
-        # A recovery must not overtake what it recovers from.
-        context.pause(5 * settings.PORTAL_RETRY_SECONDS)
+    with held_if_free(Lock.ALERTS, str(sorted(context.payload.items()))) as is_free:
+        pause = _send_waiting(context) if is_free else 1
+    if pause:
+        context.pause(pause * settings.PORTAL_RETRY_SECONDS)
         yield
+
+
+def _send_waiting(context: JobContext) -> int:
+    """Returns the pause until the next turn, or 0 if nothing waited."""
+    if not (own := _waiting().filter(**context.payload)).exists():
+        return 0
+    _give_up_unreachable(own)
+    waiting = list(own.order_by("id"))
+    while waiting:
+        batch = next_batch(waiting)
+        if not _send(batch, context):
+            return min(2 ** min(batch[0].tries + 1, 20), _LONGEST_RETRY)
+        sent = set(batch)
+        waiting = [each for each in waiting if each not in sent]
+    with context.commit():
+        context.checkpoint["gathering"] = min(2 * context.checkpoint.get("gathering", 1), _LONGEST_GATHERING)
+    return context.checkpoint["gathering"]
+
+
+def _give_up_unreachable(alerts: QuerySet[Alert]) -> None:
+    """The alerts share their channel or their recipient."""
+    if (first := alerts.first()) is None or first.channel_id:
         return
-    is_hopeless = alert.kind == TEST or alert.created_at < timezone.now() - TRIED_FOR
-    if alert.channel:
-        problem = _problem_sending(alert, alert.channel.url)
-    elif alert.recipient and may_be_told(alert.recipient, alert.scan_id):
-        problem = _problem_emailing(alert, alert.recipient.address)
+    if person := first.recipient:
+        visible = Scan.objects.visible_to(person) if person.address else Scan.objects.none()
+        alerts, problem = alerts.exclude(scan__in=visible), "This person may no longer see the table."
     else:
-        problem = (
-            "This person may no longer see the table." if alert.recipient else "Its channel was removed."
+        problem = "Its channel was removed."
+    alerts.update(state=Alert.State.FAILED, problem=problem, tries=F("tries") + 1)
+
+
+def _send(batch: list[Alert], context: JobContext) -> bool:
+    """Returns False if the batch is to be tried again."""
+    first, stored = batch[0], Alert.objects.filter(pk__any=[each.pk for each in batch])
+    # The key stays the same when a message is sent again, and differs between portals.
+    key = key_of(f"{first.pk} {first.created_at.isoformat()}").hex
+    try:
+        _deliver(batch, key)
+    except transports.NotDelivered as error:
+        with context.commit():
+            stored.update(tries=F("tries") + 1, problem=str(error)[:500])
+            is_final = first.kind == Alert.Kind.TEST or isinstance(error, NoPage)
+            hopeless = stored if is_final else stored.filter(created_at__lt=timezone.now() - TRIED_FOR)
+            return hopeless.update(state=Alert.State.FAILED) == len(batch)
+    with context.commit():
+        sent = {"state": Alert.State.SENT, "sent_at": timezone.now(), "message_key": key, "problem": ""}
+        stored.update(tries=F("tries") + 1, **sent)
+    return True
+
+
+class NoPage(transports.NotDelivered):
+    pass
+
+
+def _deliver(batch: list[Alert], key: str) -> None:
+    first, message = batch[0], message_for(batch)
+    if first.recipient:
+        transports.email(first.recipient.address, message)
+    elif first.channel is None:
+        raise transports.NotDelivered("Its channel was removed.")
+    elif not transports.is_pager(first.channel.url):
+        transports.notify(first.channel.url, message)
+    elif first.kind in ENDINGS:
+        _resolve_pages(batch, first.channel.url, message)
+    else:
+        transports.page(first.channel.url, message, key, "trigger")
+
+
+def _resolve_pages(endings: list[Alert], url: str, message: Message) -> None:
+    """A page that tells of several incidents is resolved with the last of them."""
+    pages = Alert.objects.filter(channel=endings[0].channel_id, kind__in=TROUBLES).exclude(message_key="")
+    incidents = [each.incident_id for each in endings]
+    if not (keys := set(pages.filter(incident__in=incidents).values_list("message_key", flat=True))):
+        raise NoPage(
+            "The portal knows of no page for this incident. If there is one, resolve it in PagerDuty."
         )
-        is_hopeless = True
-    alert.tries, alert.problem = alert.tries + 1, problem
-    if not problem:
-        alert.state, alert.sent_at = Alert.State.SENT, timezone.now()
-    elif is_hopeless:
-        alert.state = Alert.State.FAILED
-    with context.commit(last=alert.state != Alert.State.WAITING):
-        alert.save(update_fields=["tries", "problem", "state", "sent_at"])
-    if not context.ended:
-        context.pause(min(settings.PORTAL_RETRY_SECONDS * 2 ** min(alert.tries, 20), _LONGEST_PAUSE_SECONDS))
-    yield
+    unfinished = pages.filter(message_key__in=keys, incident__resolved_at=None)
+    for key in sorted(keys - set(unfinished.values_list("message_key", flat=True))):
+        transports.page(url, message, key, "resolve")

@@ -23,7 +23,7 @@ class ChannelForm(forms.Form):
     url = forms.CharField(
         label="URL",
         widget=forms.PasswordInput({"autocomplete": "off"}),
-        help_text="A Slack or Google Chat webhook, or Apprise's mailtos://, pagerduty:// or jsons://. "
+        help_text="A Slack, Google Chat or other webhook, or Apprise's mailtos:// or pagerduty://. "
         "It is not shown again.",
     )
     name = forms.CharField(required=False, max_length=100, help_text="Such as #billing-oncall.")

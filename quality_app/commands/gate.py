@@ -73,15 +73,19 @@ def run(options: dict[str, Any], say: Callable[[str], None]) -> int:
         traceback.print_exc()
         problem = f"The portal hit a fault of its own ({type(error).__name__})."
     result, link = ended.get("result") or {}, f"\n{ended['url']}" if ended.get("url") else ""
-    passed = not problem and result.get("passed") is True
+    earlier = reports.NOT_RECHECKED if ended.get("left_failures") and not problem else ""
+    passed = not (problem or earlier) and result.get("passed") is True
     if junit:
-        reports.write_junit(junit, name, result, problem)
+        reports.write_junit(junit, name, result, problem, failure=earlier)
     if options["json"]:
         say(json.dumps(ended | {"passed": passed} | ({"error": problem} if problem else {})))
     if problem:
         raise PortalError(f"The check {name[:300]} did not complete. {problem}{link}")
     if not options["json"]:
-        say(printable(reports.quality_text(result, name, only_failed=True) + link))
+        text = (
+            f"{name} FAILED: {earlier}" if earlier else reports.quality_text(result, name, only_failed=True)
+        )
+        say(printable(text + link))
     return 0 if passed else 1
 
 

@@ -15,7 +15,7 @@ from quality_app.alerts.routing import silent_scans
 from quality_app.dashboard import listing
 from quality_app.mirror.models import Watch
 from quality_app.scans.models import Scan
-from quality_app.scans.views import days_in, result_context
+from quality_app.scans.views import days_in, failures_context, result_context
 
 _ROWS = 30
 
@@ -57,9 +57,11 @@ def quality_tab(request: PageRequest, entry: Entry) -> dict[str, Any]:
         listing.scans_for(request.user, listing.Filters()).filter(entry=entry), listing.Filters()
     )
     scans = listing.rows_for(list(ids.values_list("pk", flat=True)[:10]))
-    return days_in(request) | {
-        "checks": [{"scan": each} | result_context(each.last_run, request.user) for each in scans]
-    }
+    checks = [
+        {"scan": each} | result_context(each.last_run, request.user) | failures_context(each, request.user)
+        for each in scans
+    ]
+    return days_in(request) | {"checks": checks}
 
 
 def profile_tab(request: PageRequest, entry: Entry) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from portal.audit import log
 from portal.errors import NotAllowed, PortalError, StateConflict
 from portal.locks import Lock, hold_until_commit
 from quality_app.editor import trying
-from quality_app.incidents.evidence import columns_in
+from quality_app.health.columns import columns_in
 from quality_app.rows.showing import ask, readable_others
 from quality_app.scans.definitions import document_of, open_writes, store_scan
 from quality_app.scans.delivery import queue_write

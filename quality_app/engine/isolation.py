@@ -68,10 +68,15 @@ class Stopped(Exception):
     """Its answer is no longer wanted."""
 
 
-def scanned(warehouse: Warehouse, definition: Json, clock: datetime, start: str) -> tuple[Json, str]:
+def scanned(
+    warehouse: Warehouse, definition: Json, clock: datetime, start: str, end: str = ""
+) -> tuple[Json, str]:
     """The result, and where the next window starts."""
     spec = Spec(definition)
-    outcome = (run_profile if spec.is_profile else run_scan)(spec, warehouse, clock=clock, start=start)
+    if spec.is_profile:
+        outcome = run_profile(spec, warehouse, clock=clock, start=start)
+    else:
+        outcome = run_scan(spec, warehouse, clock=clock, start=start, end=end)
     return outcome.result, outcome.next_start
 
 

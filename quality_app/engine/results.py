@@ -42,15 +42,24 @@ def counted(results: list[Json]) -> list[Json]:
     return [each for each in results if not each.get("rule", {}).get("suspended")]
 
 
-def quality_result(results: list[Json], rows: int) -> Json:
+def without_empty_scores(result: Json) -> Json:
+    """Rules that pass on no rows earn no score."""
+    if "rules" not in result or "origin" in result or int(result.get("rowCount", 0)):
+        return result
+    return _unscored(result)
+
+
+def _unscored(part: Json) -> Json:
+    inner = {key: list(map(_unscored, part[key])) for key in ("dimensions", "columns") if key in part}
+    return {key: each for key, each in part.items() if key != "score" or not part.get("passed")} | inner
+
+
+def quality_result(results: list[Json], rows: int | None) -> Json:
+    """`rows` is None for another tool's tests, which do not say how many rows they read."""
     active = counted(results)
     columns = [
         {"column": name} | _standing(own) | {"dimensions": _by_dimension(own)}
         for name, own in _grouped(active, "column").items()
     ]
-    return _standing(active) | {
-        "dimensions": _by_dimension(active),
-        "columns": columns,
-        "rules": results,
-        "rowCount": str(rows),
-    }
+    result = _standing(active) | {"dimensions": _by_dimension(active), "columns": columns, "rules": results}
+    return result if rows is None else without_empty_scores(result | {"rowCount": str(rows)})

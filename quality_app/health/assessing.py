@@ -10,7 +10,9 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from quality_app.alerts import raising
-from quality_app.health import publishing, trends
+from quality_app.alerts.models import Alert
+from quality_app.health import failures, publishing, trends
+from quality_app.health.columns import failing_columns
 from quality_app.health.models import RuleTrack
 from quality_app.incidents import following
 from quality_app.mirror.models import Watch
@@ -21,59 +23,81 @@ _RUNS_IN_A_STRIP = 14
 _MOST_RUNS_READ = 1000
 _SLIDE_TOLD_EVERY = timedelta(days=7)
 _SLOW_RUN = timedelta(hours=1)
+_ASSESSED_FIELDS = [
+    *("last_run", "recent", "standing", "standing_since", "score", "dimensions", "summary"),
+    *("is_sliding", "due_by", "is_overdue", "read_problem"),
+]
 
 
 def _ended(scan: Scan) -> QuerySet[ScanRun]:
-    return ScanRun.objects.filter(scan=scan).exclude(ended_at=None).exclude(state=ScanRun.State.CANCELLED)
+    """A recheck takes the place of the run that it repeats, but only if it has a verdict."""
+    has_verdict = Q(state=ScanRun.State.SUCCEEDED, row_count__gt=0)
+    ended = ScanRun.objects.filter(scan=scan).exclude(ended_at=None).exclude(state=ScanRun.State.CANCELLED)
+    return ended.filter(has_verdict | ~Q(trigger=ScanRun.Trigger.RECHECK))
 
 
 def assess(scan: Scan, ended: ScanRun, *, quietly: bool) -> None:
     recent = list(_ended(scan).only("state", "passed", "row_count", "clock", "scan")[:_RUNS_IN_A_STRIP])
-    changes: dict[str, Any] = {
-        "last_run_id": recent[0].pk,
-        "recent": [each.standing for each in reversed(recent)],
-    }
-    is_news = recent[0] == ended and not scan.is_profile and not scan.deleted_at
-    if is_news:
-        changes |= _standing_after(scan, ended, quietly=quietly)
-    _save(scan, changes)
-    if is_news:
-        following.follow(scan, ended, quietly=quietly)
+    scan.last_run = ended if recent[0] == ended else recent[0]
+    scan.recent = [each.standing for each in reversed(recent)]
+    if scan.is_profile or scan.deleted_at:
+        scan.save(update_fields=["last_run", "recent"])
+        return
+    is_history = quietly and not scan.incidents.unresolved().exclude(alerts=None).exists()
+    changes = failures.record_failures(scan, ended, is_history=is_history)
+    is_newest = recent[0] == ended and not ended.is_recheck
+    if is_newest:
+        _follow_trends(scan, ended, quietly=quietly)
+    elif not (changes.new or changes.mended or changes.dropped or ended.is_recheck):
+        scan.save(update_fields=["last_run", "recent"])
+        return
+    failing = save_status(scan, since=ended.clock)
+    if is_newest and ended.standing != Standing.FAILED and failing:
+        ended.left_failures = True
+        ended.save(update_fields=["left_failures"])
+    following.follow_run(scan, ended, changes, failing, quietly=quietly)
 
 
-def _save(scan: Scan, changes: dict[str, Any]) -> None:
-    if changes.get("standing", scan.standing) != scan.standing:
-        changes.setdefault("standing_since", timezone.now())
+def save_status(scan: Scan, since: datetime | None = None) -> list[ScanRun]:
+    """Works out the status and stores the scan. Returns the runs whose failures are open."""
+    failing, last, before = failures.failing_runs(scan), scan.last_run, (scan.standing, scan.summary)
+    if failing or (last and last.standing == Standing.FAILED):
+        standing: str = Standing.FAILED
+    else:
+        standing = scan.check_problem or (last.standing if last else Standing.NEVER_SCANNED)
+    if standing != scan.standing:
+        scan.standing, scan.standing_since = standing, since or timezone.now()
+    if shown := failing[0] if failing and failing[0] != last else last:
+        rules = {rule for run in failing for rule in run.open_failures} or failures.failed_rules(shown)
+        scan.score, scan.dimensions = shown.score, shown.dimensions or dict.fromkeys(scan.dimensions)
+        scan.summary = {"slides": scan.summary.get("slides", [])} | _summary_of(scan, shown, rules)
+    scan.save(update_fields=_ASSESSED_FIELDS)
+    if scan.standing != before[0] or scan.summary.get("columns") != before[1].get("columns"):
         publishing.publish_soon()
-    Scan.objects.filter(pk=scan.pk).update(**changes)
-    scan.__dict__.update(changes)
+    return failing
 
 
-def _standing_after(scan: Scan, run: ScanRun, *, quietly: bool) -> dict[str, Any]:
+def _summary_of(scan: Scan, run: ScanRun, failed: set[int]) -> dict[str, Any]:
     from quality_app import reports
 
-    since = run.clock - timedelta(days=trends.SLIDE_DAYS)
-    past = list(
-        _ended(scan).filter(clock__gt=since).values_list("clock", "tracks", "ratios")[:_MOST_RUNS_READ]
-    )[::-1]
-    failed = [each for each in reports.rule_lines(run.result) if each.verdict == reports.FAILED]
     summary: dict[str, Any] = {"failing": len(failed)}
-    if failed:
-        summary |= {"rule": failed[0].rule.title, "detail": failed[0].detail}
+    if places := [place for place, rule in enumerate(run.tracks) if rule in failed]:
+        line = reports.rule_lines(run.result)[places[0]]
+        bodies = scan.tracks.filter(pk__in=failed).order_by("id").values_list("body", flat=True)
+        columns = failing_columns(Rule(body, "") for body in bodies)
+        summary |= {"rule": line.rule.title, "detail": line.detail, "columns": columns}
+    return summary
+
+
+def _follow_trends(scan: Scan, run: ScanRun, *, quietly: bool) -> None:
+    since = run.clock - timedelta(days=trends.SLIDE_DAYS)
+    lately = _ended(scan).filter(clock__gt=since).exclude(trigger=ScanRun.Trigger.RECHECK)
+    past = list(lately.values_list("clock", "tracks", "ratios")[:_MOST_RUNS_READ])[::-1]
+    # A broken check says nothing of a slide.
     if run.tracks:
-        summary["slides"] = list(_slides(scan, run, past, quietly=quietly))
-    elif scan.is_sliding:
-        # A broken check says nothing of a slide.
-        summary["slides"] = scan.summary.get("slides", [])
-    changes = {
-        "standing": run.standing,
-        "score": run.score,
-        "dimensions": run.dimensions or dict.fromkeys(scan.dimensions),
-        "summary": summary,
-        "is_sliding": bool(summary.get("slides")),
-        "due_by": _due_by(scan, [clock for clock, _, _ in past]),
-    }
-    return changes | ({"standing_since": run.clock} if run.standing != scan.standing else {})
+        slides = list(_slides(scan, run, past, quietly=quietly))
+        scan.summary, scan.is_sliding = scan.summary | {"slides": slides}, bool(slides)
+    scan.due_by, scan.is_overdue = _due_by(scan, [clock for clock, _, _ in past]), False
 
 
 def _due_by(scan: Scan, clocks: list[datetime]) -> datetime | None:
@@ -88,7 +112,8 @@ def reschedule(scan: Scan) -> None:
         if scan.cron
         else list(_ended(scan).values_list("clock", flat=True)[:_MOST_RUNS_READ])[::-1]
     )
-    _save(scan, {"due_by": _due_by(scan, clocks)})
+    scan.due_by = _due_by(scan, clocks)
+    scan.save(update_fields=["due_by"])
     publishing.publish_soon()
 
 
@@ -121,8 +146,20 @@ def _slides(scan: Scan, run: ScanRun, past: list[Any], *, quietly: bool) -> Iter
 
 
 def close_for_removal(scan: Scan) -> None:
-    following.close(scan, "The scan was removed.")
+    if incident := Scan.objects.locked(scan.pk).incidents.unresolved().first():
+        following.close(incident, Alert.Kind.UNCHECKED, "The scan was removed.")
     publishing.publish_soon()
+
+
+@transaction.atomic
+def set_read_problem(scan_id: int, problem: str) -> None:
+    """Records why Dataplex does not give the scan's jobs. An empty problem says that it does again."""
+    scan = Scan.objects.locked(scan_id)
+    was_readable, scan.read_problem = not scan.read_problem, problem
+    if scan.is_profile or scan.deleted_at or was_readable == (not problem):
+        scan.save(update_fields=["read_problem"])
+    else:
+        following.follow_reading(scan, save_status(scan))
 
 
 def look_at_the_clock() -> None:
@@ -133,9 +170,8 @@ def look_at_the_clock() -> None:
             due = Scan.objects.filter(pk=pk, due_by__lt=now).select_for_update(no_key=True, skip_locked=True)
             if (scan := due.first()) and not _may_yet_report(scan, now):
                 was_due_before_we_knew_it = bool(scan.due_by and scan.due_by < scan.created_at)
-                # A bad result stays the news until a better one comes.
-                is_worse = scan.standing in (Standing.FAILED, Standing.COULD_NOT_RUN)
-                _save(scan, {"due_by": None} | ({} if is_worse else {"standing": Standing.OVERDUE}))
+                scan.due_by, scan.is_overdue = None, True
+                save_status(scan)
                 following.follow_overdue(scan, quietly=was_due_before_we_knew_it)
     for track in RuleTrack.objects.filter(muted_until__lt=now)[:500]:
         with transaction.atomic():

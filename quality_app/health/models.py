@@ -23,3 +23,10 @@ class RuleTrack(models.Model):
         from quality_app.specs.model import Rule
 
         return Rule(self.body, "").title
+
+
+class UpstreamFailure(models.Model):
+    """The failing scan that gives a table the status "upstream failing"."""
+
+    entry = models.OneToOneField("catalog_app.Entry", models.CASCADE, primary_key=True, related_name="+")
+    scan = models.ForeignKey("Scan", models.CASCADE, related_name="+")

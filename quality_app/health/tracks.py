@@ -31,10 +31,10 @@ _LIKENESSES: tuple[Callable[[Rule], Hashable | None], ...] = (
 )
 
 
-def matched(rules: list[Rule], known: list[Rule]) -> dict[int, int]:
+def matched(rules: list[Rule], known: list[Rule], *, exactly: bool = False) -> dict[int, int]:
     """Places in `known`, by places in `rules`. Those that are alike pair off in order."""
     pairs: dict[int, int] = {}
-    for likeness in _LIKENESSES:
+    for likeness in _LIKENESSES[:1] if exactly else _LIKENESSES:
         if len(pairs) == len(rules):
             break
         free, taken = defaultdict(list), set(pairs.values())
@@ -53,7 +53,8 @@ def figures_of(scan: Scan, result: Json, clock: datetime) -> dict[str, Any]:
         return {}
     rules = [Rule.of(each.get("rule", {}), 0) for each in results]
     known = list(scan.tracks.order_by("-last_seen", "id"))
-    pairs = matched(rules, [Rule(each.body, "") for each in known])
+    # Another tool's tests have no terms, so two tests of one column differ only in their names.
+    pairs = matched(rules, [Rule(each.body, "") for each in known], exactly=scan.is_imported)
     tracks = [
         known[pairs[place]] if place in pairs else RuleTrack(scan=scan, body=rule.body, last_seen=clock)
         for place, rule in enumerate(rules)

@@ -9,11 +9,12 @@ from portal.accounts.models import User
 from portal.audit import log
 from portal.errors import InvalidFields, StateConflict
 from portal.inbox.models import Notice
-from quality_app.health import publishing
+from quality_app.alerts.models import Alert
+from quality_app.health import assessing, failures
 from quality_app.health.models import RuleTrack
 from quality_app.incidents import following
 from quality_app.incidents.models import Incident
-from quality_app.scans.models import Scan
+from quality_app.scans.models import Scan, Standing
 
 LONGEST_TEXT = 4000
 LONGEST_MUTE = timedelta(days=90)
@@ -67,11 +68,36 @@ def comment(incident: Incident, text: str, *, actor: User) -> None:
 
 
 @transaction.atomic
-def resolve(incident: Incident, text: str, *, actor: User) -> None:
-    """If the next run fails, that is a new incident."""
-    said = f"Resolved. {_checked(text, 'comment', needed=False)}".strip()
-    _change(incident, "resolved", said, actor, resolved_at=timezone.now())
-    publishing.publish_soon()
+def resolve(incident: Incident, text: str, seen_at: datetime | None = None, *, actor: User) -> None:
+    """Accepts the rows that have failed. If a later run fails, that is a new incident.
+
+    `seen_at` is when the person looked, so that nobody accepts a failure that came afterwards.
+    """
+    comment = _checked(text, "comment", needed=False)
+    scan = Scan.objects.locked(incident.scan_id)
+    if not (own := scan.incidents.unresolved().filter(pk=incident.pk).first()):
+        raise StateConflict("This incident has been resolved.")
+    if seen_at and own.last_news_at and own.last_news_at > seen_at:
+        raise StateConflict("More has failed since you opened this page.", remedy="Look at it first.")
+    if own.kind == Standing.FAILED:
+        failures.accept_failures(scan)
+        assessing.save_status(scan)
+        said = f"The bad rows were accepted. {comment}".strip()
+        following.close(own, Alert.Kind.ACCEPTED, said, actor)
+    else:
+        following.close(own, Alert.Kind.RESOLVED, said := comment, actor)
+    log.record("incident.resolved", own, scan.full_name, actor, after={"said": f"Resolved. {said}".strip()})
+
+
+@transaction.atomic
+def accept_muted_failures(scan: Scan, *, actor: User) -> None:
+    """A muted rule opens no incident, so its bad rows are accepted on the scan."""
+    scan = Scan.objects.locked(scan.pk)
+    if scan.incidents.unresolved().filter(kind=Standing.FAILED).exists():
+        raise StateConflict("The scan has an open incident.", remedy="Accept the rows there.")
+    failures.accept_failures(scan)
+    assessing.save_status(scan)
+    log.record("scan.failures_accepted", scan, scan.full_name, actor)
 
 
 @transaction.atomic
@@ -87,8 +113,9 @@ def mute(track: RuleTrack, until: datetime, reason: str, *, actor: User) -> None
 
 @transaction.atomic
 def unmute(track: RuleTrack, *, actor: User) -> None:
-    track.muted_until = None
-    following.follow_unmuted(_save_mute(track, "rule.unmuted", f"Unmuted {track.title}.", actor), track)
+    if track.muted_until:
+        track.muted_until = None
+        following.follow_unmuted(_save_mute(track, "rule.unmuted", f"Unmuted {track.title}.", actor), track)
 
 
 def _save_mute(track: RuleTrack, action: str, said: str, actor: User) -> Scan:

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from catalog_app.entries.models import Entry
 from catalog_app.entries.timeline import event_for
-from lineage_app.graph.cards import Card, Sight, cards_for, top_level
+from lineage_app.graph.cards import Card, Sight, cards_for
 from lineage_app.graph.jobs import writers_of
 from lineage_app.graph.lookup import card_of_entry
 from lineage_app.graph.nodes import known_node_ids
@@ -16,11 +16,10 @@ from lineage_app.impact.assessing import impacts_of
 from lineage_app.impact.reports import headline
 from portal.accounts.models import User
 from portal.audit.models import AuditRecord
-from portal.errors import PortalError
+from quality_app.health.columns import failing_columns
 from quality_app.health.publishing import fqn_of_scan
-from quality_app.incidents.following import failing_places
 from quality_app.incidents.models import Incident
-from quality_app.scans.models import Scan, ScanRun, Standing
+from quality_app.scans.models import Scan, Standing
 from quality_app.specs.model import Rule
 
 _CHANGES_SINCE = timedelta(days=14)
@@ -34,33 +33,16 @@ def card_of_scan(scan: Scan) -> Card:
     return cards_for([pk])[pk] if pk else Card(0, fqn)
 
 
-def columns_in(rule: Rule) -> list[str]:
-    from quality_app.specs.lint import columns_of_rule
-
-    try:
-        return list(dict.fromkeys(filter(None, columns_of_rule(rule) if rule.sql else [rule.column])))
-    except PortalError:
-        return []
-
-
-def failing_columns(run: ScanRun | None) -> list[str]:
-    """Empty where the whole table is in question."""
-    rules = (
-        [
-            Rule.of(run.result["rules"][place].get("rule", {}), 0)
-            for place in failing_places(run, with_muted=True)
-        ]
-        if run
-        else []
-    )
-    used = [columns_in(rule) for rule in rules]
-    columns = list(dict.fromkeys(top_level(name) for names in used for name in names))
-    return columns if all(used) and len(columns) <= _MOST_COLUMNS else []
+def columns_at_fault(incident: Incident) -> list[str]:
+    """The list is empty where the whole table is in question, or too many columns to report on."""
+    tracks = incident.scan.tracks.filter(pk__in=incident.failed_rules).order_by("id")
+    columns = failing_columns(Rule(body, "") for body in tracks.values_list("body", flat=True))
+    return columns if incident.kind == Standing.FAILED and len(columns) <= _MOST_COLUMNS else []
 
 
 def evidence_for(incident: Incident, user: User) -> dict[str, Any]:
     card, sight, run = card_of_scan(incident.scan), Sight(user), incident.run
-    columns = failing_columns(run if incident.kind == Standing.FAILED else None)
+    columns = columns_at_fault(incident)
     impacts = impacts_of(card, columns or [""], sight, listed=_LISTED)
     feeding = cards_for(walk(card.id, "upstream", 1, sight, most_nodes=50).depths)
     tables = Entry.objects.visible_to(user).filter(
@@ -75,6 +57,7 @@ def evidence_for(incident: Incident, user: User) -> dict[str, Any]:
     )
     return {
         "card": card,
+        "column": next(iter(columns), ""),
         "writers": writers_of(card, sight, until=run.clock if run else None)[:3],
         "changes": [(each, event_for(each, user)) for each in changes.order_by("-at")[:5]],
         "impacts": [(headline(each), each) for each in impacts],

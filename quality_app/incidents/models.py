@@ -23,6 +23,8 @@ class Incident(models.Model):
         "self", models.SET_NULL, null=True, related_name="children", help_text="Upstream."
     )
     told = models.JSONField(default=list, help_text="The standings that alerts have gone out for.")
+    failed_rules = models.JSONField(default=list, help_text="Ids of the RuleTracks that have failed in it.")
+    last_news_at = models.DateTimeField(null=True, help_text="When another rule or window last failed.")
     opened_at = models.DateTimeField(default=timezone.now)
     acknowledged_by = models.CharField(max_length=150, blank=True)
     assignee = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
@@ -59,6 +61,8 @@ class Incident(models.Model):
 
 
 def headline(standing: str, scan: Scan) -> str:
+    if standing == Standing.COULD_NOT_RUN and scan.read_problem:
+        return f"The check on {scan.table_id} cannot be read"
     return {
         Standing.FAILED.value: "Bad data in {}",
         Standing.COULD_NOT_RUN.value: "The check on {} could not run",

@@ -1,4 +1,5 @@
-from datetime import timedelta
+import time
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.contrib import messages
@@ -8,18 +9,19 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
+from catalog_app.entries.views import visible_entry
 from catalog_app.ownership.permissions import acting_owner_ids
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role, User
 from portal.inbox.sections import Item, Section
 from portal.pages import errors_as_messages, ids_in, page_of
-from quality_app.health.models import RuleTrack
+from portal.work.wake import is_listening
+from quality_app.health.models import RuleTrack, UpstreamFailure
 from quality_app.incidents import acting
-from quality_app.incidents.evidence import evidence_for, failing_columns
-from quality_app.incidents.following import failing_places
+from quality_app.incidents.evidence import evidence_for
 from quality_app.incidents.models import Incident, IncidentQuerySet
-from quality_app.scans.models import Scan, Standing
-from quality_app.scans.views import result_context
+from quality_app.scans.models import Scan, ScanRun
+from quality_app.scans.views import failures_context, result_context, visible_scan
 
 _ROWS_SHOWN_AT_ONCE = 2
 
@@ -70,13 +72,20 @@ def incident_page(request: PageRequest, pk: int) -> HttpResponse:
     user, visible = request.user, _visible(request.user)
     incident = get_object_or_404(visible, pk=pk)
     scan, run = incident.scan, incident.run
+    is_checking = scan.runs.active().filter(trigger=ScanRun.Trigger.RECHECK).exists()
+    if "checking" in request.GET and "HX-Request" in request.headers:
+        # The page asks this every second. A whole page would query the failing rows each time.
+        return HttpResponse(status=204, headers={} if is_checking else {"HX-Refresh": "true"})
     context: dict[str, Any] = result_context(run, user) | evidence_for(incident, user)
-    places = failing_places(run, with_muted=True) if run and incident.kind == Standing.FAILED else []
-    failing = [each for each in context.get("rules", []) if each.number - 1 in places]
+    failing = [each for each in context.get("rules", []) if each.line.verdict == "failed"]
+    if not incident.resolved_at:
+        context |= failures_context(scan, user)
     context |= {
         "incident": incident,
         "scan": scan,
         "failing": failing,
+        "is_checking": is_checking,
+        "has_workers": not is_checking or is_listening("sync"),
         "loaded": [each.number for each in failing if each.has_rows][:_ROWS_SHOWN_AT_ONCE],
         "parent": visible.filter(pk__in=[incident.parent_id]).first(),
         "children": visible.unresolved().filter(parent=incident)[:50],
@@ -87,9 +96,15 @@ def incident_page(request: PageRequest, pk: int) -> HttpResponse:
         .values_list("username", flat=True)[:500]
         if user.is_oncall
         else [],
-        "column": next(iter(failing_columns(run)), ""),
+        "seen_at": int(time.time() * 1000),
     }
     return render(request, "quality/incident.html", context)
+
+
+def _seen_at(request: PageRequest) -> datetime | None:
+    """Returns when the page with the form was made."""
+    milliseconds = ids_in(request.POST, "seen_at")
+    return datetime.fromtimestamp(min(milliseconds[0] / 1000, time.time()), UTC) if milliseconds else None
 
 
 @requires(Role.ONCALL)
@@ -105,7 +120,7 @@ def act_on_incident(request: PageRequest, pk: int) -> HttpResponse:
             case "comment":
                 acting.comment(incident, text, actor=request.user)
             case "resolve":
-                acting.resolve(incident, text, actor=request.user)
+                acting.resolve(incident, text, _seen_at(request), actor=request.user)
             case _:
                 return HttpResponseBadRequest("action must be acknowledge, assign, comment or resolve.")
     return redirect(incident)
@@ -131,3 +146,27 @@ def mute_rule(request: PageRequest, pk: int) -> HttpResponse:
             )
             messages.success(request, "The rule still runs, and pages no one until then.")
     return redirect(track.scan.incidents.unresolved().first() or track.scan)
+
+
+@requires(Role.VIEWER)
+@require_safe
+def upstream_cause(request: PageRequest, pk: int) -> HttpResponse:
+    """Leads from a table's "upstream failing" badge to the incident, or else the scan, that causes it."""
+    entry = visible_entry(request.user, pk)
+    causing = UpstreamFailure.objects.filter(entry=entry).values("scan")
+    if scan := Scan.objects.visible_to(request.user).filter(pk__in=causing).first():
+        return redirect(scan.incidents.unresolved().first() or scan)
+    if entry.has_failing_upstream:
+        messages.info(request, "The table that fails is one that you may not see.")
+    else:
+        messages.info(request, "No table that feeds this one is failing now.")
+    return redirect(f"{entry.get_absolute_url()}?tab=quality")
+
+
+@requires(Role.ONCALL)
+@require_POST
+def accept_muted_failures(request: PageRequest, pk: int) -> HttpResponse:
+    scan = visible_scan(request, pk)
+    with errors_as_messages(request):
+        acting.accept_muted_failures(scan, actor=request.user)
+    return redirect(scan)

@@ -18,8 +18,8 @@ from quality_app.specs import model
 from quality_app.specs.shapes import QUALITY, Json
 
 _NEWS_FOR = timedelta(days=1)
-# A run of some of the tests must not look like a recovery from the others.
-_FAILURE_STANDS_FOR = timedelta(days=7)
+# A run of some of the tests must not look as if a broken one worked again.
+_ERROR_STANDS_FOR = timedelta(days=7)
 _KINDS = {"not_null": (model.NON_NULL, "COMPLETENESS"), "unique": (model.UNIQUENESS, "UNIQUENESS")}
 _DIMENSIONS = {"relationships": "CONSISTENCY", "freshness": "FRESHNESS", "row_count": "VOLUME"}
 Outcome = Assertion.Outcome
@@ -33,12 +33,12 @@ def take_assertions(stored: list[Assertion]) -> None:
         of_suite = Assertion.objects.filter(node=node, origin=origin, suite=suite)
         own = list(of_suite.filter(run_id=run_id).order_by("name", "column"))
         at = max(each.at for each in own)
-        last = of_suite.filter(at__lte=at, at__gt=at - _FAILURE_STANDS_FOR).order_by("name", "column", "-at")
+        last = of_suite.filter(at__lte=at, at__gt=at - _ERROR_STANDS_FOR).order_by("name", "column", "-at")
         ran = {(each.name, each.column) for each in own}
         own += [
             each
             for each in last.distinct("name", "column")
-            if each.outcome in (Outcome.FAILED, Outcome.ERROR) and (each.name, each.column) not in ran
+            if each.outcome == Outcome.ERROR and (each.name, each.column) not in ran
         ]
         _store_run(node, own, run_id)
 
@@ -60,8 +60,7 @@ def _store_run(node: int, said: list[Assertion], run_id: str) -> None:
     origin, suite = said[0].origin, said[0].suite
     # A run dated ahead would stay the last word, and silence those that follow.
     at = min(max(each.at for each in said), timezone.now())
-    result: Json = quality_result(list(map(_rule_result, said)), 0) | {"origin": origin}
-    del result["rowCount"]
+    result: Json = quality_result(list(map(_rule_result, said)), None) | {"origin": origin}
     definition = {QUALITY: {"rules": [each["rule"] for each in result["rules"]]}}
     scan, is_new = _scan_for(node, origin, suite, definition)
     name, outcomes = f"{scan.full_name}/runs/{run_id}", {each.outcome for each in said}

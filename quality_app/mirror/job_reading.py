@@ -1,7 +1,6 @@
 """Reads a scan's jobs. A finished one is fetched once, and a running one is followed."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -129,17 +128,9 @@ def store_job(scan: Scan, job: Json, *, quietly: bool = False) -> None:
         ScanRun.objects.filter(pk=run.pk).update(state=dataplex.state_of(job))
 
 
-def fetch_old_jobs(scans: QuerySet[Scan], has_room: Callable[[int], bool]) -> None:
-    """History, with what time and quota are left. `has_room` takes the number that have been fetched."""
-    done = 0
-    for state in (
-        Mirrored.objects.filter(scan__in=scans).exclude(unfetched=[]).select_related("scan").iterator(20)
-    ):
-        while state.unfetched:
-            if not has_room(done):
-                return
-            name = f"{state.scan.full_name}/jobs/{state.unfetched.pop()}"
-            if not ScanRun.objects.filter(job_name=name).exists():
-                fetch_job(state.scan, name, quiet_before=timezone.now())
-                done += 1
-            state.save(update_fields=["unfetched"])
+def fetch_old_job(state: Mirrored, watch: Watch) -> None:
+    """A job that ended while the portal was down may still be news, if no later one read its rows."""
+    name = f"{state.scan.full_name}/jobs/{state.unfetched.pop()}"
+    if not ScanRun.objects.filter(job_name=name).exists():
+        fetch_job(state.scan, name, quiet_before=watch.since)
+    state.save(update_fields=["unfetched"])

@@ -27,6 +27,7 @@ class Mirrored(models.Model):
     update_time = models.CharField(max_length=40, blank=True, help_text="Of the stored definition.")
     status = models.JSONField(default=dict, help_text="Its executionStatus at the last look.")
     listed_at = models.DateTimeField(null=True, help_text="When its jobs were last listed.")
+    failed_at = models.DateTimeField(null=True, help_text="When reading it last failed, while it does.")
     unfetched = models.JSONField(default=list, help_text="Ids of older jobs, the newest last.")
     backfilled_from = models.TextField(blank=True, help_text="The results table that has been read.")
     backfill_problem = models.TextField(blank=True)

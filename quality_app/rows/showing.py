@@ -17,7 +17,7 @@ from portal.errors import NotAllowed, PortalError, StateConflict
 from quality_app import reports
 from quality_app.engine import isolation
 from quality_app.engine.bigquery import OverTheCap
-from quality_app.incidents.evidence import columns_in
+from quality_app.health.columns import columns_in
 from quality_app.rows import reading
 from quality_app.rows.masking import open_columns
 from quality_app.rows.queries import observed_parts, question_for

@@ -42,7 +42,7 @@ class RunFilter(django_filters.FilterSet):
 class ScanViewSet(viewsets.ReadOnlyModelViewSet[Scan]):
     """Quality and profile scans, in the portal and in Dataplex."""
 
-    roles = _READING | {"run": Role.ONCALL, "destroy": Role.STEWARD}
+    roles = _READING | {"run": Role.ONCALL, "recheck": Role.ONCALL, "destroy": Role.STEWARD}
     queryset = Scan.objects.none()
     serializer_class = shapes.ScanSerializer
     filterset_class = ScanFilter
@@ -58,6 +58,13 @@ class ScanViewSet(viewsets.ReadOnlyModelViewSet[Scan]):
         """Start a run."""
         scan, given = self.get_object(), checked(shapes.StartSerializer, request.data)
         return _shown(runs.start_run(scan, actor=caller(request), **given), request)
+
+    @extend_schema(request=None, responses={202: shapes.RunSummarySerializer(many=True)})
+    @action(["post"], detail=True, pagination_class=None, filterset_class=None)
+    def recheck(self, request: Request, pk: str) -> Response:
+        """Check again the windows of an incremental scan that have failed."""
+        started = runs.start_rechecks(self.get_object(), actor=caller(request))
+        return Response(shapes.RunSummarySerializer(started, many=True).data, status.HTTP_202_ACCEPTED)
 
     def destroy(self, request: Request, pk: str) -> Response:
         """Remove it from the portal. Its runs stay, and so does Dataplex's copy."""

@@ -19,7 +19,7 @@ def compare_with_dataplex(name: str) -> Iterator[Finding]:
     from quality_app.specs.shapes import QUALITY
 
     scan = scan_named(name, None)
-    run = scan.runs.filter(state=ScanRun.State.SUCCEEDED).first()
+    run = scan.runs.filter(state=ScanRun.State.SUCCEEDED).exclude(trigger=ScanRun.Trigger.RECHECK).first()
     if not (scan.is_in_dataplex and run and run.result.get("rules")):
         raise PortalError(f"The portal has no verdicts from Dataplex for {scan.name}.")
     definition, rules = run.spec.definition, [each.get("rule", {}) for each in run.result["rules"]]

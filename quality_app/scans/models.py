@@ -73,8 +73,10 @@ class Scan(models.Model):
     score = models.FloatField(null=True, help_text="Of the last run.")
     dimensions = models.JSONField(default=dict, help_text="The last scores, by dimension.")
     recent = models.JSONField(default=list, help_text="The standings of the last runs, the oldest first.")
-    summary = models.JSONField(default=dict, help_text="Its worst rule, and its slides, in words.")
+    summary = models.JSONField(default=dict, help_text="Its worst rule, its failing columns and its slides.")
     is_sliding = models.BooleanField(default=False)
+    is_overdue = models.BooleanField(default=False)
+    read_problem = models.TextField(blank=True, help_text="Why its jobs cannot be read from Dataplex.")
 
     objects = ScanQuerySet.as_manager()
 
@@ -111,6 +113,13 @@ class Scan(models.Model):
         return not (self.deleted_at or self.is_imported or (self.is_in_dataplex and self.trigger))
 
     @property
+    def check_problem(self) -> str:
+        """The status that says why nobody knows about the newest rows. It is empty while the check works."""
+        if self.read_problem or self.recent[-1:] == [Standing.COULD_NOT_RUN]:
+            return Standing.COULD_NOT_RUN
+        return Standing.OVERDUE if self.is_overdue else ""
+
+    @property
     def is_profile(self) -> bool:
         return self.kind == self.Kind.PROFILE
 
@@ -126,6 +135,10 @@ class Scan(models.Model):
     @property
     def trigger(self) -> Json:
         return self.definition.get("executionSpec", {}).get("trigger", {})
+
+    @property
+    def is_incremental(self) -> bool:
+        return bool(self.definition.get("executionSpec", {}).get("field"))
 
     @property
     def cron(self) -> str:
@@ -152,6 +165,10 @@ class ScanRunQuerySet(OfScanQuerySet["ScanRun"]):
     def active(self) -> Self:
         return self.filter(ended_at=None)
 
+    def failing(self) -> Self:
+        """The runs whose bad rows have been neither mended nor accepted."""
+        return self.exclude(open_failures=[])
+
 
 class ScanRun(models.Model):
     class State(models.TextChoices):
@@ -169,6 +186,7 @@ class ScanRun(models.Model):
         GATE = "gate"
         SCHEDULE = "schedule"
         PIPELINE = "pipeline"
+        RECHECK = "recheck"
 
     scan = models.ForeignKey(Scan, models.CASCADE, related_name="runs", db_index=False)
     spec = models.ForeignKey(SpecVersion, models.PROTECT, related_name="+", db_index=False)
@@ -186,6 +204,18 @@ class ScanRun(models.Model):
     row_count = models.BigIntegerField(null=True)
     result = models.JSONField(default=dict, help_text="A DataQualityResult or a DataProfileResult.")
     message = models.TextField(blank=True, help_text="Why it did not complete. It quotes no cell.")
+    recheck_of = models.ForeignKey(
+        "self", models.SET_NULL, null=True, related_name="+", help_text="The run whose window it reads again."
+    )
+    open_failures = ArrayField(
+        models.BigIntegerField(),
+        default=list,
+        db_default=[],
+        help_text="Ids of the RuleTracks that failed in it, until they are mended or accepted.",
+    )
+    left_failures = models.BooleanField(
+        default=False, db_default=False, help_text="It did not check the rows that had failed before it."
+    )
     # For charts, which would be slow if they read results. The lists follow the result's rules.
     dimensions = models.JSONField(default=dict, help_text="Scores by dimension.")
     tracks = ArrayField(models.BigIntegerField(), default=list, help_text="Ids of RuleTracks.")
@@ -206,6 +236,7 @@ class ScanRun(models.Model):
                 name="run_by_scan",
             ),
             models.Index(fields=["scan"], condition=models.Q(ended_at=None), name="run_active"),
+            models.Index(fields=["scan"], condition=~models.Q(open_failures=[]), name="run_failing"),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -219,6 +250,10 @@ class ScanRun(models.Model):
     @property
     def is_active(self) -> bool:
         return self.ended_at is None
+
+    @property
+    def is_recheck(self) -> bool:
+        return self.trigger == self.Trigger.RECHECK
 
     @property
     def seconds(self) -> float:

@@ -173,7 +173,7 @@ def _rule_rows(run: ScanRun) -> Iterator[Json]:
 
     window = {"incremental_start": run.window_start or None, "incremental_end": run.window_end or None}
     dimensions = {
-        each["dimension"]["name"]: {"passed": each["passed"], "score": each["score"]}
+        each["dimension"]["name"]: {"passed": each["passed"], "score": each.get("score")}
         for each in run.result["dimensions"]
     }
     for each in counted(run.result["rules"]):

@@ -31,14 +31,14 @@ def forget_history(context: JobContext) -> Iterator[None]:
 
 
 def _still_needed(scans: list[int]) -> set[int]:
-    """A scan's last word, an incident's run, and the runs from which its next windows start."""
+    """A scan's last run, an incident's run, open failures, and the run from which the next window starts."""
     good = ScanRun.objects.filter(scan__in=scans, state=ScanRun.State.SUCCEEDED).order_by(
         "scan_id", "-clock", "-id"
     )
     lists = (
         Scan.objects.filter(pk__in=scans).values_list("last_run", flat=True),
         Incident.objects.filter(scan__in=scans).values_list("run", flat=True),
-        good.distinct("scan_id").values_list("pk", flat=True),
-        good.filter(passed=True, row_count__gt=0).distinct("scan_id").values_list("pk", flat=True),
+        ScanRun.objects.filter(scan__in=scans).failing().values_list("pk", flat=True),
+        good.exclude(trigger=ScanRun.Trigger.RECHECK).distinct("scan_id").values_list("pk", flat=True),
     )
     return {pk for each in lists for pk in each if pk}

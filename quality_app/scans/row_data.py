@@ -6,6 +6,7 @@ from django.db.models import Q
 
 from catalog_app.entries.models import Entry
 from portal.accounts.models import User
+from quality_app.engine.results import without_empty_scores
 from quality_app.scans.models import Scan, ScanRun
 from quality_app.specs.shapes import Json
 
@@ -42,7 +43,9 @@ def without_sensitive_values(result: Json, scan: Scan) -> Json:
 
 
 def result_for(run: ScanRun, user: User | None) -> Json:
-    return _without_values(run.result, lambda name: user is not None and not user.is_oncall)
+    return _without_values(
+        without_empty_scores(run.result), lambda name: user is not None and not user.is_oncall
+    )
 
 
 def purge_profiles(entries: list[Entry]) -> None:

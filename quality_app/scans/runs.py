@@ -15,11 +15,13 @@ from portal.cron import next_time
 from portal.errors import PortalError, StateConflict
 from portal.locks import Lock, hold_until_commit
 from portal.work import jobs
+from quality_app.engine.results import without_empty_scores
 from quality_app.health.assessing import assess
+from quality_app.health.failures import failing_runs
 from quality_app.health.tracks import figures_of
 from quality_app.scans.models import Scan, ScanRun, SpecVersion
 from quality_app.scans.row_data import without_sensitive_values
-from quality_app.specs.shapes import Json
+from quality_app.specs.shapes import QUALITY, Json
 
 JOB = "quality.run_scan"
 MOST_WAITING = 20
@@ -77,16 +79,57 @@ def start_due_scans() -> None:
             due = Scan.objects.filter(pk=pk, next_run_at__lte=now)
             if scan := due.select_for_update(no_key=True, skip_locked=True).first():
                 due.update(next_run_at=next_time(scan.cron, now) if scan.cron else None)
-                if not scan.runs.active().filter(state=State.PENDING).exists():
+                waiting = scan.runs.active().filter(state=State.PENDING).exclude(trigger=Trigger.RECHECK)
+                if not waiting.exists():
                     start_run(scan, trigger=Trigger.SCHEDULE)
 
 
+@transaction.atomic
+def start_rechecks(scan: Scan, *, actor: User) -> list[ScanRun]:
+    """Reads the windows that failed again, the oldest first, under today's rules and their own clocks."""
+    scan = Scan.objects.locked(scan.pk)
+    windows = [run for run in reversed(failing_runs(scan)) if has_window(scan, run)]
+    if scan.deleted_at or not windows:
+        raise StateConflict(f"No window of {scan.name} has bad rows to check again.")
+    active = list(scan.runs.active())
+    busy = {each.recheck_of_id for each in active}
+    settings = dict(scan.definition[QUALITY])
+    if scan.is_in_dataplex:
+        # The portal would draw another sample than Dataplex did, and might miss the bad rows.
+        settings.pop("samplingPercent", None)
+    spec = version_of(scan.definition | {QUALITY: settings})
+    started = [
+        ScanRun.objects.create(
+            scan=scan,
+            spec=spec,
+            trigger=Trigger.RECHECK,
+            recheck_of=window,
+            started_by=actor.username,
+            clock=window.clock,
+            window_start=window.window_start,
+            window_end=window.window_end,
+        )
+        for window in [each for each in windows if each.pk not in busy][: max(0, MOST_WAITING - len(active))]
+    ]
+    for run in started:
+        jobs.enqueue(JOB, {"run": run.pk, "scan": scan.pk, "as_of": True})
+        log.record("scan.run", scan, scan.full_name, actor, after={"run": run.pk, "trigger": run.trigger})
+    return [each for each in active if each.is_recheck] + started
+
+
+def has_window(scan: Scan, run: ScanRun) -> bool:
+    """Whether the run read rows that the scan's next runs will not read."""
+    return scan.is_incremental and bool(run.row_count)
+
+
 def window_start(run: ScanRun) -> str:
-    """A gate goes back to the last rows that passed, so that asking again does not open it."""
+    """A gate goes back to the oldest rows that still fail, so that asking again does not open it."""
+    if run.is_recheck:
+        return run.window_start
     earlier = ScanRun.objects.filter(scan=run.scan_id, state=State.SUCCEEDED, clock__lte=run.clock)
-    if run.trigger == Trigger.GATE:
-        earlier = earlier.filter(passed=True, row_count__gt=0)
-    return earlier.values_list("mark", flat=True).first() or ""
+    if run.trigger == Trigger.GATE and (oldest := earlier.failing().only("window_start").last()):
+        return oldest.window_start
+    return earlier.exclude(trigger=Trigger.RECHECK).values_list("mark", flat=True).first() or ""
 
 
 @transaction.atomic
@@ -102,17 +145,23 @@ def cancel_run(run: ScanRun, *, actor: User | None) -> None:
     log.record("scan.run_cancelled", run.scan, run.scan.full_name, actor, before={"run": run.pk})
 
 
+def _score_of(part: Json) -> float | None:
+    """Dataplex leaves out a score of 0. What passed without rows has no score."""
+    return None if part.get("passed") and "score" not in part else round(part.get("score", 0), 2)
+
+
 def summary_of(result: Json) -> dict[str, Any]:
     """The fields of a run that repeat its result."""
+    result = without_empty_scores(result)
     window = result.get("scannedData", {}).get("incrementalField", {})
     return {
         "passed": result.get("passed"),
-        "score": round(result.get("score", 0), 2) if "passed" in result else None,
+        "score": _score_of(result) if "passed" in result else None,
         "row_count": int(result.get("rowCount", 0)) if result and "origin" not in result else None,
         "window_start": window.get("start", ""),
         "window_end": window.get("end", ""),
         "dimensions": {
-            each["dimension"]["name"]: round(each.get("score", 0), 2)
+            each["dimension"]["name"]: _score_of(each)
             for each in result.get("dimensions", [])
             if each.get("dimension", {}).get("name")
         },

@@ -17,6 +17,7 @@ class RunSummarySerializer(serializers.ModelSerializer[ScanRun]):
         fields = [
             *("id", "scan", "state", "standing", "passed", "score", "row_count", "message", "url"),
             *("trigger", "started_by", "job_name", "clock", "window_start", "window_end"),
+            *("recheck_of", "left_failures"),
             *("created_at", "started_at", "ended_at"),
         ]
 

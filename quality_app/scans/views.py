@@ -11,15 +11,17 @@ from portal.accounts.models import Role, User
 from portal.locks import Lock, hold_until_commit
 from portal.pages import errors_as_messages, page_of
 from portal.work.wake import is_listening
+from quality_app.health.failures import failing_runs
 from quality_app.health.models import RuleTrack
 from quality_app.mirror.models import Mirrored
 from quality_app.scans import runs
 from quality_app.scans.definitions import document_of, open_writes, same, store_scan
-from quality_app.scans.models import Scan, ScanRun
+from quality_app.scans.models import Scan, ScanRun, Standing
 from quality_app.scans.row_data import result_for
 from quality_app.specs.shapes import PROFILE
 
 SPANS = (7, 30, 90, 365)
+_FAILURES_SHOWN = 10
 _VERDICT_ORDER = ("failed", "could not run", "warned", "no rows", "passed", "suspended")
 
 
@@ -90,6 +92,23 @@ def result_context(run: ScanRun | None, user: User) -> dict[str, Any]:
     }
 
 
+def failures_context(scan: Scan, user: User) -> dict[str, Any]:
+    """For quality/_open_failures.html."""
+    failing = failing_runs(scan) if scan.standing == Standing.FAILED else []
+    tracks = RuleTrack.objects.in_bulk([pk for run in failing[:_FAILURES_SHOWN] for pk in run.open_failures])
+    return {
+        "failures": [
+            (run, [tracks[pk].title for pk in run.open_failures if pk in tracks])
+            for run in failing[:_FAILURES_SHOWN]
+        ],
+        "further_failures": max(0, len(failing) - _FAILURES_SHOWN),
+        "has_earlier_failures": any(run.pk != scan.last_run_id for run in failing),
+        "can_recheck": user.is_oncall
+        and not scan.deleted_at
+        and any(runs.has_window(scan, run) for run in failing),
+    }
+
+
 @requires(Role.VIEWER)
 @require_safe
 def scan_list(request: PageRequest) -> HttpResponse:
@@ -104,6 +123,7 @@ def scan_page(request: PageRequest, pk: int) -> HttpResponse:
     write, is_busy = open_writes(scan).select_related("source").first(), scan.runs.active().exists()
     context = result_context(scan.last_run, request.user) | {
         **days_in(request),
+        **failures_context(scan, request.user),
         "scan": scan,
         "incident": scan.incidents.unresolved().first(),
         "mirrored": Mirrored.objects.filter(scan=scan).first(),
@@ -137,6 +157,16 @@ def run_scan(request: PageRequest, pk: int) -> HttpResponse:
     with errors_as_messages(request):
         return redirect(runs.start_run(scan, actor=request.user))
     return redirect(scan)
+
+
+@requires(Role.ONCALL)
+@require_POST
+def recheck_scan(request: PageRequest, pk: int) -> HttpResponse:
+    scan = visible_scan(request, pk)
+    incident = scan.incidents.unresolved().first()
+    with errors_as_messages(request):
+        runs.start_rechecks(scan, actor=request.user)
+    return redirect(incident or scan)
 
 
 @requires(Role.ONCALL)

@@ -31,7 +31,10 @@ def work_on_run(context: JobContext) -> Iterator[None]:
                 raise PortalError(
                     "Workers kept stopping or failing during it.", remedy="The worker's log has the details."
                 )
-            (_follow_in_dataplex if run.scan.is_in_dataplex else _run_in_the_portal)(run, context)
+            if run.scan.is_in_dataplex and not run.is_recheck:
+                _follow_in_dataplex(run, context)
+            else:
+                _run_in_the_portal(run, context)
         except PortalError as error:
             # A job that has started is worth another look.
             if isinstance(error, PassingError) and run.job_name and context.job.attempts < _MOST_ATTEMPTS:
@@ -54,23 +57,25 @@ def _run_in_the_portal(run: ScanRun, context: JobContext) -> None:
     from quality_app.specs.model import Spec
 
     own = ScanRun.objects.active().filter(pk=run.pk)
-    if run.scan.runs.active().filter(pk__lt=run.pk).exists():
+    if run.scan.runs.active().filter(pk__lt=run.pk, job_name="").exists():
         context.pause(1)
         return
     now = timezone.now()
     run.clock = run.clock if context.payload["as_of"] else now
-    start = window_start(run)
+    start, end = window_start(run), run.window_end
     own.update(state=State.RUNNING, started_at=now, clock=run.clock, window_start=start)
     place = place_of(Spec(run.spec.definition), run.scan.entry)
     limits = isolation.Limits(settings.PORTAL_SCAN_SECONDS, settings.PORTAL_SCAN_MEGABYTES)
     try:
         result, mark = isolation.run_apart(
-            place, limits, isolation.scanned, run.spec.definition, run.clock, start, is_wanted=own.exists
+            place, limits, isolation.scanned, run.spec.definition, run.clock, start, end, is_wanted=own.exists
         )
     except isolation.Stopped:
         return
     with context.commit():
-        end_run(run, State.SUCCEEDED, result=result, mark=mark)
+        # A recheck keeps its window, though the newest rows in it may be gone.
+        place_in_time = {"window_start": start, "window_end": end} if run.is_recheck else {"mark": mark}
+        end_run(run, State.SUCCEEDED, result=result, **place_in_time)
 
 
 def _follow_in_dataplex(run: ScanRun, context: JobContext) -> None:

@@ -107,7 +107,7 @@ def test_after_a_handover_the_leaver_is_on_no_page(portal, stand_in, open_page):
     page.get_by_role("button", name="Preview the handover").click()
     expect(page.get_by_text("cannot be changed from here")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    page.get_by_role("button", name=f"Apply {len(tables) + 1} changes").click()
+    page.get_by_role("button", name=f"Apply to {len(tables) + 1} places").click()
     expect(page.get_by_role("button", name="Undo")).to_be_visible()
     eventually(lambda: not api("GET", "edits?state=sending").json()["count"])
 

@@ -18,8 +18,10 @@ class _Hook(BaseHTTPRequestHandler):
         if status == 200:
             self.server.received.append((self.path, body))
         self.send_response(status)
-        self.send_header("Content-Length", "0")
+        # Slack answers with this word, and its clients look for it.
+        self.send_header("Content-Length", "2")
         self.end_headers()
+        self.wfile.write(b"ok")
 
     def log_message(self, *_):
         pass

@@ -4,12 +4,10 @@ from datetime import timedelta
 
 import pytest
 from django.core import mail
-from django.db.models.functions import Now
 from django.utils import timezone
 
 from portal.audit.models import AuditRecord
-from portal.work.models import Job
-from quality_app.alerts import sending
+from quality_app.alerts import transports
 from quality_app.alerts.models import Alert
 from quality_app.alerts.routing import add_channel
 from quality_app.health.assessing import look_at_the_clock
@@ -23,7 +21,7 @@ from tests.lineage_app.helpers import event, send, trace_and_save
 from tests.quality_app.helpers import in_range, not_null, table_condition
 from tests.quality_app.receivers import mailbox, webhook
 from tests.quality_app.saved import apply, saved, scan_file
-from tests.quality_app.watched import TABLE, ago, alert_kinds, counted, report
+from tests.quality_app.watched import TABLE, ago, alert_kinds, counted, report, work
 
 RULE, LOOSE = not_null("id", name="has-id"), in_range("qty", "0", "9", threshold=0.95)
 GOOD, BAD = counted(RULE), counted(RULE, 3)
@@ -46,12 +44,6 @@ def hook(scan):
     with webhook() as server:
         add_channel(team("Sales"), "", f"{server.url}/sales", actor=None)
         yield server
-
-
-def work(rounds=1):
-    for _ in range(rounds):
-        Job.objects.update(due_at=Now(), lease_until=None)
-        run_jobs()
 
 
 def test_an_alert_goes_to_the_owners_channels_and_an_unowned_tables_to_the_fallback(scan, hook, api):
@@ -111,7 +103,7 @@ def test_an_alert_is_given_up_after_a_day_and_says_why(scan, hook, pages):
 def test_an_alert_outlives_a_worker_that_dies_while_it_sends(scan, hook, monkeypatch):
     report(scan, BAD)
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(sending, "_problem_sending", lambda *_: exit(9))
+        patch.setattr(transports, "notify", lambda *_: exit(9))
         run_jobs()
     work()
     assert (Alert.objects.get().state, len(hook.received)) == ("sent", 1)
@@ -129,7 +121,7 @@ def test_bad_data_stays_the_news_through_a_broken_check_and_an_empty_one(scan, h
     report(scan, counted(RULE, rows=0))
     report(scan, BAD, at=ago(days=1))
     incident = Incident.objects.unresolved().get()
-    assert (scan.standing, incident.kind, alert_kinds()) == ("no rows", "failed", ["failed", "could not run"])
+    assert (scan.standing, incident.kind, alert_kinds()) == ("failed", "failed", ["failed", "could not run"])
 
 
 def test_a_scan_that_misses_its_schedule_is_overdue_once(scan, hook):
@@ -193,11 +185,13 @@ def test_an_incident_shows_its_writer_its_changes_and_who_uses_the_column(scan, 
     assert all(each in page for each in ("The data is bad", "load-orders", "coupon", "Finance", "#finance"))
     assert ("Stores" in page, saved("revenue-dq").incidents.get().parent) == (False, cause)
     found = api("viewer").get("/api/v1/search", {"q": "is:failing"}).json()["results"]
-    assert (len(found), entry("acme.marts.stock").health) == (2, "upstream failing")
+    assert (len(found), entry("acme.marts.stock").health) == (2, "")
+
+    assert entry("acme.marts.revenue").has_failing_upstream
 
     report(scan, GOOD)
     run_jobs()
-    assert (saved("revenue-dq").incidents.get().parent, entry("acme.marts.stock").has_failing_upstream) == (
+    assert (saved("revenue-dq").incidents.get().parent, entry("acme.marts.revenue").has_failing_upstream) == (
         None,
         False,
     )

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 from django.db.models.functions import Now
 
-from portal.errors import PortalError
+from quality_app.alerts.models import Alert
 from quality_app.alerts.routing import add_channel
 from quality_app.health.models import RuleTrack
 from quality_app.incidents.models import Incident
@@ -16,8 +16,8 @@ from tests.helpers import command, entry, page_of, run_jobs, sync, text_of
 from tests.lineage_app.helpers import corpus, dataset, event, send
 from tests.quality_app.helpers import in_range, not_null
 from tests.quality_app.receivers import webhook
-from tests.quality_app.saved import saved
-from tests.quality_app.watched import SCAN, TABLE, add_scan, ago, alert_kinds, counted, ending
+from tests.quality_app.saved import outcome_of, saved
+from tests.quality_app.watched import SCAN, TABLE, add_scan, ago, alert_kinds, counted, ending, window
 
 RULE = not_null("id")
 GOOD, BAD = counted(RULE), counted(RULE, 3)
@@ -112,7 +112,7 @@ def test_a_poll_that_fails_says_so_and_loses_no_job(orders, google, pages):
 
     google.faults.remove(fault)
     poll()
-    assert (Watch.objects.get().problem, alert_kinds()) == ("", ["failed"])
+    assert (Watch.objects.get().problem, alert_kinds()) == ("", ["could not run", "failed"])
 
 
 def test_a_profile_arrives_on_its_tab(orders, pages):
@@ -197,15 +197,56 @@ def test_a_run_dated_ahead_does_not_silence_the_next(db):
     assert alert_kinds() == ["failed"]
 
 
-def test_a_scan_that_cannot_be_read_does_not_hold_up_the_others(orders, monkeypatch):
-    def unreadable(name):
-        raise PortalError("Its definition is odd.")
+def test_a_test_that_failed_stays_failed_however_long_other_tests_run(db):
+    for run, days, name, success in (("1", 30, "accepted_values", False), ("2", 0, "relationships", True)):
+        said = [{"assertion": name, "column": "a", "success": success}]
+        checked = dataset("d.t") | {"inputFacets": {"dataQualityAssertions": {"assertions": said}}}
+        send(event("COMPLETE", [checked], run=run, eventTime=ago(days=days).isoformat()))
+    assert (Scan.objects.get().standing, Incident.objects.unresolved().count()) == ("failed", 1)
 
-    add_scan(orders, RULE, name="odd")
+
+@pytest.mark.parametrize("route", ["ListDataScanJobs", "GetDataScanJob"])
+def test_a_scan_whose_calls_answer_500_is_told_and_silences_no_other(orders, google, api, route):
+    odd = add_scan(orders, RULE, name="a-odd")
     sync()
-    monkeypatch.setattr("quality_app.scans.dataplex.read_definition", unreadable)
-    first_in_line = {"status": {"latestJobEndTime": "old"}, "listed_at": ago(days=1)}
-    Mirrored.objects.filter(scan__name="odd").update(update_time="old", **first_in_line)
+    Mirrored.objects.filter(scan__name="a-odd").update(listed_at=ago(days=1))
+    orders.add_job(odd, "1", **ending(orders, GOOD))
     orders.add_job(SCAN, "1", **ending(orders, BAD))
+    fault = google.inject(route, status=500, name_has="a-odd")
     poll()
-    assert (alert_kinds(), Watch.objects.get().problem) == (["failed"], "Its definition is odd.")
+    poll()
+
+    titles = [f"The check on {TABLE} cannot be read", f"Bad data in {TABLE}"]
+    assert list(Alert.objects.reverse().values_list("title", flat=True)) == titles
+    code, said = outcome_of("doctor")
+    assert (code != 0, "The scan a-odd cannot be read" in said) == (True, True)
+    assert "scans cannot be read" in str(api("admin").get("/api/v1/sources").json())
+
+    google.faults.remove(fault)
+    poll()
+    assert (saved("a-odd").standing, saved("a-odd").incidents.get().state) == ("passed", "resolved")
+    assert "scans cannot be read" not in str(api("admin").get("/api/v1/sources").json())
+
+
+def test_a_location_that_cannot_be_listed_for_long_alerts_on_its_scans(orders, google):
+    sync()
+    google.inject("ListDataScans", status=500)
+    poll()
+    assert alert_kinds() == []
+    Watch.objects.update(polled_at=ago(minutes=11))
+    poll()
+    assert alert_kinds() == ["could not run"]
+
+
+def test_a_window_that_failed_while_the_portal_was_down_is_still_told(estate):
+    estate.add_table(TABLE)
+    add_scan(estate, RULE, executionSpec={"field": "at"})
+    sync()
+    Watch.objects.update(since=ago(days=1))
+    Mirrored.objects.update(listed_at=ago(days=1))
+    for hours, result in ((5, BAD), (3, GOOD)):
+        job = ending(estate, result, at=ago(hours=hours))
+        job["dataQualityResult"] |= window(ago(hours=hours + 2).isoformat(), ago(hours=hours).isoformat())
+        estate.add_job(SCAN, str(hours), **job)
+    poll()
+    assert (saved().standing, alert_kinds()) == ("failed", ["failed"])

@@ -100,4 +100,5 @@ def test_the_tables_that_could_not_be_found_are_named(ask, pages):
     ids=["long", "many", "external", "unknown", "prose"],
 )
 def test_what_cannot_be_answered_gets_a_message(pages, text, cause):
+    load(exported("acme.d.t"))
     assert cause in text_of(pages("viewer").post("/search/paste", {"q": text}, follow=True))

@@ -90,7 +90,9 @@ def test_dbts_insert_overwrite_script_is_one_edge():
     for schemas in (RAW.get, None):
         trace = trace_sql(INSERT_OVERWRITE, schemas=schemas)
 
-        assert trace.flows == [Flow("acme.raw.trips", "acme.marts.daily", columns)]
+        assert trace.flows == [
+            Flow("acme.raw.trips", "acme.marts.daily", columns, {"pickup_at", "pickup_zone"})
+        ]
         assert list(trace.written) == ["acme.marts.daily"]
         assert trace.unparsed == trace.untraced == []
 
