@@ -7,7 +7,7 @@ class CatalogConfig(AppConfig):
     verbose_name = "Catalog"
 
     def ready(self) -> None:
-        from catalog_app import inbox
+        from catalog_app import inbox, source_contents
         from catalog_app.as_code import definitions
         from catalog_app.as_code import entries as entries_as_code
         from catalog_app.aspects import delivery as aspect_delivery
@@ -26,7 +26,7 @@ class CatalogConfig(AppConfig):
         from portal.as_code.kinds import register_kind
         from portal.inbox.sections import register_section
         from portal.outbox import delivery
-        from portal.sources import services
+        from portal.sources import removal, services
         from portal.sources.models import Source
         from portal.sources.runs import Stage, register_stage
         from portal.work import jobs, schedule
@@ -66,6 +66,9 @@ class CatalogConfig(AppConfig):
         delivery.handlers[OUTBOX_KIND] = aspect_delivery.deliver_edit
         delivery.handlers[type_creation.OUTBOX_KIND] = type_creation.deliver_type
         services.write_back_listeners.append(kept_edits.release_kept_edits)
+        removal.contents.append(
+            removal.Contents(source_contents.count_contents, source_contents.erase_contents)
+        )
         groups.team_listeners.append(teams.follow_group_rules)
         people.departure_listeners.append(derived.follow_departures)
         post_migrate.connect(derived.finish_refreshing, sender=self)

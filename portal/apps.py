@@ -9,6 +9,7 @@ class PortalConfig(AppConfig):
 
     def ready(self) -> None:
         from portal import lookups
+        from portal.accounts import pause_notices
         from portal.inbox import digest
         from portal.sources import runs
         from portal.work import jobs, schedule
@@ -19,3 +20,5 @@ class PortalConfig(AppConfig):
         runs.register()
         jobs.handlers[digest.JOB] = digest.send_digests
         schedule.intervals[digest.JOB] = digest.CHECKED_EVERY
+        jobs.handlers[pause_notices.JOB] = pause_notices.tell_of_pauses
+        schedule.intervals[pause_notices.JOB] = pause_notices.CHECKED_EVERY

@@ -5,12 +5,27 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 
+def _zone_and_cron(schedule: str) -> tuple[str, str]:
+    named = re.fullmatch(r"(?:CRON_)?TZ=(\S+)\s+(.*)", schedule)
+    return (named[1], named[2]) if named else ("UTC", schedule)
+
+
 def next_time(schedule: str, after: datetime) -> datetime:
     from cronsim import CronSim
 
-    named = re.fullmatch(r"(?:CRON_)?TZ=(\S+)\s+(.*)", schedule)
-    zone, cron = named.groups() if named else ("UTC", schedule)
+    zone, cron = _zone_and_cron(schedule)
     return next(CronSim(cron, after.astimezone(ZoneInfo(zone))))
+
+
+def in_words(schedule: str) -> str:
+    """Such as "At 05:00 every day (UTC)". One that the portal cannot read stays as it is."""
+    from cronsim import CronSim, CronSimError
+
+    zone, cron = _zone_and_cron(schedule)
+    try:
+        return f"{CronSim(cron, datetime.now(UTC)).explain()} ({zone})"
+    except CronSimError:
+        return schedule
 
 
 def checked_schedule(text: str) -> str:

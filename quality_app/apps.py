@@ -11,8 +11,18 @@ class QualityConfig(AppConfig):
         from portal.as_code.kinds import register_kind
         from portal.operating import checks
         from portal.outbox import delivery as outbox
+        from portal.sources import removal
         from portal.work import jobs, schedule
-        from quality_app.scans import as_code, comparing, delivery, retention, row_data, runs, working
+        from quality_app.scans import (
+            as_code,
+            comparing,
+            delivery,
+            retention,
+            row_data,
+            runs,
+            source_contents,
+            working,
+        )
 
         jobs.handlers[runs.JOB] = working.work_on_run
         schedule.tick_listeners.append(runs.start_due_scans)
@@ -24,6 +34,9 @@ class QualityConfig(AppConfig):
         outbox.slow_kinds.add(delivery.OUTBOX_KIND)
         writes.kinds[delivery.OUTBOX_KIND] = delivery.WRITE_KIND
         derived.sensitivity_listeners.append(row_data.purge_profiles)
+        removal.contents.append(
+            removal.Contents(source_contents.count_contents, source_contents.erase_contents)
+        )
         self._register_watching()
 
     def _register_watching(self) -> None:

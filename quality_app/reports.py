@@ -52,6 +52,8 @@ def _judged(rule: Rule, result: Json, rows: int) -> tuple[str, str]:
     verdict = PASSED if result.get("passed") else FAILED
     if rule.is_suspended:
         return SUSPENDED, "not run, and not counted"
+    if result.get("countsHidden"):
+        return result.get("outcome", verdict), "its counts are not shown, as it reads restricted data"
     if "outcome" in result:
         # Another tool's test, of which only this much is known.
         count = result.get("assertionRowCount", "0")

@@ -172,6 +172,8 @@ def form_in(response, marker):
     for field in form.select("input[name], textarea[name]"):
         if field.get("type") not in ("checkbox", "submit") or field.has_attr("checked"):
             sent.setdefault(field["name"], []).append(field.get("value", field.text.strip()))
+    for field in form.select("select[name]:has(option)"):
+        sent[field["name"]] = [(field.find("option", selected=True) or field.option).get("value", "")]
     return sent
 
 

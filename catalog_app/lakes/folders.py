@@ -7,13 +7,11 @@ from pathlib import Path
 
 from django.utils import timezone
 
-from catalog_app.discovery.naming import free_name, identifier
 from catalog_app.discovery.settings import Settings
 from catalog_app.discovery.walking import Walk, top_folders
 from catalog_app.entries.models import Entry
-from catalog_app.lakes.entries import store_zones
-from catalog_app.lakes.models import LOCAL, Asset, Lake, Survey, Zone
-from portal.accounts.scopes import scopes_under
+from catalog_app.lakes.models import LOCAL, Asset, Lake, Survey
+from catalog_app.lakes.zones import follow_folders
 from portal.errors import InvalidFields, PortalError
 from portal.locks import Lock, hold_until_commit
 from portal.sources.models import Source
@@ -21,7 +19,6 @@ from portal.sources.runs import BY_SCHEDULE
 from portal.work.jobs import JobContext
 
 PLAN_JOB, ASSET_JOB = "lakes.plan_discovery", "lakes.discover_asset"
-ROOT_ZONE = "main"
 MOST_ZONES = 1000
 
 
@@ -45,7 +42,10 @@ def plan_discovery(context: JobContext) -> Iterator[None]:
     with context.commit(last=True):
         hold_until_commit(Lock.CATALOG)
         lake, _ = Lake.objects.get_or_create(source=source, location=LOCAL, resource_id=source.name)
-        _add_zones(lake, folders)
+        for zone in follow_folders(lake, folders):
+            remedy = "Open it, or restrict it to groups, under Set-up → Access."
+            held = PortalError("A new zone is held for admins.", detail=f"It is {zone.label}.", remedy=remedy)
+            context.report(held, warning=True)
         if context.run.full:
             Survey.objects.filter(asset__zone__lake=lake).update(fingerprint="")
         for asset in Asset.objects.filter(zone__lake=lake).select_related("zone"):
@@ -84,18 +84,6 @@ def _folders_with_zones(context: JobContext, root: Path) -> list[str]:
     for line in [*walk.notes, *(each.message for each in walk.actions)] * (not has_own_files):
         context.report(PortalError(line), warning=True)
     return folders + [""] * has_own_files
-
-
-def _add_zones(lake: Lake, folders: list[str]) -> None:
-    known = dict(lake.zones.values_list("path", "resource_id"))
-    added = []
-    for folder in (each for each in folders if each not in known):
-        names = [identifier(folder)] if folder else [ROOT_ZONE, "root"]
-        known[folder] = name = free_name(names, set(known.values()))
-        [scope] = scopes_under(lake.source.scope_id, [f"bigquery:{lake.resource_id}.{name}"]).values()
-        added.append(Zone.objects.create(lake=lake, resource_id=name, path=folder, scope_id=scope))
-        Asset.objects.create(zone=added[-1], resource_id=name, path=folder)
-    store_zones(added)
 
 
 def walk_of(asset: Asset) -> Walk:

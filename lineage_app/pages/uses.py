@@ -5,6 +5,8 @@ from collections import Counter
 from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
@@ -43,6 +45,10 @@ def personal_data_page(request: PageRequest) -> HttpResponseBase:
     if request.GET.get("view") == "csv":
         name = f"personal-data-{timezone.now():%Y-%m-%d}.csv"
         return csv_download(name, following.CSV_HEADER, following.csv_rows(findings))
+    return _findings_page(request, findings)
+
+
+def _findings_page(request: PageRequest, findings: list[following.Finding]) -> HttpResponse:
     counts, tab = Counter(each.standing for each in findings), request.GET.get("tab", "")
     tab = tab if tab in following.STANDINGS else following.UNMARKED
     context = {
@@ -52,6 +58,7 @@ def personal_data_page(request: PageRequest) -> HttpResponseBase:
         ],
         "page": page_of(request, [each for each in findings if each.standing == tab]),
         "has_any": bool(findings),
+        "ticked": request.POST.getlist("place"),
     }
     return render(request, "lineage/personal_data.html", context)
 
@@ -65,7 +72,15 @@ def decide_personal_data(request: PageRequest) -> HttpResponse:
         messages.error(request, "Tick at least one column.")
     else:
         with errors_as_messages(request):
-            deciding.decide(places, choice, request.POST.get("reason", ""), actor=request.user)
-            done = {"accept": "Marked", "dismiss": "Dismissed", "reopen": "Reopened"}[choice]
-            messages.success(request, f"{done} {len(places):,} column{'s' * (len(places) != 1)}.")
-    return redirect("personal-data")
+            problems = deciding.decide_each(
+                places, choice, request.POST.get("reason", ""), actor=request.user
+            )
+            if count := len(places) - len(problems):
+                done = {"accept": "Marked", "dismiss": "Dismissed", "reopen": "Reopened"}[choice]
+                messages.success(request, f"{done} {count:,} column{pluralize(count)}.")
+            if not problems:
+                return redirect(f"{reverse('personal-data')}?{request.GET.urlencode()}".rstrip("?"))
+            for problem in dict.fromkeys(map(str, problems.values())):
+                messages.error(request, problem)
+    # What was not decided stays ticked.
+    return _findings_page(request, following.follow_personal_data(Sight(request.user)))

@@ -28,26 +28,41 @@ _OWN_TYPE = TypeName(PORTAL_SOURCE, "global", "derived-personal-data")
 @transaction.atomic
 def decide(places: list[tuple[str, str]], choice: str, reason: str, *, actor: User) -> None:
     """Each place is an FQN and a column. All are decided, or none."""
+    for problem in decide_each(places, choice, reason, actor=actor).values():
+        raise problem
+
+
+@transaction.atomic
+def decide_each(
+    places: list[tuple[str, str]], choice: str, reason: str, *, actor: User
+) -> dict[tuple[str, str], PortalError]:
+    """Decides the places that can be decided, and returns why the others cannot."""
     hold_until_commit(Lock.CATALOG)
     if choice == "dismiss" and not 0 < len(reason := reason.strip()) <= LONGEST_REASON:
         raise InvalidFields(
             {"reason": f"Say why, for the auditor, in at most {LONGEST_REASON:,} characters."}
         )
     findings = {(each.card.fqn, each.column): each for each in follow_personal_data(Sight(actor))}
+    problems = {}
     for fqn, column in places:
         finding = findings.get((fqn, column.lower()))
-        if (
-            finding is None
-            or finding.standing == MARKED
-            or (choice == "reopen") != (finding.standing == DISMISSED)
-        ):
-            raise StateConflict(
-                f"{fqn[:300]} {column[:300]} has been decided, or personal data no longer reaches it."
-            )
-        if choice == "accept":
-            _mark(finding, actor)
-        else:
-            _dismiss(finding, reason if choice == "dismiss" else None, actor)
+        try:
+            if (
+                finding is None
+                or finding.standing == MARKED
+                or (choice == "reopen") != (finding.standing == DISMISSED)
+            ):
+                raise StateConflict(
+                    f"{fqn[:300]} {column[:300]} has been decided, or personal data no longer reaches it."
+                )
+            with transaction.atomic():
+                if choice == "accept":
+                    _mark(finding, actor)
+                else:
+                    _dismiss(finding, reason if choice == "dismiss" else None, actor)
+        except PortalError as error:
+            problems[fqn, column] = error
+    return problems
 
 
 def _dismiss(finding: Finding, reason: str | None, actor: User) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from django.db import transaction
 
+from portal.accounts.group_names import new_group_name
 from portal.accounts.models import GroupRule, Role, User, rank
 from portal.accounts.people import save_user
 from portal.audit import log
@@ -19,6 +20,7 @@ def add_rule(group: str, role: str = "", team: str = "", *, actor: User | None) 
         raise InvalidFields({"role": "Give a role, a team, or both."})
     if team and not any(map(str.isalnum, team)):
         raise InvalidFields({"team": "A team's name needs a letter or a digit."})
+    group = new_group_name(group)
     rule, is_new = GroupRule.objects.get_or_create(group=group, role=role, team=team)
     if is_new:
         log.record("group_rule.added", rule, group, actor, after={"role": role, "team": team})

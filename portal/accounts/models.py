@@ -1,8 +1,13 @@
+from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
+from django.conf import settings
 from django.contrib.auth.models import AbstractUser, Group, UserManager
 from django.db import models
 from django.utils import timezone
+
+SIGN_ON_LASTS = timedelta(hours=12)
+TOKENS_PAUSE_AFTER = timedelta(days=30)
 
 
 class Role(models.TextChoices):
@@ -28,12 +33,30 @@ class User(AbstractUser):
     role = models.CharField(max_length=16, choices=Role, default=Role.VIEWER)
     can_see_sensitive = models.BooleanField(default=False, help_text="No role includes this right.")
     wants_digest = models.BooleanField(default=False)
+    times_signed_out = models.PositiveIntegerField(
+        default=0, db_default=0, help_text="Raising it ends every session that the person has."
+    )
+    signed_on_at = models.DateTimeField(null=True, blank=True, help_text="Last, through a provider.")
+    pause_told_at = models.DateTimeField(null=True, blank=True, help_text="That their tokens will pause.")
     digest_sent_at = models.DateTimeField(null=True, blank=True)
 
     objects: ClassVar[People] = People()
 
     # Set for one request by a token, which may allow less than its user can do.
     token_role: str | None = None
+
+    def get_session_auth_hash(self) -> str:
+        usual = super().get_session_auth_hash()
+        return f"{usual}.{self.times_signed_out}" if self.times_signed_out else usual
+
+    @property
+    def tokens_pause_at(self) -> datetime | None:
+        """The provider does not say when someone leaves, so their tokens wait for them to sign on again."""
+        return (
+            self.signed_on_at + TOKENS_PAUSE_AFTER
+            if self.signed_on_at and settings.PORTAL_PROVIDERS
+            else None
+        )
 
     @property
     def address(self) -> str:
@@ -82,7 +105,9 @@ class ApiToken(models.Model):
     def state(self) -> str:
         if self.revoked_at:
             return "revoked"
-        return "active" if self.expires_at > timezone.now() else "expired"
+        if self.expires_at <= (now := timezone.now()):
+            return "expired"
+        return "paused" if (pause_at := self.user.tokens_pause_at) and pause_at <= now else "active"
 
 
 class SignInLink(models.Model):
@@ -97,6 +122,9 @@ class AccessScope(models.Model):
     key = models.CharField(max_length=1400, unique=True)
     parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="children")
     restricted = models.BooleanField(default=False)
+    is_held = models.BooleanField(
+        default=False, db_default=False, help_text="The portal restricted it, until an admin decides."
+    )
     groups = models.ManyToManyField(Group, related_name="access_scopes")
 
     class Meta:

@@ -6,13 +6,15 @@ from typing import Any
 from allauth.socialaccount.models import SocialAccount
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Q, QuerySet, TextField, Value
+from django.db.models import Count, Q, QuerySet, TextField, Value
 from django.db.models.functions import Coalesce, Lower, NullIf
 
+from portal.accounts.group_names import groups_named
 from portal.accounts.models import Role, User
-from portal.accounts.scopes import groups_named
+from portal.accounts.tokens import end_access
 from portal.audit import log
 from portal.errors import InvalidFields, PortalError
+from portal.locks import Lock, hold_until_commit
 
 # Called, in the same transaction, with the names of people who left or came back, and with who said so.
 departure_listeners: list[Callable[[set[str], User | None], None]] = []
@@ -39,12 +41,29 @@ def departed_names() -> set[str]:
     return names - {user.address for user in active_people_at(names)}
 
 
-def active_people_at(addresses: Collection[str]) -> QuerySet[User]:
-    """`addresses` are in lower case."""
-    people = User.objects.alias(
+def _with_addresses() -> QuerySet[User]:
+    return User.objects.annotate(
         at=Lower(Coalesce(NullIf("email", Value("")), "username"), output_field=TextField())
     )
-    return people.filter(is_active=True, at__in=addresses)
+
+
+def active_people_at(addresses: Collection[str]) -> QuerySet[User]:
+    """`addresses` are in lower case."""
+    return _with_addresses().filter(is_active=True, at__in=addresses)  # type: ignore[misc]
+
+
+def shared_addresses() -> list[str]:
+    """Returns the addresses that several active people were given before that was refused."""
+    people = _with_addresses().filter(is_active=True, at__contains="@").values("at")  # type: ignore[misc]
+    return list(people.annotate(count=Count("id")).filter(count__gt=1).values_list("at", flat=True))
+
+
+def _check_address_is_free(user: User, *, is_new_to_them: bool) -> None:
+    """Whoever has an address owns its tables, and is joined at sign-on."""
+    holders = _with_addresses().filter(at=user.address).exclude(pk=user.pk)  # type: ignore[misc]
+    if user.address and (holder := (holders if is_new_to_them else holders.filter(is_active=True)).first()):
+        problem = f"{holder.username} has the address {user.address}. An admin must give them another first."
+        raise InvalidFields({"email": problem})
 
 
 def user_called(name: str) -> User | None:
@@ -58,8 +77,12 @@ def user_called(name: str) -> User | None:
 @transaction.atomic
 def save_user(username: str, *, actor: User | None, groups: list[str] | None = None, **changes: Any) -> User:
     """Add a person, or change email, role, can_see_sensitive, is_active, wants_digest or groups."""
+    # Owners follow people, and two people must not take one address at once.
+    hold_until_commit(Lock.CATALOG)
     user = User.objects.select_for_update().filter(username=username).first()
-    before = _described(user) if user else None
+    before, address, was_active = (
+        (_described(user), user.address, user.is_active) if user else (None, "", False)
+    )
     departed = departed_names()
     if user is None:
         user = User(username=username)
@@ -74,6 +97,10 @@ def save_user(username: str, *, actor: User | None, groups: list[str] | None = N
         raise InvalidFields(
             {field: " ".join(texts) for field, texts in error.message_dict.items()}
         ) from error
+    if user.address != address or (user.is_active and not was_active):
+        _check_address_is_free(user, is_new_to_them=user.address != address)
+    if was_active and not user.is_active:
+        end_access(user, actor=actor)
     user.save()
     if groups is not None:
         user.groups.set(groups_named(groups))

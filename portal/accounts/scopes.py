@@ -6,6 +6,7 @@ from typing import Self, TypeVar
 from django.contrib.auth.models import Group
 from django.db import models, transaction
 
+from portal.accounts.group_names import groups_named
 from portal.accounts.models import AccessScope, User
 from portal.audit import log
 from portal.bulk import rows_of
@@ -57,6 +58,10 @@ def scopes_under(parent_id: int, keys: Iterable[str], *, adopt: bool = True) -> 
     return {scope.key: scope.pk for scope in found}
 
 
+def groups_of_scope(key: str) -> list[str]:
+    return sorted(Group.objects.filter(access_scopes__key=key).values_list("name", flat=True))
+
+
 @transaction.atomic
 def restrict_scope(key: str, groups: list[str] | None, *, actor: User | None) -> AccessScope:
     """Limit a scope to admins and these groups; None opens it to everyone who signs in."""
@@ -65,15 +70,9 @@ def restrict_scope(key: str, groups: list[str] | None, *, actor: User | None) ->
         raise PortalError(
             f"There is no scope {key!r}.", remedy="A scope is source:NAME or bigquery:PROJECT.DATASET."
         )
-    before = sorted(scope.groups.values_list("name", flat=True)) if scope.restricted else None
-    scope.restricted = groups is not None
+    before = groups_of_scope(key) if scope.restricted else None
+    scope.restricted, scope.is_held = groups is not None, False
     scope.save()
     scope.groups.set(groups_named(groups or []))
     log.record("scope.restricted", scope, key, actor, before={"groups": before}, after={"groups": groups})
     return scope
-
-
-def groups_named(names: list[str]) -> list[Group]:
-    if not all(0 < len(name.strip()) <= 150 for name in names):
-        raise PortalError("A group's name has 1 to 150 characters.")
-    return [Group.objects.get_or_create(name=name.strip())[0] for name in names]

@@ -13,10 +13,11 @@ from django.db import transaction
 from django.db.models import Q
 from django.http import HttpRequest
 from django.shortcuts import redirect
+from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from portal.accounts.groups import follow_groups
-from portal.accounts.models import User
+from portal.accounts.models import SIGN_ON_LASTS, User
 from portal.accounts.people import add_user, save_user
 from portal.audit import log
 from portal.errors import NotAllowed, PortalError
@@ -50,6 +51,13 @@ def _claims_in(answers: dict[str, Any]) -> dict[str, Any]:
     return token | info
 
 
+def _has_too_many_groups(claims: dict[str, Any]) -> bool:
+    """Past a limit, Microsoft Entra sends a pointer to the groups, or a flag, in place of the list."""
+    name, elsewhere = settings.PORTAL_OIDC_GROUPS_CLAIM, claims.get("_claim_names")
+    is_elsewhere = isinstance(elsewhere, dict) and name in elsewhere
+    return not claims.get(name) and (is_elsewhere or claims.get("hasgroups") in (True, "true"))
+
+
 def _first_met(issuer: str, address: str) -> User:
     known = list(User.objects.filter(Q(email__iexact=address) | Q(username__iexact=address)))
     if not known:
@@ -76,8 +84,12 @@ def _person_for(provider: str, uid: str, claims: dict[str, Any]) -> User:
         SocialAccount.objects.create(user=user, provider=issuer, uid=uid)
     if not user.is_active:
         raise NotAllowed("Your account is deactivated. Ask an admin.")
-    user = save_user(user.username, actor=None, email=address)
-    if provider != GOOGLE and settings.PORTAL_OIDC_GROUPS_CLAIM != "none":
+    user = save_user(user.username, actor=None, email=address, signed_on_at=timezone.now())
+    follows_groups = provider != GOOGLE and settings.PORTAL_OIDC_GROUPS_CLAIM != "none"
+    if follows_groups and _has_too_many_groups(claims):
+        logger.warning("The provider did not list the groups of %s, who keeps what they had.", user.username)
+        log.record("user.groups_not_sent", user, user.username)
+    elif follows_groups:
         # Some providers leave the claim out for a person in no group.
         said = claims.get(settings.PORTAL_OIDC_GROUPS_CLAIM) or []
         names = [str(each).strip() for each in (said if isinstance(said, list) else [said])]
@@ -100,6 +112,8 @@ class Adapter(DefaultSocialAccountAdapter):
         except PortalError as error:
             turn_away(request, str(error))
         auth.login(request, user)
+        # The provider is asked again then, which is how a leaver's session ends.
+        request.session.set_expiry(timezone.now() + SIGN_ON_LASTS)
         onward = sociallogin.state.get("next")
         is_ours = url_has_allowed_host_and_scheme(onward, None) and onward.startswith("/")
         raise ImmediateHttpResponse(redirect(onward if is_ours else "/"))

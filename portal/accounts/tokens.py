@@ -95,3 +95,11 @@ def redeem_sign_in_link(secret: str) -> User | None:
     if link is None or not SignInLink.objects.filter(pk=link.pk).delete()[0]:
         return None
     return link.user if link.expires_at > timezone.now() and link.user.is_active else None
+
+
+def end_access(user: User, *, actor: User | None) -> None:
+    """Ends the person's sessions, tokens and sign-in links for good. The caller saves the person."""
+    user.times_signed_out += 1
+    SignInLink.objects.filter(user=user).delete()
+    for token in user.tokens.filter(revoked_at=None):
+        revoke_token(token, actor=actor)

@@ -9,7 +9,7 @@ from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
 from portal.accounts import tokens
-from portal.accounts.models import ApiToken, User
+from portal.accounts.models import TOKENS_PAUSE_AFTER, ApiToken, User
 from portal.accounts.rate import seconds_to_wait
 
 if TYPE_CHECKING:
@@ -31,6 +31,11 @@ class BearerAuthentication(BaseAuthentication):
         token = tokens.find_token(secret.strip())
         if token is None:
             raise AuthenticationFailed("This token is not known.")
+        if token.state == "paused":
+            raise AuthenticationFailed(
+                f"This token is paused, as its user has not signed on for {TOKENS_PAUSE_AFTER.days} days. "
+                "It works again once they do."
+            )
         if token.state != "active":
             raise AuthenticationFailed(f"This token is {token.state}.")
         if not token.user.is_active:

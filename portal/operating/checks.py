@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from django.conf import settings
 
+from portal.accounts.models import AccessScope
+from portal.accounts.people import shared_addresses
 from portal.bulk import rows_of
 from portal.errors import PortalError
 from portal.google import permissions, probing
@@ -14,6 +17,7 @@ from portal.google.errors import GoogleRefusal
 from portal.services.broker import check_answers
 from portal.sources.health import health_of
 from portal.sources.models import Source
+from portal.sources.services import overlapping_source
 from portal.work.wake import is_listening
 
 OK, WARNING, FAILED = "ok", "warning", "failed"
@@ -60,6 +64,15 @@ def check_servers() -> Iterator[Finding]:
             yield Finding(WARNING, "workers", f"None has taken {work} in the last minute.", remedy)
 
 
+def check_access() -> Iterator[Finding]:
+    for address in shared_addresses():
+        remedy = "Change or deactivate all but one, under Set-up → People."
+        yield Finding(WARNING, "people", f"Several people have the address {address}.", remedy)
+    for key in AccessScope.objects.filter(is_held=True).order_by("key").values_list("key", flat=True):
+        remedy = f"Run `portal scope open {key}`, or restrict it to groups."
+        yield Finding(WARNING, "access", f"{key} is held, so only admins see it.", remedy)
+
+
 def check_sources(sources: list[Source]) -> Iterator[Finding]:
     member = ""
     if any(each.is_google for each in sources):
@@ -80,6 +93,11 @@ def check_sources(sources: list[Source]) -> Iterator[Finding]:
         )
         for check in source_checks:
             yield from check(source)
+        if source.kind == Source.Kind.FILES and (other := overlapping_source(Path(source.path), source.name)):
+            text = f"Its folder overlaps that of {other.name}, where its restrictions do not hold."
+            yield Finding(
+                FAILED, source.name, text, "Remove one with `portal source remove NAME --with-entries`."
+            )
         if source.is_google and member:
             yield from _check_project(source, member)
         elif source.kind == Source.Kind.FILES and not os.access(source.path, os.R_OK | os.X_OK):

@@ -9,8 +9,8 @@ from rest_framework.response import Response
 from portal.accounts.models import Role
 from portal.accounts.scopes import hidden_scope_ids
 from portal.api.access import caller
-from portal.api.conventions import ID, checked
-from portal.sources import runs, services
+from portal.api.conventions import ID, checked, checked_query
+from portal.sources import removal, runs, services
 from portal.sources.health import health_of
 from portal.sources.models import Source, SyncProblem, SyncRun
 
@@ -45,6 +45,10 @@ class SourceSettingsSerializer(serializers.Serializer):
     write_back = serializers.BooleanField(required=False)
     sync_minutes = serializers.IntegerField(required=False)
     full_sync_hours = serializers.IntegerField(required=False)
+
+
+class RemovalQuery(serializers.Serializer):
+    with_entries = serializers.BooleanField(default=False)
 
 
 class SyncSerializer(serializers.Serializer):
@@ -82,15 +86,13 @@ class SyncRunSerializer(serializers.ModelSerializer):
         ]
 
 
-class SourceViewSet(
-    mixins.ListModelMixin, mixins.RetrieveModelMixin, mixins.DestroyModelMixin, viewsets.GenericViewSet
-):
-    """Where entries come from. Only a source that holds no entries can be deleted."""
+class SourceViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet):
+    """Where entries come from."""
 
     roles = {
         **dict.fromkeys(["list", "retrieve"], Role.VIEWER),
         "sync": Role.STEWARD,
-        **dict.fromkeys(["create", "partial_update", "destroy", "approve_deletions"], Role.ADMIN),
+        **dict.fromkeys(["create", "partial_update", "destroy", "contents", "approve_deletions"], Role.ADMIN),
     }
     queryset = Source.objects.none()
     serializer_class = SourceSerializer
@@ -118,8 +120,19 @@ class SourceViewSet(
             SourceSerializer(services.change_source(self.get_object(), actor=caller(request), **changes)).data
         )
 
-    def perform_destroy(self, instance: Source) -> None:
-        services.remove_source(instance, actor=caller(self.request))
+    @extend_schema(responses={200: {"type": "object", "additionalProperties": {"type": "integer"}}})
+    @action(["get"], detail=True)
+    def contents(self, request: Request, name: str) -> Response:
+        """Count what removing the source with its entries would erase."""
+        return Response(removal.contents_of(self.get_object()))
+
+    @extend_schema(parameters=[RemovalQuery])
+    def destroy(self, request: Request, name: str) -> Response:
+        """Remove the source. One that holds entries needs `with_entries`."""
+        removal.remove_source(
+            self.get_object(), actor=caller(request), **checked_query(RemovalQuery, request)
+        )
+        return Response(status=status.HTTP_204_NO_CONTENT)
 
     @extend_schema(request=SyncSerializer, responses={202: SyncRunSerializer})
     @action(["post"], detail=True)

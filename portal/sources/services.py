@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from django.db import transaction
-from django.db.models import ProtectedError
 from django.utils.text import slugify
 
+from portal.accounts.holds import has_restricted_parts, hold_scope
 from portal.accounts.models import AccessScope, User
 from portal.audit import log
-from portal.errors import InvalidFields, PortalError, StateConflict
+from portal.errors import InvalidFields, PortalError
+from portal.locks import Lock, hold_until_commit
 from portal.outbox import items
 from portal.sources.models import Source
 
@@ -63,7 +64,7 @@ def checked_locations(texts: list[str]) -> list[str]:
     return locations
 
 
-def _described(source: Source) -> dict[str, Any]:
+def settings_of(source: Source) -> dict[str, Any]:
     return {name: getattr(source, name) for name in _SETTINGS}
 
 
@@ -73,7 +74,7 @@ def _get_or_add(name: str, kind: str, actor: User | None, **fields: Any) -> Sour
     if source.kind != kind:
         raise PortalError(f"The name {name} is taken by a {source.get_kind_display()}.")
     if added:
-        log.record("source.added", source, name, actor, after={"kind": kind, **_described(source)})
+        log.record("source.added", source, name, actor, after={"kind": kind, **settings_of(source)})
     return source
 
 
@@ -118,6 +119,40 @@ def checked_folder(path: str) -> Path:
     return folder
 
 
+def overlapping_source(folder: Path, other_than: str) -> Source | None:
+    """Returns a source whose folder is this one, holds it or lies in it."""
+    for source in Source.objects.filter(kind=Source.Kind.FILES).exclude(name=other_than):
+        theirs = Path(source.path)
+        if _lies_in(folder, theirs) or _lies_in(theirs, folder):
+            return source
+    return None
+
+
+def _lies_in(inner: Path, outer: Path) -> bool:
+    """A link, a second mount or another case of the name may lead to the same folder."""
+    try:
+        return any(map(outer.samefile, (inner.resolve(), *inner.resolve().parents)))
+    except OSError:
+        return False
+
+
+def _check_no_overlap(folder: Path, name: str) -> None:
+    if other := overlapping_source(folder, name):
+        raise InvalidFields(
+            {
+                "path": f"{folder} overlaps {other.path}, which is the source {other.name}. "
+                "Its tables would be listed twice, and a restriction would hold for only one of them."
+            }
+        )
+
+
+def _hold_if_another_is_gone(source: Source) -> None:
+    """The new folder may be a restricted one that was moved or renamed."""
+    for other in Source.objects.filter(kind=Source.Kind.FILES).select_related("scope"):
+        if not Path(other.path).exists() and (other.scope.restricted or has_restricted_parts(other.scope_id)):
+            hold_scope(source.scope_id, f"The folder of {other.name}, which has restrictions, is gone.")
+
+
 @transaction.atomic
 def add_files_source(name: str, path: str, *, actor: User | None) -> Source:
     """Given again, it takes the new path of a folder that has moved."""
@@ -127,7 +162,13 @@ def add_files_source(name: str, path: str, *, actor: User | None) -> Source:
     folder = str(checked_folder(path))
     for check in folder_name_checks:
         check(name)
+    hold_until_commit(Lock.CATALOG)
+    known = Source.objects.filter(name=name).first()
+    if known is None or known.path != folder:
+        _check_no_overlap(Path(folder), name)
     source = _get_or_add(name, Source.Kind.FILES, actor, path=folder, sync_minutes=0, full_sync_hours=0)
+    if known is None:
+        _hold_if_another_is_gone(source)
     if source.path != folder:
         if Path(source.path).exists():
             raise InvalidFields({"name": f"{name} is the source of another folder, which is still there."})
@@ -144,6 +185,7 @@ def source_for_folder(path: str) -> Source:
     folder = checked_folder(path)
     if known := Source.objects.filter(kind=Source.Kind.FILES, path=str(folder)).first():
         return known
+    _check_no_overlap(folder, "")
     stem = re.sub(r"^[^a-z]+", "", slugify(folder.name))[:56] or "files"
     taken = set(Source.objects.values_list("name", flat=True))
     for name in chain([stem], (f"{stem}-{number}" for number in range(2, 1000))):
@@ -168,10 +210,10 @@ def change_source(source: Source, *, actor: User | None, **changes: Any) -> Sour
     for name, most in (("sync_minutes", 10_080), ("full_sync_hours", 8_760)):
         if not 0 <= changes.get(name, 0) <= most:
             raise InvalidFields({name: f"Give a number from 0 to {most:,}."})
-    before = _described(source)
+    before = settings_of(source)
     for name in _SETTINGS:
         setattr(source, name, changes.get(name, before[name]))
-    if (after := _described(source)) == before:
+    if (after := settings_of(source)) == before:
         return source
     source.save(update_fields=_SETTINGS)
     log.record("source.changed", source, source.name, actor, before=before, after=after)
@@ -181,20 +223,6 @@ def change_source(source: Source, *, actor: User | None, **changes: Any) -> Sour
     if before["write_back"] and not source.write_back:
         items.keep_unsent(source)
     return source
-
-
-@transaction.atomic
-def remove_source(source: Source, *, actor: User | None) -> None:
-    log.record("source.removed", source, source.name, actor, before=_described(source))
-    try:
-        source.delete()
-    except ProtectedError:
-        raise StateConflict(
-            f"{source.name} holds entries, edits or scans, which removing it would erase.",
-            remedy="To stop syncing it, turn discovery off in its zones."
-            if source.kind == Source.Kind.FILES
-            else "To stop syncing it, set its schedule to 0 minutes.",
-        ) from None
 
 
 def source_named(name: str) -> Source:

@@ -11,7 +11,7 @@ from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.accounts.scopes import hidden_scope_ids
 from portal.pages import errors_as_messages, errors_on
-from portal.sources import runs, services
+from portal.sources import removal, runs, services
 from portal.sources.health import health_of
 from portal.sources.models import Source, SyncRun
 from portal.work.wake import is_listening
@@ -155,11 +155,16 @@ def approve_deletions(request: PageRequest, name: str) -> HttpResponse:
 
 
 @requires(Role.ADMIN)
-@require_POST
+@require_http_methods(["GET", "HEAD", "POST"])
 def remove_source(request: PageRequest, name: str) -> HttpResponse:
+    """It shows what would be erased. Only the form on that page erases entries."""
     source = _source(request, name)
-    with errors_as_messages(request):
-        services.remove_source(source, actor=request.user)
-        messages.success(request, f"{name} is removed.")
-        return redirect("sources")
-    return redirect(source)
+    if request.method == "POST":
+        with errors_as_messages(request):
+            seen = request.POST.get("seen")
+            removal.remove_source(source, actor=request.user, with_entries=seen is not None, seen=seen)
+            messages.success(request, f"{name} is removed.")
+            return redirect("sources")
+    counts = removal.contents_of(source)
+    context = {"source": source, "counts": counts.items(), "seen": removal.in_words(counts)}
+    return render(request, "sources/remove.html", context)

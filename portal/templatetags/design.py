@@ -41,6 +41,7 @@ _STATUSES = {
     "draft": ("plain", "edit", "Draft"),
     "due": ("warn", "clock", "Review due"),
     "expired": ("plain", "clock", "Expired"),
+    "paused": ("warn", "clock", "Paused"),
     "failed": ("bad", "error", "Failed"),
     "failing": ("bad", "error", "Failing"),
     "failing checks": ("bad", "error", "Failing checks"),

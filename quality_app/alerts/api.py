@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, status, viewsets
@@ -6,6 +8,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from catalog_app.entries.hidden_names import HiddenNames
 from catalog_app.ownership.selectors import owner_called
 from portal.accounts.models import Role
 from portal.api.access import caller
@@ -14,7 +17,7 @@ from portal.errors import InvalidFields
 from quality_app.alerts import raising, routing
 from quality_app.alerts.models import Alert, Channel
 from quality_app.alerts.views import visible_alerts
-from quality_app.scans.serializers import ScanSerializer
+from quality_app.scans.serializers import ScanSerializer, reader_of
 
 
 class ChannelSerializer(s.ModelSerializer[Channel]):
@@ -32,12 +35,19 @@ class NewChannelSerializer(s.Serializer[None]):
 
 
 class AlertSerializer(s.ModelSerializer[Alert]):
+    body = s.SerializerMethodField()
+
     class Meta:
         model = Alert
         fields = [
             *("id", "kind", "title", "body", "scan", "incident", "channel_name"),
             *("state", "tries", "problem", "created_at", "sent_at"),
         ]
+
+    def get_body(self, alert: Alert) -> str:
+        return HiddenNames.for_user(reader_of(self)).in_text(
+            alert.body, alert.scan.table if alert.scan else ""
+        )
 
 
 class ChannelViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Channel]):
@@ -75,7 +85,7 @@ class AlertViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Alert]):
     serializer_class = AlertSerializer
 
     def get_queryset(self) -> QuerySet[Alert]:
-        return visible_alerts(caller(self.request))
+        return visible_alerts(caller(self.request)).prefetch_related("scan")
 
     @extend_schema(responses=ScanSerializer(many=True))
     @action(["get"], detail=False, url_path="silent-scans")
@@ -86,4 +96,5 @@ class AlertViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Alert]):
             .select_related("source", "last_run")
             .defer("last_run__result")
         )
-        return self.get_paginated_response(ScanSerializer(self.paginate_queryset(scans), many=True).data)  # type: ignore[arg-type]
+        page: Any = self.paginate_queryset(scans)  # type: ignore[arg-type]
+        return self.get_paginated_response(ScanSerializer(page, many=True, context={"request": request}).data)

@@ -9,10 +9,12 @@ from portal.accounts.models import User
 from portal.pages import full_url
 from portal.work import jobs
 from portal.work.models import Job
+from quality_app import reports
 from quality_app.alerts.models import ENDINGS, Alert, Channel
 from quality_app.alerts.routing import Audience, audience_of
 from quality_app.incidents.models import Incident, headline
 from quality_app.scans.models import Scan, ScanRun, Standing
+from quality_app.scans.permissions import RuleAccess
 
 JOB = "quality.send_alert"
 _MOST_RULES = 5
@@ -53,16 +55,19 @@ def start_sending(channel_id: int | None, recipient_id: int | None) -> None:
         jobs.enqueue(JOB, payload)
 
 
-def tell_of_bad_data(incident: Incident, run: ScanRun, rules: set[int], news: str) -> None:
-    from quality_app import reports
+def lines_for_anyone(scan: Scan, run: ScanRun, places: list[int]) -> list[reports.RuleLine]:
+    """Returns the results of the rules at these places, as all who see the scan may read them."""
+    result = run.result | {"rules": [run.result["rules"][place] for place in places]}
+    return reports.rule_lines(RuleAccess.for_anyone(scan).shown_result(result, scan.definition))
 
-    failed = [
-        line for rule, line in zip(run.tracks, reports.rule_lines(run.result), strict=True) if rule in rules
-    ]
+
+def tell_of_bad_data(incident: Incident, run: ScanRun, rules: set[int], news: str) -> None:
+    places = [place for place, rule in enumerate(run.tracks) if rule in rules]
     lines = [f"{news} {reports.headline(run.result).capitalize()}."]
-    lines += [f"- {each.rule.title}: {each.detail or 'fails'}" for each in failed[:_MOST_RULES]]
-    if len(failed) > _MOST_RULES:
-        lines.append(f"- and {len(failed) - _MOST_RULES:,} more")
+    for each in lines_for_anyone(incident.scan, run, places[:_MOST_RULES]) if places else []:
+        lines.append(f"- {each.rule.title}: {each.detail or 'fails'}")
+    if len(places) > _MOST_RULES:
+        lines.append(f"- and {len(places) - _MOST_RULES:,} more")
     _tell_of_trouble(incident, Standing.FAILED, lines)
 
 

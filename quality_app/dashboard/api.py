@@ -13,6 +13,7 @@ from portal.api.access import caller
 from portal.api.conventions import Id, checked_query
 from quality_app.dashboard import charts
 from quality_app.scans.models import Scan
+from quality_app.scans.permissions import RuleAccess
 
 
 class ChartQuery(s.Serializer):
@@ -70,5 +71,9 @@ class ChartView(APIView):
         ordered = [(pk, named[pk]) for pk in dict.fromkeys([*given["scan"], *named]) if pk in named]
         calendar = charts.Calendar(given["days"], given["tz"])
         tables = charts.table_scores(ordered, calendar, given["dimension"])
-        rules = charts.rule_ratios(scans, calendar) if len(tables) == 1 else []
+        rules = []
+        if len(tables) == 1:
+            rules = charts.rule_ratios(
+                scans, calendar, RuleAccess.for_user(tables[0]["table"], caller(request))
+            )
         return Response({"days": calendar.days, "tables": tables, "rules": rules})

@@ -11,6 +11,8 @@ from django.utils import timezone
 from portal.bulk import rows_of
 from quality_app.health.models import RuleTrack
 from quality_app.scans.models import Scan
+from quality_app.scans.permissions import RuleAccess
+from quality_app.specs.model import Rule
 
 MOST_RULES_CHARTED = 24
 # The bounds of days come from Python, so PostgreSQL need not know the zone.
@@ -65,7 +67,7 @@ def table_scores(scans: list[tuple[int, str]], calendar: Calendar, dimension: st
     return list(tables.values())
 
 
-def rule_ratios(scans: QuerySet[Scan], calendar: Calendar) -> list[dict[str, Any]]:
+def rule_ratios(scans: QuerySet[Scan], calendar: Calendar, access: RuleAccess) -> list[dict[str, Any]]:
     """Of the row rules that still run: those that fail or slide first, then those with the least room."""
     size, current = (
         len(calendar.days),
@@ -83,7 +85,8 @@ def rule_ratios(scans: QuerySet[Scan], calendar: Calendar) -> list[dict[str, Any
                     threshold,
                 )
                 room[track] = ratio - threshold if ratio < 1 else 1
-    tracks = RuleTrack.objects.filter(pk__any=(current & room.keys()) or room)
+    charted = RuleTrack.objects.filter(pk__any=(current & room.keys()) or room).prefetch_related("scan")
+    tracks = [each for each in charted if access.may_read(Rule(each.body, ""), each.scan.definition)]
     ordered = sorted(tracks, key=lambda each: (room[each.pk] >= 0, not each.slide, room[each.pk], each.pk))
     return [
         {

@@ -18,6 +18,7 @@ from django.db.models import (
     When,
 )
 
+from catalog_app.entries.hidden_names import HiddenNames
 from catalog_app.ownership.models import Owner
 from catalog_app.ownership.permissions import own_owner_ids
 from portal.accounts.models import User
@@ -87,7 +88,7 @@ def worst_first(scans: QuerySet[Scan], filters: Filters) -> QuerySet[Scan]:
     return scans.order_by(*order, "table", "id")
 
 
-def rows_for(ids: list[int]) -> list[Scan]:
+def rows_for(ids: list[int], user: User) -> list[Scan]:
     """In the same order, with what a row shows."""
     incident = Incident.objects.unresolved().filter(scan=OuterRef("pk"))
     scans = Scan.objects.filter(pk__in=ids).annotate(
@@ -99,6 +100,8 @@ def rows_for(ids: list[int]) -> list[Scan]:
         has_mute=Exists(RuleTrack.objects.filter(scan=OuterRef("pk"), muted_until__isnull=False)),
     )
     by_id = {each.pk: each for each in scans.defer("definition", "applied")}
+    for scan in by_id.values():
+        scan.summary = HiddenNames.for_user(user).in_json(scan.summary, scan.table)
     return [by_id[pk] for pk in ids if pk in by_id]
 
 

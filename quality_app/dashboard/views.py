@@ -32,7 +32,9 @@ def dashboard(request: PageRequest) -> HttpResponse:
     scans = listing.scans_for(user, filters)
     page = page_of(request, listing.worst_first(scans, filters).values_list("pk", flat=True), _ROWS)
     context = (
-        days_in(request) | choices | {"filters": filters, "page": page, "rows": listing.rows_for(list(page))}
+        days_in(request)
+        | choices
+        | {"filters": filters, "page": page, "rows": listing.rows_for(list(page), user)}
     )
     context |= {
         "totals": listing.totals_of(scans).items(),
@@ -56,7 +58,7 @@ def quality_tab(request: PageRequest, entry: Entry) -> dict[str, Any]:
     ids = listing.worst_first(
         listing.scans_for(request.user, listing.Filters()).filter(entry=entry), listing.Filters()
     )
-    scans = listing.rows_for(list(ids.values_list("pk", flat=True)[:10]))
+    scans = listing.rows_for(list(ids.values_list("pk", flat=True)[:10]), request.user)
     checks = [
         {"scan": each} | result_context(each.last_run, request.user) | failures_context(each, request.user)
         for each in scans

@@ -1,6 +1,7 @@
 """A change to the rules of a table's scan: tried on its rows, then saved or given as a diff."""
 
 import difflib
+import functools
 import json
 import re
 from collections.abc import Callable
@@ -9,11 +10,11 @@ from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
-from sqlglot import exp
 
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.permissions import maintains
 from lineage_app.graph.cards import top_level
+from lineage_app.personal_data.following import guarded_columns
 from portal.accounts.models import User
 from portal.as_code.yaml_files import as_yaml, documents_in
 from portal.audit import log
@@ -21,18 +22,21 @@ from portal.errors import NotAllowed, PortalError, StateConflict
 from portal.locks import Lock, hold_until_commit
 from quality_app.editor import trying
 from quality_app.health.columns import columns_in
-from quality_app.rows.showing import ask, readable_others
+from quality_app.rows.showing import ask
 from quality_app.scans.definitions import document_of, open_writes, store_scan
 from quality_app.scans.delivery import queue_write
 from quality_app.scans.models import Scan
+from quality_app.scans.permissions import RuleAccess
 from quality_app.scans.runs import digest_of
 from quality_app.scans.scan_files import Wanted, wanted_in
 from quality_app.scans.tables import place_of
-from quality_app.specs import model, sql
+from quality_app.specs import model
 from quality_app.specs.model import Rule, Spec
 from quality_app.specs.shapes import QUALITY, Json
 
-SCHEDULES = {"daily": "0 5 * * *", "hourly": "0 * * * *", "on demand": ""}
+
+def key_of_rule(rule: Json) -> str:
+    return digest_of(rule).hex
 
 
 @dataclass
@@ -65,10 +69,26 @@ class Draft:
     def can_be_saved(self) -> bool:
         return not self.is_managed and maintains(self.user, self.entry)
 
-    def _document(self, rules: list[Json], schedule: str = "") -> Json:
-        if self.scan:
-            document = document_of(self.scan)
-            return document | {QUALITY: document[QUALITY] | {"rules": rules}}
+    @functools.cached_property
+    def access(self) -> RuleAccess:
+        return RuleAccess.for_user(self.entry.table_id, self.user)
+
+    def place_of_rule(self, key: str) -> int | None:
+        """Others may have moved the rule since the person opened it. None if they changed or removed it."""
+        return next((place for place, rule in enumerate(self.rules) if key_of_rule(rule) == key), None)
+
+    def _document(self, rules: list[Json], cron: str | None = None) -> Json:
+        """An empty `cron` means on demand, and None keeps the schedule."""
+        document = document_of(self.scan) if self.scan else self._new_document()
+        if cron is not None:
+            running = {
+                key: each for key, each in document.pop("executionSpec", {}).items() if key != "trigger"
+            }
+            running |= {"trigger": {"schedule": {"cron": cron}}} if cron else {}
+            document |= {"executionSpec": running} if running else {}
+        return document | {QUALITY: document.pop(QUALITY, {}) | {"rules": rules}}
+
+    def _new_document(self) -> Json:
         stem = re.sub(r"^[^a-z]+", "", re.sub(r"[^a-z0-9]+", "-", self.entry.short_name.lower()))[:40].strip(
             "-"
         )
@@ -78,22 +98,37 @@ class Draft:
         # Without write-back, a scan in Dataplex would never run.
         if self.entry.source.is_google and not self.entry.source.write_back:
             document["runner"] = "portal"
-        if cron := SCHEDULES.get(schedule):
-            document["executionSpec"] = {"trigger": {"schedule": {"cron": cron}}}
-        return document | {QUALITY: {"rules": rules}}
+        return document
 
-    def checked(self, rules: list[Json], schedule: str = "") -> Wanted:
+    def checked(self, rules: list[Json], cron: str | None = None, *, user: User | None = None) -> Wanted:
         try:
-            [document] = documents_in(json.dumps(self._document(rules, schedule)), "")
-            wanted = wanted_in(document)
+            [document] = documents_in(json.dumps(self._document(rules, cron)), "")
+            wanted = wanted_in(document, user)
         except PortalError as error:
             raise PortalError(_without_lines(str(error))) from error
         wanted.warnings = list(map(_without_lines, wanted.warnings))
         return wanted
 
+    def _allowed(self, rules: list[Json]) -> Wanted:
+        """Checks a scan of these rules alone, under the person's rights."""
+        self.access.check(self.definition, [])
+        wanted = self.checked(rules, user=self.user)
+        self.access.check(wanted.definition, Spec(wanted.definition).rules)
+        return wanted
+
+    def _changed(self, rules: list[Json], cron: str | None) -> Wanted:
+        """The person answers for the rules that they add, and for all if they change when those run."""
+        if added := [each for each in rules if each not in self.rules]:
+            self._allowed(added)
+        if cron is not None:
+            self.access.check(self.definition)
+        try:
+            return self.checked(rules, cron)
+        except PortalError as error:
+            raise PortalError(self.access.shown_text(str(error))) from error
+
     def _asked(self, work: Callable[..., Any], definition: Json, action: str) -> Any:
         spec, run = Spec(definition), self.scan.last_run if self.scan else None
-        readable_others(spec, self.entry, self.user)
         log.record(
             action,
             self.entry,
@@ -106,31 +141,19 @@ class Draft:
 
     def preview(self, rule: Json) -> tuple[Json, list[str]]:
         """On the rows of the last run's window and after. Returns a result and warnings."""
-        wanted = self.checked([rule])
-        self._check_may_probe(Spec(wanted.definition))
+        wanted = self._allowed([rule])
         return self._asked(trying.previewed, wanted.definition, "rule.previewed"), wanted.warnings
-
-    def _check_may_probe(self, spec: Spec) -> None:
-        """Counts can give a value away, one guess at a time."""
-        others = readable_others(spec, self.entry, self.user)
-        sensitive = {top_level(path) for each in (self.entry, *others) for path in each.sensitive_columns}
-        for rule in spec.rules if sensitive and not self.user.can_see_sensitive else ():
-            words = {top_level(each) for each in columns_in(rule)} | set(re.findall(r"\w+", rule.sql.lower()))
-            is_named = words & sensitive or any(f"`{each}`" in rule.sql.lower() for each in sensitive)
-            if (is_named or _reads_whole_rows(rule)) and rule.kind not in (model.NON_NULL, model.UNIQUENESS):
-                raise NotAllowed(
-                    "To try a rule on a sensitive column's values, you need the right to see them."
-                )
 
     def suggestions(self) -> list[Rule]:
         """Those that it lacks. None holds a value of a sensitive column, since rules are for all to read."""
         bare = self.definition | {QUALITY: self.definition[QUALITY] | {"rules": []}}
+        self.access.check(bare)
         found: list[Json] = self._asked(trying.suggested, bare, "rules.suggested")
         present = {
             (each.kind, each.column.lower(), "" if each.column else each.dimension)
             for each in Spec(self.definition).rules
         }
-        sensitive = {top_level(each) for each in self.entry.sensitive_columns}
+        sensitive = guarded_columns(self.entry)
         return [
             rule
             for rule in (Rule.of(each, 0) for each in found)
@@ -141,17 +164,20 @@ class Draft:
             )
         ]
 
-    def diff(self, rules: list[Json], schedule: str = "") -> str:
-        wanted = self.checked(rules, schedule)
-        before = as_yaml({"kind": "scan"} | document_of(self.scan)) if self.scan else ""
-        after = as_yaml({"kind": "scan"} | self._document(wanted.definition[QUALITY]["rules"], schedule))
+    def diff(self, rules: list[Json], cron: str | None = None) -> str:
+        wanted = self._changed(rules, cron)
+        before = (
+            as_yaml({"kind": "scan"} | self.access.shown_json(document_of(self.scan))) if self.scan else ""
+        )
+        changed = self._document(wanted.definition[QUALITY]["rules"], cron)
+        after = as_yaml({"kind": "scan"} | self.access.shown_json(changed))
         name = f"{wanted.full_name.rpartition('/')[2]}.yaml"
         return "".join(
             difflib.unified_diff(before.splitlines(True), after.splitlines(True), f"a/{name}", f"b/{name}")
         )
 
     @transaction.atomic
-    def save(self, rules: list[Json], seen: str, schedule: str = "") -> Scan:
+    def save(self, rules: list[Json], seen: str, cron: str | None = None) -> Scan:
         """`seen` is the version that the person started from."""
         hold_until_commit(Lock.CATALOG)
         if self.scan:
@@ -162,11 +188,10 @@ class Draft:
             )
         if seen != self.version:
             raise StateConflict(
-                "Somebody has changed these rules meanwhile.", remedy="Look at them, and try again."
+                "Somebody has changed these rules meanwhile.",
+                remedy="Look at them, and save again. What you typed is kept.",
             )
-        wanted, unsent = self.checked(rules, schedule), open_writes(self.scan).first() if self.scan else None
-        if not wanted.is_in_dataplex:
-            readable_others(Spec(wanted.definition), self.entry, self.user)
+        wanted, unsent = self._changed(rules, cron), open_writes(self.scan).first() if self.scan else None
         base = unsent.payload["base"] if unsent else self.scan.definition if self.scan else None
         scan = store_scan(
             wanted.full_name, wanted.definition, source=wanted.source, entry=wanted.entry, actor=self.user
@@ -174,25 +199,6 @@ class Draft:
         if wanted.is_in_dataplex:
             queue_write(scan, base, actor=self.user, is_applied=False)
         return scan
-
-
-def _reads_whole_rows(rule: Rule) -> bool:
-    """As TO_JSON_STRING(t) or a UNION of stars does, which reaches a column without naming it."""
-    if not rule.sql:
-        return False
-    tree = sql.of_rule(rule)
-    tables = {each.alias_or_name.lower() for each in tree.find_all(exp.Table, exp.Subquery, exp.Unnest)}
-    if any(each.name.lower() in {*tables, sql.DATA} for each in tree.find_all(exp.Column, exp.TableColumn)):
-        return True
-    for star in tree.find_all(exp.Star):
-        holder = star.parent.parent if isinstance(star.parent, exp.Column) else star.parent
-        if holder is None or isinstance(holder, exp.Count):
-            continue
-        if not isinstance(holder, exp.Select) or holder.args.get("kind"):
-            return True
-        if not isinstance(holder.parent, exp.Exists) and holder is not tree:
-            return True
-    return False
 
 
 def _without_lines(text: str) -> str:

@@ -2,6 +2,9 @@ from typing import Any
 
 from django import forms
 
+from portal.cron import checked_schedule, in_words
+from portal.errors import PortalError
+from quality_app.scans.models import Scan
 from quality_app.specs import model
 from quality_app.specs.lint import DIMENSIONS
 from quality_app.specs.model import Rule
@@ -68,6 +71,10 @@ class RuleForm(forms.Form):
         """Each field with the kinds of rule that use it."""
         return [(field, " ".join(kind for kind in _KINDS if _uses(kind, field.name))) for field in self]
 
+    def has_input(self) -> bool:
+        """Whether the person has typed something that the form did not start with."""
+        return self.is_bound and bool(set(self.changed_data) - {"kind", "statistic"})
+
     def rule(self) -> Json:
         """It keeps what the form has no field for."""
         given, kind, before = self.cleaned_data, self.cleaned_data["kind"], Rule(self._rule, "")
@@ -80,3 +87,33 @@ class RuleForm(forms.Form):
 
 def _uses(kind: str, field: str) -> bool:
     return kind in _NEEDS[field] if field in _NEEDS else field in (*_OWN, "kind", *RULE_KINDS[kind])
+
+
+SCHEDULES = {"daily": "0 5 * * *", "hourly": "0 * * * *", "weekdays": "0 5 * * 1-5", "on demand": ""}
+_OWN_SCHEDULE = "cron"
+
+
+class ScheduleForm(forms.Form):
+    schedule = forms.ChoiceField(label="When it runs", required=False)
+    cron = forms.CharField(
+        label="Cron schedule",
+        required=False,
+        help_text="For another time, such as 30 6 * * 1, or CRON_TZ=Europe/Paris 0 7 * * *.",
+    )
+
+    def __init__(self, data: Any, scan: Scan | None) -> None:
+        super().__init__(data, auto_id="rule-%s")
+        choices = [(name, in_words(cron) if cron else "On demand") for name, cron in SCHEDULES.items()]
+        kept = [("", f"As now: {scan.schedule_in_words}")] if scan else []
+        self.fields["schedule"].choices = [*kept, *choices, (_OWN_SCHEDULE, "Another time")]  # type: ignore[attr-defined]
+
+    def chosen_cron(self) -> str | None:
+        """It is empty for on demand, and None keeps the schedule."""
+        if not self.is_valid():
+            raise PortalError("Choose one of the schedules.")
+        if self.cleaned_data["schedule"] != _OWN_SCHEDULE:
+            return SCHEDULES.get(self.cleaned_data["schedule"])
+        try:
+            return checked_schedule(self.cleaned_data["cron"])
+        except ValueError as error:
+            raise PortalError(str(error)) from error

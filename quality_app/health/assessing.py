@@ -17,6 +17,7 @@ from quality_app.health.models import RuleTrack
 from quality_app.incidents import following
 from quality_app.mirror.models import Watch
 from quality_app.scans.models import Scan, ScanRun, Standing
+from quality_app.scans.permissions import RuleAccess
 from quality_app.specs.model import Rule
 
 _RUNS_IN_A_STRIP = 14
@@ -78,11 +79,9 @@ def save_status(scan: Scan, since: datetime | None = None) -> list[ScanRun]:
 
 
 def _summary_of(scan: Scan, run: ScanRun, failed: set[int]) -> dict[str, Any]:
-    from quality_app import reports
-
     summary: dict[str, Any] = {"failing": len(failed)}
     if places := [place for place, rule in enumerate(run.tracks) if rule in failed]:
-        line = reports.rule_lines(run.result)[places[0]]
+        [line] = raising.lines_for_anyone(scan, run, places[:1])
         bodies = scan.tracks.filter(pk__in=failed).order_by("id").values_list("body", flat=True)
         columns = failing_columns(Rule(body, "") for body in bodies)
         summary |= {"rule": line.rule.title, "detail": line.detail, "columns": columns}
@@ -136,6 +135,8 @@ def _slides(scan: Scan, run: ScanRun, past: list[Any], *, quietly: bool) -> Iter
         slide, needed = found[track.pk], percent(Rule(track.body, "").threshold)
         text = f"{track.title}: {percent(slide.before)} of rows passed, now {percent(slide.now)}"
         text += f", and {needed} must"
+        if not (access := RuleAccess.for_anyone(scan)).may_read(Rule(track.body, ""), scan.definition):
+            text = f"{Rule(access.shown_json(track.body), '').title}: more and more rows fail"
         is_told = track.slide_told_at and (track.slide or track.slide_told_at > now - _SLIDE_TOLD_EVERY)
         if not (quietly or is_told or track.is_muted):
             raising.tell_of_slide(scan, text)

@@ -10,6 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from catalog_app.entries.hidden_names import HiddenNames
 from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import ID, checked
@@ -18,12 +19,18 @@ from quality_app.incidents import acting
 from quality_app.incidents.models import Incident, IncidentEvent
 from quality_app.incidents.views import visible_track
 from quality_app.scans.api import by_id
+from quality_app.scans.serializers import reader_of
 
 
 class IncidentEventSerializer(s.ModelSerializer[IncidentEvent]):
+    text = s.SerializerMethodField()
+
     class Meta:
         model = IncidentEvent
         fields = ["at", "by_name", "text", "is_comment"]
+
+    def get_text(self, event: IncidentEvent) -> str:
+        return HiddenNames.for_user(reader_of(self)).in_text(event.text, event.incident.scan.table)
 
 
 class IncidentSerializer(s.ModelSerializer[Incident]):
@@ -84,7 +91,7 @@ class IncidentViewSet(viewsets.ReadOnlyModelViewSet[Incident]):
             *(checked(serializer, self.request.data).values() if serializer else ()),
             actor=caller(self.request),
         )
-        return Response(IncidentSerializer(self.get_object()).data)
+        return Response(self.get_serializer(self.get_object()).data)
 
     @extend_schema(request=None)
     @action(["post"], detail=True)

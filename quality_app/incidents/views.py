@@ -21,6 +21,7 @@ from quality_app.incidents import acting
 from quality_app.incidents.evidence import evidence_for
 from quality_app.incidents.models import Incident, IncidentQuerySet
 from quality_app.scans.models import Scan, ScanRun
+from quality_app.scans.permissions import RuleAccess
 from quality_app.scans.views import failures_context, result_context, visible_scan
 
 _ROWS_SHOWN_AT_ONCE = 2
@@ -78,6 +79,7 @@ def incident_page(request: PageRequest, pk: int) -> HttpResponse:
         return HttpResponse(status=204, headers={} if is_checking else {"HX-Refresh": "true"})
     context: dict[str, Any] = result_context(run, user) | evidence_for(incident, user)
     failing = [each for each in context.get("rules", []) if each.line.verdict == "failed"]
+    access = RuleAccess.for_user(scan.table_id, user)
     if not incident.resolved_at:
         context |= failures_context(scan, user)
     context |= {
@@ -89,7 +91,7 @@ def incident_page(request: PageRequest, pk: int) -> HttpResponse:
         "loaded": [each.number for each in failing if each.has_rows][:_ROWS_SHOWN_AT_ONCE],
         "parent": visible.filter(pk__in=[incident.parent_id]).first(),
         "children": visible.unresolved().filter(parent=incident)[:50],
-        "events": incident.events.all(),
+        "events": [(each, access.shown_text(each.text)) for each in incident.events.all()],
         "alerts": incident.alerts.order_by("id")[:50],
         "people": User.objects.filter(is_active=True)
         .exclude(role=Role.VIEWER)

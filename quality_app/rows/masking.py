@@ -5,6 +5,7 @@ from sqlglot import exp
 from catalog_app.entries.models import Entry
 from lineage_app.graph.cards import column_names, top_level
 from lineage_app.graph.lookup import catalog_schemas
+from lineage_app.personal_data.following import guarded_columns
 from lineage_app.tracing import trace_sql
 from quality_app.rows.queries import Question, observed_parts, observing
 from quality_app.specs import model, sql
@@ -15,9 +16,7 @@ _RESULT = "portal.result.rows"
 
 def open_columns(question: Question, entry: Entry, others: list[Entry]) -> set[str] | None:
     """In lower case. None if no table that it reads has sensitive data. A record goes with its members."""
-    sensitive = {
-        each.table_id: {top_level(path) for path in each.sensitive_columns} for each in (entry, *others)
-    }
+    sensitive = {each.table_id: guarded_columns(each) for each in (entry, *others)}
     if not any(sensitive.values()):
         return None
     rule = Rule(question.rule, "")

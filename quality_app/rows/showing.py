@@ -9,7 +9,6 @@ from typing import Any
 from django.conf import settings
 from django.core import signing
 
-from catalog_app.entries.models import Entry
 from lineage_app.graph.cards import top_level
 from portal.accounts.models import User
 from portal.audit import log
@@ -22,6 +21,7 @@ from quality_app.rows import reading
 from quality_app.rows.masking import open_columns
 from quality_app.rows.queries import observed_parts, question_for
 from quality_app.scans.models import ScanRun
+from quality_app.scans.permissions import RuleAccess
 from quality_app.scans.tables import other_entries, place_of
 from quality_app.specs import model
 from quality_app.specs.model import Spec
@@ -56,13 +56,6 @@ def a_turn() -> Iterator[isolation.Limits]:
         _turns.release()
 
 
-def readable_others(spec: Spec, entry: Entry, user: User) -> list[Entry]:
-    others = list(other_entries(spec, entry).values())
-    if Entry.objects.visible_to(user).filter(pk__in=[each.pk for each in others]).count() < len({*others}):
-        raise NotAllowed("The rule reads a table that you may not see.")
-    return others
-
-
 def ask(
     place: Any, in_files: Callable[..., Any], in_bigquery: Callable[..., Any], *given: Any, cap: int = 0
 ) -> Any:
@@ -92,13 +85,19 @@ def show_rows(
     if cap and not user.is_admin:
         raise NotAllowed("Only an admin can lift the cap.")
     scan, line = run.scan, reports.rule_lines(run.result)[number - 1]
+    access = RuleAccess.for_user(scan.table_id, user)
+    access.check(run.spec.definition, [line.rule])
     result, window = run.result["rules"][number - 1], (run.window_start, run.window_end)
     question = question_for(run.spec.definition, result, run.clock, window, in_dataplex=scan.is_in_dataplex)
     as_assertion = {QUALITY: {"rules": [{model.ASSERTION: {"sqlStatement": question.given_sql}}]}}
     spec = Spec(as_assertion if question.given_sql else question.definition)
+    if question.given_sql:
+        access.check(
+            as_assertion, [replace(spec.rules[0], body=spec.rules[0].body | {"name": line.rule.title})]
+        )
+    others = list(other_entries(spec, scan.entry, user).values()) if scan.entry else []
     place = place_of(spec, scan.entry)
     assert scan.entry is not None
-    others = readable_others(spec, scan.entry, user)
     allowed = None if user.can_see_sensitive else open_columns(question, scan.entry, others)
     signer = signing.TimestampSigner(salt=f"rows {user.pk} {run.pk} {number} {allowed and sorted(allowed)}")
     offenders = [top_level(each) for each in columns_in(line.rule)]

@@ -11,6 +11,7 @@ from portal.errors import PortalError
 from portal.pages import ids_in
 from portal.sheets.writing import csv_download
 from quality_app.scans.models import ScanRun
+from quality_app.scans.row_data import result_for
 from quality_app.scans.views import visible_run
 
 _MASK = "(masked)"
@@ -35,7 +36,8 @@ def rule_rows(request: PageRequest, pk: int, number: int) -> HttpResponseBase:
         "number": number,
         "is_brief": "brief" in request.POST and "all" not in request.POST,
     }
-    context |= {"line": reports.rule_lines(run.result)[number - 1], "window": reports.window_text(run.result)}
+    result = result_for(run, request.user)
+    context |= {"line": reports.rule_lines(result)[number - 1], "window": reports.window_text(result)}
     if request.method == "POST":
         try:
             if isinstance(found := _found(request, run, number), HttpResponseBase):

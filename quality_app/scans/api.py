@@ -82,7 +82,7 @@ class RunViewSet(viewsets.ReadOnlyModelViewSet[ScanRun]):
 
     def get_queryset(self) -> QuerySet[ScanRun]:
         visible = ScanRun.objects.visible_to(caller(self.request))
-        return visible.defer("result") if self.action == "list" else visible
+        return visible.defer("result").prefetch_related("scan__entry") if self.action == "list" else visible
 
     def get_serializer_class(self) -> Any:
         return shapes.RunSummarySerializer if self.action == "list" else shapes.RunSerializer

@@ -13,6 +13,7 @@ from portal.work.leases import unleased
 from quality_app.scans import dataplex
 from quality_app.scans.definitions import fixed_parts, open_writes, remove_scan, same, store_scan
 from quality_app.scans.models import Scan
+from quality_app.scans.permissions import RuleAccess
 from quality_app.specs.shapes import Json
 
 OUTBOX_KIND = "quality.scan"
@@ -68,6 +69,8 @@ def check_can_become(name: str, before: Json, after: Json) -> None:
 
 
 def _keep_ours(item: OutboxItem, actor: User | None) -> None:
+    scan = Scan.objects.get(pk=item.payload["scan"])
+    RuleAccess.for_user(scan.table_id, actor).check(item.payload["ours"])
     OutboxItem.objects.filter(pk=item.pk).update(
         payload=item.payload | {"base": item.payload["theirs"] or None}
     )

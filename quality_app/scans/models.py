@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from portal.accounts.models import User
 from portal.accounts.scopes import Row, ScopedQuerySet, hidden_scope_ids
+from portal.cron import in_words
 from quality_app.specs.shapes import Json
 
 
@@ -143,6 +144,10 @@ class Scan(models.Model):
     @property
     def cron(self) -> str:
         return self.trigger.get("schedule", {}).get("cron", "")
+
+    @property
+    def schedule_in_words(self) -> str:
+        return in_words(self.cron) if self.cron else "Once" if self.trigger else "On demand"
 
 
 class SpecVersion(models.Model):

@@ -13,6 +13,7 @@ from portal.google.errors import explain
 from portal.google.unverified import EXPORTED_RULE_TYPES
 from portal.sources.models import Source
 from quality_app.scans.models import ScanRun
+from quality_app.scans.row_data import without_copied_values
 from quality_app.specs.shapes import PROFILE, QUALITY, Json
 
 MOST_TRIES = 6
@@ -200,7 +201,7 @@ def _rule_rows(run: ScanRun) -> Iterator[Json]:
 
 
 def _profile_rows(run: ScanRun) -> Iterator[Json]:
-    for field in run.result["profile"]["fields"]:
+    for field in without_copied_values(run.result, run.scan)["profile"]["fields"]:
         profile = field["profile"]
         text = profile.get("stringProfile", {})
         numbers = profile.get("integerProfile") or profile.get("doubleProfile") or {}

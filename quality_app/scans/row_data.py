@@ -5,9 +5,11 @@ from collections.abc import Callable
 from django.db.models import Q
 
 from catalog_app.entries.models import Entry
+from lineage_app.personal_data.following import copied_columns
 from portal.accounts.models import User
 from quality_app.engine.results import without_empty_scores
 from quality_app.scans.models import Scan, ScanRun
+from quality_app.scans.permissions import RuleAccess
 from quality_app.specs.shapes import Json
 
 _ROW_DATA = ("topNValues", "integerProfile", "doubleProfile")
@@ -42,10 +44,23 @@ def without_sensitive_values(result: Json, scan: Scan) -> Json:
     return _without_columns(result, [each for entry in entries for each in entry.sensitive_columns])
 
 
+def without_copied_values(result: Json, scan: Scan) -> Json:
+    """They stay stored, as a steward may yet say that the copy holds nothing sensitive."""
+    if "profile" not in result or scan.entry is None:
+        return result
+    return _without_columns(result, list(copied_columns(scan.entry)))
+
+
 def result_for(run: ScanRun, user: User | None) -> Json:
-    return _without_values(
-        without_empty_scores(run.result), lambda name: user is not None and not user.is_oncall
-    )
+    """None is a command, which sees everything."""
+    result = without_empty_scores(run.result)
+    if user is None:
+        return result
+    if not user.is_oncall:
+        result = _without_values(result, lambda name: True)
+    elif not user.can_see_sensitive:
+        result = without_copied_values(result, run.scan)
+    return RuleAccess.for_user(run.scan.table_id, user).shown_result(result, run.spec.definition)
 
 
 def purge_profiles(entries: list[Entry]) -> None:

@@ -20,6 +20,7 @@ from quality_app.health.assessing import assess
 from quality_app.health.failures import failing_runs
 from quality_app.health.tracks import figures_of
 from quality_app.scans.models import Scan, ScanRun, SpecVersion
+from quality_app.scans.permissions import RuleAccess
 from quality_app.scans.row_data import without_sensitive_values
 from quality_app.specs.shapes import QUALITY, Json
 
@@ -52,6 +53,7 @@ def start_run(
         raise StateConflict(f"{scan.name} has been removed.")
     if scan.is_imported:
         raise StateConflict(f"{scan.get_runner_display()} runs {scan.name}, and the portal only hears of it.")
+    RuleAccess.for_user(scan.table_id, actor).check(scan.definition)
     if as_of and scan.is_in_dataplex:
         raise PortalError(f"Dataplex runs {scan.name}, and goes by its own clock.")
     if scan.runs.active().count() >= MOST_WAITING:
@@ -91,6 +93,7 @@ def start_rechecks(scan: Scan, *, actor: User) -> list[ScanRun]:
     windows = [run for run in reversed(failing_runs(scan)) if has_window(scan, run)]
     if scan.deleted_at or not windows:
         raise StateConflict(f"No window of {scan.name} has bad rows to check again.")
+    RuleAccess.for_user(scan.table_id, actor).check(scan.definition)
     active = list(scan.runs.active())
     busy = {each.recheck_of_id for each in active}
     settings = dict(scan.definition[QUALITY])

@@ -7,6 +7,7 @@ from catalog_app.discovery.schema import Field, Schema
 from catalog_app.entries.columns import columns_of
 from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import Entry
+from portal.accounts.models import User
 from portal.as_code.yaml_files import Located
 from portal.errors import PortalError
 from portal.sources.models import Source
@@ -33,7 +34,8 @@ class Wanted:
         return "/" in self.full_name
 
 
-def wanted_in(document: Located) -> Wanted:
+def wanted_in(document: Located, user: User | None = None) -> Wanted:
+    """A person's rules may read only tables that they see in the catalog."""
     scan = scan_in(document)
     named = dataplex.SCAN_NAME.fullmatch(dataplex.with_project_id(scan.get("name", "")))
     name = named[3] if named else scan.get("name", "")
@@ -44,6 +46,8 @@ def wanted_in(document: Located) -> Wanted:
         scan.setdefault("project", named[1])
         scan.setdefault("location", named[2])
     definition, entry = canonical(scan), _entry_for(scan)
+    if user and entry:
+        tables.other_entries(Spec(scan), entry, user)
     _spell_out_results_table(scan, definition)
     is_of_files = entry is not None and entry.source.kind == Source.Kind.FILES
     if is_of_files and scan.get("runner") == "DATAPLEX":

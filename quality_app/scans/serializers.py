@@ -1,9 +1,18 @@
+from typing import Any
+
 from rest_framework import serializers
 
+from portal.accounts.models import User
 from portal.pages import full_url
 from quality_app.scans.models import Scan, ScanRun
+from quality_app.scans.permissions import RuleAccess
 from quality_app.scans.row_data import result_for
 from quality_app.specs.shapes import Json, canonical
+
+
+def reader_of(serializer: serializers.Field[Any, Any, Any, Any]) -> User | None:
+    """None is a command."""
+    return serializer.context["request"].user if serializer.context else None
 
 
 class RunSummarySerializer(serializers.ModelSerializer[ScanRun]):
@@ -11,6 +20,7 @@ class RunSummarySerializer(serializers.ModelSerializer[ScanRun]):
         help_text="queued, scanning, passed, failed, no rows, profiled, could not run or cancelled."
     )
     url = serializers.SerializerMethodField()
+    message = serializers.SerializerMethodField(help_text="Why it did not complete.")
 
     class Meta:
         model = ScanRun
@@ -20,6 +30,9 @@ class RunSummarySerializer(serializers.ModelSerializer[ScanRun]):
             *("recheck_of", "left_failures"),
             *("created_at", "started_at", "ended_at"),
         ]
+
+    def get_message(self, run: ScanRun) -> str:
+        return run.message and RuleAccess.for_user(run.scan.table_id, reader_of(self)).shown_text(run.message)
 
     def get_url(self, run: ScanRun) -> str:
         return full_url(run.get_absolute_url())
@@ -39,15 +52,18 @@ class RunSerializer(RunSummarySerializer):
         fields = [*RunSummarySerializer.Meta.fields, "spec", "result", "rule_ids"]
 
     def get_spec(self, run: ScanRun) -> Json:
-        return canonical(run.spec.definition)
+        return RuleAccess.for_user(run.scan.table_id, reader_of(self)).shown_json(
+            canonical(run.spec.definition)
+        )
 
     def get_result(self, run: ScanRun) -> Json:
-        return result_for(run, self.context["request"].user if self.context else None)
+        return result_for(run, reader_of(self))
 
 
 class ScanSerializer(serializers.ModelSerializer[Scan]):
     table = serializers.CharField(source="table_id")
     source = serializers.CharField(source="source.name")  # type: ignore[assignment]
+    definition = serializers.SerializerMethodField(help_text="A DataScan.")
     last_run = RunSummarySerializer(allow_null=True)
 
     class Meta:
@@ -56,6 +72,9 @@ class ScanSerializer(serializers.ModelSerializer[Scan]):
             *("id", "name", "full_name", "kind", "runner", "source", "table", "entry"),
             *("definition", "next_run_at", "last_run", "standing", "is_sliding"),
         ]
+
+    def get_definition(self, scan: Scan) -> Json:
+        return RuleAccess.for_user(scan.table_id, reader_of(self)).shown_json(scan.definition)
 
 
 class StartSerializer(serializers.Serializer[None]):

@@ -7,10 +7,12 @@ from django.conf import settings
 from catalog_app.discovery.opening import TableFiles
 from catalog_app.entries.models import Entry
 from catalog_app.lakes.tables import entity_of, files_of
+from portal.accounts.models import User
 from portal.errors import PortalError
 from portal.sources.models import Source
 from quality_app.engine.bigquery import table_id_of
 from quality_app.engine.isolation import InBigQuery, InFiles
+from quality_app.scans.permissions import full_table_id
 from quality_app.specs import sql
 from quality_app.specs.model import Spec
 
@@ -32,12 +34,14 @@ def _names_read(spec: Spec) -> set[str]:
     return {name for tree in trees for name in sql.other_tables(tree)}
 
 
-def other_entries(spec: Spec, entry: Entry) -> dict[str, Entry]:
-    """By the name that the SQL uses. One that leaves out the project or the zone is beside `entry`."""
-    found, own = {}, entry.table_id.rsplit(".", 2)
+def other_entries(spec: Spec, entry: Entry, user: User | None = None) -> dict[str, Entry]:
+    """By the name that the SQL uses. A table that is hidden from the user is missing like any other."""
+    found = {}
     for name in sorted(_names_read(spec)):
-        table_id = ".".join([*own[: max(0, 2 - name.count("."))], name])
-        other = Entry.objects.live().filter(table_id=table_id).select_related("source").first()
+        table_id = full_table_id(name, entry.table_id)
+        other = (
+            Entry.objects.visible_to(user).live().filter(table_id=table_id).select_related("source").first()
+        )
         if other is None:
             raise PortalError(f"Its SQL reads {table_id[:300]}, which is not a table in the catalog.")
         check_can_be_read(other)

@@ -17,7 +17,9 @@ from quality_app.mirror.models import Mirrored
 from quality_app.scans import runs
 from quality_app.scans.definitions import document_of, open_writes, same, store_scan
 from quality_app.scans.models import Scan, ScanRun, Standing
+from quality_app.scans.permissions import RuleAccess
 from quality_app.scans.row_data import result_for
+from quality_app.specs.model import Rule
 from quality_app.specs.shapes import PROFILE
 
 SPANS = (7, 30, 90, 365)
@@ -41,6 +43,8 @@ def _look_at(line: Any, result: dict[str, Any]) -> str:
     from quality_app.specs import model
 
     rule = line.rule
+    if result.get("countsHidden"):
+        return ""
     if line.verdict == "suspended" or not (
         rule.terms or line.query or rule.kind in (model.NON_NULL, model.UNIQUENESS)
     ):
@@ -80,6 +84,7 @@ def result_context(run: ScanRun | None, user: User) -> dict[str, Any]:
     ]
     return {
         "run": run,
+        "message": RuleAccess.for_user(run.scan.table_id, user).shown_text(run.message),
         "headline": reports.headline(result) if "rules" in result else "",
         "window": reports.window_text(result),
         "rules": sorted(
@@ -96,9 +101,17 @@ def failures_context(scan: Scan, user: User) -> dict[str, Any]:
     """For quality/_open_failures.html."""
     failing = failing_runs(scan) if scan.standing == Standing.FAILED else []
     tracks = RuleTrack.objects.in_bulk([pk for run in failing[:_FAILURES_SHOWN] for pk in run.open_failures])
+    access = RuleAccess.for_user(scan.table_id, user)
     return {
         "failures": [
-            (run, [tracks[pk].title for pk in run.open_failures if pk in tracks])
+            (
+                run,
+                [
+                    Rule(access.shown_json(tracks[pk].body), "").title
+                    for pk in run.open_failures
+                    if pk in tracks
+                ],
+            )
             for run in failing[:_FAILURES_SHOWN]
         ],
         "further_failures": max(0, len(failing) - _FAILURES_SHOWN),
@@ -121,6 +134,7 @@ def scan_list(request: PageRequest) -> HttpResponse:
 def scan_page(request: PageRequest, pk: int) -> HttpResponse:
     scan = visible_scan(request, pk)
     write, is_busy = open_writes(scan).select_related("source").first(), scan.runs.active().exists()
+    access = RuleAccess.for_user(scan.table_id, request.user)
     context = result_context(scan.last_run, request.user) | {
         **days_in(request),
         **failures_context(scan, request.user),
@@ -128,7 +142,7 @@ def scan_page(request: PageRequest, pk: int) -> HttpResponse:
         "incident": scan.incidents.unresolved().first(),
         "mirrored": Mirrored.objects.filter(scan=scan).first(),
         "page": page_of(request, scan.runs.defer("result"), 15),
-        "document": {"kind": "scan"} | document_of(scan),
+        "document": {"kind": "scan"} | access.shown_json(document_of(scan)),
         "write": write,
         "has_drifted": scan.applied and not write and not same(scan.applied, scan.definition),
         "is_busy": is_busy,
@@ -141,9 +155,10 @@ def scan_page(request: PageRequest, pk: int) -> HttpResponse:
 @require_safe
 def run_page(request: PageRequest, pk: int) -> HttpResponse:
     run = visible_run(request, pk)
+    access = RuleAccess.for_user(run.scan.table_id, request.user)
     context = result_context(run, request.user) | {
         "scan": run.scan,
-        "document": document_of(run.scan, run.spec.definition),
+        "document": access.shown_json(document_of(run.scan, run.spec.definition)),
         "is_busy": run.is_active,
         "has_workers": not run.is_active or is_listening("sync"),
     }

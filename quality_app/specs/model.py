@@ -83,6 +83,12 @@ class Rule:
         text = " ".join(text.split())
         return text if len(text) <= _LONGEST_GIST else f"{text[: _LONGEST_GIST - 1]}…"
 
+    @property
+    def tolerance(self) -> str:
+        """What it lets through, in words. It is empty if every row must pass."""
+        parts = [f"{100 * self.threshold:.6g}% of rows must pass"] if self.threshold < 1 else []
+        return ", ".join([*parts, "NULL is left out"] if self.ignores_null else parts)
+
     def error(self, cause: Any) -> PortalError:
         name = f" ({self.body['name']})" if "name" in self.body else ""
         return PortalError(f"{self.place}{name}: {cause}")

@@ -179,3 +179,33 @@ def of_rule(rule: Rule) -> exp.Expr:
     if rule.kind == ASSERTION:
         return query(rule.sql)
     return row_condition(rule.sql) if rule.is_by_row else table_condition(rule.sql)
+
+
+def names_in(tree: exp.Expr) -> set[str]:
+    return {each.name for each in tree.find_all(exp.Identifier)}
+
+
+def reads_unnamed_columns(tree: exp.Expr) -> bool:
+    """As TO_JSON_STRING(t), a UNION of stars or a NATURAL JOIN does."""
+    tables = {each.alias_or_name.lower() for each in tree.find_all(exp.Table, exp.Subquery, exp.Unnest)}
+    if any(each.name.lower() in {*tables, DATA} for each in tree.find_all(exp.Column, exp.TableColumn)):
+        return True
+    # A list of names after an alias renames columns by their place.
+    renames = [each for each in tree.find_all(exp.TableAlias) if not isinstance(each.parent, exp.Unnest)]
+    if tree.find(exp.Pivot, exp.Columns, exp.PositionalColumn) or any(each.columns for each in renames):
+        return True
+    if any(each.method == "NATURAL" for each in tree.find_all(exp.Join)):
+        return True
+    for star in tree.find_all(exp.Star):
+        holder = star.parent.parent if isinstance(star.parent, exp.Column) else star.parent
+        if holder is None or isinstance(holder, exp.Count):
+            continue
+        if not isinstance(holder, exp.Select) or holder.args.get("kind"):
+            return True
+        if not isinstance(holder.parent, exp.Exists) and holder is not tree:
+            return True
+        # ORDER BY 3 sorts by a column that the star brings.
+        order = holder.args.get("order")
+        if holder.args.get("group") or (order and order.find(exp.Literal)):
+            return True
+    return False

@@ -3,7 +3,7 @@ import json
 import pytest
 from django.utils import timezone
 
-from tests.helpers import entry, exported, load, rows_of, text_of
+from tests.helpers import entry, exported, form_in, load, rows_of, sync, text_of
 from tests.lineage_app.helpers import add_trips, event, send, short, trace_and_save
 from tests.quality_app.saved import outcome_of
 
@@ -138,3 +138,32 @@ def test_personal_data_is_followed_marked_dismissed_and_exported(api, pages):
 
     trace_and_save(sql.format("email || phone"))
     assert standings()["d.counts.digest"] == "unmarked"
+
+
+def test_one_column_that_cannot_be_marked_stays_ticked_and_the_others_are_marked(estate, pages):
+    estate.add_table("acme.d.people", columns=["email"])
+    estate.add_table("acme.d.known", columns=["email"])
+    estate.in_bigquery["acme.d.people"] = {"policy_tags": {"email": ["tag"]}}
+    sync()
+    trace_and_save(
+        ";".join(f"CREATE TABLE d.{each} AS SELECT email FROM d.people" for each in ("outside", "known"))
+    )
+    steward, url = pages("steward"), "/lineage/personal-data/decide"
+    places = [f"bigquery:acme.d.{each}|email" for each in ("outside", "known")]
+
+    assert steward.post(url, {"place": places, "choice": "dismiss"}).content.count(b" checked ") == 2
+    page = steward.post(url, {"place": places, "choice": "accept"})
+    assert all(each in text_of(page) for each in ("Marked 1 column.", "outside cannot be marked"))
+    assert (form_in(page, "Dismiss")["place"], entry("acme.d.known").sensitive_columns) == (
+        places[:1],
+        ["email"],
+    )
+
+
+def test_a_column_that_is_selected_and_filters_reaches_all_that_follows(db, api):
+    trace_and_save(
+        "CREATE TABLE d.b AS SELECT id, status FROM d.orders WHERE status = 'PAID';"
+        "CREATE TABLE d.c AS SELECT id FROM d.b"
+    )
+    found = api("viewer").get("/api/v1/lineage/impact", {"node": "acme.d.orders", "column": "status"}).json()
+    assert found["counts"] == {"direct": 1, "indirect": 1, "unknown": 0, "unaffected": 0}

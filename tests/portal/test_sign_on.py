@@ -2,6 +2,8 @@ import pytest
 import requests
 from allauth.socialaccount import providers
 from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
+from django.contrib.sessions.models import Session
+from django.core import mail
 from django.test import Client
 
 from portal.accounts.groups import add_rule
@@ -9,7 +11,8 @@ from portal.accounts.models import PasswordAttempt, User
 from portal.accounts.providers import domains_in, providers_in
 from portal.accounts.sign_on import _claims_in
 from portal.errors import PortalError
-from tests.helpers import command, exported, join, load, team, text_of
+from portal.work import jobs
+from tests.helpers import command, exported, join, load, run_jobs, team, text_of
 from tests.portal.provider import CLIENT, SECRET, identity_provider
 from tests.quality_app.watched import ago
 
@@ -161,3 +164,45 @@ def test_a_token_vouches_only_for_its_own_person_and_address():
     assert not _claims_in({"id_token": token, "userinfo": {"sub": "1", "email": ADDRESS}})["email_verified"]
     with pytest.raises(PortalError, match="two different people"):
         _claims_in({"id_token": token, "userinfo": {"sub": "2"}})
+
+
+def test_a_session_from_sign_on_ends_after_twelve_hours_however_it_is_used(provider):
+    client, _ = sign_on(provider)
+    ends_at = Session.objects.get().expire_date
+    assert ago(hours=-11.9) < ends_at <= ago(hours=-12)
+    session = client.session
+    session["anything"] = 1
+    session.save()
+    assert Session.objects.get().expire_date == ends_at
+
+
+def test_personal_tokens_pause_with_notice_until_the_next_sign_on(provider, api, settings):
+    def days_pass(count):
+        User.objects.exclude(signed_on_at=None).update(signed_on_at=ago(days=count))
+        jobs.enqueue("portal.tell_of_token_pauses", {})
+        run_jobs()
+        return own.get("/api/v1/me")
+
+    settings.PORTAL_SENDS_EMAIL = True
+    sign_on(provider)
+    own, pipeline = api("viewer", name=ADDRESS), api("oncall", name="airflow")
+    assert (days_pass(22).status_code, mail.outbox) == (200, [])
+    assert (days_pass(24).status_code, [each.to for each in mail.outbox]) == (200, [[ADDRESS]])
+    refused = days_pass(31)
+    assert (refused.status_code, "not signed on for 30 days" in refused.json()["detail"]) == (401, True)
+    assert (pipeline.get("/api/v1/me").status_code, len(mail.outbox)) == (200, 1)
+    sign_on(provider)
+    assert own.get("/api/v1/me").status_code == 200
+
+
+@pytest.mark.parametrize("marker", [{"_claim_names": {"groups": "src1"}}, {"hasgroups": True}])
+def test_a_provider_that_has_too_many_groups_to_list_demotes_nobody(provider, marker):
+    add_rule("admins", "admin", "Platform", actor=None)
+    sign_on(provider, groups=["admins"])
+    client, _ = sign_on(provider, **marker)
+    kept = User.objects.get()
+    assert (client.get("/api/v1/me").json()["role"], kept.groups.count(), team("Platform").members.get()) == (
+        "admin",
+        1,
+        kept,
+    )

@@ -118,7 +118,8 @@ def test_a_sensitive_value_is_masked_under_any_name_and_stored_nowhere(db, tmp_p
         save_aspect(entry(TABLE), pii, {"why": "contact"}, actor=None, column=path)
     aliased = "SELECT id, UPPER(email) AS id2, STRUCT(email AS e) AS s, home.mail, home AS j"
     rules = [
-        one_of("email", "x"),
+        one_of("note", "x"),
+        assertion("SELECT * FROM ${data()} t"),
         assertion(f"{aliased} FROM ${{data()}} t"),
         table_condition("MAX(email) = 'x' AND COUNT(email) = 1"),
     ]
@@ -128,11 +129,10 @@ def test_a_sensitive_value_is_masked_under_any_name_and_stored_nowhere(db, tmp_p
         run = run_now()
 
     plain, trusted = api("admin"), api("oncall", can_see_sensitive=True)
-    found = [ask(plain, run, number).json() for number in (1, 2, 3)]
-    assert [each["masked"] for each in found[:2]] == [["email", "home"], ["id2", "s", "mail", "j"]]
-    assert (found[1]["rows"][0][0], found[2]["observed"]) == ("1", {"MAX(email)": None, "COUNT(email)": "1"})
+    found = [ask(plain, run, number).json() for number in (1, 2, 3, 4)]
+    assert [each.get("masked") for each in found] == [["email", "home"], ["email", "home"], None, None]
     assert ("plain-cell" in str(found), SECRET in str(found).lower()) == (True, False)
-    assert all(SECRET in str(ask(trusted, run, number).json()) for number in (1, 2, 3))
+    assert all(SECRET in str(ask(trusted, run, number).json()) for number in (1, 2, 3, 4))
     kept = " ".join([*everything_stored(broker), caplog.text, str(hook.received)]).lower()
     assert (len(hook.received), SECRET in kept, "plain-cell" in kept) == (1, False, False)
 
@@ -177,7 +177,8 @@ def test_only_an_admin_lifts_the_cap_and_only_for_one_query(in_dataplex, estate,
 @pytest.mark.parametrize(
     ("sql", "rows"),
     [
-        (f"SELECT id, shop AS s FROM `{IN_BIGQUERY}` WHERE id = 1;", [["1", None]]),
+        (f"SELECT id, shop AS s FROM `{IN_BIGQUERY}` WHERE id = 1;", None),
+        (f"SELECT * FROM `{IN_BIGQUERY}` WHERE id = 1;", [["1", "ODD", None]]),
         (f"SELECT 1; DELETE FROM `{IN_BIGQUERY}` WHERE TRUE", None),
         (f"DELETE FROM `{IN_BIGQUERY}` WHERE TRUE", None),
     ],
@@ -232,3 +233,10 @@ def test_all_rows_are_read_from_the_result_that_the_incident_paid_for(in_dataple
     page = oncall.post(url, {"brief": "", "all": "", "result": brief.context["shown"].token})
     assert (b'name="all"' in brief.content, "1 to 50 of 263" in text_of(page)) == (True, True)
     assert len(estate.queries) == 1
+
+
+def test_a_negative_number_stays_a_number_in_the_csv(db, tmp_path, pages):
+    add_lake(tmp_path, orders={"qty": [-5], "ratio": [-1e-07], "note": ["-5+cmd|x"]})
+    apply(scan_file(in_range("qty", 0)))
+    rows = rows_of(pages("oncall").post(f"{run_now().get_absolute_url()}/rules/1", {"csv": ""}))
+    assert rows == [{"qty": "-5", "ratio": "-1e-07", "note": "'-5+cmd|x"}]

@@ -46,4 +46,4 @@ class Command(DatabaseCommand):
         sources = list(Source.objects.filter(name=name) if name else Source.objects.exclude(kind="portal"))
         if name and not sources:
             raise PortalError(f"There is no source {name!r}.", remedy="`portal source list` lists them.")
-        return itertools.chain(checks.check_servers(), checks.check_sources(sources))
+        return itertools.chain(checks.check_servers(), checks.check_access(), checks.check_sources(sources))

@@ -1,8 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from portal.accounts.group_options import add_group_options, groups_after
 from portal.accounts.models import AccessScope
-from portal.accounts.scopes import restrict_scope
+from portal.accounts.scopes import groups_of_scope, restrict_scope
 from portal.commands import DatabaseCommand
 
 
@@ -14,16 +15,25 @@ class Command(DatabaseCommand):
         key = "source:NAME or bigquery:PROJECT.DATASET"
         restrict = actions.add_parser("restrict", help="show it only to admins and these groups")
         restrict.add_argument("key", help=key)
-        restrict.add_argument("--group", action="append", default=[])
+        add_group_options(restrict)
         actions.add_parser("open", help="show it to everyone who signs in").add_argument("key", help=key)
         actions.add_parser("list", help="list what is restricted")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        if options["action"] != "list":
-            restrict_scope(options["key"], options.get("group"), actor=None)
+        if options["action"] == "open":
+            restrict_scope(options["key"], None, actor=None)
+        elif options["action"] == "restrict":
+            groups = groups_after(groups_of_scope(options["key"]), options) or []
+            scope = restrict_scope(options["key"], groups, actor=None)
+            for group in scope.groups.filter(user=None):
+                self.note(f"Nobody is in the group {group.name} yet.")
         restricted = AccessScope.objects.filter(restricted=True).order_by("key").prefetch_related("groups")
         rows = [
-            [scope.key, ", ".join(["admins", *(g.name for g in scope.groups.all())])] for scope in restricted
+            [
+                scope.key,
+                ", ".join(["admins (held)" if scope.is_held else "admins", *map(str, scope.groups.all())]),
+            ]
+            for scope in restricted
         ]
         if rows:
             self.table(["Scope", "Visible to"], rows)

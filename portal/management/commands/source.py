@@ -1,8 +1,9 @@
 from argparse import ArgumentParser, BooleanOptionalAction
 from typing import Any
 
+from portal.accounts.models import AccessScope
 from portal.commands import DatabaseCommand
-from portal.sources import runs, services
+from portal.sources import removal, runs, services
 from portal.sources.health import health_of
 from portal.sources.models import Source
 
@@ -27,7 +28,10 @@ class Command(DatabaseCommand):
         change.add_argument("--sync-minutes", type=int, help="0 syncs only on demand")
         change.add_argument("--full-sync-hours", type=int, help="0 schedules no full sync")
         actions.add_parser("approve-deletions", help="let a held mass deletion go ahead").add_argument("name")
-        actions.add_parser("remove", help="remove a source that holds no entries").add_argument("name")
+        remove = actions.add_parser("remove", help="remove a source from the portal")
+        remove.add_argument("name")
+        remove.add_argument("--with-entries", action="store_true", help="show what would be erased with it")
+        remove.add_argument("--yes", action="store_true", help="erase that")
 
     def handle(self, *args: Any, **options: Any) -> None:
         match options["action"]:
@@ -41,7 +45,11 @@ class Command(DatabaseCommand):
                 self._list(added)
                 self.note("A running portal syncs them by itself; `portal sync` does it now.")
             case "add-files":
-                self._list([services.add_files_source(options["name"], options["path"], actor=None)])
+                self._list(
+                    [source := services.add_files_source(options["name"], options["path"], actor=None)]
+                )
+                if AccessScope.objects.filter(pk=source.scope_id, is_held=True).exists():
+                    self.note(f"Only admins see it until `portal scope open source:{source.name}`.")
                 self.note("A running portal discovers its tables by itself; `portal sync` does it now.")
             case "list":
                 self._list(list(Source.objects.select_related("last_run")))
@@ -55,8 +63,18 @@ class Command(DatabaseCommand):
                 runs.approve_deletions(services.source_named(options["name"]), actor=None)
                 self.say("Approved. A sync has been started; `portal sync` waits for it.")
             case "remove":
-                services.remove_source(services.source_named(options["name"]), actor=None)
-                self.say(f"Removed {options['name']}.")
+                self._remove(services.source_named(options["name"]), options["with_entries"], options["yes"])
+
+    def _remove(self, source: Source, with_entries: bool, is_agreed: bool) -> None:
+        if with_entries and (counts := removal.contents_of(source)):
+            self.table(
+                ["Erased from the portal", "Count"], [[name, f"{count:,}"] for name, count in counts.items()]
+            )
+            if not is_agreed:
+                self.say("Nothing has been removed yet. Add --yes to erase these for good.")
+                return
+        removal.remove_source(source, actor=None, with_entries=with_entries)
+        self.say(f"Removed {source.name}.")
 
     def _list(self, sources: list[Source]) -> None:
         if not sources:

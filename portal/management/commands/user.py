@@ -1,7 +1,11 @@
 from argparse import ArgumentParser, BooleanOptionalAction
 from typing import Any
 
+from django.contrib.auth.models import Group
+
 from portal.accounts import people, tokens
+from portal.accounts.group_names import known_group_names
+from portal.accounts.group_options import add_group_options, groups_after
 from portal.accounts.models import Role, User
 from portal.commands import DatabaseCommand
 from portal.pages import full_url
@@ -18,7 +22,7 @@ class Command(DatabaseCommand):
         change.add_argument("--email")
         change.add_argument("--sensitive", dest="can_see_sensitive", action=BooleanOptionalAction)
         change.add_argument("--active", dest="is_active", action=BooleanOptionalAction)
-        change.add_argument("--group", dest="groups", action="append", help="all their groups; '' for none")
+        add_group_options(change)
         actions.add_parser("list", help="list everyone")
         actions.add_parser("link", help="print a one-time sign-in link").add_argument("name")
 
@@ -30,8 +34,11 @@ class Command(DatabaseCommand):
         else:
             fields = ("role", "email", "can_see_sensitive", "is_active")
             changes = {field: options[field] for field in fields if options[field] is not None}
-            groups = options["groups"] and [group for group in options["groups"] if group]
+            own, known = Group.objects.filter(user__username=options["name"]), known_group_names()
+            groups = groups_after([each.name for each in own], options)
             self._list([people.save_user(options["name"], actor=None, groups=groups, **changes)])
+            for name in set(groups or []) - set(known):
+                self.note(f"{name} is a new group, which opens nothing yet.")
 
     def _list(self, users: list[User]) -> None:
         rows = [

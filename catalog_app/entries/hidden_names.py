@@ -1,0 +1,66 @@
+"""Takes the names of hidden tables out of text that belongs to a visible table, such as a rule's SQL."""
+
+import re
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any, Self
+
+from django.db.models import Q
+
+from portal.accounts.models import AccessScope, User
+from portal.accounts.scopes import hidden_scope_ids
+
+HIDDEN_TABLE, HIDDEN_SQL = "(a hidden table)", "(hidden, as it reads a table that you may not see)"
+_DOTTED_NAME = re.compile(r"(?<![\w-])`?[\w-]++(?:`?[.:]`?[\w*$-]++)++`?")
+_RESOURCE = re.compile(r"projects/([^/\s]++)/datasets/(\w++)(?:/tables/[^/\s]++)?")
+# SQL also names the hidden table's columns, so all of it goes.
+_SQL_KEYS = ("sqlExpression", "sqlStatement", "rowFilter", "failingRowsQuery", "resolvedSql")
+
+
+class HiddenNames:
+    """`table_id` is the visible table's. A name without a project is in that table's project."""
+
+    def __init__(self, scope_keys: Iterable[str]) -> None:
+        datasets = (key.removeprefix("bigquery:") for key in scope_keys if key.startswith("bigquery:"))
+        self._datasets = {tuple(re.split("[.:]", each.lower())[-2:]) for each in datasets}
+
+    @classmethod
+    def for_user(cls, user: User | None) -> Self:
+        """None is a command, which sees everything."""
+        if user is None or not (hidden := hidden_scope_ids(user)):
+            return cls([])
+        # A user object lives for one request.
+        if "_hidden_names" not in user.__dict__:
+            keys = AccessScope.objects.filter(pk__in=hidden).values_list("key", flat=True)
+            user.__dict__["_hidden_names"] = cls(keys)
+        return user.__dict__["_hidden_names"]
+
+    @classmethod
+    def for_readers_of(cls, scope_id: int) -> Self:
+        """Hides all that someone who may see this scope might not see."""
+        parent = AccessScope.objects.filter(pk=scope_id).exclude(parent=None).values("parent")
+        closed = Q(restricted=True) | (Q(parent__restricted=True) & ~Q(parent__in=parent))
+        return cls(AccessScope.objects.filter(closed).exclude(pk=scope_id).values_list("key", flat=True))
+
+    def in_text(self, text: str, table_id: str) -> str:
+        if not self._datasets:
+            return text
+        project = re.split("[.:]", table_id.lower())[-3:][0]
+
+        def hide(match: re.Match[str]) -> str:
+            parts = re.split("[.:]", ".".join(match.groups() or [match[0]]).replace("`", "").lower())
+            places = [(project, parts[0]), *pairwise(parts)]
+            return HIDDEN_TABLE if self._datasets.intersection(places) else match[0]
+
+        return _DOTTED_NAME.sub(hide, _RESOURCE.sub(hide, text))
+
+    def in_json(self, value: Any, table_id: str, key: str = "") -> Any:
+        if not self._datasets:
+            return value
+        if isinstance(value, dict):
+            return {name: self.in_json(each, table_id, name) for name, each in value.items()}
+        if isinstance(value, list):
+            return [self.in_json(each, table_id, key) for each in value]
+        if isinstance(value, str) and (shown := self.in_text(value, table_id)) != value:
+            return HIDDEN_SQL if key in _SQL_KEYS else shown
+        return value
