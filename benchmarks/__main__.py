@@ -19,6 +19,7 @@ from benchmarks.mirror import measure_import, measure_sync
 from benchmarks.quality import measure_quality
 from benchmarks.search import measure_search
 from benchmarks.start import measure_start
+from benchmarks.storm import measure_storm
 from benchmarks.tracing import measure_tracing
 
 BENCHMARKS = {
@@ -34,6 +35,7 @@ BENCHMARKS = {
     "tracing": measure_tracing,
     "dashboard": measure_dashboard,
     "alerts": measure_alerts,
+    "storm": measure_storm,
     "faults": measure_faults,
     "fuzzing": measure_fuzzing,
 }

@@ -32,6 +32,12 @@ def end_job(estate: Any, scan: str, job_id: str, *, passed: bool) -> None:
     estate.add_job(scan, job_id, state="SUCCEEDED", dataQualityResult=quality_result([rule], 9), **times)
 
 
+def checks_told(hook: Any) -> int:
+    """A message tells of one check, unless its title starts with a number."""
+    first_words = [body["title"].split()[0].replace(",", "") for _, body in hook.received]
+    return sum(int(word) if word.isdigit() else 1 for word in first_words)
+
+
 def measure_alerts(scratch: Path, tables: int, report: Report) -> None:
     with StandIn() as google, webhook() as hook:
         estate, google.quotas["scan reads"] = google.estate, 600
@@ -44,10 +50,10 @@ def measure_alerts(scratch: Path, tables: int, report: Report) -> None:
             eventually(lambda: query(portal, polled), 900)
 
             def seconds_to_tell(some: list[str]) -> float:
-                expected, started = len(hook.received) + len(some), time.monotonic()
+                expected, started = checks_told(hook) + len(some), time.monotonic()
                 for scan in some:
                     end_job(estate, scan, "first", passed=False)
-                eventually(lambda: len(hook.received) >= expected, 900)
+                eventually(lambda: checks_told(hook) >= expected, 900)
                 return time.monotonic() - started
 
             random.Random(1).shuffle(scans)

@@ -21,14 +21,14 @@ _FILL = f"""
     INSERT INTO quality_app_specversion VALUES (1, %(digest)s, %(definition)s);
     INSERT INTO quality_app_scan (
         id, name, full_name, kind, runner, source_id, scope_id, entry_id, "table", definition, created_at,
-        standing, standing_since, score, dimensions, recent, summary, is_sliding
+        standing, standing_since, score, dimensions, recent, summary, is_sliding, is_overdue, read_problem
     ) SELECT n, 'scan-' || n, 'scan-' || n, 'quality', 'portal', source_id, scope_id, id, table_id,
         %(definition)s, now(),
         CASE n %% 20 WHEN 0 THEN 'failed' WHEN 1 THEN 'overdue' ELSE 'passed' END, now(),
         CASE n %% 20 WHEN 0 THEN 90 ELSE 100 END, %(dimensions)s,
         to_jsonb(array_fill('passed'::text, '{{14}}')),
         CASE n %% 20 WHEN 0 THEN '{{"failing": 1, "rule": "c0", "detail": "9 rows"}}'
-            ELSE '{{}}' END::jsonb, false
+            ELSE '{{}}' END::jsonb, false, n %% 20 = 1, ''
     FROM (
         SELECT *, row_number() OVER (ORDER BY md5(fqn)) AS n FROM catalog_app_entry WHERE kind = 'table'
     ) tables WHERE n <= {SCANS};
@@ -51,8 +51,8 @@ _FILL = f"""
     ) runs, LATERAL (SELECT now() - day * interval '1 day' AS at) clock;
     UPDATE quality_app_scan scan
     SET last_run_id = (SELECT max(id) FROM quality_app_scanrun WHERE scan_id = scan.id);
-    INSERT INTO quality_app_incident (scan_id, kind, run_id, told, opened_at, acknowledged_by)
-    SELECT id, standing, last_run_id, '[]', now(), '' FROM quality_app_scan WHERE standing <> 'passed';
+    INSERT INTO quality_app_incident (scan_id, kind, run_id, told, failed_rules, opened_at, acknowledged_by)
+    SELECT id, standing, last_run_id, '[]', '[]', now(), '' FROM quality_app_scan WHERE standing <> 'passed';
     VACUUM ANALYZE;
     CHECKPOINT
 """

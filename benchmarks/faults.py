@@ -17,7 +17,7 @@ import psutil
 import redis
 import requests
 
-from benchmarks.alerts import add_scans, end_job
+from benchmarks.alerts import add_scans, checks_told, end_job
 from benchmarks.measuring import Report
 from benchmarks.mirror import query
 from benchmarks.search import p95
@@ -239,10 +239,13 @@ def measure_faults(scratch: Path, tables: int, report: Report) -> None:
             report.figure("Calls to Google that failed", share * 100, "%")
             report.figure("Until all had settled", time.monotonic() - started, "s")
             _count_losses(portal, estate, edits, report)
-            told = Counter(body["title"] for _, body in hook.received)
-            lost = sum(f"Bad data in acme.d.t{number}" not in told for number in range(SCANS))
-            report.figure(f"Of {SCANS} alerts, lost", lost, "", at_most=0, decimals=0)
-            report.figure("  sent twice", told.total() - len(told), "", decimals=0)
+            [(sent,)] = query(
+                portal, "SELECT count(DISTINCT scan_id) FROM quality_app_alert WHERE state = 'sent'"
+            )
+            report.figure(
+                f"Of {SCANS} alerts, lost", SCANS - min(sent, checks_told(hook)), "", at_most=0, decimals=0
+            )
+            report.figure("  sent twice", max(0, checks_told(hook) - sent), "", decimals=0)
             google.faults.clear()
             _measure_readers(portal, api, google, report)
 
@@ -258,7 +261,7 @@ def _settle(portal: Portal, api: Api, hook: Any) -> None:
         is_busy = ("sending",) in query(portal, next_in_lanes) or query(
             portal, "SELECT 1 FROM portal_syncrun WHERE finished_at IS NULL"
         )
-        return not is_busy and len({body["title"] for _, body in hook.received}) >= SCANS
+        return not is_busy and checks_told(hook) >= SCANS
 
     _until_answered(api, "GET", "me")
     with contextlib.suppress(AssertionError):
