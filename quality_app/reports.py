@@ -58,6 +58,8 @@ def _judged(rule: Rule, result: Json, rows: int) -> tuple[str, str]:
         # Another tool's test, of which only this much is known.
         count = result.get("assertionRowCount", "0")
         return result["outcome"], f"{plural(int(count), 'row')} returned" * (count != "0")
+    if verdict == PASSED and not rows and _only_filters_rows(rule):
+        return NO_ROWS, "nothing to check"
     if rule.kind in (model.ASSERTION, model.TEMPLATE):
         return verdict, f"{plural(int(result.get('assertionRowCount', 0)), 'row')} returned"
     evaluated, passing = (int(result.get(key, 0)) for key in ("evaluatedCount", "passedCount"))
@@ -69,6 +71,16 @@ def _judged(rule: Rule, result: Json, rows: int) -> tuple[str, str]:
         return verdict, f"all {plural(evaluated, 'row')} pass" if evaluated > 1 else "1 row passes"
     shares = f"{percent(passing / evaluated)} pass, {percent(rule.threshold)} needed"
     return verdict, f"{evaluated - passing:,} of {plural(evaluated, 'row')} fail ({shares})"
+
+
+def _only_filters_rows(rule: Rule) -> bool:
+    """Another kind of assertion may count rows or read other tables, and so can pass on none."""
+    from quality_app.specs import sql
+
+    try:
+        return rule.kind == model.ASSERTION and sql.simple_filter(sql.query(rule.sql)) is not None
+    except PortalError:
+        return False
 
 
 def headline(result: Json) -> str:

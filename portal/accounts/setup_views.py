@@ -34,7 +34,9 @@ class GroupsForm(forms.Form):
 
     def __init__(self, *given: Any, **options: Any) -> None:
         super().__init__(*given, **options)
-        self.fields["groups"].choices = [(name, name) for name in known_group_names()]  # type: ignore[attr-defined]
+        groups: Any = self.fields["groups"]
+        groups.choices = [(name, name) for name in known_group_names()]
+        groups.help_text = "" if groups.choices else "There is no group yet."
 
     def chosen_groups(self) -> list[str]:
         new = self.cleaned_data["new_group"]

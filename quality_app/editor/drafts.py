@@ -128,7 +128,7 @@ class Draft:
             raise PortalError(self.access.shown_text(str(error))) from error
 
     def _asked(self, work: Callable[..., Any], definition: Json, action: str) -> Any:
-        spec, run = Spec(definition), self.scan.last_run if self.scan else None
+        spec, run = Spec(definition), self.scan.runs.filter(row_count__gt=0).first() if self.scan else None
         log.record(
             action,
             self.entry,
@@ -140,7 +140,7 @@ class Draft:
         return ask(place_of(spec, self.entry), work, work, definition, timezone.now(), start)
 
     def preview(self, rule: Json) -> tuple[Json, list[str]]:
-        """On the rows of the last run's window and after. Returns a result and warnings."""
+        """It reads from the start of the last window that had rows. Returns a result and warnings."""
         wanted = self._allowed([rule])
         return self._asked(trying.previewed, wanted.definition, "rule.previewed"), wanted.warnings
 

@@ -85,7 +85,7 @@ def test_a_run_without_rows_clears_nothing_and_has_no_score(incident, pages, api
     for page in (viewer.get(run.get_absolute_url()), viewer.get(saved().get_absolute_url())):
         assert "No rows were checked" in text_of(page)
         assert not re.search(r"rules? passed|score 100|Validity 100", text_of(page).split("Runs")[0])
-    assert "Rows that failed earlier have not been rechecked" in page_of(viewer, TABLE, "quality")
+    assert "Rows that failed earlier are not mended" in page_of(viewer, TABLE, "quality")
 
 
 def test_later_rows_that_pass_are_no_recovery_and_check_again_is(incident, load, pages, hook):
