@@ -54,3 +54,12 @@ def close(items: QuerySet[OutboxItem], state: str) -> None:
 
 def keep_unsent(source: Source) -> None:
     OutboxItem.objects.filter(unleased(), source=source, state=State.SENDING).update(state=State.KEPT)
+
+
+def count_unsent(source: Source) -> dict[str, int]:
+    unsent = OutboxItem.objects.filter(source=source, closed_at=None)
+    return {"changes that Dataplex does not have": unsent.count()} if source.is_google else {}
+
+
+def erase_items(source: Source, actor: User | None) -> None:
+    OutboxItem.objects.filter(source=source).delete()

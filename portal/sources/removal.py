@@ -10,7 +10,6 @@ from portal.accounts.models import User
 from portal.audit import log
 from portal.errors import StateConflict
 from portal.locks import Lock, hold_until_commit
-from portal.outbox.models import OutboxItem
 from portal.sources.models import Source
 from portal.sources.services import settings_of
 
@@ -30,8 +29,6 @@ contents: list[Contents] = []
 def contents_of(source: Source) -> dict[str, int]:
     """Returns what removing the source would erase."""
     counts = {name: count for each in contents for name, count in each.summary(source).items()}
-    unsent = OutboxItem.objects.filter(source=source, closed_at=None)
-    counts["changes that Dataplex does not have"] = unsent.count()
     return {name: count for name, count in counts.items() if count}
 
 
@@ -54,7 +51,6 @@ def remove_source(
     if with_entries:
         for each in reversed(contents):
             each.erase(source, actor)
-        OutboxItem.objects.filter(source=source).delete()
     try:
         source.delete()
     except ProtectedError:

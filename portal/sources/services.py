@@ -16,7 +16,6 @@ from portal.accounts.models import AccessScope, User
 from portal.audit import log
 from portal.errors import InvalidFields, PortalError
 from portal.locks import Lock, hold_until_commit
-from portal.outbox import items
 from portal.sources.models import Source
 
 MOST_PROJECTS_AT_ONCE = 1000
@@ -27,8 +26,9 @@ _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,62}")
 _FOLDER_NAME = re.compile(r"[a-z][a-z0-9_-]{0,62}")
 _SETTINGS = ("locations", "write_back", "sync_minutes", "full_sync_hours")
 
-# Called, in the same transaction, with a source whose write-back was turned on.
+# These are called, in the same transaction, with a source whose write-back was turned on or off.
 write_back_listeners: list[Callable[[Source], None]] = []
+write_back_off_listeners: list[Callable[[Source], None]] = []
 # Each raises InvalidFields if a folder cannot have this name.
 folder_name_checks: list[Callable[[str], None]] = []
 
@@ -221,7 +221,8 @@ def change_source(source: Source, *, actor: User | None, **changes: Any) -> Sour
         for listener in write_back_listeners:
             listener(source)
     if before["write_back"] and not source.write_back:
-        items.keep_unsent(source)
+        for listener in write_back_off_listeners:
+            listener(source)
     return source
 
 
