@@ -19,9 +19,9 @@ def fill(tables: int, webhook: str) -> None:
     from django.db import transaction
 
     from catalog_app.entries.models import Entry
-    from portal.locks import Lock, hold_until_commit
+    from portal.db.locks import Lock, hold_until_commit
     from quality_app.alerts.routing import add_channel
-    from quality_app.scans.definitions import store_scan
+    from quality_app.definitions.services import store_scan
     from tests.helpers import exported, load, ownership, team
     from tests.lineage_app.helpers import trace_and_save
 

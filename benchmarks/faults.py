@@ -22,7 +22,7 @@ from benchmarks.measuring import Report
 from benchmarks.mirror import query
 from benchmarks.search import p95
 from portal.home import socket_folder
-from portal.services.broker import PrivateRedis
+from portal.runtime.broker import PrivateRedis
 from tests.end_to_end.running_portal import Portal, eventually
 from tests.google_stand_in import StandIn, templates
 from tests.quality_app.receivers import webhook

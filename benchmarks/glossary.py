@@ -12,7 +12,7 @@ from benchmarks.estate import NOUNS, rare_word
 from benchmarks.measuring import Report
 from benchmarks.mirror import query, timed
 from benchmarks.search import Client, load_estate, p95
-from portal.sheets.writing import sheet_bytes
+from portal.files.sheet_writer import sheet_bytes
 from tests.end_to_end.running_portal import Portal, eventually
 
 TERMS = 5000

@@ -15,7 +15,7 @@ import requests
 
 from benchmarks.estate import PROJECTS, write_export
 from benchmarks.measuring import Report, family_of, peak_of, rss_megabytes
-from portal.services.postgres import DATABASE, USER, PrivatePostgres
+from portal.runtime.postgres import DATABASE, USER, PrivatePostgres
 from tests.end_to_end.running_portal import ROOT, Portal
 
 _MIRROR_TABLES = ("catalog_app_entry", "catalog_app_remoteaspect", "catalog_app_searchdocument")

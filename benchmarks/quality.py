@@ -16,14 +16,14 @@ import yaml
 
 from benchmarks.measuring import Report, run_process
 from benchmarks.peers import Peer
-from catalog_app.discovery.discovering import table_at
-from catalog_app.discovery.opening import connect
 from catalog_app.discovery.settings import Settings
+from catalog_app.discovery.tables import connect
+from catalog_app.discovery.units import table_at
 from portal.home import ASSETS
 from quality_app.engine.files import files_warehouse
-from quality_app.engine.scanning import run_scan
+from quality_app.engine.scans import run_scan
 from quality_app.specs.model import Spec
-from quality_app.specs.reading import read_scans
+from quality_app.specs.reader import read_scans
 
 # The examples are no package, and mypy would find a plain import of one under two names.
 _orders = importlib.import_module("examples.retail.orders")

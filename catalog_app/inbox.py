@@ -6,12 +6,12 @@ from django.db.models import QuerySet
 from django.urls import reverse
 
 from catalog_app.aspects.models import AspectEdit
-from catalog_app.aspects.review import review_of, undecided_edits
-from catalog_app.custom import writes
+from catalog_app.edits.presenters import review_of, undecided_edits
 from catalog_app.ownership.models import Owner, OwnerSuggestion
 from catalog_app.ownership.reviews import owners_to_review
 from portal.accounts.models import User
 from portal.inbox.sections import Item, Section
+from portal.outbox import decisions
 from portal.outbox.models import OutboxItem
 
 State = OutboxItem.State
@@ -23,7 +23,7 @@ def _edit(edit: AspectEdit) -> Item:
 
 
 def _write(item: OutboxItem) -> Item:
-    subject, url = writes.subject_of(item)
+    subject, url = decisions.subject_of(item)
     return Item(item.pk, f"{subject}: {item.reason}", url, item.created_at, {"title": subject, "write": item})
 
 
@@ -67,7 +67,7 @@ SECTIONS = [
         "definitions",
         "Types and entries that Dataplex did not take",
         25,
-        lambda user: writes.undecided_writes(user).exclude(kind__startswith="glossary."),
+        lambda user: decisions.undecided_writes(user).exclude(kind__startswith="glossary."),
         _write,
         "catalog/inbox/write.html",
     ),

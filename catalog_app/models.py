@@ -1,15 +1,16 @@
 """Django looks for models here; each lives with its subject."""
 
 from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
-from catalog_app.bigquery.models import BigQueryFacts
 from catalog_app.bulk.models import BulkChange, BulkRow
 from catalog_app.coverage.models import CoverageStep
+from catalog_app.entries.bigquery_facts import BigQueryFacts
 from catalog_app.entries.models import Entry, EntryGroup, EntryType
-from catalog_app.glossary.models import Category, Glossary, GlossaryImport, Link, LinkCheck, Proposal, Term
+from catalog_app.entries.project_numbers import ProjectNumber
+from catalog_app.index.models import KnownTerm, SearchDocument
 from catalog_app.lakes.models import Action, Asset, DiscoveryScan, Entity, Lake, Survey, Zone
-from catalog_app.mirror.models import ListedPage, ProjectNumber
+from catalog_app.mirror.models import ListedPage
 from catalog_app.ownership.models import Confirmation, Owner, OwnerChange, OwnershipPolicy, OwnerSuggestion
-from catalog_app.search.models import KnownTerm, SearchDocument
+from catalog_app.terms.models import Category, Glossary, GlossaryImport, Link, LinkCheck, Proposal, Term
 
 __all__ = [
     "Action",

@@ -4,12 +4,12 @@ from django.db.models import Q, QuerySet
 
 from catalog_app.aspects.models import AspectEdit
 from catalog_app.bulk.models import BulkRow
-from catalog_app.entries.derived import REFRESH_BATCH, refresh_soon
+from catalog_app.derived import REFRESH_BATCH, refresh_soon
 from catalog_app.entries.models import Entry
-from catalog_app.glossary.models import Category, Glossary, Link, Proposal, Term
 from catalog_app.ownership.models import Confirmation, OwnerChange, OwnerSuggestion
+from catalog_app.terms.models import Category, Glossary, Link, Proposal, Term
 from portal.accounts.models import User
-from portal.bulk import in_batches
+from portal.db.rows import in_batches
 from portal.outbox.models import OutboxItem
 from portal.sources.models import Source
 

@@ -1,33 +1,43 @@
 from django.urls import include, path
 from rest_framework.routers import SimpleRouter
 
-from catalog_app.aspects import api as aspects_api
-from catalog_app.aspects import form_views
-from catalog_app.aspects import views as aspects
+from catalog_app import admin
 from catalog_app.bigquery import api as bigquery_api
 from catalog_app.bigquery import views as bigquery
 from catalog_app.bulk import api as bulk_api
 from catalog_app.bulk import views as bulk
 from catalog_app.coverage import api as coverage_api
 from catalog_app.coverage import views as coverage
-from catalog_app.custom import api as custom_api
-from catalog_app.custom import entry_views, type_views
-from catalog_app.entries import api as entries_api
-from catalog_app.entries import views as entries
-from catalog_app.ownership import admin, review_views, suggestion_api, suggestion_views, team_api, team_views
-from catalog_app.ownership import api as ownership_api
-from catalog_app.ownership import setup_views as setup
-from catalog_app.ownership import views as ownership
+from catalog_app.custom import views as custom_views
+from catalog_app.edits import api as edits_api
+from catalog_app.edits import views as edits
+from catalog_app.entry_page import api as entries_api
+from catalog_app.entry_page.views import aspects as entry_aspects
+from catalog_app.entry_page.views import files as entry_files
+from catalog_app.entry_page.views import owners as entry_owners
+from catalog_app.entry_page.views import page as entries
+from catalog_app.owner_card import api as owner_api
+from catalog_app.policy import api as policy_api
+from catalog_app.policy import views as policy
+from catalog_app.reviews import views as reviews
 from catalog_app.search import api as search_api
 from catalog_app.search import views as search
+from catalog_app.suggestions import api as suggestion_api
+from catalog_app.suggestions import views as suggestion_views
+from catalog_app.teams import api as team_api
+from catalog_app.teams import views as team_views
+from catalog_app.types import api as types_api
+from catalog_app.types import views as type_views
+from portal.outbox import api as outbox_api
+from portal.outbox import views as outbox
 
 router = SimpleRouter(trailing_slash=False)
 router.register("entries", entries_api.EntryViewSet, "api-entry")
 router.register("entry-groups", entries_api.EntryGroupViewSet, "api-entry-group")
-router.register("entry-types", custom_api.EntryTypeViewSet, "api-entry-type")
-router.register("aspect-types", custom_api.AspectTypeViewSet, "api-aspect-type")
-router.register("edits", aspects_api.EditViewSet, "api-edit")
-router.register("writes", custom_api.WriteViewSet, "api-write")
+router.register("entry-types", types_api.EntryTypeViewSet, "api-entry-type")
+router.register("aspect-types", types_api.AspectTypeViewSet, "api-aspect-type")
+router.register("edits", edits_api.EditViewSet, "api-edit")
+router.register("writes", outbox_api.WriteViewSet, "api-write")
 router.register("teams", team_api.TeamViewSet, "api-team")
 router.register("owner-suggestions", suggestion_api.SuggestionViewSet, "api-suggestion")
 router.register("bulk-changes", bulk_api.BulkChangeViewSet, "api-bulk-change")
@@ -41,13 +51,13 @@ api = [
     path("coverage/gaps", coverage_api.WorkListView.as_view(), name="api-gaps"),
     path("reviews/evidence", team_api.EvidenceView.as_view(), name="api-evidence"),
     path("entries/<id:pk>/access", bigquery_api.AccessView.as_view(), name="api-access"),
-    path("entries/<id:pk>/aspects/<str:key>", aspects_api.EntryAspectView.as_view(), name="api-entry-aspect"),
-    path("owner", ownership_api.OwnerLookupView.as_view(), name="api-owner"),
-    path("entries/<id:pk>/owner", ownership_api.EntryOwnerView.as_view(), name="api-entry-owner"),
-    path("entries/<id:pk>/lost-aspects", aspects_api.LostAspectsView.as_view(), name="api-lost-aspects"),
-    path("ownership-policy", ownership_api.PolicyView.as_view(), name="api-policy"),
-    path("ownership-policy/preview", ownership_api.PolicyPreviewView.as_view(), name="api-policy-preview"),
-    path("ownership-policy/type", ownership_api.OwnershipTypeView.as_view(), name="api-ownership-type"),
+    path("entries/<id:pk>/aspects/<str:key>", edits_api.EntryAspectView.as_view(), name="api-entry-aspect"),
+    path("owner", owner_api.OwnerLookupView.as_view(), name="api-owner"),
+    path("entries/<id:pk>/owner", owner_api.EntryOwnerView.as_view(), name="api-entry-owner"),
+    path("entries/<id:pk>/lost-aspects", edits_api.LostAspectsView.as_view(), name="api-lost-aspects"),
+    path("ownership-policy", policy_api.PolicyView.as_view(), name="api-policy"),
+    path("ownership-policy/preview", policy_api.PolicyPreviewView.as_view(), name="api-policy-preview"),
+    path("ownership-policy/type", policy_api.OwnershipTypeView.as_view(), name="api-ownership-type"),
     *router.urls,
 ]
 
@@ -62,33 +72,34 @@ urlpatterns = [
     path("search/export", search.export, name="search-export"),
     path("search/help", search.syntax_help, name="search-help"),
     path("search/assign", bulk.assign_results, name="assign-results"),
-    path("entries/new", entry_views.add_entry, name="add-entry"),
+    path("entries/new", custom_views.add_entry, name="add-entry"),
     path("entries/<id:pk>", entries.entry_page, name="entry"),
-    path("entries/<id:pk>/owner", ownership.owner_card, name="owner-card"),
-    path("entries/<id:pk>/owner/edit", ownership.edit_owner, name="edit-owner"),
-    path("entries/<id:pk>/lost-aspects", aspects.settle_lost_aspects, name="lost-aspects"),
-    path("entries/<id:pk>/owner/suggest", suggestion_views.suggest_owner, name="suggest-owner"),
-    path("entries/<id:pk>/owner/confirm", review_views.confirm_owner, name="confirm-owner"),
-    path("entries/<id:pk>/aspect", form_views.edit_aspect, name="edit-aspect"),
+    path("entries/<id:pk>/owner", entry_owners.owner_card, name="owner-card"),
+    path("entries/<id:pk>/owner/edit", entry_owners.edit_owner, name="edit-owner"),
+    path("entries/<id:pk>/lost-aspects", edits.settle_lost_aspects, name="lost-aspects"),
+    path("entries/<id:pk>/owner/suggest", entry_owners.suggest_owner, name="suggest-owner"),
+    path("entries/<id:pk>/owner/confirm", reviews.confirm_owner, name="confirm-owner"),
+    path("entries/<id:pk>/aspect", entry_aspects.edit_aspect, name="edit-aspect"),
     path("entries/<id:pk>/access", bigquery.check_access, name="check-access"),
-    path("entries/<id:pk>/delete", entry_views.delete_entry, name="delete-entry"),
+    path("entries/<id:pk>/files", entry_files.manage_entity, name="manage-entity"),
+    path("entries/<id:pk>/delete", custom_views.delete_entry, name="delete-entry"),
     path("suggestions/<id:pk>/decide", suggestion_views.decide_suggestion, name="decide-suggestion"),
     path("teams", team_views.team_list, name="teams"),
     path("teams/new", team_views.add_team, name="add-team"),
     path("teams/<id:pk>", team_views.team_page, name="team"),
     path("teams/<id:pk>/edit", team_views.edit_team, name="edit-team"),
     path("teams/<id:pk>/spellings", team_views.merge_team, name="merge-team"),
-    path("teams/<id:pk>/review", review_views.review_team, name="review-team"),
-    path("reviews", review_views.review_list, name="reviews"),
-    path("reviews/evidence", review_views.export_evidence, name="evidence"),
+    path("teams/<id:pk>/review", reviews.review_team, name="review-team"),
+    path("reviews", reviews.review_list, name="reviews"),
+    path("reviews/evidence", reviews.export_evidence, name="evidence"),
     path("coverage", coverage.coverage_page, name="coverage"),
     path("bulk", bulk.change_list, name="bulk-changes"),
     path("bulk/<id:pk>", bulk.change_page, name="bulk-change"),
-    path("writes/<id:pk>/settle", type_views.settle_write, name="settle-write"),
-    path("edits", aspects.edit_list, name="edits"),
-    path("edits/<id:pk>/settle", aspects.settle_edit, name="settle-edit"),
-    path("setup/ownership", setup.ownership_setup, name="ownership-setup"),
-    path("setup/ownership/type", setup.create_type, name="create-ownership-type"),
+    path("writes/<id:pk>/settle", outbox.settle_write, name="settle-write"),
+    path("edits", edits.edit_list, name="edits"),
+    path("edits/<id:pk>/settle", edits.settle_edit, name="settle-edit"),
+    path("setup/ownership", policy.ownership_setup, name="ownership-setup"),
+    path("setup/ownership/type", policy.create_type, name="create-ownership-type"),
     path("setup/types", type_views.type_list, name="types"),
     path("setup/aspect-types/new", type_views.aspect_type_page, name="add-aspect-type"),
     path("setup/aspect-types/<id:pk>", type_views.aspect_type_page, name="aspect-type"),

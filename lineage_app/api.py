@@ -15,18 +15,18 @@ from rest_framework.views import APIView
 
 from lineage_app import serializers as shapes
 from lineage_app.dbt.artifacts import read_upload
-from lineage_app.dbt.importing import start_import
+from lineage_app.dbt.jobs import start_import
 from lineage_app.graph import jobs
 from lineage_app.graph.cards import Card, Sight
 from lineage_app.graph.lookup import UnknownNode, card_and_column, card_named, checked_column
 from lineage_app.graph.models import Assertion, Origin, Process, Run
 from lineage_app.graph.neighbourhood import Wanted, neighbourhood_of
-from lineage_app.graph.recording import remove_process
-from lineage_app.impact.assessing import impact_of
+from lineage_app.graph.services import remove_process
+from lineage_app.impact.services import impact_of
 from lineage_app.openlineage.events import LARGEST_EVENT
-from lineage_app.openlineage.receiving import receive_event
-from lineage_app.personal_data.deciding import decide
-from lineage_app.personal_data.following import follow_personal_data
+from lineage_app.openlineage.services import receive_event
+from lineage_app.personal_data.propagation import follow_personal_data
+from lineage_app.personal_data.services import decide
 from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import ID, checked, checked_query

@@ -16,18 +16,19 @@ class LineageConfig(AppConfig):
     def ready(self) -> None:
         from catalog_app.entries.tabs import Tab, further_tabs
         from catalog_app.search import pasted_sql
-        from lineage_app.dbt import importing
+        from lineage_app import retention
+        from lineage_app.dbt import jobs as dbt_jobs
         from lineage_app.google import job_history, links, views
-        from lineage_app.graph import retracing, tidying
-        from lineage_app.openlineage import forwarding
-        from lineage_app.pages.graph import entry_tab
+        from lineage_app.graph import retrace
+        from lineage_app.openlineage import jobs as openlineage_jobs
+        from lineage_app.views.graph import entry_tab
         from portal.sources.models import Source
         from portal.sources.runs import Stage, register_stage
         from portal.work import jobs, schedule
 
         google, dbt = Source.Kind.GOOGLE, Source.Kind.DBT
         for kinds, order, name, job, handler in (
-            ([dbt], 10, "dbt project", importing.JOB, importing.import_project),
+            ([dbt], 10, "dbt project", dbt_jobs.JOB, dbt_jobs.import_project),
             ([google], 91, "query history", job_history.JOB, job_history.read_jobs),
             ([google], 92, "views", views.JOB, views.read_views),
             ([google], 93, "lineage", links.JOB, links.read_links),
@@ -35,18 +36,18 @@ class LineageConfig(AppConfig):
                 [google, dbt, Source.Kind.FILES],
                 94,
                 "deleted tables",
-                tidying.DELETIONS_JOB,
-                tidying.follow_deletions,
+                retention.DELETIONS_JOB,
+                retention.follow_deletions,
             ),
         ):
             jobs.handlers[job] = handler
             for kind in kinds:
                 register_stage(Stage(kind, order, name, job))
-        jobs.handlers[tidying.RETENTION_JOB] = tidying.forget
-        jobs.handlers[retracing.JOB] = retracing.trace_again
-        jobs.handlers[forwarding.JOB] = forwarding.forward_events
-        schedule.intervals[tidying.RETENTION_JOB] = tidying.FORGETS_EVERY
-        schedule.tick_listeners.append(forwarding.start_forwarding)
+        jobs.handlers[retention.RETENTION_JOB] = retention.forget
+        jobs.handlers[retrace.JOB] = retrace.trace_again
+        jobs.handlers[openlineage_jobs.JOB] = openlineage_jobs.forward_events
+        schedule.intervals[retention.RETENTION_JOB] = retention.FORGETS_EVERY
+        schedule.tick_listeners.append(openlineage_jobs.start_forwarding)
         pasted_sql.tracers.append(_tables_used_by)
         further_tabs["lineage"] = Tab(
             "lineage/_tab.html", lambda entry: bool(entry.fqn_key) and entry.kind != "dataset", entry_tab

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from portal.errors import PortalError
-from portal.sheets.cells import wide_encoding_of
+from portal.files.cells import wide_encoding_of
 
 _WORDS: dict[type, str] = {str: "text", dict: "an object", list: "a list", bool: "true or false"}
 

@@ -7,8 +7,8 @@ from lineage_app.graph.models import Assertion, Process, Run
 from lineage_app.graph.names import LONGEST_NAME
 from lineage_app.graph.neighbourhood import DEEPEST
 from lineage_app.impact.reports import USES
-from lineage_app.personal_data.deciding import CHOICES
-from lineage_app.personal_data.following import STANDINGS
+from lineage_app.personal_data.propagation import STANDINGS
+from lineage_app.personal_data.services import CHOICES
 
 
 class NodeQuery(s.Serializer):

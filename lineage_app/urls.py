@@ -2,7 +2,7 @@ from django.urls import include, path
 from rest_framework.routers import SimpleRouter
 
 from lineage_app import api
-from lineage_app.pages import graph, jobs, uses
+from lineage_app.views import graph, jobs, uses
 
 router = SimpleRouter(trailing_slash=False)
 router.register("jobs", api.JobViewSet, "api-lineage-job")

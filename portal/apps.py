@@ -8,9 +8,8 @@ class PortalConfig(AppConfig):
     verbose_name = "Portal"
 
     def ready(self) -> None:
-        from portal import lookups
-        from portal.accounts import pause_notices
-        from portal.inbox import digest
+        from portal.db import lookups
+        from portal.inbox import digest, token_pauses
         from portal.outbox import items
         from portal.sources import removal, runs, services
         from portal.work import jobs, schedule
@@ -23,5 +22,5 @@ class PortalConfig(AppConfig):
         removal.contents.append(removal.Contents(items.count_unsent, items.erase_items))
         jobs.handlers[digest.JOB] = digest.send_digests
         schedule.intervals[digest.JOB] = digest.CHECKED_EVERY
-        jobs.handlers[pause_notices.JOB] = pause_notices.tell_of_pauses
-        schedule.intervals[pause_notices.JOB] = pause_notices.CHECKED_EVERY
+        jobs.handlers[token_pauses.JOB] = token_pauses.tell_of_pauses
+        schedule.intervals[token_pauses.JOB] = token_pauses.CHECKED_EVERY

@@ -140,7 +140,7 @@ def _run_django_command(arguments: list[str]) -> None:
 
     from django.core.management import execute_from_command_line, get_commands
 
-    from portal.services.private import PrivateServices
+    from portal.runtime.private import PrivateServices
 
     if name not in get_commands() and name not in {"help", "version", "--help", "-h", "--version"}:
         raise PortalError(f"There is no command {name!r}.", remedy="`portal help` lists them.")

@@ -13,8 +13,8 @@ from rich.table import Table
 from rich.text import Text
 
 from portal.errors import PortalError
-from portal.services.database import migrate
-from portal.services.private import PrivateServices
+from portal.runtime.database import migrate
+from portal.runtime.private import PrivateServices
 from portal.terminal import printable
 
 

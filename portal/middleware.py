@@ -2,8 +2,8 @@ from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
-from portal.operating.probes import forget_assumed_scheme
-from portal.sheets.cells import LARGEST_FILE
+from portal.files.cells import LARGEST_FILE
+from portal.operations.probes import forget_assumed_scheme
 
 _LARGEST_REQUEST = LARGEST_FILE + 100_000
 

@@ -4,8 +4,9 @@ from portal.accounts.models import AccessScope, ApiToken, GroupRule, PasswordAtt
 from portal.audit.models import AuditRecord
 from portal.inbox.models import Notice
 from portal.outbox.models import OutboxItem
-from portal.sources.models import Source, SyncProblem, SyncRun
+from portal.sources.models import Source
 from portal.work.models import Heartbeat, Job, Turn
+from portal.work.runs import SyncProblem, SyncRun
 
 __all__ = [
     "AccessScope",

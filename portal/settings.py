@@ -11,7 +11,7 @@ import environ
 from portal import home
 from portal.accounts.providers import domains_in, providers_in
 from portal.errors import PortalError
-from portal.services import broker, postgres
+from portal.runtime import broker, postgres
 
 env = environ.Env()
 
@@ -66,7 +66,7 @@ PORTAL_SIGN_ON_DOMAINS = domains_in(env.ENVIRON)
 PORTAL_OIDC_GROUPS_CLAIM: str = env.str("PORTAL_OIDC_GROUPS_CLAIM", "").strip() or "groups"
 PORTAL_OIDC_TRUST_EMAIL = env.bool("PORTAL_OIDC_TRUST_EMAIL", False)
 SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": _providers, "OAUTH_PKCE_ENABLED": True}}
-SOCIALACCOUNT_ADAPTER = "portal.accounts.sign_on.Adapter"
+SOCIALACCOUNT_ADAPTER = "portal.people.sign_on.Adapter"
 # By a link, since the content security policy lets no form lead to another site.
 SOCIALACCOUNT_LOGIN_ON_GET = True
 
@@ -106,7 +106,7 @@ _database: dict[str, Any] = (
         "PORT": 5432,
         "NAME": postgres.DATABASE,
         "USER": postgres.USER,
-        # For portal.compiled. Elsewhere a connection pooler may be in between, which this would break.
+        # For portal.db.compiled. Elsewhere a connection pooler may be in between, which this would break.
         "OPTIONS": {"prepare_threshold": 5},
     }
 )
@@ -141,10 +141,10 @@ INSTALLED_APPS = [
     "rest_framework",
 ]
 MIDDLEWARE = [
-    "portal.operating.probes.ProbeMiddleware",
+    "portal.operations.probes.ProbeMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "portal.operating.metrics.TimingMiddleware",
+    "portal.operations.metrics.TimingMiddleware",
     "csp.middleware.CSPMiddleware",
     "portal.middleware.TidyRequestMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -236,7 +236,7 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {
         "plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
-        "json": {"()": "portal.operating.logs.JsonFormatter"},
+        "json": {"()": "portal.operations.logs.JsonFormatter"},
     },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _log_format}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},

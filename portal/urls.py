@@ -2,9 +2,6 @@ from django.urls import include, path, register_converter
 from rest_framework.routers import SimpleRouter
 
 from portal import charts
-from portal.accounts import api as accounts_api
-from portal.accounts import setup_views as setup
-from portal.accounts import views as accounts
 from portal.agents.views import McpView
 from portal.api import docs
 from portal.audit.api import AuditViewSet
@@ -12,7 +9,10 @@ from portal.audit.views import audit_page
 from portal.converters import IdConverter
 from portal.inbox import api as inbox_api
 from portal.inbox import views as inbox
-from portal.operating.metrics import MetricsView
+from portal.operations.metrics import MetricsView
+from portal.people import api as accounts_api
+from portal.people import views as accounts
+from portal.setup import views as setup
 from portal.sources import api as sources_api
 from portal.sources import views as sources
 

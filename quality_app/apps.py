@@ -6,33 +6,28 @@ class QualityConfig(AppConfig):
     verbose_name = "Quality"
 
     def ready(self) -> None:
-        from catalog_app.custom import writes
-        from catalog_app.entries import derived
+        from catalog_app import derived
         from portal.as_code.kinds import register_kind
-        from portal.operating import checks
+        from portal.operations import checks
+        from portal.outbox import decisions
         from portal.outbox import delivery as outbox
         from portal.sources import removal
         from portal.work import jobs, schedule
-        from quality_app.scans import (
-            as_code,
-            comparing,
-            delivery,
-            retention,
-            row_data,
-            runs,
-            source_contents,
-            working,
-        )
+        from quality_app.definitions import as_code, source_contents, writeback
+        from quality_app.runs import comparison, retention
+        from quality_app.runs import jobs as run_jobs
+        from quality_app.runs import services as run_services
+        from quality_app.scans import row_data
 
-        jobs.handlers[runs.JOB] = working.work_on_run
-        schedule.tick_listeners.append(runs.start_due_scans)
+        jobs.handlers[run_services.JOB] = run_jobs.work_on_run
+        schedule.tick_listeners.append(run_services.start_due_scans)
         jobs.handlers[retention.JOB] = retention.forget_history
         schedule.intervals[retention.JOB] = retention.FORGETS_EVERY
-        checks.comparisons.append(comparing.compare_with_dataplex)
+        checks.comparisons.append(comparison.compare_with_dataplex)
         register_kind(as_code.KIND)
-        outbox.handlers[delivery.OUTBOX_KIND] = delivery.deliver_scan
-        outbox.slow_kinds.add(delivery.OUTBOX_KIND)
-        writes.kinds[delivery.OUTBOX_KIND] = delivery.WRITE_KIND
+        outbox.handlers[writeback.OUTBOX_KIND] = writeback.deliver_scan
+        outbox.slow_kinds.add(writeback.OUTBOX_KIND)
+        decisions.kinds[writeback.OUTBOX_KIND] = writeback.WRITE_KIND
         derived.sensitivity_listeners.append(row_data.purge_profiles)
         removal.contents.append(
             removal.Contents(source_contents.count_contents, source_contents.erase_contents)
@@ -42,37 +37,39 @@ class QualityConfig(AppConfig):
     def _register_watching(self) -> None:
         from catalog_app.entries.tabs import Tab, further_tabs
         from catalog_app.lakes.google import lake_mirror
-        from lineage_app.graph import recording
+        from lineage_app.graph import services
         from portal.inbox.sections import register_section
-        from portal.operating import checks
+        from portal.operations import checks
         from portal.sources.models import Source
         from portal.sources.runs import Stage, register_stage
         from portal.work import jobs, schedule
-        from quality_app.alerts import raising, sending
+        from quality_app.alerts import jobs as alert_jobs
+        from quality_app.alerts import services as alert_services
         from quality_app.dashboard.views import profile_tab, quality_tab
-        from quality_app.health import assessing, publishing
+        from quality_app.health.status import PUBLISH_JOB
         from quality_app.incidents.views import INBOX
-        from quality_app.mirror import backfilling, imported, polling
+        from quality_app.mirror import backfill, imported, polling
+        from quality_app.runs import assessment, entry_health
 
         jobs.handlers.update(
             {
-                raising.JOB: sending.send_alerts,
+                alert_services.JOB: alert_jobs.send_alerts,
                 polling.JOB: polling.poll_watch,
                 polling.STAGE_JOB: polling.poll_in_sync,
-                backfilling.JOB: backfilling.backfill,
-                publishing.JOB: publishing.publish_health,
+                backfill.JOB: backfill.backfill,
+                PUBLISH_JOB: entry_health.publish_health,
             }
         )
-        jobs.urgent_kinds += [raising.JOB, publishing.JOB, polling.JOB]
+        jobs.urgent_kinds += [alert_services.JOB, PUBLISH_JOB, polling.JOB]
         schedule.tick_listeners += [
             polling.start_due_polls,
-            assessing.look_at_the_clock,
-            sending.start_waiting_alerts,
+            assessment.look_at_the_clock,
+            alert_jobs.start_waiting_alerts,
         ]
-        schedule.intervals[publishing.JOB] = publishing.PUBLISHED_EVERY
+        schedule.intervals[PUBLISH_JOB] = entry_health.PUBLISHED_EVERY
         register_stage(Stage(Source.Kind.GOOGLE, 60, "scans", polling.STAGE_JOB))
         lake_mirror.scan_listeners.append(polling.watch_if_scanned)
-        recording.assertion_listeners.append(imported.take_assertions)
+        services.assertion_listeners.append(imported.take_assertions)
         register_section(INBOX)
         checks.source_checks.append(polling.check_polls)
         further_tabs["quality"] = Tab("quality/_quality_tab.html", lambda entry: entry.is_table, quality_tab)

@@ -1,6 +1,21 @@
 """Django looks for models here. Each lives with its subject."""
 
+from quality_app.alerts.models import Alert, Channel
+from quality_app.health.models import RuleTrack, UpstreamFailure
+from quality_app.incidents.models import Incident, IncidentEvent
+from quality_app.scans.models import Scan, ScanRun, SpecVersion
+from quality_app.scans.watches import Mirrored, Watch
+
 __all__ = [
-    *("Alert", "Channel", "Incident", "IncidentEvent", "Mirrored"),
-    *("RuleTrack", "Scan", "ScanRun", "SpecVersion", "UpstreamFailure", "Watch"),
+    "Alert",
+    "Channel",
+    "Incident",
+    "IncidentEvent",
+    "Mirrored",
+    "RuleTrack",
+    "Scan",
+    "ScanRun",
+    "SpecVersion",
+    "UpstreamFailure",
+    "Watch",
 ]

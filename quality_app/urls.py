@@ -10,7 +10,7 @@ from quality_app.incidents import api as incidents_api
 from quality_app.incidents import views as incidents
 from quality_app.rows import api as rows_api
 from quality_app.rows import views as rows
-from quality_app.scans import api, views
+from quality_app.runs import api, views
 
 router = SimpleRouter(trailing_slash=False)
 router.register("scans", api.ScanViewSet, "api-scan")

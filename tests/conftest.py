@@ -9,8 +9,8 @@ from hypothesis import settings as hypothesis_settings
 from rest_framework.test import APIClient
 
 from portal.accounts.models import User
-from portal.accounts.tokens import create_token
-from portal.services.private import PrivateServices
+from portal.people.tokens import create_token
+from portal.runtime.private import PrivateServices
 from tests.google_stand_in import StandIn, templates
 from tests.helpers import OWNERSHIP
 

@@ -15,10 +15,10 @@ from django.db import connection
 from django.db.models.functions import Now
 
 from catalog_app.aspects.current import aspects_of
+from catalog_app.edits.owners import set_owner
 from catalog_app.entries.models import Entry
-from catalog_app.ownership.editing import set_owner
 from catalog_app.ownership.selectors import owner_called
-from catalog_app.ownership.teams import set_up_team
+from catalog_app.teams.services import set_up_team
 from portal.outbox.delivery import deliver_one
 from portal.outbox.models import OutboxItem
 from portal.sources.follow import follow

@@ -3,24 +3,25 @@
 from collections.abc import Iterator
 from typing import Any
 
-from catalog_app.as_code.values import located, mapping_at, text_at, texts_at, without_blanks
 from catalog_app.aspects.models import AspectType
-from catalog_app.custom.types import can_be_defined, save_type
 from catalog_app.entries.models import EntryType
 from catalog_app.entries.names import TypeName
-from catalog_app.ownership import policy, teams
+from catalog_app.entries.owner_names import key_of_owner
 from catalog_app.ownership.models import Owner, OwnershipPolicy
-from catalog_app.ownership.names import key_of_owner
+from catalog_app.policy import services
+from catalog_app.teams import services as team_services
+from catalog_app.types.services import can_be_defined, save_type
 from portal.as_code.kinds import Document, Kind, Outcome, check_keys
-from portal.as_code.yaml_files import Located
+from portal.as_code.values import located, mapping_at, text_at, texts_at, without_blanks
 from portal.errors import PortalError
+from portal.files.yaml_files import Located
 
 Files = Iterator[tuple[list[str], Document]]
 _TEAM_TEXTS, _TEAM_LISTS = ("description", "on_call"), ("contacts", "members")
 
 
 def _key(name: str) -> str:
-    return key_of_owner(teams.named(name))
+    return key_of_owner(team_services.named(name))
 
 
 def _listed_as(owner: Owner) -> str:
@@ -28,7 +29,7 @@ def _listed_as(owner: Owner) -> str:
 
 
 def _team(team: Owner) -> Document:
-    return without_blanks(teams.described(team) | {"name": ""})
+    return without_blanks(team_services.described(team) | {"name": ""})
 
 
 def export_teams() -> Files:
@@ -55,7 +56,7 @@ def apply_teams(document: Located, outcome: Outcome) -> None:
                 )
             # A person is listed by address, and keeps the name that entries give.
             changes |= {} if known and known.address else {"name": name}
-            team = teams.set_up_team(name, actor=None, **changes)
+            team = team_services.set_up_team(name, actor=None, **changes)
             if "aliases" in given:
                 _set_aliases(team, texts_at(given, "aliases"))
         team.refresh_from_db()
@@ -66,13 +67,13 @@ def _set_aliases(team: Owner, names: list[str]) -> None:
     wanted = {_key(name): name for name in names if _key(name) != team.key}
     for alias in team.aliases.all():
         if wanted.pop(alias.key, None) is None:
-            teams.separate_alias(alias, actor=None)
+            team_services.separate_alias(alias, actor=None)
     for key, name in wanted.items():
-        alias = Owner.objects.filter(key=key).first() or Owner.named(teams.named(name))
+        alias = Owner.objects.filter(key=key).first() or Owner.named(team_services.named(name))
         alias.save()
         if alias.merged_into_id:
-            teams.separate_alias(alias, actor=None)
-        teams.merge_teams(alias, team, actor=None)
+            team_services.separate_alias(alias, actor=None)
+        team_services.merge_teams(alias, team, actor=None)
 
 
 def _type(row: AspectType | EntryType) -> Document:
@@ -133,11 +134,11 @@ def _apply_type(model: Any, document: Located, outcome: Outcome) -> None:
 
 def export_policy() -> Files:
     if OwnershipPolicy.objects.exists():
-        yield [], policy.described(OwnershipPolicy.current())
+        yield [], services.described(OwnershipPolicy.current())
 
 
 def apply_policy(document: Located, outcome: Outcome) -> None:
-    before = policy.described(OwnershipPolicy.current())
+    before = services.described(OwnershipPolicy.current())
     check_keys(document, document, "ownership-policy", ["kind", *before])
     changes: dict[str, Any] = {
         key: texts_at(document, key) for key in ("order", "team_labels", "on_call_labels") if key in document
@@ -150,8 +151,8 @@ def apply_policy(document: Located, outcome: Outcome) -> None:
         }
     if any(before[key] != value for key, value in changes.items()):
         with located(document):
-            policy.save_policy(policy.draft_policy(**changes), actor=None)
-    outcome.compare("ownership-policy", before, policy.described(OwnershipPolicy.current()))
+            services.save_policy(services.draft_policy(**changes), actor=None)
+    outcome.compare("ownership-policy", before, services.described(OwnershipPolicy.current()))
 
 
 KINDS = [

@@ -9,22 +9,22 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
 
-from catalog_app.as_code.values import located, mapping_at, text_at, without_blanks
-from catalog_app.aspects.attaching import changes_to, editable_types, fitted_data, may_be_empty, type_among
 from catalog_app.aspects.current import Aspect, aspects_by_entry
 from catalog_app.aspects.fields import as_text
 from catalog_app.aspects.merge import value_at
 from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
-from catalog_app.custom import entries as custom
+from catalog_app.custom import services as custom
+from catalog_app.edits.aspects import changes_to, editable_types, fitted_data, may_be_empty, type_among
+from catalog_app.edits.editor import OwnershipEditor
 from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import EntryName
-from catalog_app.ownership.editor import OwnershipEditor
 from portal.as_code.kinds import Document, Kind, Outcome, check_keys
-from portal.as_code.yaml_files import Located, plain
-from portal.bulk import in_batches
+from portal.as_code.values import located, mapping_at, text_at, without_blanks
+from portal.db.rows import in_batches
 from portal.errors import PortalError
-from portal.spelling import nearest
+from portal.files.yaml_files import Located, plain
+from portal.typos import nearest
 
 _ENTRIES_PER_FILE = 2000
 _BATCH = 400

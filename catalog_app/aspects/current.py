@@ -11,8 +11,8 @@ from catalog_app.aspects.merge import Data, applied
 from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import aspect_key
-from portal.bulk import rows_of
-from portal.compiled import CompiledQuery
+from portal.db.compiled import CompiledQuery
+from portal.db.rows import rows_of
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from catalog_app.bigquery.models import BigQueryFacts
+from catalog_app.entries.bigquery_facts import BigQueryFacts
 from catalog_app.entries.models import Entry
 
 _ABILITIES = {

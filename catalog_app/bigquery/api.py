@@ -6,8 +6,8 @@ from rest_framework.views import APIView
 
 from catalog_app.bigquery.access import access_to
 from catalog_app.bigquery.facts import read_now
+from catalog_app.entries.selectors import visible_entry
 from catalog_app.entries.serializers import TextOrNull
-from catalog_app.entries.views import visible_entry
 from portal.accounts.models import Role
 from portal.api.access import caller
 

@@ -10,12 +10,12 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from catalog_app.bigquery import calls
-from catalog_app.bigquery.models import BigQueryFacts
-from catalog_app.entries.derived import refresh_entries
+from catalog_app.derived import refresh_entries
+from catalog_app.entries.bigquery_facts import BigQueryFacts
 from catalog_app.entries.models import TABLE_KINDS, Entry
+from portal.db.locks import Lock, hold_until_commit
 from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
-from portal.locks import Lock, hold_until_commit
 from portal.work.jobs import JobContext
 
 # So that a first sync ends in minutes. Later runs read the rest.

@@ -3,7 +3,7 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from catalog_app.bigquery.facts import read_now
-from catalog_app.entries.views import visible_entry
+from catalog_app.entries.selectors import visible_entry
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.pages import errors_as_messages

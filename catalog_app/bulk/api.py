@@ -9,9 +9,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
-from catalog_app.bulk import drafting, handovers, running
+from catalog_app.bulk import drafts, handovers, jobs
 from catalog_app.bulk.models import BulkChange, BulkRow
-from catalog_app.bulk.showing import changes_in
+from catalog_app.bulk.presenters import changes_in
 from catalog_app.ownership.permissions import check_maintains_anything
 from catalog_app.search.facets import TITLES, filters_in
 from portal.accounts.models import Role
@@ -125,11 +125,11 @@ class BulkChangeViewSet(viewsets.ReadOnlyModelViewSet):
                 if given["in_review"] and "team" in given
                 else BulkChange.Origin.SEARCH
             )
-            return self._answer(drafting.draft_for_entries(given["entries"], given, origin=origin, **options))
+            return self._answer(drafts.draft_for_entries(given["entries"], given, origin=origin, **options))
         if unknown := given["search"].keys() - {"q", *TITLES}:
             raise InvalidFields({"search": f"{min(unknown)} is not one of q, {', '.join(TITLES)}."})
         return self._answer(
-            drafting.draft_for_search(
+            drafts.draft_for_search(
                 given["search"].get("q", ""), filters_in(given["search"]), given, **options
             )
         )
@@ -146,7 +146,7 @@ class BulkChangeViewSet(viewsets.ReadOnlyModelViewSet):
     def upload(self, request: Request) -> Response:
         """From a CSV, TSV or XLSX file."""
         file = checked(UploadSerializer, request.data)["file"]
-        return self._answer(drafting.draft_from_file(file.read(), file.name, actor=caller(request)))
+        return self._answer(drafts.draft_from_file(file.read(), file.name, actor=caller(request)))
 
     @extend_schema(
         parameters=[OpenApiParameter("state", enum=BulkRow.State.values)],
@@ -162,11 +162,9 @@ class BulkChangeViewSet(viewsets.ReadOnlyModelViewSet):
     @action(["post"], detail=True)
     def apply(self, request: Request, pk: str) -> Response:
         """Rows with problems are left out, and so are entries that have changed since the preview."""
-        return self._answer(
-            running.apply_change(self.get_object(), actor=caller(request)), status.HTTP_200_OK
-        )
+        return self._answer(jobs.apply_change(self.get_object(), actor=caller(request)), status.HTTP_200_OK)
 
     @extend_schema(request=None)
     @action(["post"], detail=True)
     def undo(self, request: Request, pk: str) -> Response:
-        return self._answer(running.undo_change(self.get_object(), actor=caller(request)), status.HTTP_200_OK)
+        return self._answer(jobs.undo_change(self.get_object(), actor=caller(request)), status.HTTP_200_OK)

@@ -6,7 +6,7 @@ from catalog_app.bulk.models import BulkChange, BulkRow
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.selectors import followers_of
 from catalog_app.ownership.shards import shards_stating
-from portal.bulk import copy_rows, update_rows
+from portal.db.rows import copy_rows, update_rows
 
 State = BulkRow.State
 

@@ -6,19 +6,19 @@ from typing import Any
 from django.db.models import Q
 
 from catalog_app.aspects.contributed import DBT
-from catalog_app.bulk import drafting, other_places
+from catalog_app.bulk import drafts, other_places
 from catalog_app.bulk.leavers import Leaver
 from catalog_app.bulk.models import BulkChange, BulkRow
 from catalog_app.entries.models import Entry
+from catalog_app.entries.owner_names import Named, Spellings, key_of_owner, owners_in, written
 from catalog_app.ownership.claims import winning
 from catalog_app.ownership.models import Owner, OwnershipPolicy
-from catalog_app.ownership.names import Named, Spellings, key_of_owner, owners_in, written
 from catalog_app.ownership.permissions import check_maintains_anything, check_speaks_for
 from catalog_app.ownership.rules import departed_people
 from catalog_app.ownership.selectors import may_name, owner_called, person_called
 from portal.accounts.models import User
-from portal.accounts.people import user_called
 from portal.errors import InvalidFields
+from portal.people.services import user_called
 
 Origin = BulkChange.Origin
 _LONGEST_NAME = 300
@@ -43,10 +43,10 @@ def draft_handover(giver: str, successor: str, *, actor: User | None, on_call: s
     else:
         leaver = _leaver(giver, person, user or (person and user_called(person["address"])), heir)
         rows = list(_leaver_rows(leaver, actor)) if leaver.names else []
-        notes = drafting.notes_on_new_teams([written(heir)], actor)
+        notes = drafts.notes_on_new_teams([written(heir)], actor)
     if not rows:
         raise InvalidFields({"giver": f"Nothing names {giver or 'that'} as an owner, a contact or a member."})
-    return drafting.draft(
+    return drafts.draft(
         f"Hand over from {giver} to {heir['name']}", Origin.HANDOVER, rows, actor, notes=notes
     )
 
@@ -55,12 +55,12 @@ def draft_reassignment(owner: Owner, entry_ids: list[int], successor: str, *, ac
     """In a review, these entries turn out to be somebody else's. Their other owners stay."""
     heir = _successor(successor, "team")
     _check_differ(owner.key, heir)
-    entries = drafting.visible_assets(actor).owned_by([owner.pk]).filter(pk__any=entry_ids).order_by("id")
+    entries = drafts.visible_assets(actor).owned_by([owner.pk]).filter(pk__any=entry_ids).order_by("id")
     rows = [_row_passing_on(entry, owner, heir, "") for entry in entries]
     if not rows:
         raise InvalidFields({"entries": f"{owner.name} no longer owns any of these."})
-    notes = drafting.notes_on_new_teams([written(heir)], actor)
-    return drafting.draft(f"Assign to {heir['name']}", Origin.REVIEW, rows, actor, notes=notes)
+    notes = drafts.notes_on_new_teams([written(heir)], actor)
+    return drafts.draft(f"Assign to {heir['name']}", Origin.REVIEW, rows, actor, notes=notes)
 
 
 def _successor(text: str, field: str) -> Named:
@@ -87,7 +87,7 @@ def _check_differ(giver_key: str, successor: Named) -> None:
 
 def _team_rows(team: Owner, successor: Named, on_call: str, actor: User | None) -> list[BulkRow]:
     # What inherits its owner follows by itself.
-    owned = drafting.visible_assets(actor).owned_by([team.pk]).filter(inherited_from=None).order_by("id")
+    owned = drafts.visible_assets(actor).owned_by([team.pk]).filter(inherited_from=None).order_by("id")
     if entries := list(owned.only("claims")):
         check_speaks_for(actor, team)
     return [_row_passing_on(entry, team, successor, on_call) for entry in entries]
@@ -96,7 +96,7 @@ def _team_rows(team: Owner, successor: Named, on_call: str, actor: User | None) 
 def _row_passing_on(entry: Entry, owner: Owner, successor: Named, on_call: str) -> BulkRow:
     """Sets the team, unless that would also remove the others who are named beside this owner."""
     claim, wanted = winning(entry.claims), dict[str, Any]()
-    values = drafting.owner_values({"on_call": on_call})
+    values = drafts.owner_values({"on_call": on_call})
     if owner.address or (claim and len(claim["owners"]) > 1):
         names = [owner.address or owner.name, *(alias.address or alias.name for alias in owner.aliases.all())]
         wanted["leaver"] = Leaver(
@@ -134,7 +134,7 @@ def _leaver(giver: str, person: Named | None, user: User | None, successor: Name
 def _leaver_rows(leaver: Leaver, actor: User | None) -> Iterator[BulkRow]:
     spellings, policy = leaver.spellings, OwnershipPolicy.current()
     yield from other_places.rows_for(leaver, actor)
-    for entry in drafting.visible_assets(actor).filter(may_name(spellings)).order_by("id").iterator(1000):
+    for entry in drafts.visible_assets(actor).filter(may_name(spellings)).order_by("id").iterator(1000):
         if leaver.is_named_by(entry):
             yield BulkRow(entry_id=entry.pk, wanted={"leaver": leaver._asdict()})
         if left := " ".join(_work_left(entry, spellings, policy)):

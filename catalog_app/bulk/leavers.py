@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from catalog_app.aspects.merge import Data, applied, value_at
 from catalog_app.entries.models import Entry
+from catalog_app.entries.owner_names import Named, Spellings, distinct, owners_in, written
 from catalog_app.ownership.claims import Claim, speaks_for
-from catalog_app.ownership.names import Named, Spellings, distinct, owners_in, written
 from catalog_app.ownership.shards import own_claims
 
 _WRITABLE = ("aspect", "contacts")

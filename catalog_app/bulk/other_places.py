@@ -11,17 +11,17 @@ from catalog_app.aspects.fields import as_text
 from catalog_app.aspects.merge import Data
 from catalog_app.bulk.leavers import Leaver
 from catalog_app.bulk.models import BulkRow
-from catalog_app.bulk.planning import Step
-from catalog_app.glossary.models import Term
-from catalog_app.glossary.nodes import change_node
-from catalog_app.ownership import teams
+from catalog_app.bulk.plans import Step
+from catalog_app.glossary.services import change_node
 from catalog_app.ownership.claims import identity_of
 from catalog_app.ownership.contacts import contacts_without
 from catalog_app.ownership.models import Owner
 from catalog_app.ownership.permissions import speaks_for_any
+from catalog_app.teams import services
+from catalog_app.terms.models import Term
 from portal.accounts.models import User
-from portal.accounts.people import active_people_at
 from portal.errors import NotAllowed, StateConflict
+from portal.people.services import active_people_at
 
 TEAM, TERM = "team page", "glossary term"
 
@@ -50,7 +50,7 @@ def _team_rows(leaver: Leaver, actor: User | None) -> Iterator[BulkRow]:
     )
     known = Owner.objects.visible_to(actor).filter(is_curated=True).exclude(key=leaver.address)
     for team in known.prefetch_related("members", "aliases"):
-        before, is_heir = teams.described(team), teams.named(team.name) == heir
+        before, is_heir = services.described(team), services.named(team.name) == heir
         staying = [each.username for each in team.members.all() if not _is_leaver(each, leaver)]
         contacts = (spellings.replaced_in(each, "" if is_heir else leaver.pager) for each in team.contacts)
         after = {
@@ -85,8 +85,8 @@ def change_place(row: BulkRow, *, is_undo: bool, actor: User | None) -> None:
     if TEAM in row.wanted:
         team = Owner.objects.get(pk=row.wanted[TEAM])
         team = team.merged_into or team
-        _check_is_as_expected(teams.described(team), expected)
-        teams.change_team(team, actor=actor, **values)
+        _check_is_as_expected(services.described(team), expected)
+        services.change_team(team, actor=actor, **values)
     else:
         if actor and not actor.is_steward:
             raise NotAllowed("Only a steward can change a term.")

@@ -3,10 +3,10 @@ from django.http import HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods
 
-from catalog_app.bulk import drafting, handovers, running
+from catalog_app.bulk import drafts, handovers, jobs
 from catalog_app.bulk.models import BulkChange, BulkRow
 from catalog_app.bulk.other_places import other_place_of
-from catalog_app.bulk.showing import changes_in
+from catalog_app.bulk.presenters import changes_in
 from catalog_app.ownership.permissions import check_maintains_anything
 from catalog_app.ownership.selectors import team_names
 from catalog_app.search.facets import filters_in
@@ -55,7 +55,7 @@ def change_list(request: PageRequest) -> HttpResponse:
     if upload.is_valid():
         with errors_on(upload):
             file = upload.cleaned_data["file"]
-            return redirect(drafting.draft_from_file(file.read(), file.name, actor=user))
+            return redirect(drafts.draft_from_file(file.read(), file.name, actor=user))
     if handover.is_valid():
         with errors_on(handover):
             return redirect(handovers.draft_handover(actor=user, **handover.cleaned_data))
@@ -75,7 +75,7 @@ def assign_results(request: PageRequest) -> HttpResponse:
     form, count = AssignForm(request.POST or None), 0
     if form.is_valid():
         with errors_on(form):
-            return redirect(drafting.draft_for_search(text, filters, form.cleaned_data, actor=user))
+            return redirect(drafts.draft_for_search(text, filters, form.cleaned_data, actor=user))
     with errors_as_messages(request):
         count = len(all_matches(user, text, filters, to_change=True))
     context = {
@@ -94,9 +94,7 @@ def change_page(request: PageRequest, pk: int) -> HttpResponse:
     check_maintains_anything(request.user)
     change = get_object_or_404(BulkChange.objects.visible_to(request.user).select_related("author"), pk=pk)
     if request.method == "POST":
-        step = {"apply": running.apply_change, "undo": running.undo_change}.get(
-            request.POST.get("choice", "")
-        )
+        step = {"apply": jobs.apply_change, "undo": jobs.undo_change}.get(request.POST.get("choice", ""))
         if step is None:
             return HttpResponseBadRequest("choice must be apply or undo.")
         with errors_as_messages(request):

@@ -11,8 +11,8 @@ from django.utils import timezone
 
 from catalog_app.coverage.models import CoverageStep
 from catalog_app.entries.models import Entry, EntryQuerySet
+from catalog_app.index.models import SearchDocument, of_owners
 from catalog_app.ownership.models import Owner
-from catalog_app.search.models import SearchDocument, of_owners
 from portal.accounts.models import User
 from portal.work.jobs import JobContext
 

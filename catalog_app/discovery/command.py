@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from catalog_app.discovery import external_table
-from catalog_app.discovery.discovering import discover_path
 from catalog_app.discovery.findings import Found, Table
-from catalog_app.discovery.naming import identifier, name_all
+from catalog_app.discovery.names import identifier, name_all
 from catalog_app.discovery.settings import NAMES, Settings, add_reading_options, checked_settings
+from catalog_app.discovery.units import discover_path
 from portal.errors import PortalError
 from portal.terminal import printable
 

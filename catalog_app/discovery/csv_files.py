@@ -13,7 +13,7 @@ from catalog_app.discovery.readings import COMMA, GROUPED, NULL_WORDS
 from catalog_app.discovery.schema import MOST_COLUMNS, Field
 from catalog_app.discovery.settings import Settings
 from catalog_app.discovery.text_files import LONGEST_FIRST_ROWS, Sample
-from portal.sheets.cells import SEPARATORS, declared_separator, tidied
+from portal.files.cells import SEPARATORS, declared_separator, tidied
 
 Row = list[str]
 _ROWS_FOR_THE_SHAPE = 100

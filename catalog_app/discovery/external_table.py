@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from catalog_app.discovery.findings import AVRO, CSV, JSON, PARQUET, Contents, Table
-from catalog_app.discovery.naming import free_name, identifier
+from catalog_app.discovery.names import free_name, identifier
 from catalog_app.discovery.schema import Field, Schema, every_field
 from catalog_app.discovery.text_files import BZIP2, GZIP
 

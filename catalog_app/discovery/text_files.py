@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from catalog_app.discovery.findings import Unreadable
-from portal.sheets.cells import SheetError, decoded, wide_encoding_of
+from portal.files.cells import SheetError, decoded, wide_encoding_of
 
 GZIP, BZIP2 = "gzip", "bzip2"
 LONGEST_FIRST_ROWS = 8_000_000

@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from catalog_app.entries.models import Entry, EntryQuerySet
 from catalog_app.entries.names import EntryName, TableName, family_key, key_of, read_pasted_name, shard_prefix
-from catalog_app.mirror.projects import project_ids
+from catalog_app.entries.project_numbers import project_ids
 from portal.errors import PortalError
 
 

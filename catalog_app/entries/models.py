@@ -9,7 +9,7 @@ from django.db.models.functions import Upper
 from django.utils import timezone
 
 from catalog_app.entries.names import CONTRIBUTED_PROJECT, LAKES_GROUP, SYSTEM_PROJECT, EntryName, TypeName
-from catalog_app.ownership.names import Named
+from catalog_app.entries.owner_names import Named
 from portal.accounts.models import User
 from portal.accounts.scopes import ScopedQuerySet, hidden_scope_ids
 from portal.google.unverified import CONSOLE_ENTRY_URL
@@ -166,7 +166,7 @@ class Entry(models.Model):
     scan_standing = models.CharField(max_length=16, blank=True, default="", db_default="")
     has_failing_upstream = models.BooleanField(default=False, db_default=False)
 
-    # Derived by catalog_app.entries.derived.
+    # Derived by catalog_app.derived.
     borrows_description = models.BooleanField(default=False, db_default=False, help_text="It is dbt's.")
     described = models.BooleanField(default=False)
     use_count = models.PositiveBigIntegerField(default=0, help_text="Recent queries.")

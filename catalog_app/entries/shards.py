@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Iterable
 
-from portal.bulk import rows_of
+from portal.db.rows import rows_of
 
 # A new shard takes over the family's confirmation, or the table would be due for review every day.
 _RANK = """

@@ -9,19 +9,19 @@ from django.utils import timezone
 
 from catalog_app.entries.models import Entry
 from catalog_app.glossary import own_entries
-from catalog_app.glossary.checking import Change, problems_in
 from catalog_app.glossary.link_edits import LinkEdits
-from catalog_app.glossary.merging import differences
-from catalog_app.glossary.models import Category, Glossary, Link, Node, Term, Values
-from catalog_app.glossary.sync import queueing
-from catalog_app.glossary.text import folded_name, new_id, spelling_of
+from catalog_app.glossary.merge import differences
+from catalog_app.glossary.sync import outbox
+from catalog_app.glossary.validation import Change, problems_in
 from catalog_app.glossary.workspace import RELATIONS, AnyNode, Workspace
+from catalog_app.terms.models import Category, Glossary, Link, Node, Term, Values
+from catalog_app.terms.text import folded_name, new_id, spelling_of
 from portal.accounts.models import User
 from portal.audit import log
 from portal.audit.models import AuditRecord
-from portal.bulk import copy_rows, new_row, reserve_ids, update_rows
+from portal.db.locks import Lock, hold_until_commit
+from portal.db.rows import copy_rows, new_row, reserve_ids, update_rows
 from portal.errors import InvalidFields
-from portal.locks import Lock, hold_until_commit
 from portal.sources.models import Source
 
 
@@ -147,7 +147,7 @@ class Editor(Workspace):
         for change in changes:
             change.node.version, change.node.updated_at = change.node.version + 1, now
             records.append(self._record_of(change))
-        unsent = [change.node for change in changes if self._is_ours and queueing.mark_unsent(change)]
+        unsent = [change.node for change in changes if self._is_ours and outbox.mark_unsent(change)]
         terms = [change.node for change in changes if isinstance(change.node, Term)]
         for term in terms:
             term.folded_name = folded_name(term.name)
@@ -157,8 +157,8 @@ class Editor(Workspace):
         self._save_nodes()
         records += self.links.save(self._record)
         copy_rows([*records, *self._notes])
-        queueing.queue_nodes(unsent, self.actor)
-        queueing.queue_links(self.links.unsent_ids(), self.actor)
+        outbox.queue_nodes(unsent, self.actor)
+        outbox.queue_links(self.links.unsent_ids(), self.actor)
 
     def _save_nodes(self) -> None:
         for model in (Glossary, Category, Term):

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from catalog_app.entries.timeline import Change, Event
+from catalog_app.aspects.events import Change, Event
 from catalog_app.glossary.diffs import Piece, word_diff
-from catalog_app.glossary.models import Node, Values
-from catalog_app.glossary.wording import LABELS, Wording, Words, as_text
+from catalog_app.glossary.presenters import LABELS, Wording, Words, as_text
 from catalog_app.glossary.workspace import Workspace
+from catalog_app.terms.models import Node, Values
 from portal.accounts.models import User
 from portal.accounts.scopes import hidden_scope_ids
 from portal.audit.log import records_about

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 
 from django.db.models import Q
 
-from catalog_app.entries.derived import refresh_soon
-from catalog_app.glossary.models import Link
+from catalog_app.derived import refresh_soon
+from catalog_app.terms.models import Link
 from portal.audit.models import AuditRecord
-from portal.bulk import copy_rows, new_row, reserve_ids, update_rows
+from portal.db.rows import copy_rows, new_row, reserve_ids, update_rows
 
 Key = tuple[str, int, int, str]
 _ACTIONS = {"linked": "linked", "unlinked": "unlinked", "lost": "unlinked", "dismissed": "link_dismissed"}

@@ -8,11 +8,11 @@ from django.db.models import QuerySet
 
 from catalog_app.entries.models import Entry
 from catalog_app.glossary.editor import Editor
-from catalog_app.glossary.models import Link, Status, Term
+from catalog_app.glossary.presenters import IN_OTHER_GLOSSARY, glossary_called
 from catalog_app.glossary.targets import Target, columns_by_entry, target_in, targets_named
-from catalog_app.glossary.text import folded_name, spelling_of
-from catalog_app.glossary.wording import IN_OTHER_GLOSSARY, glossary_called
 from catalog_app.ownership.permissions import check_maintains
+from catalog_app.terms.models import Link, Status, Term
+from catalog_app.terms.text import folded_name, spelling_of
 from portal.accounts.models import User
 from portal.errors import InvalidFields, PortalError, StateConflict
 

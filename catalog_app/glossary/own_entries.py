@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from catalog_app.entries.models import TERM_KIND, Entry
 from catalog_app.entries.names import EntryName, TermName, key_of
-from catalog_app.glossary.models import Glossary, Term
+from catalog_app.entries.project_numbers import project_ids
+from catalog_app.index.documents import Indexer, learn_terms
 from catalog_app.mirror.groups import groups_holding
-from catalog_app.mirror.projects import project_ids
-from catalog_app.search.documents import Indexer, learn_terms
-from portal.bulk import copy_rows, new_row, update_rows
+from catalog_app.terms.models import Glossary, Term
+from portal.db.rows import copy_rows, new_row, update_rows
 
 _SHOWN = ("short_name", "display_name", "description", "described", "modified_at", "deleted_at")
 # An entry that was mirrored before its term may have had these.

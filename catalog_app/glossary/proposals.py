@@ -8,15 +8,15 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from catalog_app.glossary.checking import problems_if
 from catalog_app.glossary.editor import Editor
 from catalog_app.glossary.history import FieldChange, field_changes
-from catalog_app.glossary.merging import merge
-from catalog_app.glossary.models import Glossary, Proposal, Status, Term, Values
-from catalog_app.glossary.revising import rebased, revision_of
-from catalog_app.glossary.text import one_line, tidy
-from catalog_app.glossary.wording import Wording, Words
+from catalog_app.glossary.merge import merge
+from catalog_app.glossary.presenters import Wording, Words
+from catalog_app.glossary.revisions import rebased, revision_of
+from catalog_app.glossary.validation import problems_if
 from catalog_app.glossary.workspace import RELATIONS, Workspace
+from catalog_app.terms.models import Glossary, Proposal, Status, Term, Values
+from catalog_app.terms.text import one_line, tidy
 from portal.accounts.models import User
 from portal.errors import InvalidFields, NotAllowed, PortalError, StateConflict
 from portal.inbox.models import Notice

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from django.db.models import Q, QuerySet
 
 from catalog_app.entries.models import Entry
-from catalog_app.glossary.models import Link, Status, Term
 from catalog_app.glossary.targets import Target, columns_by_entry
-from catalog_app.glossary.text import spelling_of
+from catalog_app.index import terms as index
 from catalog_app.ownership.permissions import acting_owner_ids
-from catalog_app.search import terms as index
-from catalog_app.search.words import folded, forms_of, without_layer, words_in
+from catalog_app.terms.models import Link, Status, Term
+from catalog_app.terms.text import spelling_of
+from catalog_app.words import folded, forms_of, without_layer, words_in
 from portal.accounts.models import User
 from portal.accounts.scopes import hidden_scope_ids
-from portal.bulk import in_batches, rows_of
+from portal.db.rows import in_batches, rows_of
 
 MOST_SUGGESTIONS = 200
 _TERMS_AT_ONCE = 250

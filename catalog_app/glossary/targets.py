@@ -13,10 +13,10 @@ from catalog_app.entries.models import Entry
 from catalog_app.entries.names import key_of
 from catalog_app.mirror.snapshots import SCHEMA
 from catalog_app.search.results import suggestions
-from catalog_app.search.words import folded, words_in
+from catalog_app.words import folded, words_in
 from portal.accounts.models import User
 from portal.errors import PortalError
-from portal.spelling import nearest
+from portal.typos import nearest
 
 _MOST_OPTIONS = 10
 _MOST_PARTS = 8

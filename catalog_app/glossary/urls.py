@@ -5,8 +5,8 @@ from catalog_app.glossary.api.imports import ImportViewSet
 from catalog_app.glossary.api.links import LinkViewSet
 from catalog_app.glossary.api.nodes import CategoryViewSet, GlossaryViewSet, TermViewSet
 from catalog_app.glossary.api.proposals import ProposalViewSet
-from catalog_app.glossary.models import Category, Glossary
-from catalog_app.glossary.pages import glossaries, imports, links, proposals, terms
+from catalog_app.glossary.views import glossaries, imports, links, proposals, terms
+from catalog_app.terms.models import Category, Glossary
 
 router = SimpleRouter(trailing_slash=False)
 router.register("glossaries", GlossaryViewSet, "api-glossary")

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from django.db.models import Q
 
-from catalog_app.glossary.models import Category, Glossary, Link, Node, Term, Values
-from catalog_app.glossary.text import PATH_SEPARATOR
+from catalog_app.terms.models import Category, Glossary, Link, Node, Term, Values
+from catalog_app.terms.text import PATH_SEPARATOR
 
 AnyNode = TypeVar("AnyNode", bound=Node)
 MODELS: dict[str, type[Node]] = {model.noun: model for model in (Glossary, Category, Term)}

@@ -7,10 +7,10 @@ from rest_framework import mixins, status, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from catalog_app.lakes import changes
 from catalog_app.lakes import serializers as shapes
+from catalog_app.lakes import services
 from catalog_app.lakes.models import Action, Asset, DiscoveryScan, Entity, Lake, Zone
-from catalog_app.lakes.showing import actions_for, entities_for
+from catalog_app.lakes.presenters import actions_for, entities_for
 from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import ID, checked
@@ -79,11 +79,11 @@ class ZoneViewSet(Rows):
     def partial_update(self, request: Request, pk: str) -> Response:
         """Change the type or the settings of a folder's zone. Null unsets a setting."""
         zone, given = self.get_object(), checked(shapes.ZoneChangeSerializer, request.data)
-        return self.shown(changes.change_zone(zone, given, actor=caller(request)))
+        return self.shown(services.change_zone(zone, given, actor=caller(request)))
 
     def destroy(self, request: Request, pk: str) -> Response:
         """Remove a zone whose folder is gone."""
-        changes.remove_zone(self.get_object(), actor=caller(request))
+        services.remove_zone(self.get_object(), actor=caller(request))
         return Response(status=status.HTTP_204_NO_CONTENT)
 
 
@@ -103,17 +103,17 @@ class AssetViewSet(Rows):
         if (zone := Zone.objects.filter(pk=given["zone"]).first()) is None:
             raise InvalidFields({"zone": "There is no such zone."})
         return self.shown(
-            changes.add_asset(zone, given["folder"], actor=caller(request)), status.HTTP_201_CREATED
+            services.add_asset(zone, given["folder"], actor=caller(request)), status.HTTP_201_CREATED
         )
 
     @extend_schema(request=shapes.SettingsSerializer)
     def partial_update(self, request: Request, pk: str) -> Response:
         """Override the zone's settings. Null gives one back to the zone."""
         asset, given = self.get_object(), checked(shapes.SettingsSerializer, request.data)
-        return self.shown(changes.change_asset(asset, given, actor=caller(request)))
+        return self.shown(services.change_asset(asset, given, actor=caller(request)))
 
     def destroy(self, request: Request, pk: str) -> Response:
-        changes.remove_asset(self.get_object(), actor=caller(request))
+        services.remove_asset(self.get_object(), actor=caller(request))
         return Response(status=status.HTTP_204_NO_CONTENT)
 
 
@@ -132,11 +132,11 @@ class EntityViewSet(Rows):
     def partial_update(self, request: Request, pk: str) -> Response:
         """Set a name or a schema that later runs keep. Null gives it back to discovery."""
         entity, given = self.get_object(), checked(shapes.EntityChangeSerializer, request.data)
-        return self.shown(changes.manage_entity(entity, given, actor=caller(request)))
+        return self.shown(services.manage_entity(entity, given, actor=caller(request)))
 
     def destroy(self, request: Request, pk: str) -> Response:
         """Forget one that has lost its files."""
-        changes.forget_entity(self.get_object(), actor=caller(request))
+        services.forget_entity(self.get_object(), actor=caller(request))
         return Response(status=status.HTTP_204_NO_CONTENT)
 
 

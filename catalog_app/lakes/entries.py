@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from catalog_app.derived import mark_deleted
 from catalog_app.discovery.schema import REPEATED, STRUCT
-from catalog_app.entries.derived import mark_deleted
 from catalog_app.entries.models import FILESET_KIND, Entry
 from catalog_app.entries.names import LAKES_GROUP, EntryName, key_of
 from catalog_app.lakes.models import Entity, Zone

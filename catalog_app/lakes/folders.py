@@ -8,12 +8,12 @@ from pathlib import Path
 from django.utils import timezone
 
 from catalog_app.discovery.settings import Settings
-from catalog_app.discovery.walking import Walk, top_folders
+from catalog_app.discovery.walk import Walk, top_folders
 from catalog_app.entries.models import Entry
 from catalog_app.lakes.models import LOCAL, Asset, Lake, Survey
 from catalog_app.lakes.zones import follow_folders
+from portal.db.locks import Lock, hold_until_commit
 from portal.errors import InvalidFields, PortalError
-from portal.locks import Lock, hold_until_commit
 from portal.sources.models import Source
 from portal.sources.runs import BY_SCHEDULE
 from portal.work.jobs import JobContext

@@ -5,14 +5,14 @@ import dataclasses
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from catalog_app.discovery import external_table, opening
-from catalog_app.discovery.grouping import discover_unit
-from catalog_app.discovery.walking import lies_in
+from catalog_app.discovery import external_table, tables
+from catalog_app.discovery.groups import discover_unit
+from catalog_app.discovery.walk import lies_in
 from catalog_app.entries.models import Entry
 from catalog_app.lakes.folders import walk_of
 from catalog_app.lakes.identity import matched
+from catalog_app.lakes.jobs import context_of
 from catalog_app.lakes.models import Entity
-from catalog_app.lakes.surveying import context_of
 from portal.errors import PortalError
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def ddl_of(entity: Entity) -> str:
     )
 
 
-def files_of(entity: Entity, *, may_be_split: bool = False) -> opening.TableFiles:
+def files_of(entity: Entity, *, may_be_split: bool = False) -> tables.TableFiles:
     """Those that are there now. One that cannot be read is an error, and is never left out.
 
     Unless the folder `may_be_split`, so is one that does not fit the others: a scan must not pass over it.
@@ -50,11 +50,11 @@ def files_of(entity: Entity, *, may_be_split: bool = False) -> opening.TableFile
             raise PortalError(f"Not all files of {entity.name} can be read.", detail=causes[0])
         for place in matched([entity], [(unit.path, each) for each in found.tables]):
             schema = entity.schema if entity.user_schema else None
-            return opening.TableFiles(context.root, found.tables[place], schema, entity.renames)
+            return tables.TableFiles(context.root, found.tables[place], schema, entity.renames)
     raise PortalError(f"The files of {entity.name} are gone, or cannot be read.")
 
 
 @contextlib.contextmanager
 def open_table(connection: "DuckDBPyConnection", entity: Entity) -> Iterator["DuckDBPyRelation"]:
-    with opening.opened(connection, *files_of(entity, may_be_split=True)) as rows:
+    with tables.opened(connection, *files_of(entity, may_be_split=True)) as rows:
         yield rows

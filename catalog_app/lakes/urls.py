@@ -19,5 +19,4 @@ urlpatterns = [
     path("lakes/zones/<id:pk>/settings", views.zone_settings, name="zone-settings"),
     path("lakes/zones/<id:pk>/assets", views.add_asset, name="add-asset"),
     path("lakes/assets/<id:pk>/settings", views.asset_settings, name="asset-settings"),
-    path("entries/<id:pk>/files", views.manage_entity, name="manage-entity"),
 ]

@@ -1,24 +1,21 @@
 from typing import Any
 
-from django.contrib import messages
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from catalog_app.entries.views import render_entry_page, visible_entry
-from catalog_app.lakes import changes
+from catalog_app.lakes import services
 from catalog_app.lakes.entries import entry_of_zone
-from catalog_app.lakes.forms import EntityForm, FolderForm, SettingsForm, ZoneForm
+from catalog_app.lakes.forms import FolderForm, SettingsForm, ZoneForm
 from catalog_app.lakes.models import Asset, DiscoveryScan, Zone
-from catalog_app.lakes.showing import actions_for, entities_for, settings_in_words, tree_for
-from catalog_app.lakes.tables import entity_of
+from catalog_app.lakes.presenters import actions_for, entities_for, settings_in_words, tree_for
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.pages import errors_as_messages, errors_on, page_of
 from portal.sources.health import troubled_sources
-from portal.sources.models import SyncRun
 from portal.sources.runs import start_run
 from portal.sources.services import add_files_source
+from portal.work.runs import SyncRun
 
 _ACTIONS_PER_PAGE = 10
 _FORM_METHODS = ["GET", "HEAD", "POST"]
@@ -91,13 +88,13 @@ def zone_settings(request: PageRequest, pk: int) -> HttpResponse:
     zone = _zone(request, pk)
     if "remove" in request.POST:
         with errors_as_messages(request):
-            changes.remove_zone(zone, actor=request.user)
+            services.remove_zone(zone, actor=request.user)
         return redirect("lakes")
     form = ZoneForm(request.POST or None, zone.settings | {"type": zone.type})
     if form.is_valid():
         with errors_on(form):
-            return _discover_again(request, changes.change_zone(zone, form.changes(), actor=request.user))
-    return _settings_page(request, form, zone, can_be_removed=changes.can_be_removed(zone))
+            return _discover_again(request, services.change_zone(zone, form.changes(), actor=request.user))
+    return _settings_page(request, form, zone, can_be_removed=services.can_be_removed(zone))
 
 
 @requires(Role.ADMIN)
@@ -106,7 +103,7 @@ def add_asset(request: PageRequest, pk: int) -> HttpResponse:
     zone = _zone(request, pk)
     with errors_as_messages(request):
         return redirect(
-            "asset-settings", changes.add_asset(zone, request.POST.get("folder", ""), actor=request.user).pk
+            "asset-settings", services.add_asset(zone, request.POST.get("folder", ""), actor=request.user).pk
         )
     return redirect(zone)
 
@@ -121,26 +118,8 @@ def asset_settings(request: PageRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         with errors_on(form):
             if "remove" in request.POST:
-                changes.remove_asset(asset, actor=request.user)
+                services.remove_asset(asset, actor=request.user)
             else:
-                changes.change_asset(asset, form.changes(), actor=request.user)
+                services.change_asset(asset, form.changes(), actor=request.user)
             return _discover_again(request, asset.zone)
     return _settings_page(request, form, asset.zone, asset=asset, can_be_removed=not asset.is_whole_zone)
-
-
-@requires(Role.STEWARD)
-@require_POST
-def manage_entity(request: PageRequest, pk: int) -> HttpResponse:
-    user, entry = request.user, visible_entry(request.user, pk)
-    if (entity := entity_of(entry)) is None:
-        raise Http404("This entry was not discovered in a lake.")
-    form = EntityForm(request.POST)
-    if form.is_valid():
-        with errors_on(form):
-            if "forget" in request.POST:
-                changes.forget_entity(entity, actor=user)
-            else:
-                changes.manage_entity(entity, form.cleaned_data, actor=user)
-                messages.success(request, "Saved. Later runs leave it as you have set it.")
-            return redirect(f"{entry.get_absolute_url()}?tab=files")
-    return render_entry_page(request, entry, entity_form=form, tab="files")

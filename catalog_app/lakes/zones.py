@@ -6,11 +6,12 @@ from pathlib import Path
 from django.db.models import F, Q, TextField, Value
 from django.db.models.functions import Concat, Substr
 
-from catalog_app.discovery.naming import free_name, identifier
+from catalog_app.discovery.names import free_name, identifier
 from catalog_app.lakes.entries import store_zones
 from catalog_app.lakes.models import Asset, Lake, Survey, Zone
-from portal.accounts.holds import has_restricted_parts, hold_scope
-from portal.accounts.scopes import groups_of_scope, restrict_scope, scopes_under
+from portal.accounts.scopes import scopes_under
+from portal.people.restrictions import groups_of_scope, restrict_scope
+from portal.sources.holds import has_restricted_parts, hold_scope
 
 ROOT_ZONE = "main"
 _FILES_COMPARED = 20

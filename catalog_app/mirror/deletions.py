@@ -8,8 +8,8 @@ from catalog_app.entries.models import Entry
 from catalog_app.mirror.dataplex import ENTRIES_PER_PAGE
 from catalog_app.mirror.models import ListedPage
 from portal.errors import PortalError
-from portal.sources.models import SyncRun
 from portal.work.jobs import JobContext
+from portal.work.runs import SyncRun
 
 # Entries that an export brought are checked too, once their project is a Google source. Those found
 # by a Get are adopted.

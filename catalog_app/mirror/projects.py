@@ -4,16 +4,12 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
-from catalog_app.entries.later import refresh_later
 from catalog_app.entries.models import Entry, EntryGroup, EntryType
 from catalog_app.entries.names import EntryName, key_of
-from catalog_app.mirror.models import ProjectNumber
+from catalog_app.entries.project_numbers import ProjectNumber, project_ids
+from catalog_app.entries.refresh_queue import refresh_later
 from catalog_app.ownership.models import OwnershipPolicy
-from portal.locks import Lock, hold_until_commit
-
-
-def project_ids() -> dict[str, str]:
-    return dict(ProjectNumber.objects.values_list("number", "project_id"))
+from portal.db.locks import Lock, hold_until_commit
 
 
 def learn_project_ids(evidence: dict[str, str]) -> dict[str, str]:

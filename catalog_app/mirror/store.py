@@ -9,10 +9,10 @@ from django.db.models import Q
 
 from catalog_app.aspects.current import Aspect, aspects_by_entry
 from catalog_app.aspects.models import AspectEdit
-from catalog_app.entries.derived import deriving
-from catalog_app.entries.later import Cause
+from catalog_app.derived import deriving
 from catalog_app.entries.models import Entry, EntryType
 from catalog_app.entries.names import BIGQUERY_GROUP, LAKES_GROUP, TableName, key_of
+from catalog_app.entries.refresh_queue import Cause
 from catalog_app.mirror.groups import groups_holding
 from catalog_app.mirror.history import UpstreamHistory
 from catalog_app.mirror.projects import learn_project_ids
@@ -20,8 +20,8 @@ from catalog_app.mirror.snapshots import Snapshot
 from catalog_app.mirror.store_aspects import AspectWriter
 from catalog_app.mirror.types import types_named
 from portal.accounts.scopes import scopes_under
-from portal.bulk import copy_rows, new_row, reserve_ids
-from portal.locks import Lock, hold_until_commit
+from portal.db.locks import Lock, hold_until_commit
+from portal.db.rows import copy_rows, new_row, reserve_ids
 from portal.sources.models import Source
 
 Pair = tuple[Entry, Snapshot]

@@ -11,7 +11,7 @@ from catalog_app.entries.models import Entry
 from catalog_app.mirror.history import UpstreamHistory
 from catalog_app.mirror.snapshots import AspectSnapshot, Snapshot
 from catalog_app.mirror.types import types_named
-from portal.bulk import copy_rows, new_row
+from portal.db.rows import copy_rows, new_row
 
 
 class AspectWriter:

@@ -8,15 +8,16 @@ from django.db import transaction
 from django.utils import timezone
 
 from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
-from catalog_app.entries.later import refresh_later
 from catalog_app.entries.models import Entry, EntryType
 from catalog_app.entries.names import TypeName
+from catalog_app.entries.project_numbers import project_ids
+from catalog_app.entries.refresh_queue import refresh_later
 from catalog_app.mirror import dataplex
-from catalog_app.mirror.projects import learn_project_ids, project_ids
+from catalog_app.mirror.projects import learn_project_ids
 from catalog_app.mirror.snapshots import Snapshot
+from portal.db.locks import Lock, hold_until_commit
 from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
-from portal.locks import Lock, hold_until_commit
 from portal.outbox.models import OutboxItem
 
 Type = TypeVar("Type", AspectType, EntryType)

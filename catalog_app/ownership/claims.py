@@ -6,7 +6,7 @@ from typing import Any, NotRequired, TypedDict
 
 from catalog_app.aspects.fields import as_text
 from catalog_app.aspects.merge import Data, value_at
-from catalog_app.ownership.names import (
+from catalog_app.entries.owner_names import (
     ADDRESS,
     Named,
     Spellings,

@@ -5,8 +5,14 @@ from typing import Any
 
 from catalog_app.aspects.fields import as_text
 from catalog_app.aspects.merge import Data
-from catalog_app.ownership.claims import identity_of, is_on_call, is_owner, listed_contacts, named_by
-from catalog_app.ownership.names import Named, Spellings, distinct, key_of_owner, owners_in
+from catalog_app.entries.owner_names import ADDRESS, Named, Spellings, distinct, key_of_owner, owners_in
+from catalog_app.ownership.claims import (
+    identity_of,
+    is_on_call,
+    is_owner,
+    listed_contacts,
+    named_by,
+)
 from catalog_app.ownership.rules import OwnershipRules
 from catalog_app.ownership.selectors import person_called
 from portal.errors import InvalidFields
@@ -72,3 +78,11 @@ def contacts_without(contacts: Data, leaver: Spellings, successor: Named, pager:
             pages_a_team = is_on_call(identity) and not successor["address"]
             identities.append(_identity(role, Named(name=pager, address="") if pages_a_team else successor))
     return {"identities": identities or None}
+
+
+def linked(text: str) -> dict[str, str]:
+    link = f"mailto:{text}" if ADDRESS.fullmatch(text) else text if _WEB_ADDRESS.fullmatch(text) else ""
+    return {"text": text, "link": link}
+
+
+_WEB_ADDRESS = re.compile(r"https?://\S+")

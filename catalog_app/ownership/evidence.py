@@ -11,13 +11,13 @@ from django.http import StreamingHttpResponse
 from django.utils import timezone
 
 from catalog_app.entries.models import Entry
+from catalog_app.entries.owner_names import written
 from catalog_app.ownership.answer import origin_of
 from catalog_app.ownership.models import Confirmation, OwnerChange
-from catalog_app.ownership.names import written
 from catalog_app.ownership.reviews import confirmation_of, is_confirmed, reviewed_entries
 from portal.accounts.models import User
 from portal.errors import InvalidFields
-from portal.sheets.writing import csv_download
+from portal.files.sheet_writer import csv_download
 
 _STANDING = [
     *("table", "kind", "team", "on_call", "stated_in", "review"),

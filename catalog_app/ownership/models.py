@@ -7,14 +7,14 @@ from django.urls import reverse
 from django.utils import timezone
 
 from catalog_app.entries.models import Entry
+from catalog_app.entries.owner_names import Named, key_of_owner
 from catalog_app.ownership.claims import (
     DEFAULT_FIELDS,
     DEFAULT_ON_CALL_LABELS,
     DEFAULT_TEAM_LABELS,
     RULES,
 )
-from catalog_app.ownership.names import Named, key_of_owner
-from catalog_app.search.words import words_in
+from catalog_app.words import words_in
 from portal.accounts.models import User
 from portal.accounts.scopes import ScopedQuerySet
 

@@ -11,9 +11,9 @@ from catalog_app.aspects.fields import as_text, fields_of, fitted
 from catalog_app.aspects.merge import Data, applied, conflicting_fields, same, value_at
 from catalog_app.aspects.models import AspectEdit
 from catalog_app.entries.models import Entry
+from catalog_app.entries.owner_names import Named, key_of_owner
 from catalog_app.ownership.claims import Claim, on_call_claims, owners_at
 from catalog_app.ownership.models import Owner
-from catalog_app.ownership.names import Named, key_of_owner
 from catalog_app.ownership.rules import OwnershipRules
 
 

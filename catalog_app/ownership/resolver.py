@@ -7,15 +7,15 @@ from typing import Any
 from django.db.models import Q
 
 from catalog_app.aspects.current import Aspect
-from catalog_app.entries.later import Cause, refresh_later
 from catalog_app.entries.models import Entry
+from catalog_app.entries.owner_names import Named, key_of_owner
+from catalog_app.entries.refresh_queue import Cause, refresh_later
 from catalog_app.ownership.claims import stated_owners, winning
 from catalog_app.ownership.models import Owner, OwnerChange
-from catalog_app.ownership.names import Named, key_of_owner
 from catalog_app.ownership.pagers import is_former_pager, paging_claim
 from catalog_app.ownership.rules import OwnershipRules
 from catalog_app.ownership.shards import share_claims
-from portal.bulk import copy_rows, update_rows
+from portal.db.rows import copy_rows, update_rows
 
 _RESOLVED = ("team_id", "owner_ids", "owners", "on_call", "former_pagers", "owner_rule", "inherited_from_id")
 OWNER_FIELDS = ("claims", "contact_addresses", *_RESOLVED)

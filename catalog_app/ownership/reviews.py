@@ -14,8 +14,8 @@ from catalog_app.ownership.models import Confirmation, Owner, owns_any
 from catalog_app.ownership.permissions import acting_owner_ids, check_speaks_for
 from portal.accounts.models import User
 from portal.audit import log
-from portal.bulk import copy_rows, in_batches, reserve_ids, update_rows
-from portal.locks import Lock, hold_until_commit
+from portal.db.locks import Lock, hold_until_commit
+from portal.db.rows import copy_rows, in_batches, reserve_ids, update_rows
 
 # Owners are asked this long before a confirmation expires, so that it need never lapse.
 _NOTICE = timedelta(days=14)

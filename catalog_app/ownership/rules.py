@@ -11,10 +11,7 @@ from catalog_app.aspects.merge import Data, applied, is_blank, same, value_at
 from catalog_app.aspects.models import AspectType
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import CONTRIBUTED_PROJECT, TypeName, system_type
-from catalog_app.ownership import claims
-from catalog_app.ownership.claims import DEFAULT_FIELDS, DEFAULT_TYPE_ID, Claim
-from catalog_app.ownership.models import Owner, OwnershipPolicy
-from catalog_app.ownership.names import (
+from catalog_app.entries.owner_names import (
     Named,
     Spellings,
     distinct,
@@ -23,7 +20,10 @@ from catalog_app.ownership.names import (
     sounds_like_a_team,
     team_key,
 )
-from portal.accounts.people import departed_names
+from catalog_app.ownership import claims
+from catalog_app.ownership.claims import DEFAULT_FIELDS, DEFAULT_TYPE_ID, Claim
+from catalog_app.ownership.models import Owner, OwnershipPolicy
+from portal.people.services import departed_names
 
 # Holds owners until Dataplex has a type for them. No Google project can have this id.
 PORTAL_TYPE = TypeName("_portal", "global", DEFAULT_TYPE_ID)

@@ -10,10 +10,10 @@ from django.db.models.lookups import IRegex
 from django.shortcuts import get_object_or_404
 
 from catalog_app.entries.models import Entry
+from catalog_app.entries.owner_names import Named, Spellings, key_of_owner, owner_in
 from catalog_app.ownership.models import Owner
-from catalog_app.ownership.names import Named, Spellings, key_of_owner, owner_in
 from portal.accounts.models import User
-from portal.accounts.people import active_people_at, departed_names, user_called
+from portal.people.services import active_people_at, departed_names, user_called
 
 _MOST_NAMES_OFFERED = 500
 _DEEPEST_DESCENDANT = 10

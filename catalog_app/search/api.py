@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from catalog_app.entries.serializers import EntrySerializer, plain_entry
-from catalog_app.ownership.api import AnswerSerializer
+from catalog_app.ownership.serializers import AnswerSerializer
 from catalog_app.search.export import results_as_csv
 from catalog_app.search.facets import filters_in
 from catalog_app.search.overview import overview_for

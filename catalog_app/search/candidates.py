@@ -5,12 +5,12 @@ import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from catalog_app.search import terms
+from catalog_app.index import terms
+from catalog_app.index.terms import Condition, every, has, quoted
 from catalog_app.search.matching import BEGUN_NAME, IN_NAME_OR_PLACE, NEAR_NAME, Match
-from catalog_app.search.terms import Condition, every, has, quoted
 from portal.accounts.models import User
 from portal.accounts.scopes import hidden_scope_ids
-from portal.bulk import rows_of
+from portal.db.rows import rows_of
 
 _TABLE = "catalog_app_searchdocument"
 # The ids of all owners as one text, which is far cheaper to read than an array.

@@ -5,14 +5,14 @@ from typing import Any
 
 from django.http import StreamingHttpResponse
 
+from catalog_app.edits.owners import people_of
 from catalog_app.entries.models import Entry
-from catalog_app.ownership.editing import people_of
-from catalog_app.ownership.names import written
+from catalog_app.entries.owner_names import written
 from catalog_app.search.finder import all_matches
 from portal.accounts.models import User
-from portal.bulk import in_batches
+from portal.db.rows import in_batches
+from portal.files.sheet_writer import csv_download
 from portal.pages import full_url
-from portal.sheets.writing import csv_download
 
 _HEADER = [
     *("table", "team", "on_call", "inherited_from", "kind", "project", "dataset", "display_name"),

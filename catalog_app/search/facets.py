@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from catalog_app.entries.models import TERM_KIND
-from catalog_app.ownership.names import key_of_owner, owner_in
-from catalog_app.search import terms
+from catalog_app.entries.owner_names import key_of_owner, owner_in
+from catalog_app.index import terms
+from catalog_app.index.terms import NO_TEAM, Condition, every, has
 from catalog_app.search.predicates import state_condition
-from catalog_app.search.terms import NO_TEAM, Condition, every, has
-from portal.bulk import rows_of
+from portal.db.rows import rows_of
 
 TITLES = {
     "kind": "Kind",
@@ -69,7 +69,8 @@ def facets_of(groups: Iterable[tuple[Any, ...]]) -> dict[str, list[dict[str, Any
             teams[pk and int(pk)] += count
     kinds += Counter({TERM_KIND: term_count})
     states = +Counter(undescribed=described[False], sensitive=sensitive[True])
-    counts = dict(zip(TITLES, (kinds, teams, projects, datasets, lakes, zones, states), strict=True))
+    counters: list[Counter[Any]] = [kinds, teams, projects, datasets, lakes, zones, states]
+    counts = dict(zip(TITLES, counters, strict=True))
     for places in (datasets, lakes, zones):
         places.pop("", None)
     top = {name: values.most_common(_VALUES_PER_FACET) for name, values in counts.items()}

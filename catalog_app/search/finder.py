@@ -9,6 +9,8 @@ from typing import Any
 
 from catalog_app.entries.models import TERM_KIND
 from catalog_app.entries.shards import has_older_shards
+from catalog_app.index.terms import Condition, every
+from catalog_app.index.vocabulary import corrections_of
 from catalog_app.search import candidates
 from catalog_app.search.candidates import Candidate
 from catalog_app.search.facets import facets_of, filter_condition
@@ -22,9 +24,7 @@ from catalog_app.search.syntax import (
     Word,
     leaves_of,
 )
-from catalog_app.search.terms import Condition, every
-from catalog_app.search.vocabulary import corrections_of
-from catalog_app.search.words import without_accents
+from catalog_app.words import without_accents
 from portal.accounts.models import User
 from portal.accounts.scopes import hidden_scope_ids
 from portal.errors import InvalidFields

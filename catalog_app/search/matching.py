@@ -5,7 +5,19 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from catalog_app.search import terms
+from catalog_app.index import terms
+from catalog_app.index.terms import (
+    IN_DESCRIPTION,
+    IN_NAME,
+    IN_PLACE,
+    Condition,
+    all_of,
+    any_of,
+    either,
+    every,
+    has,
+)
+from catalog_app.index.vocabulary import Meaning, meanings_of
 from catalog_app.search.named_terms import runs_of, terms_spelt
 from catalog_app.search.predicates import condition_for
 from catalog_app.search.syntax import (
@@ -20,19 +32,7 @@ from catalog_app.search.syntax import (
     Word,
     leaves_of,
 )
-from catalog_app.search.terms import (
-    IN_DESCRIPTION,
-    IN_NAME,
-    IN_PLACE,
-    Condition,
-    all_of,
-    any_of,
-    either,
-    every,
-    has,
-)
-from catalog_app.search.vocabulary import Meaning, meanings_of
-from catalog_app.search.words import forms_of, runs_in, without_layer
+from catalog_app.words import forms_of, runs_in, without_layer
 from portal.accounts.models import User
 
 # Places among the tiers.

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 from django.db.models import Q
 
-from catalog_app.glossary.models import Link, Term
-from catalog_app.glossary.text import folded_name, spelling_of
-from catalog_app.search.words import forms_of
+from catalog_app.terms.models import Link, Term
+from catalog_app.terms.text import folded_name, spelling_of
+from catalog_app.words import forms_of
 from portal.accounts.models import User
 from portal.accounts.scopes import hidden_scope_ids
-from portal.bulk import rows_of
+from portal.db.rows import rows_of
 
 # Nearly every search asks this.
 _SPELT = """

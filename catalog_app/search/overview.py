@@ -5,8 +5,8 @@ from typing import Any
 
 from django.db.models import Count
 
+from catalog_app.index.models import SearchDocument
 from catalog_app.ownership.models import Owner
-from catalog_app.search.models import SearchDocument
 from portal.accounts.models import User
 
 _ROWS = 12

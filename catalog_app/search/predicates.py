@@ -13,17 +13,17 @@ from catalog_app.aspects.models import AspectType
 from catalog_app.entries.lookup import entries_named
 from catalog_app.entries.models import TABLE_KINDS, TERM_KIND, Entry, EntryType
 from catalog_app.entries.names import TypeName
-from catalog_app.mirror.projects import project_ids
+from catalog_app.entries.owner_names import ADDRESS
+from catalog_app.entries.project_numbers import project_ids
+from catalog_app.index import terms
+from catalog_app.index.terms import Condition, all_of, any_of, either, every, has, negated, term
+from catalog_app.index.vocabulary import known_terms_holding, like_escaped
 from catalog_app.ownership.models import Owner, team_words
-from catalog_app.ownership.names import ADDRESS
 from catalog_app.ownership.permissions import own_owner_ids
-from catalog_app.search import terms
 from catalog_app.search.named_terms import terms_matching
 from catalog_app.search.periods import COMPARISONS, bounds_of, period_of
 from catalog_app.search.syntax import Predicate, QueryError
-from catalog_app.search.terms import Condition, all_of, any_of, either, every, has, negated, term
-from catalog_app.search.vocabulary import known_terms_holding, like_escaped
-from catalog_app.search.words import folded, runs_in
+from catalog_app.words import folded, runs_in
 from portal.accounts.models import User
 
 # The index slows down on a longer list of alternatives. So many match so much that reading rows is quick.

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from catalog_app.entries.models import Entry
+from catalog_app.index.vocabulary import Meaning
 from catalog_app.search.syntax import Predicate
-from catalog_app.search.vocabulary import Meaning
-from catalog_app.search.words import folded
-from portal.bulk import rows_of
+from catalog_app.words import folded
+from portal.db.rows import rows_of
 
 _PASSAGES = "SELECT entry_id, passages FROM catalog_app_searchdocument WHERE entry_id = ANY(%s)"
 _LINKS = """

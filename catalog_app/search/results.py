@@ -8,16 +8,16 @@ from typing import Any
 from django.db.models import Count
 
 from catalog_app.entries.models import VISIBLE_BY_ID, Entry
-from catalog_app.glossary.models import Term
+from catalog_app.index.terms import every
 from catalog_app.ownership.answer import Answer, answers_for
 from catalog_app.search import candidates
 from catalog_app.search.facets import facets_of
 from catalog_app.search.finder import BadQuery, Found, browsed, find, lists_terms
 from catalog_app.search.reasons import Explainer, Reason
-from catalog_app.search.terms import every
+from catalog_app.terms.models import Term
 from portal.accounts.models import User
 from portal.accounts.scopes import hidden_scope_ids
-from portal.compiled import CompiledQuery
+from portal.db.compiled import CompiledQuery
 
 _MOST_ANSWERS = 10
 _SUGGESTIONS = 8

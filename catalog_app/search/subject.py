@@ -17,7 +17,7 @@ from catalog_app.search.syntax import (
     Word,
     parse,
 )
-from catalog_app.search.words import without_layer, words_in
+from catalog_app.words import without_layer, words_in
 from portal.accounts.models import User
 
 _ASKS_FOR_OWNER = re.compile(

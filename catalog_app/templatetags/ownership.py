@@ -1,7 +1,7 @@
 from django import template
 
 from catalog_app.ownership.permissions import maintains_anything
-from catalog_app.ownership.teams import KnownTeams, NewTeam
+from catalog_app.teams.services import KnownTeams, NewTeam
 
 register = template.Library()
 register.filter(maintains_anything)

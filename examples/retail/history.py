@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from portal.errors import PortalError
 from quality_app.engine.isolation import Limits, scanned
-from quality_app.health.publishing import publish
-from quality_app.scans import runs
+from quality_app.runs import services
+from quality_app.runs.entry_health import publish
 from quality_app.scans.models import Scan, ScanRun
 from quality_app.scans.tables import place_of
 from quality_app.specs.model import Spec
@@ -15,22 +15,22 @@ from quality_app.specs.model import Spec
 
 def replay(scan: Scan, days: int) -> None:
     """In this process, which is many times as fast as a process for each run."""
-    now, version = timezone.now(), runs.version_of(scan.definition)
+    now, version = timezone.now(), services.version_of(scan.definition)
     with place_of(Spec(scan.definition), scan.entry).opened(Limits(600, 1000)) as warehouse:
         for clock in (now - timedelta(days=ago) for ago in reversed(range(days))):
             run = ScanRun.objects.create(
                 scan=scan,
                 spec=version,
-                trigger=runs.Trigger.ON_DEMAND,
+                trigger=services.Trigger.ON_DEMAND,
                 clock=clock,
                 started_at=timezone.now(),
             )
             try:
-                result, mark = scanned(warehouse, scan.definition, clock, runs.window_start(run))
+                result, mark = scanned(warehouse, scan.definition, clock, services.window_start(run))
             except PortalError as error:
-                runs.end_run(run, runs.State.FAILED, message=str(error), quietly=True)
+                services.end_run(run, services.State.FAILED, message=str(error), quietly=True)
             else:
-                runs.end_run(run, runs.State.SUCCEEDED, result=result, mark=mark, quietly=True)
+                services.end_run(run, services.State.SUCCEEDED, result=result, mark=mark, quietly=True)
 
 
 def main(*scans: str) -> None:

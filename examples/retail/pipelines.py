@@ -5,7 +5,7 @@ import uuid
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from lineage_app.openlineage.receiving import receive_event
+from lineage_app.openlineage.services import receive_event
 
 DAYS = 7
 REPORT = {"namespace": "bigquery", "name": "larkspur-analytics.finance.daily_revenue"}

@@ -38,7 +38,7 @@ def run(options: dict[str, Any], say: Callable[[str], None]) -> int:
         with database():
             from lineage_app.graph.cards import Sight
             from lineage_app.graph.lookup import card_and_column
-            from lineage_app.impact.assessing import impact_of
+            from lineage_app.impact.services import impact_of
             from lineage_app.json_fields import typed
 
             subject = typed(options["subject"])

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lineage_app.json_fields import typed
-from lineage_app.sql_files.reading import Script, read_schemas, scripts_at
+from lineage_app.sql_files.scripts import Script, read_schemas, scripts_at
 from portal.cli import database
 from portal.errors import PortalError
 from portal.home import current_home
@@ -113,7 +113,7 @@ def _report(traced: list[tuple[Script, "Trace"]]) -> dict[str, list[Any]]:
 
 def _save(traced: list[tuple[Script, "Trace"]], report: dict[str, list[Any]], name: str) -> None:
     from lineage_app.graph.names import fqn_in_sql
-    from lineage_app.sql_files.saving import save_traces
+    from lineage_app.sql_files.services import save_traces
 
     if short := sorted({table for pair in report["tables"] for table in pair if not fqn_in_sql(table)}):
         raise PortalError(

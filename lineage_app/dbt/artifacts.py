@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from catalog_app.ownership.names import ADDRESS, Named, written
+from catalog_app.entries.owner_names import ADDRESS, Named, written
 from lineage_app.json_fields import Fields, parsed, storable, unpacked
 from portal.errors import PortalError
 

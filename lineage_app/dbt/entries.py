@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Q
 
 from catalog_app.aspects.contributed import DBT
-from catalog_app.aspects.contributing import Contributor
+from catalog_app.edits.contributions import Contributor
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import BIGQUERY_GROUP, EntryName, TableName, key_of
 from catalog_app.lakes.entries import delete_entries

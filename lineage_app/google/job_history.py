@@ -6,10 +6,10 @@ from typing import Any
 
 from django.conf import settings
 
-from lineage_app.google import polling, usage
+from lineage_app.google import polls, usage
 from lineage_app.google.job_claims import claims_in
 from lineage_app.google.models import JobsMark
-from lineage_app.graph import recording
+from lineage_app.graph import services
 from portal.errors import PortalError
 from portal.google.queries import OverTheCap, Query
 from portal.google.unverified import JOBS_DELAY_SECONDS
@@ -48,7 +48,7 @@ def read_jobs(context: JobContext) -> Iterator[None]:
     source, state = context.run.source, context.checkpoint
     if "bytes" not in state:
         state["bytes"] = settings.PORTAL_JOBS_MAX_BYTES
-        state["locations"] = polling.locations_of(source) if state["bytes"] else []
+        state["locations"] = polls.locations_of(source) if state["bytes"] else []
         state["has_read"] = False
     newest = (context.run.started_at - timedelta(seconds=JOBS_DELAY_SECONDS)).replace(microsecond=0)
     while state["locations"]:
@@ -66,7 +66,7 @@ def read_jobs(context: JobContext) -> Iterator[None]:
                 error.remedy = (
                     "The next sync goes on." if state["has_read"] else "Raise PORTAL_JOBS_MAX_BYTES."
                 )
-            polling.warn(
+            polls.warn(
                 context, f"BigQuery's jobs in {location} were read only up to {since:%F %H:%M} UTC.", error
             )
             with context.commit():
@@ -106,7 +106,7 @@ def _read_window(
     claims, dropped = claims_in([each for each in writes if each.end_time <= until], source.name)
     context.checkpoint["has_read"] = True
     with context.commit():
-        recording.record(claims)
-        recording.note_dropped(dropped)
+        services.record(claims)
+        services.note_dropped(dropped)
         usage.add_use(reads, claims)
         JobsMark.objects.update_or_create(source=source, location=location, defaults={"until": until})

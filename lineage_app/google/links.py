@@ -11,13 +11,13 @@ from django.utils import timezone
 from catalog_app.entries.models import Entry
 from catalog_app.mirror.dataplex import as_json
 from catalog_app.mirror.snapshots import read_time, tidied
-from lineage_app.google import polling
+from lineage_app.google import polls
 from lineage_app.google.models import Poll
-from lineage_app.graph import names, recording
+from lineage_app.graph import names, services
 from lineage_app.graph.facts import Claim, Columns, Pair, ProcessFacts
 from lineage_app.graph.lookup import fqn_of_entry
 from lineage_app.graph.models import Origin, Process
-from portal.bulk import in_batches
+from portal.db.rows import in_batches
 from portal.errors import PortalError
 from portal.google.calls import call
 from portal.google.clients import lineage_client
@@ -49,9 +49,9 @@ def read_links(context: JobContext) -> Iterator[None]:
     source, state = context.run.source, context.checkpoint
     if "left" not in state and settings.PORTAL_LINEAGE_CALLS:
         trusted_for = timedelta() if context.run.full else _TRUSTED_FOR
-        state["calls"], state["locations"] = settings.PORTAL_LINEAGE_CALLS, polling.locations_of(source)
-        state["left"] = polling.due(
-            polling.tables_of(source), Poll.About.LINKS, trusted_for, state["calls"] // 2 + 1
+        state["calls"], state["locations"] = settings.PORTAL_LINEAGE_CALLS, polls.locations_of(source)
+        state["left"] = polls.due(
+            polls.tables_of(source), Poll.About.LINKS, trusted_for, state["calls"] // 2 + 1
         )
     while state.get("left") and state["calls"] > 0:
         size = max(1, min(_TABLES_AT_ONCE, state["calls"] // (2 * len(state["locations"]) + 1)))
@@ -63,16 +63,16 @@ def read_links(context: JobContext) -> Iterator[None]:
             except PortalError as error:
                 if isinstance(error, GoogleRefusal) and error.status in UNSERVED_LOCATION_STATUSES:
                     state["locations"].remove(location)
-                    polling.warn(context, f"Lineage in {location} was not read.", error)
+                    polls.warn(context, f"Lineage in {location} was not read.", error)
                 else:
-                    polling.warn(context, "Dataplex's lineage was not read.", error)
+                    polls.warn(context, "Dataplex's lineage was not read.", error)
                     state["calls"], tables = 0, []
                     break
             state["calls"] -= reader.calls
         state["left"] = state["left"][size:] if state["locations"] else []
         with context.commit():
-            recording.record(claims)
-            polling.note_polled(tables, Poll.About.LINKS)
+            services.record(claims)
+            polls.note_polled(tables, Poll.About.LINKS)
         yield
 
 

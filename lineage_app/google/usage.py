@@ -9,15 +9,15 @@ from django.db import transaction
 from django.utils import timezone
 
 from catalog_app.aspects.contributed import QUERY_HISTORY
-from catalog_app.aspects.contributing import Contributor
-from catalog_app.entries.derived import REFRESH_BATCH
+from catalog_app.derived import REFRESH_BATCH
+from catalog_app.edits.contributions import Contributor
 from catalog_app.ownership.models import Owner
 from lineage_app.google.job_claims import fqn_of
 from lineage_app.google.models import DailyUse
 from lineage_app.graph.cards import WITH_ENTRIES
 from lineage_app.graph.facts import Claim
 from lineage_app.graph.nodes import node_ids
-from portal.bulk import in_batches, rows_of
+from portal.db.rows import in_batches, rows_of
 from portal.sources.models import Source
 
 DAYS_COUNTED = 30

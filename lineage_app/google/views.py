@@ -10,9 +10,9 @@ from django.utils import timezone
 from catalog_app.bigquery.calls import read_table
 from catalog_app.entries.models import Entry
 from catalog_app.mirror.snapshots import tidied
-from lineage_app.google import polling
+from lineage_app.google import polls
 from lineage_app.google.models import Poll
-from lineage_app.graph import recording
+from lineage_app.graph import services
 from lineage_app.graph.facts import Claim, ProcessFacts, flows_in, notes_on
 from lineage_app.graph.lookup import catalog_schemas
 from lineage_app.graph.models import Origin, Process
@@ -27,10 +27,10 @@ _BATCH = 50
 
 def read_views(context: JobContext) -> Iterator[None]:
     source, state = context.run.source, context.checkpoint
-    views = polling.tables_of(source).filter(kind="view")
+    views = polls.tables_of(source).filter(kind="view")
     if "left" not in state:
         trusted_for = timedelta() if context.run.full else _TRUSTED_FOR
-        state["left"] = polling.due(views, Poll.About.VIEW, trusted_for, settings.PORTAL_LINEAGE_CALLS)
+        state["left"] = polls.due(views, Poll.About.VIEW, trusted_for, settings.PORTAL_LINEAGE_CALLS)
     while state["left"]:
         batch, state["left"] = (
             list(Entry.objects.filter(pk__any=state["left"][:_BATCH])),
@@ -39,16 +39,16 @@ def read_views(context: JobContext) -> Iterator[None]:
         try:
             claims = list(_claims(batch))
         except PortalError as error:
-            polling.warn(context, "The definitions of views were not read.", error)
+            polls.warn(context, "The definitions of views were not read.", error)
             break
         with context.commit():
-            recording.record(claims)
-            polling.note_polled(batch, Poll.About.VIEW)
+            services.record(claims)
+            polls.note_polled(batch, Poll.About.VIEW)
         yield
     with context.commit(last=True):
         ours = Process.objects.filter(origin=Origin.VIEW, namespace=source.name, links__retired_at=None)
         is_a_view = Exists(Entry.objects.live().filter(table_id=OuterRef("name"), kind="view"))
-        recording.retire(ours.filter(~is_a_view, links__isnull=False).distinct(), timezone.now())
+        services.retire(ours.filter(~is_a_view, links__isnull=False).distinct(), timezone.now())
     yield
 
 

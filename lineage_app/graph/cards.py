@@ -18,7 +18,7 @@ from lineage_app.graph import names
 from lineage_app.graph.rows import ids_text
 from portal.accounts.models import AccessScope, User
 from portal.accounts.scopes import hidden_scope_ids
-from portal.bulk import rows_of
+from portal.db.rows import rows_of
 
 # The newest shard stands for them all.
 WITH_ENTRIES = """

@@ -10,7 +10,7 @@ from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
 from lineage_app.graph.cards import Card, Sight
 from lineage_app.graph.models import Link, Origin, Process, Run
 from lineage_app.graph.rows import ids_text
-from portal.bulk import rows_of
+from portal.db.rows import rows_of
 
 _MOST_WRITERS = 20
 _DOTTED = re.compile(r"(?<![\w-])[\w-]++(?:\s*+[.:]\s*+[\w*-]++)++")

@@ -13,7 +13,7 @@ from lineage_app.graph.cards import Card, Sight, cards_for, column_names, top_le
 from lineage_app.graph.models import Edge, Node
 from lineage_app.graph.nodes import known_node_ids
 from portal.errors import PortalError, StateConflict
-from portal.spelling import nearest
+from portal.typos import nearest
 
 
 class UnknownNode(PortalError):

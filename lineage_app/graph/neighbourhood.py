@@ -7,7 +7,7 @@ from typing import Any
 
 from lineage_app.graph.cards import Card, Sight, cards_for
 from lineage_app.graph.rows import EdgeRow, Ends, edges_between
-from lineage_app.graph.walking import DIRECTIONS, MOST_EDGES, Direction, Walk, column_levels, walk
+from lineage_app.graph.walks import DIRECTIONS, MOST_EDGES, Direction, Walk, column_levels, walk
 
 DEEPEST = 100
 CSV_HEADER = (

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 from django.db import connection
 
-from portal.bulk import rows_of
+from portal.db.rows import rows_of
 
 Ends = tuple[int, int]
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from django.db.models import Q
 from django.db.models.expressions import RawSQL
 
-from lineage_app.graph import merging, rows
+from lineage_app.graph import merge, rows
 from lineage_app.graph.models import Assertion, Link, Node, Run
 from lineage_app.graph.nodes import known_node_ids, node_ids
-from lineage_app.graph.recording import refresh_edges
+from lineage_app.graph.services import refresh_edges
 
 
 def are_known(symlinks: Mapping[str, str]) -> bool:
@@ -37,7 +37,7 @@ def _move(old: int, new: int) -> None:
         )
         if earlier := kept.get(key := (link.source_id, link.target_id, link.process_id)):
             link.first_seen = min(link.first_seen, earlier.first_seen)
-            link.whole_at = merging.latest(link.whole_at, earlier.whole_at)
+            link.whole_at = merge.latest(link.whole_at, earlier.whole_at)
         if link.source_id != link.target_id:
             kept[key] = link
     rows.save_rows(list(kept.values()), [])

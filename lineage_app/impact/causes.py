@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from lineage_app.graph.cards import Sight
 from lineage_app.graph.rows import ids_text
-from lineage_app.graph.walking import Place, steps_from
-from portal.bulk import rows_of
+from lineage_app.graph.walks import Place, steps_from
+from portal.db.rows import rows_of
 
 # As a column's name, this says that the rows of the table are affected, and so all that reads it.
 ALL_ROWS = ""

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from lineage_app.graph.cards import Sight
 from lineage_app.graph.rows import ids_text
-from lineage_app.graph.walking import column_levels
+from lineage_app.graph.walks import column_levels
 from lineage_app.impact.reports import DIRECT, INDIRECT, UNKNOWN
-from portal.bulk import rows_of
+from portal.db.rows import rows_of
 
 # In a subquery, the planner does not weigh each of many thousand ids.
 _NEXT = """

@@ -8,7 +8,7 @@ from typing import Any
 from lineage_app.graph.facts import AssertionFacts, Columns, Pair
 from lineage_app.graph.names import is_whole, table_in
 from lineage_app.json_fields import Fields
-from lineage_app.openlineage.naming import fqn_of_dataset, written_fqn
+from lineage_app.openlineage.names import fqn_of_dataset, written_fqn
 from portal.errors import PortalError
 
 LARGEST_EVENT = 20_000_000

@@ -2,13 +2,13 @@
 
 from functools import reduce
 
-from lineage_app.tracing.combining import blank_row, by_position
 from lineage_app.tracing.expressions import use_to_filter, value_of, values_of
 from lineage_app.tracing.joins import beside, from_item, read_from
 from lineage_app.tracing.names import Path, read_path
 from lineage_app.tracing.scopes import Context, Scope, scope_of
 from lineage_app.tracing.shapes import CONSTANT, Column, Row, Value
 from lineage_app.tracing.tokens import Cursor, Token, Tokens, descendants, is_query, names_in, split
+from lineage_app.tracing.unions import blank_row, by_position
 
 _CONSTANT_WORDS = ("NULL", "TRUE", "FALSE", "DEFAULT", "DATE", "DATETIME", "TIMESTAMP", "NUMERIC")
 

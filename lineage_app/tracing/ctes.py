@@ -4,11 +4,11 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
-from lineage_app.tracing.combining import blank_row, by_position
 from lineage_app.tracing.scopes import Context
 from lineage_app.tracing.set_operations import read_operand
 from lineage_app.tracing.tables import Relation
 from lineage_app.tracing.tokens import Cursor, Tokens, descendants, names_in
+from lineage_app.tracing.unions import blank_row, by_position
 
 
 def read_ctes(cursor: Cursor, context: Context) -> Context:

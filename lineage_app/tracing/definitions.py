@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from lineage_app.tracing.combining import by_position
 from lineage_app.tracing.dynamic import text_of
 from lineage_app.tracing.expressions import value_of
 from lineage_app.tracing.limits import Unreadable
@@ -16,6 +15,7 @@ from lineage_app.tracing.shapes import Column, Row, Unlisted, Value
 from lineage_app.tracing.table_functions import read_table
 from lineage_app.tracing.tables import Relation, Uses
 from lineage_app.tracing.tokens import Cursor, Tokens, from_end, is_query, names_in, split, token_at
+from lineage_app.tracing.unions import by_position
 
 _MODIFIERS = ("TEMP", "TEMPORARY", "MATERIALIZED", "EXTERNAL", "SNAPSHOT", "AGGREGATE")
 _STATEMENT_STARTS = ("SELECT", "INSERT", "CREATE", "MERGE", "FROM")

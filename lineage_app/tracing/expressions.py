@@ -6,13 +6,13 @@ from typing import Any
 
 from sqlglot import exp
 
-from lineage_app.tracing.combining import either
 from lineage_app.tracing.limits import Unreadable
 from lineage_app.tracing.parsing import EXISTS, FUNCTION_PREFIX, SUBQUERY, TYPED, parse_list
 from lineage_app.tracing.schemas import declared_value
 from lineage_app.tracing.scopes import Scope
 from lineage_app.tracing.shapes import CONSTANT, Column, Row, Sources, Value, sources_of
 from lineage_app.tracing.tokens import Tokens
+from lineage_app.tracing.unions import either
 
 # Functions that hand a struct on: the first argument, or any of them.
 _GIVING_THE_FIRST = frozenset(

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from lineage_app.tracing.combining import either
 from lineage_app.tracing.expressions import Expressions, use_to_filter, value_of
 from lineage_app.tracing.names import Path, read_path
-from lineage_app.tracing.reshaping import RESHAPING, reshaped
+from lineage_app.tracing.pivots import RESHAPING, reshaped
 from lineage_app.tracing.scopes import Context, Scope, scope_of
 from lineage_app.tracing.shapes import CONSTANT, Claim, Column, Row, Unlisted, Value, members_of
 from lineage_app.tracing.table_functions import read_table, table_function
 from lineage_app.tracing.tokens import Cursor, Tokens, from_end, is_query, names_in
+from lineage_app.tracing.unions import either
 
 _SIDES = ("INNER", "CROSS", "LEFT", "RIGHT", "FULL")
 JOIN_STARTS = frozenset((",", "JOIN", *_SIDES))

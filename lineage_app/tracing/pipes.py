@@ -7,7 +7,7 @@ from lineage_app.tracing.ctes import read_ctes
 from lineage_app.tracing.expressions import use_to_filter, value_of
 from lineage_app.tracing.joins import JOIN_STARTS, read_joins
 from lineage_app.tracing.names import read_path
-from lineage_app.tracing.reshaping import RESHAPING, reshaped
+from lineage_app.tracing.pivots import RESHAPING, reshaped
 from lineage_app.tracing.scopes import Scope, scope_of
 from lineage_app.tracing.selects import (
     check_limit,

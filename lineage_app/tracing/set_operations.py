@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from lineage_app.tracing.combining import by_name, by_position, listed_names
 from lineage_app.tracing.scopes import Context
 from lineage_app.tracing.shapes import Row
 from lineage_app.tracing.tokens import Cursor, Tokens, is_query, names_in
+from lineage_app.tracing.unions import by_name, by_position, listed_names
 
 _OPERATORS = ("UNION", "INTERSECT", "EXCEPT")
 _MODES = ("INNER", "LEFT", "FULL", "OUTER")

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass, field
 
-from lineage_app.tracing.combining import by_name, by_position
 from lineage_app.tracing.limits import Budget
 from lineage_app.tracing.names import Path, TableName, is_metadata, is_run_time, table_name
 from lineage_app.tracing.results import Flow, Schemas, Trace
 from lineage_app.tracing.schemas import emptied, row_from_paths, stored_as
 from lineage_app.tracing.shapes import DOUBT, Column, Row, Source, Unlisted, in_doubt, untraceable
+from lineage_app.tracing.unions import by_name, by_position
 
 _DBT_TEMPORARY = re.compile(r"__dbt_tmp_?\d*$")
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from portal.errors import PortalError
-from portal.google.connecting import is_loopback
+from portal.google.endpoints import is_loopback
 
 _VARIABLES = {
     "google": ("PORTAL_GOOGLE_CLIENT_ID", "PORTAL_GOOGLE_CLIENT_SECRET"),

@@ -3,14 +3,10 @@
 from collections.abc import Iterable
 from typing import Self, TypeVar
 
-from django.contrib.auth.models import Group
-from django.db import models, transaction
+from django.db import models
 
-from portal.accounts.group_names import groups_named
 from portal.accounts.models import AccessScope, User
-from portal.audit import log
-from portal.bulk import rows_of
-from portal.errors import PortalError
+from portal.db.rows import rows_of
 
 Row = TypeVar("Row", bound=models.Model)
 # Nearly every request asks this.
@@ -56,23 +52,3 @@ def scopes_under(parent_id: int, keys: Iterable[str], *, adopt: bool = True) -> 
     missing = keys - {scope.key for scope in found}
     found += AccessScope.objects.bulk_create(AccessScope(key=key, parent_id=parent_id) for key in missing)
     return {scope.key: scope.pk for scope in found}
-
-
-def groups_of_scope(key: str) -> list[str]:
-    return sorted(Group.objects.filter(access_scopes__key=key).values_list("name", flat=True))
-
-
-@transaction.atomic
-def restrict_scope(key: str, groups: list[str] | None, *, actor: User | None) -> AccessScope:
-    """Limit a scope to admins and these groups; None opens it to everyone who signs in."""
-    scope = AccessScope.objects.filter(key=key).first()
-    if scope is None:
-        raise PortalError(
-            f"There is no scope {key!r}.", remedy="A scope is source:NAME or bigquery:PROJECT.DATASET."
-        )
-    before = groups_of_scope(key) if scope.restricted else None
-    scope.restricted, scope.is_held = groups is not None, False
-    scope.save()
-    scope.groups.set(groups_named(groups or []))
-    log.record("scope.restricted", scope, key, actor, before={"groups": before}, after={"groups": groups})
-    return scope

@@ -1,69 +1,22 @@
-"""API tokens and one-time sign-in links. Only their digests are stored."""
+"""Finds an API token by its secret. Only a digest of the secret is stored."""
 
 import functools
 import hashlib
-import secrets
 from datetime import timedelta
 
-from django.db import transaction
-from django.db.models import QuerySet
-from django.urls import reverse
 from django.utils import timezone
 
-from portal.accounts.models import ApiToken, SignInLink, User, rank
-from portal.audit import log
-from portal.compiled import CompiledQuery
-from portal.errors import InvalidFields
-
-DEFAULT_DAYS = 90
-LONGEST_DAYS = 730
-LINK_LIFETIME = timedelta(hours=1)
+from portal.accounts.models import ApiToken
+from portal.db.compiled import CompiledQuery
 
 
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
     # The secrets are 256 random bits, so a slow hash would add nothing.
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-@transaction.atomic
-def create_token(
-    user: User, *, role: str, name: str = "", days: int = DEFAULT_DAYS, actor: User | None = None
-) -> tuple[ApiToken, str]:
-    if rank(role) > rank(user.acting_role):
-        raise InvalidFields({"role": f"{user.username} acts as {user.acting_role}, which is below {role}."})
-    if not 1 <= days <= LONGEST_DAYS:
-        raise InvalidFields({"days": f"A token lasts from 1 to {LONGEST_DAYS} days."})
-    if len(name) > 100:
-        raise InvalidFields({"name": "A token's name has at most 100 characters."})
-    secret = f"gp_{secrets.token_urlsafe(32)}"
-    token = ApiToken.objects.create(
-        user=user,
-        name=name,
-        role=role,
-        digest=_digest(secret),
-        hint=secret[-4:],
-        expires_at=timezone.now() + timedelta(days=days),
-    )
-    log.record("token.created", token, user.username, actor, after={"role": role, "name": name, "days": days})
-    return token, secret
-
-
-def tokens_managed_by(user: User) -> QuerySet[ApiToken]:
-    tokens = ApiToken.objects.select_related("user")
-    return tokens if user.is_admin else tokens.filter(user=user)
-
-
-@transaction.atomic
-def revoke_token(token: ApiToken, *, actor: User | None) -> None:
-    if token.revoked_at is None:
-        token.revoked_at = timezone.now()
-        token.save(update_fields=["revoked_at"])
-        before, after = {"revoked": False}, {"revoked": True}
-        log.record("token.revoked", token, token.user.username, actor, before=before, after=after)
-
-
 def find_token(secret: str) -> ApiToken | None:
-    return next(iter(_by_digest().rows(_digest(secret))), None)
+    return next(iter(_by_digest().rows(digest_of(secret))), None)
 
 
 @functools.cache
@@ -76,30 +29,3 @@ def note_use(token: ApiToken) -> None:
     # At most once a minute, so reading does not turn into writing.
     if token.last_used_at is None or now - token.last_used_at > timedelta(minutes=1):
         ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
-
-
-def create_sign_in_path(user: User, *, actor: User | None = None) -> str:
-    if actor:
-        log.record("user.link_made", user, user.username, actor)
-    now = timezone.now()
-    SignInLink.objects.filter(expires_at__lt=now).delete()
-    secret = secrets.token_urlsafe(32)
-    SignInLink.objects.create(user=user, digest=_digest(secret), expires_at=now + LINK_LIFETIME)
-    # In the query, which the portal's logs leave out.
-    return f"{reverse('sign-in-link')}?key={secret}"
-
-
-def redeem_sign_in_link(secret: str) -> User | None:
-    link = SignInLink.objects.select_related("user").filter(digest=_digest(secret)).first()
-    # Of two requests with one link, only one deletes a row.
-    if link is None or not SignInLink.objects.filter(pk=link.pk).delete()[0]:
-        return None
-    return link.user if link.expires_at > timezone.now() and link.user.is_active else None
-
-
-def end_access(user: User, *, actor: User | None) -> None:
-    """Ends the person's sessions, tokens and sign-in links for good. The caller saves the person."""
-    user.times_signed_out += 1
-    SignInLink.objects.filter(user=user).delete()
-    for token in user.tokens.filter(revoked_at=None):
-        revoke_token(token, actor=actor)

@@ -8,9 +8,9 @@ from rest_framework.exceptions import AuthenticationFailed, MethodNotAllowed, Th
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
-from portal.accounts import tokens
 from portal.accounts.models import TOKENS_PAUSE_AFTER, ApiToken, User
 from portal.accounts.rate import seconds_to_wait
+from portal.accounts.tokens import find_token, note_use
 
 if TYPE_CHECKING:
     # That module imports this one, through the settings.
@@ -28,7 +28,7 @@ class BearerAuthentication(BaseAuthentication):
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             return None
-        token = tokens.find_token(secret.strip())
+        token = find_token(secret.strip())
         if token is None:
             raise AuthenticationFailed("This token is not known.")
         if token.state == "paused":
@@ -40,7 +40,7 @@ class BearerAuthentication(BaseAuthentication):
             raise AuthenticationFailed(f"This token is {token.state}.")
         if not token.user.is_active:
             raise AuthenticationFailed("This token's user is deactivated.")
-        tokens.note_use(token)
+        note_use(token)
         token.user.token_role = token.role
         return token.user, token
 

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Mapping
 from typing import IO, Any, TypeVar
 
+import django_filters
 import orjson
 from rest_framework import status
 from rest_framework.exceptions import ParseError
@@ -83,3 +84,7 @@ def handle_error(error: Exception, context: dict[str, Any]) -> Response | None:
         fitting = (code for kind, code in codes.items() if isinstance(error, kind))
         return Response({"detail": str(error)}, next(fitting, status.HTTP_400_BAD_REQUEST))
     return exception_handler(error, context)
+
+
+def by_id(name: str) -> django_filters.NumberFilter:
+    return django_filters.NumberFilter(f"{name}_id", max_value=2**62, decimal_places=0, help_text="Its id.")

@@ -12,10 +12,10 @@ from typing import Any
 
 from django.db import transaction
 
-from portal.as_code.yaml_files import Located, as_yaml, read_documents
+from portal.db.locks import Lock, hold_until_commit
 from portal.errors import PortalError
-from portal.locks import Lock, hold_until_commit
-from portal.spelling import nearest
+from portal.files.yaml_files import Located, as_yaml, read_documents
+from portal.typos import nearest
 
 Document = dict[str, Any]
 _MARK = "# Written by `portal export`. Edit it, then run `portal apply`.\n"

@@ -5,8 +5,8 @@ from rest_framework import mixins, serializers, viewsets
 
 from portal.accounts.models import Role
 from portal.api.access import caller
+from portal.audit.filters import AuditFilter, values_for
 from portal.audit.models import AuditRecord
-from portal.audit.searching import AuditFilter, values_for
 
 
 class AuditRecordSerializer(serializers.ModelSerializer):

@@ -5,7 +5,7 @@ from django.db.models import Model, QuerySet
 
 from portal.accounts.models import User
 from portal.audit.models import AuditRecord
-from portal.bulk import new_row
+from portal.db.rows import new_row
 
 
 def draft(action: str, subject: Model, name: str, actor: User | None = None, **fields: Any) -> AuditRecord:

@@ -4,7 +4,7 @@ from django.views.decorators.http import require_safe
 
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
-from portal.audit.searching import AuditFilter, values_for
+from portal.audit.filters import AuditFilter, values_for
 from portal.pages import ids_in
 
 _ROWS = 50

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 
-from portal.google.connecting import bigquery_at, building, options_for
-from portal.google.connecting import is_loopback as is_loopback
+from portal.google.endpoints import bigquery_at, building, options_for
 
 if TYPE_CHECKING:
     from google.cloud.bigquery import Client as BigQueryClient

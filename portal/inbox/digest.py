@@ -13,10 +13,10 @@ from django.urls import reverse
 from django.utils import timezone
 
 from portal.accounts.models import User
-from portal.accounts.people import save_user
 from portal.errors import InvalidFields
 from portal.inbox.sections import Tray, inbox_of
 from portal.pages import full_url
+from portal.people.services import save_user
 from portal.work.jobs import JobContext
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from portal.accounts.models import User
-from portal.bulk import copy_rows, reserve_ids
+from portal.db.rows import copy_rows, reserve_ids
 from portal.outbox.models import OutboxItem
 from portal.sources.models import Source
 from portal.work.leases import database_time, unleased

@@ -12,7 +12,8 @@ from portal.api.access import caller
 from portal.api.conventions import ID, checked, checked_query
 from portal.sources import removal, runs, services
 from portal.sources.health import health_of
-from portal.sources.models import Source, SyncProblem, SyncRun
+from portal.sources.models import Source
+from portal.work.runs import SyncProblem, SyncRun
 
 
 class SourceSerializer(serializers.ModelSerializer):

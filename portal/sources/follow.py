@@ -7,10 +7,10 @@ from collections.abc import Callable
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from portal.sources.models import MOST_PROBLEMS_KEPT, SyncRun
 from portal.work import jobs
 from portal.work.leases import unleased
 from portal.work.models import Job
+from portal.work.runs import MOST_PROBLEMS_KEPT, SyncRun
 from portal.work.wake import is_listening
 
 _SECONDS_BETWEEN_REDRAWS = 0.5

@@ -8,7 +8,8 @@ from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.utils import timezone
 
 from portal.accounts.models import User
-from portal.sources.models import Source, SyncRun
+from portal.sources.models import Source
+from portal.work.runs import SyncRun
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from django.db.models import ProtectedError
 
 from portal.accounts.models import User
 from portal.audit import log
+from portal.db.locks import Lock, hold_until_commit
 from portal.errors import StateConflict
-from portal.locks import Lock, hold_until_commit
 from portal.sources.models import Source
 from portal.sources.services import settings_of
 

@@ -10,9 +10,10 @@ from django.utils import timezone
 from portal.accounts.models import User
 from portal.audit import log
 from portal.errors import StateConflict
-from portal.sources.models import Source, SyncRun
+from portal.sources.models import Source
 from portal.work import jobs
 from portal.work.models import Job
+from portal.work.runs import SyncRun
 
 RUNS_KEPT = 200
 BY_SCHEDULE = "schedule"

@@ -11,11 +11,11 @@ from typing import Any
 from django.db import transaction
 from django.utils.text import slugify
 
-from portal.accounts.holds import has_restricted_parts, hold_scope
 from portal.accounts.models import AccessScope, User
 from portal.audit import log
+from portal.db.locks import Lock, hold_until_commit
 from portal.errors import InvalidFields, PortalError
-from portal.locks import Lock, hold_until_commit
+from portal.sources.holds import has_restricted_parts, hold_scope
 from portal.sources.models import Source
 
 MOST_PROJECTS_AT_ONCE = 1000

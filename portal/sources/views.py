@@ -13,7 +13,8 @@ from portal.accounts.scopes import hidden_scope_ids
 from portal.pages import errors_as_messages, errors_on
 from portal.sources import removal, runs, services
 from portal.sources.health import health_of
-from portal.sources.models import Source, SyncRun
+from portal.sources.models import Source
+from portal.work.runs import SyncRun
 from portal.work.wake import is_listening
 
 _RUNS_SHOWN = 20

@@ -181,7 +181,7 @@ def marked(text: str, marker: Any) -> SafeString:
 
 @register.filter
 def as_yaml(document: dict[str, Any]) -> str:
-    from portal.as_code import yaml_files
+    from portal.files import yaml_files
 
     return yaml_files.as_yaml(document)
 

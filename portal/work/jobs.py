@@ -11,9 +11,9 @@ from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import QuerySet
 
 from portal.errors import PassingError, PortalError
-from portal.sources.models import SyncRun
 from portal.work.leases import Lease, LeaseLost, claimable, from_now
 from portal.work.models import Job
+from portal.work.runs import SyncRun
 from portal.work.wake import wake
 
 logger = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from django.db import connection, transaction
 from django.db.models import Expression, Q, QuerySet
 from django.db.models.functions import Now
 
-from portal.bulk import rows_of
+from portal.db.rows import rows_of
 from portal.work.models import LeasedWork
 
 Work = TypeVar("Work", bound=LeasedWork)

@@ -14,7 +14,7 @@ from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import ID, checked
 from portal.errors import InvalidFields
-from quality_app.alerts import raising, routing
+from quality_app.alerts import routing, services
 from quality_app.alerts.models import Alert, Channel
 from quality_app.alerts.views import visible_alerts
 from quality_app.scans.serializers import ScanSerializer, reader_of
@@ -74,7 +74,7 @@ class ChannelViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Channel]):
     @extend_schema(request=None, responses={202: AlertSerializer})
     @action(["post"], detail=True)
     def test(self, request: Request, pk: str) -> Response:
-        return Response(AlertSerializer(raising.send_test(self.get_object())).data, status.HTTP_202_ACCEPTED)
+        return Response(AlertSerializer(services.send_test(self.get_object())).data, status.HTTP_202_ACCEPTED)
 
 
 class AlertViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Alert]):

@@ -3,9 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
+from django.urls import reverse
+
 from portal.pages import full_url
 from quality_app.alerts.models import ENDINGS, TROUBLES, Alert
-from quality_app.incidents.models import Incident
 
 _LINES = 10
 
@@ -63,11 +64,13 @@ def _title_for(batch: list[Alert], kinds: set[str]) -> str:
 def _grouped_by_cause(batch: list[Alert]) -> list[str]:
     """A cause is named only if this audience is told of it, as it may be hidden from them."""
     titles = {each.incident_id: each.title for each in reversed(batch) if each.incident_id}
-    parents = dict(Incident.objects.filter(pk__any=list(titles)).values_list("pk", "parent"))
+    parents = dict(
+        Alert.objects.filter(pk__any=[each.pk for each in batch]).values_list("incident", "incident__parent")
+    )
     below = Counter(parent for parent in parents.values() if parent in titles)
     lines = []
     for pk in sorted(titles, key=lambda each: (-below[each], each)):
         if parents.get(pk) not in titles:
             more = f", and {below[pk]:,} more downstream of it" if below[pk] else ""
-            lines.append(f"{titles[pk]}{more}: {full_url(Incident(pk=pk).get_absolute_url())}")
+            lines.append(f"{titles[pk]}{more}: {full_url(reverse('incident', args=[pk]))}")
     return lines

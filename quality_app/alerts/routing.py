@@ -8,9 +8,9 @@ from django.db.models import Q, QuerySet
 
 from catalog_app.ownership.models import Owner
 from portal.accounts.models import User
-from portal.accounts.people import active_people_at
 from portal.audit import log
 from portal.errors import InvalidFields
+from portal.people.services import active_people_at
 from quality_app.alerts.models import Channel
 from quality_app.alerts.transports import service_at
 from quality_app.scans.models import Scan

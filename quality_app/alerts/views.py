@@ -9,7 +9,7 @@ from catalog_app.ownership.models import Owner
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role, User
 from portal.pages import errors_on, page_of
-from quality_app.alerts import raising, routing
+from quality_app.alerts import routing, services
 from quality_app.alerts.models import Alert, Channel
 from quality_app.scans.models import Scan
 
@@ -73,6 +73,6 @@ def change_channel(request: PageRequest, pk: int) -> HttpResponse:
     if "remove" in request.POST:
         routing.remove_channel(channel, actor=request.user)
     else:
-        raising.send_test(channel)
+        services.send_test(channel)
         messages.success(request, "A test is on its way. The log below says how it went.")
     return redirect("alerts")

@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from catalog_app.discovery.discovering import table_at
-from catalog_app.discovery.opening import TableFiles
 from catalog_app.discovery.settings import NAMES, Settings, add_reading_options, checked_settings
-from portal.as_code.yaml_files import Located
+from catalog_app.discovery.tables import TableFiles
+from catalog_app.discovery.units import table_at
 from portal.errors import PortalError
+from portal.files.yaml_files import Located
 from portal.terminal import printable
 from quality_app.engine.bigquery import DEFAULT_MOST_BYTES, BigQuery, table_id_of
 from quality_app.engine.columns import read_moment
@@ -101,7 +101,7 @@ def _files_at(path: str, options: Options) -> TableFiles:
 def warehouse_for(options: Options, own_name: str = "") -> Iterator[Warehouse]:
     """A spec's SQL may call the scanned files `own_name`."""
     if options["table"]:
-        from portal.google.connecting import bigquery_at
+        from portal.google.endpoints import bigquery_at
 
         table = table_id_of(options["table"])
         endpoint = os.environ.get("PORTAL_GOOGLE_ENDPOINT", "").strip().rstrip("/")

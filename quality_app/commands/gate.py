@@ -138,6 +138,6 @@ def _runner(options: dict[str, Any]) -> Iterator[Runner]:
         if stack.enter_context(database()):
             # Stopping the services must not be cut short.
             stack.callback(signal.setitimer, signal.ITIMER_REAL, 0)
-        from quality_app.scans.gating import runner_for
+        from quality_app.runs.gates import runner_for
 
         yield runner_for(options["scan"])

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
-from portal.as_code.yaml_files import as_yaml
 from portal.errors import PortalError
+from portal.files.yaml_files import as_yaml
 from portal.terminal import printable
 from quality_app import reports
 from quality_app.commands import data
@@ -16,9 +16,9 @@ from quality_app.engine.columns import MOMENTS
 from quality_app.engine.profiles import Facts, run_profile
 from quality_app.engine.results import Outcome
 from quality_app.engine.selection import moment_text
-from quality_app.engine.suggesting import suggested_rules
+from quality_app.engine.suggestions import suggested_rules
 from quality_app.specs.model import MOST_RULES, PROFILE, Spec
-from quality_app.specs.reading import read_scans
+from quality_app.specs.reader import read_scans
 from quality_app.specs.shapes import Json
 
 HELP = "Profile the columns of files or of a BigQuery table, or suggest quality rules from them."

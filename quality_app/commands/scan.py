@@ -6,18 +6,18 @@ from argparse import ArgumentParser
 from collections.abc import Callable
 from pathlib import Path
 
-from portal.as_code.yaml_files import Located
 from portal.errors import PortalError
+from portal.files.yaml_files import Located
 from portal.terminal import printable
 from quality_app import reports
 from quality_app.commands import data
 from quality_app.commands.data import Options
 from quality_app.engine.bigquery import table_id_of
 from quality_app.engine.results import quality_result
-from quality_app.engine.scanning import run_scan
+from quality_app.engine.scans import run_scan
 from quality_app.specs.lint import lint
 from quality_app.specs.model import QUALITY, Spec
-from quality_app.specs.reading import read_scans
+from quality_app.specs.reader import read_scans
 from quality_app.specs.shapes import Json
 
 HELP = "Run a Dataplex quality spec on files or on BigQuery. Exit 0: passed. 1: bad data. 2: it did not run."

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from portal.bulk import rows_of
+from portal.db.rows import rows_of
 from quality_app.health.models import RuleTrack
 from quality_app.scans.models import Scan
 from quality_app.scans.permissions import RuleAccess

@@ -12,10 +12,10 @@ from portal.pages import page_of
 from portal.sources.models import Source
 from portal.work.wake import is_listening
 from quality_app.alerts.routing import silent_scans
-from quality_app.dashboard import listing
-from quality_app.mirror.models import Watch
+from quality_app.dashboard import selectors
+from quality_app.health.presenters import days_in, failures_context, result_context
 from quality_app.scans.models import Scan
-from quality_app.scans.views import days_in, failures_context, result_context
+from quality_app.scans.watches import Watch
 
 _ROWS = 30
 
@@ -24,20 +24,20 @@ _ROWS = 30
 @require_safe
 def dashboard(request: PageRequest) -> HttpResponse:
     user = request.user
-    filters = listing.Filters(
-        **{each.name: request.GET.get(each.name, "").strip()[:300] for each in fields(listing.Filters)}
+    filters = selectors.Filters(
+        **{each.name: request.GET.get(each.name, "").strip()[:300] for each in fields(selectors.Filters)}
     )
-    choices = listing.choices_for(user)
+    choices = selectors.choices_for(user)
     filters.dimension = filters.dimension if filters.dimension in choices["dimensions"] else ""
-    scans = listing.scans_for(user, filters)
-    page = page_of(request, listing.worst_first(scans, filters).values_list("pk", flat=True), _ROWS)
+    scans = selectors.scans_for(user, filters)
+    page = page_of(request, selectors.worst_first(scans, filters).values_list("pk", flat=True), _ROWS)
     context = (
         days_in(request)
         | choices
-        | {"filters": filters, "page": page, "rows": listing.rows_for(list(page), user)}
+        | {"filters": filters, "page": page, "rows": selectors.rows_for(list(page), user)}
     )
     context |= {
-        "totals": listing.totals_of(scans).items(),
+        "totals": selectors.totals_of(scans).items(),
         "has_any": bool(page.object_list) or Scan.objects.visible_to(user).judging().exists(),
         "unread": _unread(user),
         "has_workers": is_listening("quick"),
@@ -55,10 +55,10 @@ def _unread(user: User) -> list[Watch]:
 
 
 def quality_tab(request: PageRequest, entry: Entry) -> dict[str, Any]:
-    ids = listing.worst_first(
-        listing.scans_for(request.user, listing.Filters()).filter(entry=entry), listing.Filters()
+    ids = selectors.worst_first(
+        selectors.scans_for(request.user, selectors.Filters()).filter(entry=entry), selectors.Filters()
     )
-    scans = listing.rows_for(list(ids.values_list("pk", flat=True)[:10]), request.user)
+    scans = selectors.rows_for(list(ids.values_list("pk", flat=True)[:10]), request.user)
     checks = [
         {"scan": each} | result_context(each.last_run, request.user) | failures_context(each, request.user)
         for each in scans

@@ -14,21 +14,21 @@ from django.utils import timezone
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.permissions import maintains
 from lineage_app.graph.cards import top_level
-from lineage_app.personal_data.following import guarded_columns
+from lineage_app.personal_data.propagation import guarded_columns
 from portal.accounts.models import User
-from portal.as_code.yaml_files import as_yaml, documents_in
 from portal.audit import log
+from portal.db.locks import Lock, hold_until_commit
 from portal.errors import NotAllowed, PortalError, StateConflict
-from portal.locks import Lock, hold_until_commit
-from quality_app.editor import trying
+from portal.files.yaml_files import as_yaml, documents_in
+from quality_app.definitions.scan_files import Wanted, wanted_in
+from quality_app.definitions.services import document_of, open_writes, store_scan
+from quality_app.definitions.writeback import queue_write
+from quality_app.editor import preview as editor_preview
 from quality_app.health.columns import columns_in
-from quality_app.rows.showing import ask
-from quality_app.scans.definitions import document_of, open_writes, store_scan
-from quality_app.scans.delivery import queue_write
+from quality_app.rows.services import ask
+from quality_app.runs.services import digest_of
 from quality_app.scans.models import Scan
 from quality_app.scans.permissions import RuleAccess
-from quality_app.scans.runs import digest_of
-from quality_app.scans.scan_files import Wanted, wanted_in
 from quality_app.scans.tables import place_of
 from quality_app.specs import model
 from quality_app.specs.model import Rule, Spec
@@ -142,13 +142,13 @@ class Draft:
     def preview(self, rule: Json) -> tuple[Json, list[str]]:
         """It reads from the start of the last window that had rows. Returns a result and warnings."""
         wanted = self._allowed([rule])
-        return self._asked(trying.previewed, wanted.definition, "rule.previewed"), wanted.warnings
+        return self._asked(editor_preview.previewed, wanted.definition, "rule.previewed"), wanted.warnings
 
     def suggestions(self) -> list[Rule]:
         """Those that it lacks. None holds a value of a sensitive column, since rules are for all to read."""
         bare = self.definition | {QUALITY: self.definition[QUALITY] | {"rules": []}}
         self.access.check(bare)
-        found: list[Json] = self._asked(trying.suggested, bare, "rules.suggested")
+        found: list[Json] = self._asked(editor_preview.suggested, bare, "rules.suggested")
         present = {
             (each.kind, each.column.lower(), "" if each.column else each.dimension)
             for each in Spec(self.definition).rules

@@ -6,13 +6,13 @@ from typing import Any
 from django.http import QueryDict
 
 from lineage_app.graph.cards import column_names
-from portal.as_code.yaml_files import documents_in
 from portal.errors import NotAllowed, PortalError, StateConflict
+from portal.files.yaml_files import documents_in
 from quality_app import reports
 from quality_app.editor.drafts import Draft, key_of_rule
 from quality_app.editor.forms import RuleForm, ScheduleForm
 from quality_app.specs.model import Rule, Spec
-from quality_app.specs.reading import scan_in
+from quality_app.specs.reader import scan_in
 from quality_app.specs.shapes import QUALITY, Json, canonical
 
 _SAVING_ACTIONS = ("save", "remove", "add", "schedule")

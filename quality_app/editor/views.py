@@ -4,7 +4,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from catalog_app.entries.views import visible_entry
+from catalog_app.entries.selectors import visible_entry
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.pages import ids_in

@@ -17,12 +17,13 @@ from sqlglot.optimizer.annotate_types import annotate_types
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.schema import MappingSchema
 
-from catalog_app.discovery import opening, readings
+from catalog_app.discovery import readings
+from catalog_app.discovery import tables as discovery_tables
 from catalog_app.discovery.schema import REPEATED, STRUCT, Field, Schema, every_field
 from portal.errors import PortalError
-from portal.spelling import nearest
+from portal.typos import nearest
 from quality_app.engine.translation import ERROR_MARK, translated
-from quality_app.engine.translation.rewriting import generated
+from quality_app.engine.translation.rewriter import generated
 from quality_app.engine.warehouse import QueryError
 from quality_app.specs.sql import DATA, dotted, stored_tables
 
@@ -64,7 +65,7 @@ class Files:
         self.connection = connection
         # What a spec may call a table, and its name here.
         self._names = dict(names)
-        self._readings: dict[str, opening.Reading] = {}
+        self._readings: dict[str, discovery_tables.Reading] = {}
         self._schemas: dict[str, Schema] = {}
         self._types = MappingSchema(dialect=_Typing, normalize=False)
         self._spellings: dict[str, str] = {}
@@ -74,7 +75,7 @@ class Files:
     def paths(self) -> list[Path]:
         return [path for each in self._readings.values() if not each.has_copies for path in each.paths]
 
-    def add(self, name: str, files: opening.TableFiles, reading: opening.Reading) -> None:
+    def add(self, name: str, files: discovery_tables.TableFiles, reading: discovery_tables.Reading) -> None:
         self.rows(f"CREATE TEMP VIEW {_quoted(name)} AS {reading.query}")
         schema = tuple(self._with_known_types(name, files.columns))
         self._readings[name], self._schemas[name] = reading, schema
@@ -241,7 +242,7 @@ _DUCK_WORDS = ("INT64", "DOUBLE", "DECIMAL", "BOOL", "DATE", "TIMESTAMP")
 
 @contextlib.contextmanager
 def files_warehouse(
-    tables: Mapping[str, opening.TableFiles],
+    tables: Mapping[str, discovery_tables.TableFiles],
     *,
     other_names: Mapping[str, str] | None = None,
     megabytes: int = DEFAULT_MEGABYTES,
@@ -249,13 +250,13 @@ def files_warehouse(
     """What does not fit into `megabytes` goes to the disk."""
     with contextlib.ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="portal-scan-"))
-        connection = stack.enter_context(opening.connect())
+        connection = stack.enter_context(discovery_tables.connect())
         read = {name: stack.enter_context(_reading(name, files)) for name, files in tables.items()}
         paths = {
             spelt
             for each in read.values()
             for path in each.paths
-            for spelt in (str(path), opening.as_pattern(path))
+            for spelt in (str(path), discovery_tables.as_pattern(path))
         }
         settings = {
             "allowed_paths": exp.array(*map(exp.Literal.string, sorted(paths))),
@@ -275,10 +276,10 @@ def files_warehouse(
 
 
 @contextlib.contextmanager
-def _reading(name: str, files: opening.TableFiles) -> Iterator[opening.Reading]:
+def _reading(name: str, files: discovery_tables.TableFiles) -> Iterator[discovery_tables.Reading]:
     with contextlib.ExitStack() as stack:
         try:
-            reading = stack.enter_context(opening.reading(files))
+            reading = stack.enter_context(discovery_tables.reading(files))
         except PortalError:
             raise
         except Exception as error:  # each format's reader has errors of its own, which may quote a cell

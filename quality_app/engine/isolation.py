@@ -17,13 +17,13 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from catalog_app.discovery.opening import TableFiles
+from catalog_app.discovery.tables import TableFiles
 from portal.errors import PortalError
-from portal.google.connecting import bigquery_at
-from portal.services.programs import child_environment
+from portal.google.endpoints import bigquery_at
+from portal.runtime.programs import child_environment
 from quality_app.engine.bigquery import BigQuery
 from quality_app.engine.profiles import run_profile
-from quality_app.engine.scanning import run_scan
+from quality_app.engine.scans import run_scan
 from quality_app.engine.warehouse import Warehouse
 from quality_app.specs.model import Spec
 from quality_app.specs.shapes import Json

@@ -143,3 +143,8 @@ def _bad_rows(result: Json) -> int:
         int(result.get(key, 0)) for key in ("evaluatedCount", "passedCount", "assertionRowCount")
     )
     return evaluated - passed + returned
+
+
+def has_window(scan: Scan, run: ScanRun) -> bool:
+    """Whether the run read rows that the scan's next runs will not read."""
+    return scan.is_incremental and bool(run.row_count)

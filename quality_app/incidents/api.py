@@ -13,12 +13,11 @@ from rest_framework.views import APIView
 from catalog_app.entries.hidden_names import HiddenNames
 from portal.accounts.models import Role
 from portal.api.access import caller
-from portal.api.conventions import ID, checked
+from portal.api.conventions import ID, by_id, checked
 from portal.pages import full_url
-from quality_app.incidents import acting
+from quality_app.incidents import services
 from quality_app.incidents.models import Incident, IncidentEvent
 from quality_app.incidents.views import visible_track
-from quality_app.scans.api import by_id
 from quality_app.scans.serializers import reader_of
 
 
@@ -96,22 +95,22 @@ class IncidentViewSet(viewsets.ReadOnlyModelViewSet[Incident]):
     @extend_schema(request=None)
     @action(["post"], detail=True)
     def acknowledge(self, request: Request, pk: str) -> Response:
-        return self._after(acting.acknowledge)
+        return self._after(services.acknowledge)
 
     @extend_schema(request=AssigneeSerializer)
     @action(["post"], detail=True)
     def assign(self, request: Request, pk: str) -> Response:
-        return self._after(acting.assign, AssigneeSerializer)
+        return self._after(services.assign, AssigneeSerializer)
 
     @extend_schema(request=RemarkSerializer)
     @action(["post"], detail=True)
     def comment(self, request: Request, pk: str) -> Response:
-        return self._after(acting.comment, RemarkSerializer)
+        return self._after(services.comment, RemarkSerializer)
 
     @extend_schema(request=RemarkSerializer)
     @action(["post"], detail=True)
     def resolve(self, request: Request, pk: str) -> Response:
-        return self._after(acting.resolve, RemarkSerializer)
+        return self._after(services.resolve, RemarkSerializer)
 
 
 class MuteView(APIView):
@@ -122,10 +121,10 @@ class MuteView(APIView):
     @extend_schema(request=MuteSerializer, responses={204: None})
     def put(self, request: Request, pk: int) -> Response:
         track = visible_track(caller(request), pk)
-        acting.mute(track, **checked(MuteSerializer, request.data), actor=caller(request))
+        services.mute(track, **checked(MuteSerializer, request.data), actor=caller(request))
         return Response(status=status.HTTP_204_NO_CONTENT)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, pk: int) -> Response:
-        acting.unmute(visible_track(caller(request), pk), actor=caller(request))
+        services.unmute(visible_track(caller(request), pk), actor=caller(request))
         return Response(status=status.HTTP_204_NO_CONTENT)

@@ -6,18 +6,18 @@ from typing import Any
 from django.utils import timezone
 
 from catalog_app.entries.models import Entry
-from catalog_app.entries.timeline import event_for
+from catalog_app.entry_page.timeline import event_for
 from lineage_app.graph.cards import Card, Sight, cards_for
 from lineage_app.graph.jobs import writers_of
 from lineage_app.graph.lookup import card_of_entry
 from lineage_app.graph.nodes import known_node_ids
-from lineage_app.graph.walking import walk
-from lineage_app.impact.assessing import impacts_of
+from lineage_app.graph.walks import walk
 from lineage_app.impact.reports import headline
+from lineage_app.impact.services import impacts_of
 from portal.accounts.models import User
 from portal.audit.models import AuditRecord
 from quality_app.health.columns import failing_columns
-from quality_app.health.publishing import fqn_of_scan
+from quality_app.health.status import fqn_of_scan
 from quality_app.incidents.models import Incident
 from quality_app.scans.models import Scan, Standing
 from quality_app.specs.model import Rule

@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
-from catalog_app.entries.views import visible_entry
+from catalog_app.entries.selectors import visible_entry
 from catalog_app.ownership.permissions import acting_owner_ids
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role, User
@@ -17,12 +17,13 @@ from portal.inbox.sections import Item, Section
 from portal.pages import errors_as_messages, ids_in, page_of
 from portal.work.wake import is_listening
 from quality_app.health.models import RuleTrack, UpstreamFailure
-from quality_app.incidents import acting
+from quality_app.health.presenters import failures_context, result_context
+from quality_app.incidents import services
 from quality_app.incidents.evidence import evidence_for
 from quality_app.incidents.models import Incident, IncidentQuerySet
 from quality_app.scans.models import Scan, ScanRun
 from quality_app.scans.permissions import RuleAccess
-from quality_app.scans.views import failures_context, result_context, visible_scan
+from quality_app.scans.selectors import visible_scan
 
 _ROWS_SHOWN_AT_ONCE = 2
 
@@ -116,13 +117,13 @@ def act_on_incident(request: PageRequest, pk: int) -> HttpResponse:
     with errors_as_messages(request):
         match request.POST.get("action"):
             case "acknowledge":
-                acting.acknowledge(incident, actor=request.user)
+                services.acknowledge(incident, actor=request.user)
             case "assign":
-                acting.assign(incident, request.POST.get("assignee", ""), actor=request.user)
+                services.assign(incident, request.POST.get("assignee", ""), actor=request.user)
             case "comment":
-                acting.comment(incident, text, actor=request.user)
+                services.comment(incident, text, actor=request.user)
             case "resolve":
-                acting.resolve(incident, text, _seen_at(request), actor=request.user)
+                services.resolve(incident, text, _seen_at(request), actor=request.user)
             case _:
                 return HttpResponseBadRequest("action must be acknowledge, assign, comment or resolve.")
     return redirect(incident)
@@ -138,9 +139,9 @@ def mute_rule(request: PageRequest, pk: int) -> HttpResponse:
     track, hours = visible_track(request.user, pk), min(max([0, *ids_in(request.POST, "hours")]), 10**6)
     with errors_as_messages(request):
         if "unmute" in request.POST:
-            acting.unmute(track, actor=request.user)
+            services.unmute(track, actor=request.user)
         else:
-            acting.mute(
+            services.mute(
                 track,
                 timezone.now() + timedelta(hours=hours),
                 request.POST.get("reason", ""),
@@ -170,5 +171,5 @@ def upstream_cause(request: PageRequest, pk: int) -> HttpResponse:
 def accept_muted_failures(request: PageRequest, pk: int) -> HttpResponse:
     scan = visible_scan(request, pk)
     with errors_as_messages(request):
-        acting.accept_muted_failures(scan, actor=request.user)
+        services.accept_muted_failures(scan, actor=request.user)
     return redirect(scan)

@@ -11,9 +11,9 @@ from lineage_app.graph.cards import cards_for
 from lineage_app.graph.models import Assertion
 from lineage_app.graph.names import label_of
 from portal.sources.services import portal_source
-from quality_app.scans.definitions import scope_of
+from quality_app.definitions.services import scope_of
+from quality_app.runs.services import State, end_run, version_of
 from quality_app.scans.models import Scan, ScanRun
-from quality_app.scans.runs import State, end_run, version_of
 from quality_app.specs import model
 from quality_app.specs.shapes import QUALITY, Json
 

@@ -12,21 +12,21 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from catalog_app.lakes.google.calls import list_scans, read_scan
+from portal.db.locks import Lock, hold_until_commit
 from portal.errors import PassingError, PortalError
 from portal.google.errors import GoogleRefusal, MissingCredentials, QuotaSpent
-from portal.locks import Lock, hold_until_commit
-from portal.operating.checks import FAILED, Finding
+from portal.operations.checks import FAILED, Finding
 from portal.sources.models import Source
 from portal.work import jobs
 from portal.work.jobs import JobContext
 from portal.work.models import Job
 from portal.work.wake import is_listening
-from quality_app.health.assessing import set_read_problem
-from quality_app.mirror import backfilling, job_reading
-from quality_app.mirror.models import Mirrored, Watch
+from quality_app.definitions.services import open_writes, remove_scan, store_scan
+from quality_app.mirror import backfill, scan_jobs
+from quality_app.runs.assessment import set_read_problem
 from quality_app.scans import dataplex
-from quality_app.scans.definitions import open_writes, remove_scan, store_scan
 from quality_app.scans.models import Scan
+from quality_app.scans.watches import Mirrored, Watch
 from quality_app.specs.shapes import Json
 
 JOB, STAGE_JOB = "quality.poll", "quality.poll_in_sync"
@@ -108,12 +108,12 @@ def _poll(
             each.scan.full_name: each
             for each in Mirrored.objects.filter(scan__in=here).select_related("scan")
         }
-        yield from _read_scans(listed, states, job_reading.running_jobs(here), watch, started, problems)
+        yield from _read_scans(listed, states, scan_jobs.running_jobs(here), watch, started, problems)
         for name in states.keys() - listed.keys():
             with _isolated(name, problems):
                 if not open_writes(states[name].scan).exists() and read_scan(name) is None:
                     remove_scan(states[name].scan, actor=None)
-        backfilling.start_backfill(watch)
+        backfill.start_backfill(watch)
         _fetch_old_jobs(here, watch, old_jobs_seconds, most_old_jobs, problems)
     except PortalError as error:
         if watch.problem and watch.polled_at and watch.polled_at < timezone.now() - _BLIND_TOO_LONG:
@@ -162,13 +162,13 @@ def _read_scans(
     failed_at = {name: each.failed_at for name, each in states.items() if each.failed_at and name in listed}
     readable = sorted(
         listed.keys() - failed_at.keys(),
-        key=lambda name: (name not in states, job_reading.urgency(states.get(name), listed[name]), name),
+        key=lambda name: (name not in states, scan_jobs.urgency(states.get(name), listed[name]), name),
     )
     for name in [*readable, *sorted(failed_at, key=failed_at.__getitem__)]:
         state, has_asked = states.get(name), False
         with _isolated(name, problems) as errors:
             if state := _with_definition(name, listed[name], state, watch):
-                has_asked = job_reading.read_news(
+                has_asked = scan_jobs.read_news(
                     state, listed[name], running.get(state.pk, []), watch, started
                 )
         if state and (errors or state.scan.read_problem):
@@ -192,7 +192,7 @@ def _fetch_old_jobs(
             while state.unfetched:
                 if done >= at_least and time.monotonic() >= deadline:
                     return
-                job_reading.fetch_old_job(state, watch)
+                scan_jobs.fetch_old_job(state, watch)
                 done += 1
 
 

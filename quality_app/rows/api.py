@@ -42,7 +42,7 @@ class RowsView(APIView):
     @extend_schema(request=RowsWanted, responses=RowsFound)
     def post(self, request: Request, pk: int, number: int) -> Response:
         """Query the rows that fail one rule of a run. Rules count from 1. It is audited."""
-        from quality_app.rows.showing import show_rows
+        from quality_app.rows.services import show_rows
 
         check_has_rule(run := get_object_or_404(ScanRun.objects.visible_to(caller(request)), pk=pk), number)
         given = checked(RowsWanted, request.data)

@@ -5,7 +5,7 @@ from sqlglot import exp
 from catalog_app.entries.models import Entry
 from lineage_app.graph.cards import column_names, top_level
 from lineage_app.graph.lookup import catalog_schemas
-from lineage_app.personal_data.following import guarded_columns
+from lineage_app.personal_data.propagation import guarded_columns
 from lineage_app.tracing import trace_sql
 from quality_app.rows.queries import Question, observed_parts, observing
 from quality_app.specs import model, sql

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from portal.errors import PortalError
 from quality_app.engine.checks import OBSERVED, check_for
-from quality_app.engine.scanning import blaming, failing_rows_sql
+from quality_app.engine.scans import blaming, failing_rows_sql
 from quality_app.engine.selection import Selection, select_from_data
 from quality_app.engine.warehouse import Warehouse
 from quality_app.specs import model, sql

@@ -8,11 +8,11 @@ from django.views.decorators.http import require_http_methods
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.errors import PortalError
+from portal.files.sheet_writer import csv_download
 from portal.pages import ids_in
-from portal.sheets.writing import csv_download
 from quality_app.scans.models import ScanRun
 from quality_app.scans.row_data import result_for
-from quality_app.scans.views import visible_run
+from quality_app.scans.selectors import visible_run
 
 _MASK = "(masked)"
 
@@ -56,7 +56,7 @@ def _rendered(request: PageRequest, context: dict[str, Any]) -> HttpResponse:
 
 
 def _found(request: PageRequest, run: ScanRun, number: int) -> dict[str, Any] | HttpResponseBase:
-    from quality_app.rows.showing import MOST_IN_A_CSV, PAGE_SIZE, show_rows
+    from quality_app.rows.services import MOST_IN_A_CSV, PAGE_SIZE, show_rows
 
     given, as_csv = request.POST, "csv" in request.POST
     page = 1 if as_csv else min(max([1, *ids_in(given, "page")]), 10**9)

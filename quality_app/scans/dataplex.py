@@ -6,9 +6,9 @@ import re
 from datetime import datetime
 from typing import Any
 
+from catalog_app.entries.project_numbers import project_ids
 from catalog_app.lakes.google.calls import SCAN_ROLE, read_scan
 from catalog_app.mirror.dataplex import as_json, listed_by, to_its_end
-from catalog_app.mirror.projects import project_ids
 from catalog_app.mirror.snapshots import tidied
 from portal.errors import PortalError
 from portal.google.calls import call

@@ -67,7 +67,7 @@ class Scan(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     deleted_at = models.DateTimeField(null=True)
 
-    # Kept by quality_app.health.assessing.
+    # Kept by quality_app.runs.assessment.
     standing = models.CharField(max_length=16, default=Standing.NEVER_SCANNED, choices=Standing)
     standing_since = models.DateTimeField(null=True)
     due_by = models.DateTimeField(null=True, db_index=True, help_text="After it, the scan is overdue.")

@@ -11,7 +11,7 @@ from typing import Self
 from catalog_app.entries.hidden_names import HiddenNames
 from catalog_app.entries.models import Entry
 from lineage_app.graph.cards import top_level
-from lineage_app.personal_data.following import guarded_columns
+from lineage_app.personal_data.propagation import guarded_columns
 from portal.accounts.models import User
 from portal.errors import NotAllowed, PortalError
 from quality_app.scans.models import Scan

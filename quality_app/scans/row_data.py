@@ -5,8 +5,9 @@ from collections.abc import Callable
 from django.db.models import Q
 
 from catalog_app.entries.models import Entry
-from lineage_app.personal_data.following import copied_columns
+from lineage_app.personal_data.propagation import copied_columns
 from portal.accounts.models import User
+from quality_app import reports
 from quality_app.engine.results import without_empty_scores
 from quality_app.scans.models import Scan, ScanRun
 from quality_app.scans.permissions import RuleAccess
@@ -72,3 +73,9 @@ def purge_profiles(entries: list[Entry]) -> None:
         for run in ScanRun.objects.filter(scan=scan).only("result").iterator(100):
             if (kept := _without_columns(run.result, entry.sensitive_columns)) != run.result:
                 ScanRun.objects.filter(pk=run.pk).update(result=kept)
+
+
+def lines_for_anyone(scan: Scan, run: ScanRun, places: list[int]) -> list[reports.RuleLine]:
+    """Returns the results of the rules at these places, as all who see the scan may read them."""
+    result = run.result | {"rules": [run.result["rules"][place] for place in places]}
+    return reports.rule_lines(RuleAccess.for_anyone(scan).shown_result(result, scan.definition))

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.conf import settings
 
-from catalog_app.discovery.opening import TableFiles
+from catalog_app.discovery.tables import TableFiles
 from catalog_app.entries.models import Entry
 from catalog_app.lakes.tables import entity_of, files_of
 from portal.accounts.models import User

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from catalog_app.discovery.schema import Schema, every_field
-from portal.as_code.yaml_files import Located
-from portal.spelling import nearest
+from portal.files.yaml_files import Located
+from portal.typos import nearest
 from quality_app.specs import model, sql
 from quality_app.specs.model import PROFILE, QUALITY, Rule, Spec
 from quality_app.specs.shapes import RULE_KINDS

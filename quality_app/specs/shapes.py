@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from portal.as_code.yaml_files import Located
 from portal.cron import checked_schedule
-from portal.spelling import nearest
+from portal.files.yaml_files import Located
+from portal.typos import nearest
 
 Json = dict[str, Any]
 KIND = "scan"

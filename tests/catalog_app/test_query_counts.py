@@ -3,12 +3,12 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from catalog_app.bulk.drafting import draft_for_entries
-from catalog_app.bulk.running import apply_change
+from catalog_app.bulk.drafts import draft_for_entries
+from catalog_app.bulk.jobs import apply_change
 from catalog_app.entries.models import Entry
 from catalog_app.glossary.proposals import propose_change
 from catalog_app.ownership.reviews import confirm
-from catalog_app.ownership.suggestions import suggest_owner
+from catalog_app.suggestions.services import suggest_owner
 from tests.catalog_app.glossary.helpers import add, link
 from tests.helpers import OWNERSHIP, deliver, edit_owner, entry, join, sync, team
 

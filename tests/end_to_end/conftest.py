@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.end_to_end.running_portal import Portal
-from tests.portal.provider import identity_provider
+from tests.portal.people.provider import identity_provider
 
 ONLY_LOOPBACK = [
     "--disable-background-networking",

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import requests
 
-from portal.services.processes import is_alive
+from portal.runtime.processes import is_alive
 
 ROOT = Path(__file__).resolve().parents[2]
 

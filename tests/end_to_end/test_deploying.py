@@ -9,7 +9,7 @@ import requests
 import yaml
 
 from portal.home import socket_folder
-from portal.services.private import PrivateServices
+from portal.runtime.private import PrivateServices
 from tests.end_to_end.running_portal import Portal, eventually
 from tests.helpers import ROOT
 

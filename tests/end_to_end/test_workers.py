@@ -5,7 +5,7 @@ import threading
 import pytest
 import redis
 
-from portal.services.broker import PrivateRedis
+from portal.runtime.broker import PrivateRedis
 from tests.end_to_end.running_portal import Portal, eventually
 from tests.helpers import OWNERSHIP
 

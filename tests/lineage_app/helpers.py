@@ -6,7 +6,7 @@ import pytest
 
 from lineage_app.graph.models import Edge
 from lineage_app.graph.names import label_of
-from lineage_app.openlineage.receiving import receive_event
+from lineage_app.openlineage.services import receive_event
 from tests.helpers import ROOT, columns, command, exported, load, ownership
 
 TRIPS = """

@@ -10,26 +10,26 @@ from django.urls import URLResolver, get_resolver, path, reverse
 from rest_framework.views import APIView
 
 from catalog_app.aspects.models import AspectEdit, AspectType
-from catalog_app.bulk.drafting import draft_for_entries
-from catalog_app.bulk.running import apply_change
-from catalog_app.custom.types import open_write_of, save_type
+from catalog_app.bulk.drafts import draft_for_entries
+from catalog_app.bulk.jobs import apply_change
 from catalog_app.entries.models import EntryType
 from catalog_app.entries.names import TypeName
-from catalog_app.glossary.files.importing import keep_preview, read_import
+from catalog_app.glossary.files.imports import keep_preview, read_import
 from catalog_app.glossary.links import link_term
-from catalog_app.glossary.models import Proposal, Term
 from catalog_app.glossary.proposals import propose_change
 from catalog_app.glossary.targets import Target
 from catalog_app.lakes.models import Asset, Entity, Lake, Zone
-from catalog_app.ownership.suggestions import suggest_owner
+from catalog_app.suggestions.services import suggest_owner
+from catalog_app.terms.models import Proposal, Term
+from catalog_app.types.services import open_write_of, save_type
 from lineage_app.graph.models import Process
 from portal import urls
 from portal.accounts.models import ApiToken, Role, User, rank
-from portal.sources.models import SyncRun
+from portal.work.runs import SyncRun
 from quality_app.alerts.routing import add_channel
 from quality_app.incidents.models import Incident
+from quality_app.runs.services import start_run
 from quality_app.scans.models import Scan
-from quality_app.scans.runs import start_run
 from tests.helpers import OWNERSHIP, command, edit_owner, entry, sync
 from tests.lineage_app.helpers import trace_and_save
 from tests.quality_app.helpers import not_null

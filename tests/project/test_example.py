@@ -3,7 +3,7 @@ import runpy
 import shutil
 
 from catalog_app.entries.models import Entry
-from catalog_app.glossary.models import Proposal
+from catalog_app.terms.models import Proposal
 from portal.management.commands import demo
 from tests.catalog_app.glossary.helpers import names, targets
 from tests.catalog_app.lakes.helpers import discovered, kinds_in

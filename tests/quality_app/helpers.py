@@ -7,12 +7,12 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import parquet
 
-from catalog_app.discovery.discovering import table_at
 from catalog_app.discovery.settings import Settings
+from catalog_app.discovery.units import table_at
 from quality_app.engine.files import files_warehouse
-from quality_app.engine.scanning import run_scan
+from quality_app.engine.scans import run_scan
 from quality_app.specs.model import Spec
-from quality_app.specs.reading import read_scans
+from quality_app.specs.reader import read_scans
 
 CLOCK = datetime(2026, 3, 2, 5, 20, tzinfo=UTC)
 

@@ -8,8 +8,8 @@ import yaml
 from django.core.management import call_command
 
 from portal.errors import PortalError
+from quality_app.runs.services import start_run
 from quality_app.scans.models import Scan
-from quality_app.scans.runs import start_run
 from tests.catalog_app.lakes.helpers import write
 from tests.helpers import command, run_jobs
 

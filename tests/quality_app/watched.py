@@ -8,8 +8,8 @@ from django.utils import timezone
 from portal.work.models import Job
 from quality_app.alerts.models import Alert
 from quality_app.engine.results import quality_result
+from quality_app.runs.services import end_run, version_of
 from quality_app.scans.models import ScanRun
-from quality_app.scans.runs import end_run, version_of
 from tests.helpers import run_jobs
 
 TABLE, SCAN = "acme.sales.orders", "projects/acme/locations/eu/dataScans/orders-dq"

@@ -8,9 +8,9 @@ from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
 from catalog_app.glossary.api.serializers import ImportDetailSerializer, ImportSerializer, text
-from catalog_app.glossary.files import importing
-from catalog_app.glossary.files.undoing import undo_import
-from catalog_app.glossary.models import GlossaryImport
+from catalog_app.glossary.files import imports
+from catalog_app.glossary.files.undo import undo_import
+from catalog_app.terms.models import GlossaryImport
 from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import ID, checked
@@ -39,9 +39,9 @@ class ImportViewSet(viewsets.ReadOnlyModelViewSet):
     @extend_schema(request=GlossaryUploadSerializer)
     def create(self, request: Request) -> Response:
         user, given = caller(request), checked(GlossaryUploadSerializer, request.data)
-        file = importing.read_import(given["file"].read(), given["file"].name, given["glossary"], actor=user)
+        file = imports.read_import(given["file"].read(), given["file"].name, given["glossary"], actor=user)
         return Response(
-            self.get_serializer(importing.keep_preview(file, actor=user)).data, status.HTTP_201_CREATED
+            self.get_serializer(imports.keep_preview(file, actor=user)).data, status.HTTP_201_CREATED
         )
 
     @extend_schema(request=None)
@@ -49,7 +49,7 @@ class ImportViewSet(viewsets.ReadOnlyModelViewSet):
     def apply(self, request: Request, pk: str) -> Response:
         """Whole or not at all. If the glossary has changed since the preview, that is renewed, with a 409."""
         return Response(
-            self.get_serializer(importing.apply_import(self.get_object(), actor=caller(request))).data
+            self.get_serializer(imports.apply_import(self.get_object(), actor=caller(request))).data
         )
 
     @extend_schema(request=None)

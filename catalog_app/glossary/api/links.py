@@ -6,12 +6,12 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from catalog_app.entries.views import visible_entry
+from catalog_app.entries.selectors import visible_entry
 from catalog_app.glossary import links
 from catalog_app.glossary.api.serializers import LinkSerializer, text
-from catalog_app.glossary.models import Link, Term
 from catalog_app.glossary.suggestions import MOST_SUGGESTIONS, suggested_links
 from catalog_app.ownership.permissions import check_maintains_anything
+from catalog_app.terms.models import Link, Term
 from portal.accounts.models import Role, User
 from portal.api.access import caller
 from portal.api.conventions import ID, Id, checked, checked_query

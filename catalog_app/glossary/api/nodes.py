@@ -9,18 +9,18 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from catalog_app.glossary import browsing, nodes
+from catalog_app.glossary import selectors, services
 from catalog_app.glossary.api import serializers as shapes
 from catalog_app.glossary.files.sheet import glossary_as_sheet
 from catalog_app.glossary.history import events_for, history_of
-from catalog_app.glossary.models import Category, Glossary, Term
-from catalog_app.glossary.wording import Wording, glossary_called
+from catalog_app.glossary.presenters import Wording, glossary_called
 from catalog_app.glossary.workspace import Workspace
+from catalog_app.terms.models import Category, Glossary, Term
 from portal.accounts.models import Role, User
 from portal.api.access import caller
 from portal.api.conventions import ID, AnyAccept, Id, checked, checked_query
 from portal.errors import InvalidFields
-from portal.sheets.writing import CONTENT_TYPES, sheet_download
+from portal.files.sheet_writer import CONTENT_TYPES, sheet_download
 
 
 def known_glossary(text: str, user: User) -> Glossary:
@@ -64,7 +64,7 @@ class InGlossarySerializer(serializers.Serializer):
 
 class TermQuerySerializer(InGlossarySerializer):
     category = Id(required=False, help_text="With the categories inside it.")
-    state = serializers.ChoiceField(browsing.STATES, default="")
+    state = serializers.ChoiceField(selectors.STATES, default="")
     q = serializers.CharField(default="", allow_blank=True, help_text="In the name, synonyms or definition.")
 
 
@@ -109,11 +109,11 @@ class NodeViewSet(viewsets.GenericViewSet):
     def partial_update(self, request: Request, pk: str) -> Response:
         node, words = self.get_object(), checked(self.change_serializer, request.data)
         return self.answer(
-            nodes.change_node(node, words, version=words.pop("version", None), actor=caller(request))
+            services.change_node(node, words, version=words.pop("version", None), actor=caller(request))
         )
 
     def destroy(self, request: Request, pk: str) -> Response:
-        nodes.delete_node(self.get_object(), actor=caller(request))
+        services.delete_node(self.get_object(), actor=caller(request))
         return Response(status=status.HTTP_204_NO_CONTENT)
 
 
@@ -126,7 +126,9 @@ class GlossaryViewSet(NodeViewSet):
 
     @extend_schema(request=NewGlossarySerializer)
     def create(self, request: Request) -> Response:
-        glossary = nodes.add_glossary(actor=caller(request), **checked(NewGlossarySerializer, request.data))
+        glossary = services.add_glossary(
+            actor=caller(request), **checked(NewGlossarySerializer, request.data)
+        )
         return self.answer(glossary, status.HTTP_201_CREATED)
 
     @extend_schema(parameters=[FormatSerializer], responses={(200, "text/csv"): OpenApiTypes.BINARY})
@@ -159,7 +161,7 @@ class CategoryViewSet(NodeViewSet):
     def create(self, request: Request) -> Response:
         user, words = caller(request), checked(NewCategorySerializer, request.data)
         glossary = known_glossary(words.pop("glossary"), user)
-        return self.answer(nodes.add_category(glossary, words, actor=user), status.HTTP_201_CREATED)
+        return self.answer(services.add_category(glossary, words, actor=user), status.HTTP_201_CREATED)
 
 
 @extend_schema_view(
@@ -176,7 +178,7 @@ class TermViewSet(NodeViewSet):
         user, asked = caller(request), checked_query(TermQuerySerializer, request)
         glossary = known_glossary(asked["glossary"], user) if "glossary" in asked else None
         category = Category(pk=asked["category"]) if "category" in asked else None
-        return browsing.listed_terms(
+        return selectors.listed_terms(
             user, glossary=glossary, category=category, state=asked["state"], text=asked["q"]
         )
 
@@ -184,7 +186,7 @@ class TermViewSet(NodeViewSet):
     def create(self, request: Request) -> Response:
         user, words = caller(request), checked(NewTermSerializer, request.data)
         glossary = known_glossary(words.pop("glossary"), user)
-        return self.answer(nodes.add_term(glossary, words, actor=user), status.HTTP_201_CREATED)
+        return self.answer(services.add_term(glossary, words, actor=user), status.HTTP_201_CREATED)
 
     @extend_schema(responses=shapes.TermEventSerializer(many=True))
     @action(["get"], detail=True)
@@ -201,7 +203,7 @@ class TermViewSet(NodeViewSet):
         """Makes an earlier version the current one, also of a deleted term."""
         term = self.get_object()
         return self.answer(
-            nodes.restore_term(
+            services.restore_term(
                 term, checked(RestoreSerializer, request.data)["version"], actor=caller(request)
             )
         )

@@ -11,7 +11,7 @@ from catalog_app.glossary import proposals
 from catalog_app.glossary.api import serializers as shapes
 from catalog_app.glossary.api.links import known_term
 from catalog_app.glossary.api.nodes import TermChangeSerializer, known_glossary
-from catalog_app.glossary.models import Proposal
+from catalog_app.terms.models import Proposal
 from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import ID, Id, checked

@@ -7,11 +7,11 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from catalog_app.entries.serializers import ChangeSerializer, EventSerializer, TextOrNull
-from catalog_app.glossary.checking import MOST_ITEMS
-from catalog_app.glossary.files.importing import CHANGES, counts_of
-from catalog_app.glossary.models import GlossaryImport, Link, Node, Proposal, Status
-from catalog_app.glossary.wording import Wording
+from catalog_app.glossary.files.imports import CHANGES, counts_of
+from catalog_app.glossary.presenters import Wording
+from catalog_app.glossary.validation import MOST_ITEMS
 from catalog_app.glossary.workspace import Workspace
+from catalog_app.terms.models import GlossaryImport, Link, Node, Proposal, Status
 from portal.accounts.models import User
 from portal.api.conventions import Id
 from portal.outbox.models import OutboxItem

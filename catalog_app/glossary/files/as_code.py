@@ -3,17 +3,17 @@
 import functools
 from collections.abc import Collection, Iterator
 
-from catalog_app.as_code.values import located, mapping_at, text_at, texts_at, without_blanks
 from catalog_app.glossary.editor import Editor
 from catalog_app.glossary.files.contents import Contents
-from catalog_app.glossary.files.planning import Plan, Wanted
-from catalog_app.glossary.models import Category, Glossary, Status
-from catalog_app.glossary.nodes import new_glossary
-from catalog_app.glossary.text import contact_text, contacts_in
-from catalog_app.glossary.wording import IN_OTHER_GLOSSARY, Wording, Words
+from catalog_app.glossary.files.plans import Plan, Wanted
+from catalog_app.glossary.presenters import IN_OTHER_GLOSSARY, Wording, Words
+from catalog_app.glossary.services import new_glossary
 from catalog_app.glossary.workspace import RELATIONS, Workspace
+from catalog_app.terms.models import Category, Glossary, Status
+from catalog_app.terms.text import contact_text, contacts_in
 from portal.as_code.kinds import Document, Kind, Outcome, check_keys
-from portal.as_code.yaml_files import Located
+from portal.as_code.values import located, mapping_at, text_at, texts_at, without_blanks
+from portal.files.yaml_files import Located
 from portal.sources.services import PORTAL_SOURCE
 
 _TEXTS = ("definition", "category", "status", "replacement", "overview")

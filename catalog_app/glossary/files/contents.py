@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from catalog_app.entries.models import Entry
-from catalog_app.glossary.models import IN_REVIEW, Glossary, Link, Proposal, Status, Term, Values
+from catalog_app.glossary.presenters import Wording, Words
 from catalog_app.glossary.targets import Target
-from catalog_app.glossary.wording import Wording, Words
 from catalog_app.glossary.workspace import Workspace
+from catalog_app.terms.models import IN_REVIEW, Glossary, Link, Proposal, Status, Term, Values
 from portal.accounts.models import User
 
 

@@ -2,11 +2,13 @@
 
 import functools
 
-from catalog_app.glossary.checking import MOST_TERMS
 from catalog_app.glossary.files.contents import Contents
-from catalog_app.glossary.files.planning import Mistake, Wanted
-from catalog_app.glossary.models import Glossary
-from catalog_app.glossary.text import (
+from catalog_app.glossary.files.plans import Mistake, Wanted
+from catalog_app.glossary.presenters import Words, as_text
+from catalog_app.glossary.validation import MOST_TERMS
+from catalog_app.glossary.workspace import Workspace
+from catalog_app.terms.models import Glossary
+from catalog_app.terms.text import (
     PATH_SEPARATOR,
     STEWARD,
     Contact,
@@ -15,12 +17,10 @@ from catalog_app.glossary.text import (
     items_in,
     listed,
 )
-from catalog_app.glossary.wording import Words, as_text
-from catalog_app.glossary.workspace import Workspace
 from portal.accounts.models import User
-from portal.sheets.cells import LONGEST_CELL, SheetError, tidied
-from portal.sheets.reading import Layout, Problem, Sheet, read_sheet
-from portal.sheets.writing import LONGEST_XLSX_CELL, sheet_bytes
+from portal.files.cells import LONGEST_CELL, SheetError, tidied
+from portal.files.sheet_reader import Layout, Problem, Sheet, read_sheet
+from portal.files.sheet_writer import LONGEST_XLSX_CELL, sheet_bytes
 
 LAYOUT = Layout(
     headers={

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from catalog_app.entries.names import SYSTEM_PROJECT
-from catalog_app.glossary.models import Category, Glossary, Node, Term
 from catalog_app.glossary.own_entries import project_numbers
 from catalog_app.mirror.dataplex import Json, as_json, listed_by, to_its_end
 from catalog_app.mirror.projects import learn_project_ids
 from catalog_app.mirror.snapshots import snake_case, tidied
+from catalog_app.terms.models import Category, Glossary, Node, Term
 from portal.google.calls import call
 from portal.google.clients import catalog_client, glossary_client
 from portal.google.errors import WRITE_ROLE, GoogleRefusal

@@ -8,14 +8,14 @@ from django.utils import timezone
 
 from catalog_app.entries.names import GLOSSARY_GROUP, EntryName
 from catalog_app.glossary.editor import Editor
-from catalog_app.glossary.models import Glossary, Term
 from catalog_app.glossary.sync import calls, wire
-from catalog_app.glossary.sync.taking import Taker
+from catalog_app.glossary.sync.remote_changes import Taker
 from catalog_app.glossary.workspace import Workspace
 from catalog_app.mirror import dataplex
-from catalog_app.mirror.fetching import read_all
+from catalog_app.mirror.entry_jobs import read_all
 from catalog_app.mirror.snapshots import Snapshot, read_time
-from portal.bulk import in_batches
+from catalog_app.terms.models import Glossary, Term
+from portal.db.rows import in_batches
 from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
 from portal.google.unverified import UNLISTED_GROUP_STATUSES

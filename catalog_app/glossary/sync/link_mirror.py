@@ -8,17 +8,17 @@ from django.db.models import Count, Q
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import LAKES_GROUP
 from catalog_app.glossary.editor import Editor
-from catalog_app.glossary.models import Link, LinkCheck, Term
 from catalog_app.glossary.sync import calls
 from catalog_app.glossary.sync.entry_mirror import mirrored_terms
-from catalog_app.glossary.sync.link_reading import Ends, ends_by_name
-from catalog_app.glossary.sync.queueing import queue_waiting_links
+from catalog_app.glossary.sync.outbox import queue_waiting_links
+from catalog_app.glossary.sync.remote_links import Ends, ends_by_name
 from catalog_app.glossary.workspace import Workspace
 from catalog_app.mirror.dataplex import Json
-from portal.bulk import in_batches
+from catalog_app.terms.models import Link, LinkCheck, Term
+from portal.db.locks import Lock, hold_until_commit
+from portal.db.rows import in_batches
 from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
-from portal.locks import Lock, hold_until_commit
 from portal.sources.models import Source
 from portal.work.jobs import JobContext
 from portal.work.leases import database_time

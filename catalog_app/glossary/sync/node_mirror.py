@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 
 from catalog_app.entries.names import TermName
 from catalog_app.glossary.editor import Editor
-from catalog_app.glossary.models import Category, Glossary, Node, Term
 from catalog_app.glossary.own_entries import entries_made_for
 from catalog_app.glossary.proposals import close_settled
 from catalog_app.glossary.sync import calls, wire
-from catalog_app.glossary.sync.taking import Taker
+from catalog_app.glossary.sync.remote_changes import Taker
 from catalog_app.glossary.workspace import MODELS, AnyNode, Workspace
 from catalog_app.mirror.dataplex import Json
 from catalog_app.mirror.deletions import holds_deletions
 from catalog_app.mirror.snapshots import read_time
-from portal.bulk import in_batches
+from catalog_app.terms.models import Category, Glossary, Node, Term
+from portal.db.rows import in_batches
 from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
 from portal.google.unverified import UNSERVED_LOCATION_STATUSES

@@ -12,12 +12,12 @@ from typing import Any
 import orjson
 
 from catalog_app.aspects.fields import as_text
-from catalog_app.aspects.rendering import has_tags, markdown_as_html
+from catalog_app.aspects.html import has_tags, markdown_as_html
 from catalog_app.entries.names import TypeName, system_type
-from catalog_app.glossary.models import Category, Node, Status, Term, Values
-from catalog_app.glossary.text import items_in, listed, one_line
 from catalog_app.glossary.workspace import Workspace
 from catalog_app.mirror.snapshots import Snapshot
+from catalog_app.terms.models import Category, Node, Status, Term, Values
+from catalog_app.terms.text import items_in, listed, one_line
 
 Json = dict[str, Any]
 EXISTS = "exists"

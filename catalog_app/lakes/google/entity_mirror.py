@@ -8,20 +8,20 @@ from collections.abc import Iterator
 
 from django.db.models import QuerySet
 
-from catalog_app.entries.derived import refresh_entries
+from catalog_app.derived import refresh_entries
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import TableName, key_of, read_pasted_name
+from catalog_app.entries.project_numbers import project_ids
 from catalog_app.lakes.entries import delete_entries, snapshot_of, store_entries
 from catalog_app.lakes.google import calls, wire
 from catalog_app.lakes.google.wire import IN_BIGQUERY
 from catalog_app.lakes.models import Entity, Zone
 from catalog_app.mirror.dataplex import Json
 from catalog_app.mirror.deletions import holds_deletions
-from catalog_app.mirror.projects import project_ids
-from portal.bulk import in_batches
+from portal.db.locks import Lock, hold_until_commit
+from portal.db.rows import in_batches
 from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
-from portal.locks import Lock, hold_until_commit
 from portal.work.jobs import JobContext
 
 ZONE_JOB, ENTITIES_JOB = "lakes.list_entities", "lakes.read_entities"

@@ -10,10 +10,10 @@ from catalog_app.lakes.google import calls, wire
 from catalog_app.lakes.google.entity_mirror import ZONE_JOB, release
 from catalog_app.lakes.models import Action, Asset, DiscoveryScan, Entity, Lake, Zone
 from catalog_app.mirror.dataplex import Json
+from portal.db.locks import Lock, hold_until_commit
 from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
 from portal.google.unverified import UNSERVED_LOCATION_STATUSES
-from portal.locks import Lock, hold_until_commit
 from portal.sources.models import Source
 from portal.work.jobs import JobContext
 

@@ -3,13 +3,13 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from catalog_app.bulk import running
-from catalog_app.bulk.drafting import draft_from_file
+from catalog_app.bulk import jobs
+from catalog_app.bulk.drafts import draft_from_file
 from catalog_app.bulk.models import BulkChange, BulkRow
-from catalog_app.bulk.showing import changes_in
+from catalog_app.bulk.presenters import changes_in
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
-from portal.sheets.cells import content_of
+from portal.files.cells import content_of
 
 State = BulkRow.State
 
@@ -31,11 +31,11 @@ class Command(DatabaseCommand):
                 raise PortalError(
                     "An undo has no dry run." if change else f"There is no bulk change {options['undo']}."
                 )
-            change = running.finish(running.undo_change(change, actor=None))
+            change = jobs.finish(jobs.undo_change(change, actor=None))
         else:
-            change = running.finish(self._draft(Path(options["file"]).expanduser()))
+            change = jobs.finish(self._draft(Path(options["file"]).expanduser()))
             if not options["dry_run"] and not change.rows.filter(state=State.PROBLEM).exists():
-                change = running.finish(running.apply_change(change, actor=None))
+                change = jobs.finish(jobs.apply_change(change, actor=None))
         errors = list(
             change.rows.exclude(state=State.FOLLOWS).exclude(message="").values_list("message", flat=True)
         )

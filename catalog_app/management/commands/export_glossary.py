@@ -2,12 +2,12 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from catalog_app.glossary.files.importing import only_glossary
+from catalog_app.glossary.files.imports import only_glossary
 from catalog_app.glossary.files.sheet import glossary_as_sheet
-from catalog_app.glossary.wording import glossary_called
+from catalog_app.glossary.presenters import glossary_called
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
-from portal.sheets.writing import CONTENT_TYPES
+from portal.files.sheet_writer import CONTENT_TYPES
 
 
 class Command(DatabaseCommand):

@@ -6,14 +6,14 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 
+from catalog_app.index import backlog
 from catalog_app.mirror.export_file import export_files
-from catalog_app.search import backlog
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 from portal.sources.follow import follow, problem_lines
-from portal.sources.models import SyncRun
 from portal.sources.runs import cancel_run, start_run
 from portal.sources.services import export_source
+from portal.work.runs import SyncRun
 from portal.work.wake import is_listening
 
 _BYTES_WORTH_A_HELPER = 20_000_000

@@ -3,12 +3,12 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from catalog_app.glossary.files import importing
-from catalog_app.glossary.files.undoing import undo_import
-from catalog_app.glossary.models import GlossaryImport
+from catalog_app.glossary.files import imports
+from catalog_app.glossary.files.undo import undo_import
+from catalog_app.terms.models import GlossaryImport
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
-from portal.sheets.cells import content_of
+from portal.files.cells import content_of
 
 _LONGEST_SHOWN = 120
 
@@ -41,8 +41,8 @@ class Command(DatabaseCommand):
                 name, glossary = (
                     each.encode(errors="replace").decode() for each in (path.name, options["glossary"])
                 )
-                file = importing.read_import(content_of(path), name, glossary, actor=None)
-                (importing.preview if options["dry_run"] else importing.apply_import)(file, actor=None)
+                file = imports.read_import(content_of(path), name, glossary, actor=None)
+                (imports.preview if options["dry_run"] else imports.apply_import)(file, actor=None)
         except PortalError as error:
             if not (file.errors or options["json"]):
                 raise
@@ -72,9 +72,7 @@ class Command(DatabaseCommand):
             for cell in (each for each in term["cells"] if each["before"] or each["field"] != "name"):
                 before = "" if term["change"] == "new" else f"{_short(cell['before'])} -> "
                 lines.append(f"  {cell['field']}: {before}{_short(cell['after'])}")
-        told = ", ".join(
-            f"{count:,} {change}" for change, count in importing.counts_of(file).items() if count
-        )
+        told = ", ".join(f"{count:,} {change}" for change, count in imports.counts_of(file).items() if count)
         lines.append(f"{'Imported into' if file.pk else 'Would import into'} {file.glossary_key}: {told}.")
         if file.pk:
             lines.append(f"To undo it, run `portal import_glossary --undo {file.pk}`.")

@@ -4,9 +4,9 @@ from typing import Any
 from django.db import transaction
 
 from catalog_app.discovery.settings import NAMES, add_reading_options
-from catalog_app.lakes import changes
+from catalog_app.lakes import services
 from catalog_app.lakes.models import Action, Zone
-from catalog_app.lakes.showing import settings_in_words
+from catalog_app.lakes.presenters import settings_in_words
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 
@@ -50,9 +50,9 @@ class Command(DatabaseCommand):
             name: options[name] for name in NAMES if options[name] is not None
         }
         if options["asset"] is None:
-            changes.change_zone(zone, given | {"type": options["type"]}, actor=None)
+            services.change_zone(zone, given | {"type": options["type"]}, actor=None)
         else:
-            changes.change_asset(changes.add_asset(zone, options["asset"], actor=None), given, actor=None)
+            services.change_asset(services.add_asset(zone, options["asset"], actor=None), given, actor=None)
 
 
 def _rows_of(zone: Zone) -> list[list[str]]:

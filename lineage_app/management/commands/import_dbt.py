@@ -5,11 +5,11 @@ from typing import Any
 from django.conf import settings
 
 from lineage_app.dbt.artifacts import files_in, read_project
-from lineage_app.dbt.importing import start_import
+from lineage_app.dbt.jobs import start_import
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 from portal.sources.follow import follow, problem_lines
-from portal.sources.models import SyncRun
+from portal.work.runs import SyncRun
 
 
 class Command(DatabaseCommand):

@@ -6,9 +6,9 @@ from typing import Any
 import orjson
 
 from lineage_app.graph.models import Process
-from lineage_app.graph.recording import remove_process
+from lineage_app.graph.services import remove_process
 from lineage_app.json_fields import typed, unpacked
-from lineage_app.openlineage.receiving import receive_event
+from lineage_app.openlineage.services import receive_event
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 

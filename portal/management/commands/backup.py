@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from portal.commands import DatabaseCommand
-from portal.operating.backups import back_up
+from portal.operations.backups import back_up
 
 
 class Command(DatabaseCommand):

@@ -7,7 +7,7 @@ from typing import Any
 
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
-from portal.operating import checks
+from portal.operations import checks
 from portal.sources.models import Source
 
 

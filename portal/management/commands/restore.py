@@ -9,9 +9,9 @@ from django.db import connection
 from portal.accounts.models import User
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
-from portal.operating.backups import restore
-from portal.services.database import migrate
-from portal.services.supervisor import only_portal_of
+from portal.operations.backups import restore
+from portal.runtime.database import migrate
+from portal.runtime.supervisor import only_portal_of
 from portal.sources.models import Source
 from portal.work.wake import forget_heartbeats, is_listening
 

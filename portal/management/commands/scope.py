@@ -1,10 +1,10 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from portal.accounts.group_options import add_group_options, groups_after
 from portal.accounts.models import AccessScope
-from portal.accounts.scopes import groups_of_scope, restrict_scope
 from portal.commands import DatabaseCommand
+from portal.people.group_options import add_group_options, groups_after
+from portal.people.restrictions import groups_of_scope, restrict_scope
 
 
 class Command(DatabaseCommand):

@@ -11,8 +11,8 @@ from django.db import OperationalError, connections
 from portal.commands import DatabaseCommand, database_unavailable
 from portal.errors import PortalError
 from portal.home import make_home
-from portal.services import supervisor
-from portal.services.database import migrate
+from portal.runtime import supervisor
+from portal.runtime.database import migrate
 
 _NEEDED = ("DATABASE_URL", "REDIS_URL", "PORTAL_SECRET_KEY", "PORTAL_BASE_URL")
 

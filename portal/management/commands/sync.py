@@ -5,10 +5,11 @@ from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 from portal.outbox.delivery import deliver_one
 from portal.sources.follow import follow, problem_lines
-from portal.sources.models import Source, SyncRun
+from portal.sources.models import Source
 from portal.sources.runs import start_run
 from portal.sources.services import source_named
 from portal.work import jobs
+from portal.work.runs import SyncRun
 from portal.work.wake import is_listening
 
 

@@ -3,10 +3,10 @@ from typing import Any
 
 from django.db import transaction
 
-from portal.accounts import people, tokens
 from portal.accounts.models import ApiToken, Role
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
+from portal.people import services, tokens
 
 
 class Command(DatabaseCommand):
@@ -26,7 +26,7 @@ class Command(DatabaseCommand):
     @transaction.atomic
     def handle(self, *args: Any, **options: Any) -> None:
         if role := options["role"]:
-            user = people.active_user(options["user"] or f"api-{role}", role_if_new=role)
+            user = services.active_user(options["user"] or f"api-{role}", role_if_new=role)
             self.say(tokens.create_token(user, role=role, name=options["name"], days=options["days"])[1])
         elif options["list"]:
             rows = [

@@ -16,14 +16,15 @@ from django.core.management.base import BaseCommand
 from django.db import OperationalError, connections
 from django.urls import reverse
 
-from portal.accounts import people, tokens
 from portal.commands import DatabaseCommand, database_unavailable
 from portal.errors import PortalError
-from portal.services import supervisor
-from portal.services.broker import check_answers
-from portal.services.database import migrate
-from portal.services.private import PrivateServices
-from portal.services.processes import wait_until
+from portal.people import services as people_services
+from portal.people import tokens
+from portal.runtime import supervisor
+from portal.runtime.broker import check_answers
+from portal.runtime.database import migrate
+from portal.runtime.private import PrivateServices
+from portal.runtime.processes import wait_until
 from portal.sources.follow import follow, problem_lines
 from portal.sources.runs import start_run
 from portal.sources.services import checked_folder, source_for_folder
@@ -118,7 +119,7 @@ class Command(BaseCommand):
 
     def _announce(self, address: str, *, open_browser: bool) -> None:
         try:
-            admin = people.local_admin()
+            admin = people_services.local_admin()
         except PortalError as error:
             self.stdout.write(f"No sign-in link: {error}")
         else:

@@ -3,12 +3,12 @@ from typing import Any
 
 from django.contrib.auth.models import Group
 
-from portal.accounts import people, tokens
-from portal.accounts.group_names import known_group_names
-from portal.accounts.group_options import add_group_options, groups_after
 from portal.accounts.models import Role, User
 from portal.commands import DatabaseCommand
 from portal.pages import full_url
+from portal.people import services, tokens
+from portal.people.group_options import add_group_options, groups_after
+from portal.people.groups import known_group_names
 
 
 class Command(DatabaseCommand):
@@ -28,7 +28,7 @@ class Command(DatabaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         if options["action"] == "link":
-            self.say(full_url("") + tokens.create_sign_in_path(people.active_user(options["name"])))
+            self.say(full_url("") + tokens.create_sign_in_path(services.active_user(options["name"])))
         elif options["action"] == "list":
             self._list(list(User.objects.order_by("username").prefetch_related("groups")))
         else:
@@ -36,7 +36,7 @@ class Command(DatabaseCommand):
             changes = {field: options[field] for field in fields if options[field] is not None}
             own, known = Group.objects.filter(user__username=options["name"]), known_group_names()
             groups = groups_after([each.name for each in own], options)
-            self._list([people.save_user(options["name"], actor=None, groups=groups, **changes)])
+            self._list([services.save_user(options["name"], actor=None, groups=groups, **changes)])
             for name in set(groups or []) - set(known):
                 self.note(f"{name} is a new group, which opens nothing yet.")
 

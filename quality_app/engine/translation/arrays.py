@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from quality_app.engine.translation.operators import NUMERIC, check_condition
-from quality_app.engine.translation.rewriting import (
+from quality_app.engine.translation.rewriter import (
     Call,
     generated,
     operand,

@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from quality_app.engine.translation.operators import NUMERIC
-from quality_app.engine.translation.rewriting import Call, rewrites, text_literal, type_of
+from quality_app.engine.translation.rewriter import Call, rewrites, text_literal, type_of
 
 DUCK_TYPES = {
     "BOOL": "BOOLEAN",

@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from portal.errors import PortalError
-from quality_app.engine.translation.rewriting import (
+from quality_app.engine.translation.rewriter import (
     Call,
     Type,
     operand,

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from quality_app.engine.translation.rewriting import (
+from quality_app.engine.translation.rewriter import (
     Call,
     generated,
     operand,

@@ -5,7 +5,7 @@ import re
 from sqlglot import exp
 
 from quality_app.engine.translation.casts import DUCK_TYPES, from_text
-from quality_app.engine.translation.rewriting import (
+from quality_app.engine.translation.rewriter import (
     Call,
     operand,
     rewrites,

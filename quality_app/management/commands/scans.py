@@ -5,8 +5,8 @@ from typing import Any
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 from portal.pages import full_url
-from quality_app.scans import gating, runs
-from quality_app.scans.definitions import remove_scan, scan_named
+from quality_app.definitions.services import remove_scan, scan_named
+from quality_app.runs import gates, services
 from quality_app.scans.models import Scan, ScanRun
 
 
@@ -31,12 +31,12 @@ class Command(DatabaseCommand):
         scan = scan_named(options["scan"], None, ask_dataplex=options["action"] == "run")
         match options["action"]:
             case "run":
-                clock = gating.read_clock(options["as_of"])
-                self._follow(runs.start_run(scan, as_of=clock, head_start=gating.head_start()))
+                clock = gates.read_clock(options["as_of"])
+                self._follow(services.start_run(scan, as_of=clock, head_start=gates.head_start()))
             case "cancel":
                 active = list(scan.runs.active())
                 for run in active:
-                    runs.cancel_run(run, actor=None)
+                    services.cancel_run(run, actor=None)
                 self.say(f"Cancelled {len(active)} run{'s' * (len(active) != 1)}.")
             case "remove":
                 remove_scan(scan, actor=None)
@@ -61,10 +61,10 @@ class Command(DatabaseCommand):
     def _follow(self, run: ScanRun) -> None:
         from quality_app import reports
 
-        gating.advance(run)
+        gates.advance(run)
         while run.is_active:
             time.sleep(min(0.1 + run.seconds / 10, 5))
-            gating.advance(run)
+            gates.advance(run)
         if run.state != ScanRun.State.SUCCEEDED:
             raise PortalError(f"{run.scan.name} did not complete. {run.message}")
         if run.scan.is_profile:

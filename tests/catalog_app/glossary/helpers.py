@@ -3,10 +3,10 @@ import json
 
 from django.core.management import call_command
 
-from catalog_app.glossary import links, nodes
-from catalog_app.glossary.models import Glossary, Link, Term
-from catalog_app.glossary.wording import Wording
+from catalog_app.glossary import links, services
+from catalog_app.glossary.presenters import Wording
 from catalog_app.glossary.workspace import Workspace
+from catalog_app.terms.models import Glossary, Link, Term
 from portal.errors import PortalError
 from portal.outbox.models import OutboxItem
 from tests.helpers import deliver
@@ -23,14 +23,14 @@ def words(name):
 
 
 def add(name, definition="", **more):
-    glossary = Glossary.objects.live().order_by("id").first() or nodes.add_glossary("Terms", actor=None)
-    return nodes.add_term(
+    glossary = Glossary.objects.live().order_by("id").first() or services.add_glossary("Terms", actor=None)
+    return services.add_term(
         more.pop("glossary", glossary), {"name": name, "definition": definition, **more}, actor=None
     )
 
 
 def change(called, /, version=None, **changes):
-    return nodes.change_node(term(called), changes, actor=None, version=version)
+    return services.change_node(term(called), changes, actor=None, version=version)
 
 
 def link(name, target):

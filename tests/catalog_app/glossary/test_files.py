@@ -11,9 +11,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from catalog_app.glossary import nodes, proposals
+from catalog_app.glossary import proposals, services
 from catalog_app.glossary.files.sheet import glossary_as_sheet
-from catalog_app.glossary.models import Category, Glossary, GlossaryImport, Proposal, Term
+from catalog_app.terms.models import Category, Glossary, GlossaryImport, Proposal, Term
 from portal.as_code.kinds import apply_files
 from portal.audit.models import AuditRecord
 from portal.errors import PortalError
@@ -144,7 +144,7 @@ def test_an_export_makes_the_same_glossary_again(full, tmp_path, kind):
 @given(st.text(" a,;\"'=-\n\t\u00a0é|", min_size=1, max_size=12), st.sampled_from(["csv", "tsv", "xlsx"]))
 def test_no_text_changes_by_going_out_and_in(file, text, kind):
     refund = Term.objects.first() or add("Refund")
-    nodes.change_node(refund, {"definition": text, "overview": text}, actor=None)
+    services.change_node(refund, {"definition": text, "overview": text}, actor=None)
     assert changes_in(import_file(file, glossary_as_sheet(refund.glossary, kind, None))) == {
         "Refund": "unchanged"
     }
@@ -226,7 +226,7 @@ def test_a_dry_run_shows_the_terms_and_stores_nothing(file):
 
 
 def test_with_several_glossaries_one_must_be_named(file):
-    nodes.add_glossary("One", actor=None), nodes.add_glossary("Two", actor=None)
+    services.add_glossary("One", actor=None), services.add_glossary("Two", actor=None)
     assert "Name one of the glossaries: one, two" in import_file(file, CLEAN)["errors"][0]
     import_file(file, None, "--glossary", "two")
     assert term("Order").glossary.name == "Two"
@@ -345,8 +345,13 @@ def test_the_api_uploads_applies_and_exports(api):
 
 
 def test_yaml_applied_again_changes_nothing_and_makes_the_same_glossaries_elsewhere(full, tmp_path):
-    nodes.change_node(Category.objects.get(name="Tax"), {"definition": "VAT"}, actor=None)
-    add("Tariff", glossary=nodes.add_glossary("Other", actor=None), related=["Refund @terms"], category="Tax")
+    services.change_node(Category.objects.get(name="Tax"), {"definition": "VAT"}, actor=None)
+    add(
+        "Tariff",
+        glossary=services.add_glossary("Other", actor=None),
+        related=["Refund @terms"],
+        category="Tax",
+    )
     command("export", tmp_path)
     assert command("apply", tmp_path) == "No changes.\n"
 
@@ -386,7 +391,7 @@ def test_an_undo_reopens_the_proposal_that_the_import_settled_unless_the_term_is
 
 def test_an_undo_keeps_a_term_that_it_brought_back_and_that_has_changed_since(file):
     ids = [add(name, "Old").resource_id for name in ("Back", "Again")]
-    nodes.delete_node(term("Back"), actor=None), nodes.delete_node(term("Again"), actor=None)
+    services.delete_node(term("Back"), actor=None), services.delete_node(term("Again"), actor=None)
     result = import_file(file, f"portal_id,term,definition\n{ids[0]},Back,New\n{ids[1]},Again,New\n")
     change("Back", overview="Since")
     command("import_glossary", "--undo", result["id"])

@@ -3,13 +3,13 @@
 import pytest
 from django.db import connection
 
-from catalog_app.custom.writes import settle_write
 from catalog_app.entries.models import Entry
-from catalog_app.glossary import links, nodes, proposals
-from catalog_app.glossary.models import Category, Glossary, Link, Term
+from catalog_app.glossary import links, proposals, services
 from catalog_app.glossary.suggestions import suggested_links
 from catalog_app.glossary.sync import link_mirror, wire
+from catalog_app.terms.models import Category, Glossary, Link, Term
 from portal.errors import InvalidFields
+from portal.outbox.decisions import settle_write
 from portal.outbox.delivery import deliver_one
 from portal.outbox.models import OutboxItem
 from portal.sources.follow import follow
@@ -121,7 +121,7 @@ def test_everything_comes_from_dataplex_and_follows_its_changes(estate, lists_te
 def test_everything_goes_to_dataplex_and_reads_back_the_same(estate, google):
     table = estate.add_table("acme.sales.orders", columns=["refunds"])
     sync()
-    nodes.add_glossary("Business", project="acme", definition="Ours", actor=None)
+    services.add_glossary("Business", project="acme", definition="Ours", actor=None)
     add("Return"), add("Payback")
     contact = {"role": "Steward", "name": "", "id": "finance@acme.example"}
     more = {"synonyms": ["R&R <credit>", "Payback"], "related": ["Return"], "contacts": [contact]}
@@ -176,7 +176,7 @@ def test_everything_goes_to_dataplex_and_reads_back_the_same(estate, google):
 def test_changes_and_deletions_go_to_dataplex(orders, estate):
     made = link("Refund", "acme.sales.orders")
     change("Refund", name="Repayment", category="Finance", related=["Return"], status="deprecated")
-    nodes.change_node(Glossary.objects.get(), {"definition": "New"}, actor=None)
+    services.change_node(Glossary.objects.get(), {"definition": "New"}, actor=None)
     send()
     assert (estate.glossaries[REFUND]["displayName"], estate.glossaries[GLOSSARY]["description"]) == (
         "Repayment",
@@ -188,8 +188,8 @@ def test_changes_and_deletions_go_to_dataplex(orders, estate):
     )
 
     links.unlink(made, actor=None)
-    nodes.delete_node(Category.objects.get(), actor=None)
-    nodes.delete_node(term("Return"), actor=None)
+    services.delete_node(Category.objects.get(), actor=None)
+    services.delete_node(term("Return"), actor=None)
     send()
     assert (set(estate.glossaries), estate.glossaries[REFUND]["parent"], estate.links) == (
         {GLOSSARY, REFUND},
@@ -197,12 +197,12 @@ def test_changes_and_deletions_go_to_dataplex(orders, estate):
         {},
     )
 
-    nodes.restore_term(term("Return"), term("Return").version, actor=None)
+    services.restore_term(term("Return"), term("Return").version, actor=None)
     send()
     assert estate.links_between("related", REFUND, f"{GLOSSARY}/terms/return")
 
     for node in [*Term.objects.all(), Glossary.objects.get()]:
-        nodes.delete_node(node, actor=None)
+        services.delete_node(node, actor=None)
     send()
     sync()
     assert (estate.glossaries, names()) == ({}, [])
@@ -311,7 +311,7 @@ def test_changed_here_and_deleted_there(orders, estate, choice):
 
 @pytest.mark.parametrize("choice", ["ours", "discard"])
 def test_deleted_here_and_changed_there(orders, estate, choice):
-    nodes.delete_node(term("Refund"), actor=None)
+    services.delete_node(term("Refund"), actor=None)
     estate.change_node(REFUND, description="Theirs")
     sync(), deliver()
     assert (waiting(), "Refund" in names(), REFUND in estate.glossaries) == (["conflict"], False, True)
@@ -348,7 +348,7 @@ def test_a_term_whose_overview_was_refused_can_still_be_deleted_there(orders, es
     add("Rebate", overview="More")
     deliver()
     assert (waiting(), f"{GLOSSARY}/terms/rebate" in estate.glossaries) == (["refused"], True)
-    nodes.delete_node(term("Rebate"), actor=None)
+    services.delete_node(term("Rebate"), actor=None)
     send()
     assert f"{GLOSSARY}/terms/rebate" not in estate.glossaries
 
@@ -357,7 +357,7 @@ def test_a_term_that_may_not_be_deleted_keeps_its_links_there(orders, estate, go
     link("Refund", "acme.sales.orders")
     send()
     google.inject("DeleteGlossaryTerm", status=403)
-    nodes.delete_node(term("Refund"), actor=None)
+    services.delete_node(term("Refund"), actor=None)
     deliver()
     assert (waiting(), len(estate.links)) == (["refused"], 1)
 
@@ -389,7 +389,7 @@ def test_a_read_that_began_before_our_write_does_not_revert_it(orders, estate, g
 
     def write():
         change("Refund", definition="Ours", overview="Ours", related=[])
-        nodes.delete_node(term("Return"), actor=None)
+        services.delete_node(term("Return"), actor=None)
         send()
 
     fault = google.inject(
@@ -425,7 +425,7 @@ def test_edits_are_kept_until_write_back_is_on(orders, estate):
     source = change_source(Source.objects.get(), actor=None, write_back=False)
     change("Refund", definition="First"), change("Refund", definition="Second")
     link("Refund", "acme.sales.orders")
-    add("Passing"), nodes.delete_node(term("Passing"), actor=None)
+    add("Passing"), services.delete_node(term("Passing"), actor=None)
     sync(write_back=False), deliver()
     assert (waiting(), words("Refund")["definition"], targets("Refund")) == (
         ["kept"] * 2,
@@ -442,7 +442,7 @@ def test_edits_are_kept_until_write_back_is_on(orders, estate):
 
 
 def test_a_glossary_of_the_portal_alone_sends_nothing_and_a_sync_leaves_it(orders, estate):
-    own = nodes.add_glossary("Own", actor=None)
+    own = services.add_glossary("Own", actor=None)
     add("Long", "x" * 5000, glossary=own, related=["Refund @business"])
     link("Long", "acme.sales.orders")
     sync(full=True)

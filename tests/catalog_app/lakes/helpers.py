@@ -4,9 +4,9 @@ import fastavro
 import pyarrow as pa
 from pyarrow import orc, parquet
 
-from catalog_app.discovery import opening
-from catalog_app.discovery.discovering import discover_path
+from catalog_app.discovery import tables
 from catalog_app.discovery.settings import Settings, checked_settings
+from catalog_app.discovery.units import discover_path
 from tests.helpers import command
 
 ROWS = {"id": [1, 2], "name": ["a", "b"]}
@@ -50,5 +50,5 @@ def kinds_in(found):
 def rows_in(path, **settings):
     """Those of the one table in a file or a folder, as DuckDB reads them."""
     [table] = discover_path(path, Settings.of(checked_settings(settings)))[0].tables
-    with opening.opened(opening.connect(), path.parent if path.is_file() else path, table) as rows:
+    with tables.opened(tables.connect(), path.parent if path.is_file() else path, table) as rows:
         return rows.fetchall()

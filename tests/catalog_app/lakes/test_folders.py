@@ -7,17 +7,19 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from catalog_app.discovery import grouping, opening
+from catalog_app.discovery import groups
+from catalog_app.discovery import tables as discovery_tables
 from catalog_app.entries.models import Entry
-from catalog_app.lakes import changes
+from catalog_app.lakes import services
 from catalog_app.lakes.models import Action, Asset, Entity, Zone
 from catalog_app.lakes.tables import open_table
-from portal.accounts.scopes import restrict_scope
 from portal.errors import PortalError
+from portal.people.restrictions import restrict_scope
 from portal.sources.follow import follow
-from portal.sources.models import Source, SyncRun
+from portal.sources.models import Source
 from portal.sources.runs import approve_deletions, start_due_runs
 from portal.sources.services import source_for_folder
+from portal.work.runs import SyncRun
 from tests.catalog_app.glossary import helpers as glossary
 from tests.catalog_app.lakes.helpers import ROWS, write
 from tests.helpers import command, edit_owner, entry, exported, load, page_of, row_versions, team_of, text_of
@@ -56,7 +58,7 @@ def entity(name):
 
 
 def rows_of(name):
-    with open_table(opening.connect(), entity(name)) as rows:
+    with open_table(discovery_tables.connect(), entity(name)) as rows:
         return rows.fetchall()
 
 
@@ -104,9 +106,9 @@ def test_top_folders_are_raw_zones_and_their_tables_are_ordinary_entries(run, ap
 
 def test_a_run_reads_only_what_has_changed(run, monkeypatch):
     run({"z/a/1.csv": CSV, "z/b/1.csv": CSV})
-    before, read, real = row_versions(), [], grouping.contents_of
+    before, read, real = row_versions(), [], groups.contents_of
     monkeypatch.setattr(
-        grouping, "contents_of", lambda path, *more: read.append(path.parent.name) or real(path, *more)
+        groups, "contents_of", lambda path, *more: read.append(path.parent.name) or real(path, *more)
     )
     assert (run().summary, read, row_versions()) == ("2 unchanged", [], before)
     assert (run({"z/b/2.csv": CSV}).summary, read) == ("1 updated, 1 unchanged", ["b", "b"])
@@ -174,7 +176,7 @@ def test_an_unrelated_table_inherits_nothing_with_the_name_of_one_that_is_gone(r
 
 def test_a_column_that_the_files_replace_is_not_read_in_place_of_the_one_that_was_set(run):
     run({"z/t/1.csv": CSV})
-    changes.manage_entity(entity("t"), {"schema": "id INT64\nname STRING"}, actor=None)
+    services.manage_entity(entity("t"), {"schema": "id INT64\nname STRING"}, actor=None)
     run({"z/t/1.csv": "id,phone\n1,555-1\n"})
     assert rows_of("t") == [(1, None)]
 
@@ -222,7 +224,7 @@ def test_a_name_and_a_schema_that_a_person_set_survive(run, api):
 def test_a_curated_table_that_drifts_from_its_schema_is_an_action(run):
     run({"z/t/1.parquet": ROWS})
     command("zone", "set", "lake.z", "--type", "curated")
-    changes.manage_entity(entity("t"), {"schema": "id FLOAT64\nname STRING"}, actor=None)
+    services.manage_entity(entity("t"), {"schema": "id FLOAT64\nname STRING"}, actor=None)
     run()
     assert kinds() == []
     run({"z/t/1.parquet": ROWS | {"more": [1, 2]}})

@@ -3,9 +3,9 @@
 import pytest
 
 from catalog_app.aspects.models import AspectEdit
+from catalog_app.edits.owners import set_owner
 from catalog_app.entries.models import Entry
 from catalog_app.lakes.models import Action, Asset, DiscoveryScan, Entity, Lake, Zone
-from catalog_app.ownership.editing import set_owner
 from tests.google_stand_in.estate import READ_ENTITIES, READ_LAKES
 from tests.helpers import entry, recorded, row_versions, sync, text_of
 

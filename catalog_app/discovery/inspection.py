@@ -1,0 +1,77 @@
+"""What one file holds, from its footer, its header or a sample."""
+
+import codecs
+import mimetypes
+from pathlib import Path
+
+from catalog_app.discovery.csv_files import read_csv
+from catalog_app.discovery.findings import AVRO, CSV, JSON, ORC, PARQUET, Contents, Unreadable
+from catalog_app.discovery.json_files import read_json
+from catalog_app.discovery.schema import DEEPEST, MOST_COLUMNS, Schema, every_field
+from catalog_app.discovery.settings import Settings
+from catalog_app.discovery.text_files import sample_of
+from catalog_app.discovery.walk import stem_and_format
+
+LARGE_SAMPLE, SMALL_SAMPLE = 1_000_000, 32_000
+_SIGNATURES = {b"PAR1": PARQUET, b"Obj\x01": AVRO}
+# Python's own table, so that a type is the same on every machine.
+_MEDIA_TYPES = mimetypes.MimeTypes().types_map[True] | {
+    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    ".docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+    ".webp": "image/webp",
+    ".md": "text/markdown",
+    ".log": "text/plain",
+    ".yaml": "application/yaml",
+    ".yml": "application/yaml",
+    ".gz": "application/gzip",
+    ".sql": "application/sql",
+}
+
+
+def media_type_of(name: str) -> str:
+    return _MEDIA_TYPES.get(Path(name).suffix.lower(), "application/octet-stream")
+
+
+def contents_of(path: Path, settings: Settings, sample_size: int) -> Contents | None:
+    """None if it is no table. Raises Unreadable and OSError."""
+    named = stem_and_format(path.name)[1]
+    if named is None and "." in path.name:
+        return None
+    with path.open("rb", buffering=0) as file:
+        start = file.read(16)
+    if not start and named:
+        raise Unreadable("is empty")
+    # Hive gives its files no ending. A CSV header may well start with ORC.
+    kind = _SIGNATURES.get(start[:4]) if named != CSV or b"," not in start else None
+    kind = kind or named or (ORC if start.startswith(b"ORC") else None)
+    if kind in (CSV, JSON):
+        sample = sample_of(path, start, sample_size, settings.encoding)
+        if kind == CSV:
+            return read_csv(sample, settings)
+        is_lines = ".json" not in map(str.lower, path.suffixes)
+        return read_json(sample, settings, must_be_lines=is_lines, has_mark=start.startswith(codecs.BOM_UTF8))
+    # They take a moment to import, which a folder of text files is spared.
+    if kind == AVRO:
+        from catalog_app.discovery import avro_files
+
+        return avro_files.read_avro(path)
+    from catalog_app.discovery import arrow_files
+
+    readers = {PARQUET: arrow_files.read_parquet, ORC: arrow_files.read_orc}
+    return readers[kind](path) if kind else None
+
+
+def check_columns(contents: Contents) -> None:
+    paths = [path.casefold() for path, _ in every_field(contents.schema)]
+    if not 0 < len(paths) <= MOST_COLUMNS:
+        raise Unreadable(f"has no columns, or over {MOST_COLUMNS:,}")
+    if len({each.name.casefold() for each in contents.schema}) < len(contents.schema):
+        raise Unreadable("has two columns of one name")
+    if any("\x00" in path or len(path) > 2000 for path in paths):
+        raise Unreadable("has a column whose name cannot be stored")
+    if _depth(contents.schema) > DEEPEST // 2:
+        raise Unreadable(f"has columns that are nested over {DEEPEST // 2} deep")
+
+
+def _depth(schema: Schema) -> int:
+    return max((1 + _depth(field.fields) for field in schema), default=0)

@@ -1,0 +1,276 @@
+"""Editing aspects. An edit, its outbox item, its audit record and its effect commit together."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable
+
+import orjson
+
+from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
+from catalog_app.aspects.fields import as_text, fields_of
+from catalog_app.aspects.merge import Data, applied, combined, is_blank, real_changes, value_at
+from catalog_app.aspects.models import AspectEdit, AspectType
+from catalog_app.aspects.sensitivity import marks_sensitive
+from catalog_app.aspects.values import LARGEST_ASPECT
+from catalog_app.derived import refresh_entries
+from catalog_app.entries.columns import columns_of
+from catalog_app.entries.models import Entry
+from catalog_app.entries.refresh_queue import Cause
+from catalog_app.ownership.permissions import check_maintains
+from catalog_app.ownership.rules import OwnershipRules
+from portal.accounts.models import User
+from portal.audit import log
+from portal.audit.models import AuditRecord
+from portal.db.locks import Lock, hold_until_commit
+from portal.errors import InvalidFields, NotAllowed, PortalError, StateConflict
+from portal.outbox import items
+from portal.outbox.models import OutboxItem
+
+OUTBOX_KIND = "catalog.aspect_edit"
+State = OutboxItem.State
+
+
+def can_be_sent(entry: Entry, aspect_type: AspectType) -> bool:
+    return (
+        entry.source.write_back and not entry.is_discovered and aspect_type.origin != AspectType.Origin.PORTAL
+    )
+
+
+class Editor:
+    """Edits aspects of some entries, inside the caller's transaction. Nothing is stored before `save`."""
+
+    def __init__(
+        self,
+        entry_ids: Iterable[int],
+        *,
+        actor: User | None,
+        batch: uuid.UUID | None = None,
+        is_vetted: bool = False,
+        how: str = "edit",
+        drops_pagers: bool = True,
+    ) -> None:
+        """With `is_vetted`, the caller has made sure that the actor may edit these entries.
+
+        `how` and `drops_pagers` are the Cause of any change of owner that follows.
+        """
+        hold_until_commit(Lock.CATALOG)
+        self.entries: dict[int, Entry] = {}
+        self.aspects: dict[int, list[Aspect]] = defaultdict(list)
+        # The entries that `save` derives again.
+        self.touched: set[int] = set()
+        self._actor, self._batch, self._is_vetted = actor, batch, is_vetted
+        self._cause = Cause.of(how, actor, drops_pagers=drops_pagers)
+        self._added: list[AspectEdit] = []
+        self._replaced: list[int] = []
+        self._records: list[AuditRecord] = []
+        self.include(entry_ids)
+
+    def include(self, entry_ids: Iterable[int]) -> None:
+        related = Entry.objects.select_related("source", "team", "entry_type", "inherited_from")
+        entries = {entry.pk: entry for entry in related.filter(pk__any=set(entry_ids) - self.entries.keys())}
+        # No worker may start on an edit that is about to be folded into a new one.
+        lanes = [entry.lane for entry in entries.values()]
+        list(OutboxItem.objects.filter(lane__in=lanes, closed_at=None).select_for_update().values_list("pk"))
+        self.entries |= entries
+        self.aspects |= aspects_by_entry(entries)
+
+    def aspect(self, entry_id: int, aspect_type: AspectType, path: str = "") -> Aspect:
+        for each in self.aspects[entry_id]:
+            if (each.type.key, each.path) == (aspect_type.key, path):
+                return each
+        return Aspect(aspect_type, path)
+
+    def column_path(self, entry_id: int, column: str) -> str:
+        """The path of an aspect on this column, spelt as the schema spells it."""
+        if not column:
+            return ""
+        paths = [each.aspect_path for each in columns_of(system_data(self.aspects[entry_id], "schema"))]
+        # An aspect may outlive its column.
+        paths += [each.path for each in self.aspects[entry_id] if each.path]
+        for wanted in (f"Schema.{column}", column):
+            if (
+                path := wanted
+                if wanted in paths
+                else next((p for p in paths if p.lower() == wanted.lower()), "")
+            ):
+                return path
+        raise InvalidFields({"column": f"{self.entries[entry_id].label} has no column {column[:200]}."})
+
+    def check(
+        self,
+        entry_id: int,
+        aspect: Aspect,
+        changes: Data,
+        *,
+        expected: Data | None = None,
+        keeps_empty: bool = False,
+    ) -> bool:
+        """Raises if the edit cannot be made. False if it would change nothing."""
+        entry, before = self.entries[entry_id], aspect.data
+        changes = real_changes(before, changes)
+        after = applied(before, changes)
+        stays = keeps_empty or bool(after)
+        if not changes and stays == aspect.exists:
+            return False
+        if not self._is_vetted:
+            check_maintains(self._actor, entry)
+        _check_may_edit(entry, aspect, self._actor)
+        check_stays_sensitive(
+            self._actor, aspect, before if aspect.exists else None, after if stays else None
+        )
+        _check_is_as_seen(
+            before, {field: value for field, value in (expected or {}).items() if field in changes}
+        )
+        if stays:
+            _check_fits(entry, aspect, after)
+            _check_keeps_required_owner(entry, aspect, after)
+        elif not aspect.path and entry.entry_type and aspect.type.key in entry.entry_type.required_aspects:
+            raise PortalError(f"An entry of the type {entry.entry_type.title} must have {aspect.type.title}.")
+        return True
+
+    def edit(
+        self,
+        entry_id: int,
+        aspect: Aspect,
+        changes: Data,
+        *,
+        expected: Data | None = None,
+        keeps_empty: bool = False,
+        action: str = "",
+    ) -> AspectEdit | None:
+        """`expected` holds values as the person saw them. Returns None if nothing is left to send."""
+        if not self.check(entry_id, aspect, changes, expected=expected, keeps_empty=keeps_empty):
+            return None
+        entry, before = self.entries[entry_id], aspect.data
+        changes = real_changes(before, changes)
+        after = applied(before, changes)
+        if aspect.type.pk is None:
+            aspect.type.save()
+        if not any(each is aspect for each in self.aspects[entry_id]):
+            self.aspects[entry_id].append(aspect)
+        self.touched.add(entry_id)
+        usual = "aspect.edited" if after else "aspect.attached" if keeps_empty else "aspect.removed"
+        self._records.append(
+            change_record(action or usual, entry, aspect, self._actor, before, after, self._batch)
+        )
+        return self._queue(entry, aspect, changes, keeps_empty and not after)
+
+    def _queue(self, entry: Entry, aspect: Aspect, changes: Data, keeps_empty: bool) -> AspectEdit | None:
+        base = aspect.data
+        if aspect.edits and aspect.edits[0].item.state in (State.KEPT, State.REFUSED):
+            # None of these is on its way, so one edit can stand for them all.
+            base = aspect.remote_data
+            folded: Data = {}
+            for edit in reversed(aspect.edits):
+                base = applied(base, {field: value_at(edit.base, field) for field in edit.changes})
+            for later in [*(edit.changes for edit in aspect.edits), changes]:
+                folded = combined(folded, later)
+            changes = real_changes(aspect.remote_data, folded)
+            self._replaced += [edit.item_id for edit in aspect.edits if edit.pk]
+            if unsaved := {id(edit) for edit in aspect.edits if not edit.pk}:
+                self._added = [edit for edit in self._added if id(edit) not in unsaved]
+            aspect.edits = []
+            if not changes and (keeps_empty or bool(aspect.remote_data)) == aspect.exists:
+                return None
+        state = State.SENDING if can_be_sent(entry, aspect.type) else State.KEPT
+        item = OutboxItem(
+            kind=OUTBOX_KIND, source=entry.source, lane=entry.lane, state=state, author=self._actor
+        )
+        edit = AspectEdit(
+            item=item,
+            entry=entry,
+            type=aspect.type,
+            path=aspect.path,
+            base=base,
+            changes=changes,
+            keeps_empty=keeps_empty,
+        )
+        aspect.edits.append(edit)
+        self._added.append(edit)
+        return edit
+
+    def save(self) -> None:
+        if self._replaced:
+            items.close(OutboxItem.objects.filter(pk__any=self._replaced), State.REPLACED)
+        items.add_items([edit.item for edit in self._added])
+        AspectEdit.objects.bulk_create(self._added)
+        AuditRecord.objects.bulk_create(self._records)
+        refresh_entries(self.touched, self._cause)
+
+
+def change_record(
+    action: str,
+    entry: Entry,
+    aspect: Aspect,
+    actor: User | None,
+    before: Data,
+    after: Data,
+    batch: uuid.UUID | None = None,
+) -> AuditRecord:
+    context = {"aspect": aspect.key, "title": aspect.type.title, "sensitive": aspect.type.holds_data}
+    return log.draft(
+        action, entry, entry.label, actor, before=before, after=after, context=context, batch=batch
+    )
+
+
+def check_stays_sensitive(
+    actor: User | None, aspect: Aspect, before: Data | None, after: Data | None
+) -> None:
+    """None stands for no aspect."""
+    was, will_be = (data is not None and marks_sensitive(aspect.type, data) for data in (before, after))
+    if aspect.path and was and not will_be and actor and not actor.is_steward:
+        raise NotAllowed("Only a steward can say that a column is no longer sensitive.")
+
+
+def check_readable(actor: User | None, aspect_type: AspectType) -> None:
+    if actor and not aspect_type.is_readable_by(actor):
+        raise NotAllowed(f"{aspect_type.title} holds sensitive values, which you have no right to see.")
+
+
+def _check_is_as_seen(data: Data, seen: Data) -> None:
+    now = {field: as_text(value_at(data, field)) for field in seen}
+    if moved := [field for field in seen if as_text(seen[field]) != now[field]]:
+        told = " and ".join(f"{field} was changed to {now[field][:300] or 'nothing'!r}" for field in moved)
+        conflict = StateConflict(f"While you were editing, {told}.")
+        conflict.fields = tuple(moved)
+        raise conflict
+
+
+def _check_may_edit(entry: Entry, aspect: Aspect, actor: User | None) -> None:
+    if entry.is_term:
+        raise PortalError("This is a glossary term, which is changed in the glossary.")
+    if entry.deleted_at:
+        raise StateConflict("This entry was deleted upstream, so it cannot be edited.")
+    if not aspect.type.is_curated:
+        writer = "Google's own systems write" if aspect.type.is_system else "Only its origin writes"
+        raise PortalError(f"{writer} {aspect.type.title}, so it cannot be edited.")
+    check_readable(actor, aspect.type)
+    if any(edit.item.state == State.CONFLICT for edit in aspect.edits):
+        raise StateConflict(
+            "An earlier edit of this is in conflict with Dataplex.", remedy="Settle that first."
+        )
+
+
+def _check_keeps_required_owner(entry: Entry, aspect: Aspect, data: Data) -> None:
+    if aspect.path or not entry.entry_type or aspect.type.key not in entry.entry_type.required_aspects:
+        return
+    if team := OwnershipRules().missing_team_field(aspect.type, data):
+        raise InvalidFields({team: f"An entry of the type {entry.entry_type.title} must have an owner."})
+
+
+def _check_fits(entry: Entry, aspect: Aspect, data: Data) -> None:
+    kind = aspect.type
+    if not aspect.exists:
+        if kind.deleted_at:
+            raise PortalError(f"The type {kind.title} was deleted in Dataplex.")
+        if kind.location not in ("global", entry.location):
+            raise PortalError(
+                f"The type {kind.title} is in {kind.location}, and this entry in {entry.location}."
+            )
+        if aspect.path and entry.entry_type and kind.key in entry.entry_type.required_aspects:
+            raise PortalError(f"The entry's type requires {kind.title}, so it cannot also be on a column.")
+    required = [field for field in fields_of(kind.template).values() if field.required]
+    if missing := [field for field in required if is_blank(value_at(data, field.name))]:
+        raise InvalidFields({field.name: f"{kind.title} requires this field." for field in missing})
+    if len(orjson.dumps(data)) > LARGEST_ASPECT:
+        raise PortalError(f"Dataplex takes at most {LARGEST_ASPECT // 1000} KB in one aspect.")

@@ -1,0 +1,23 @@
+"""Finds an entry that a person may see."""
+
+import functools
+
+from django.http import Http404
+
+from catalog_app.entries.models import VISIBLE_BY_ID, Entry
+from portal.accounts.models import User
+from portal.accounts.scopes import hidden_scope_ids
+from portal.db.compiled import CompiledQuery
+
+
+@functools.cache
+def _by_id() -> CompiledQuery[Entry]:
+    related = ("source", "team", "entry_type", "inherited_from", "confirmation")
+    return CompiledQuery(Entry.objects.select_related(*related), VISIBLE_BY_ID)
+
+
+def visible_entry(user: User, pk: int, *, or_term: bool = False) -> Entry:
+    for entry in _by_id().rows([pk], hidden_scope_ids(user)) if user.is_active else []:
+        if or_term or not entry.is_term:
+            return entry
+    raise Http404("There is no such entry.")

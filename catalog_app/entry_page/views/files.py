@@ -1,0 +1,31 @@
+from django.contrib import messages
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from catalog_app.entries.selectors import visible_entry
+from catalog_app.entry_page.views.page import render_entry_page
+from catalog_app.lakes import services
+from catalog_app.lakes.forms import EntityForm
+from catalog_app.lakes.tables import entity_of
+from portal.accounts.access import PageRequest, requires
+from portal.accounts.models import Role
+from portal.pages import errors_on
+
+
+@requires(Role.STEWARD)
+@require_POST
+def manage_entity(request: PageRequest, pk: int) -> HttpResponse:
+    user, entry = request.user, visible_entry(request.user, pk)
+    if (entity := entity_of(entry)) is None:
+        raise Http404("This entry was not discovered in a lake.")
+    form = EntityForm(request.POST)
+    if form.is_valid():
+        with errors_on(form):
+            if "forget" in request.POST:
+                services.forget_entity(entity, actor=user)
+            else:
+                services.manage_entity(entity, form.cleaned_data, actor=user)
+                messages.success(request, "Saved. Later runs leave it as you have set it.")
+            return redirect(f"{entry.get_absolute_url()}?tab=files")
+    return render_entry_page(request, entry, entity_form=form, tab="files")

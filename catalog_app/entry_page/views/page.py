@@ -1,0 +1,178 @@
+from collections import defaultdict
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_safe
+
+from catalog_app.aspects.contributed import described_columns, tags_of
+from catalog_app.aspects.current import Aspect, aspects_of, system_data
+from catalog_app.aspects.fields import as_text
+from catalog_app.aspects.html import render_aspect, rich_text
+from catalog_app.aspects.sensitivity import reasons_by_path
+from catalog_app.bigquery.access import access_to
+from catalog_app.bigquery.facts import can_be_read, facts_of
+from catalog_app.custom.services import creation_of
+from catalog_app.edits.decisions import lost_aspects
+from catalog_app.edits.presenters import review_of
+from catalog_app.entries.columns import columns_of
+from catalog_app.entries.models import Entry
+from catalog_app.entries.selectors import visible_entry
+from catalog_app.entries.tabs import further_tabs
+from catalog_app.entry_page.refresh_schedule import refresh_schedule
+from catalog_app.entry_page.timeline import event_for
+from catalog_app.glossary.links import links_of_entry
+from catalog_app.glossary.views.links import terms_tab
+from catalog_app.lakes.presenters import actions_about, files_tab
+from catalog_app.lakes.tables import entity_of
+from catalog_app.mirror.snapshots import PROFILE, SCHEMA
+from catalog_app.owner_card.presenters import owner_card_context
+from catalog_app.search.results import hits_for
+from catalog_app.terms.models import Link
+from catalog_app.words import folded
+from portal.accounts.access import PageRequest, requires
+from portal.accounts.models import Role, User
+from portal.accounts.scopes import hidden_scope_ids
+from portal.audit.log import records_about
+from portal.pages import page_of
+from portal.sources.health import troubled_sources
+
+_COLUMNS_PER_PAGE = 200
+
+
+@requires(Role.VIEWER)
+@require_safe
+def entry_page(request: PageRequest, pk: int) -> HttpResponse:
+    entry = visible_entry(request.user, pk, or_term=True)
+    return redirect(entry) if entry.is_term else render_entry_page(request, entry)
+
+
+def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpResponse:
+    user, aspects = request.user, aspects_of(entry)
+    for edit in (edit for aspect in aspects for edit in aspect.edits):
+        edit.entry = entry
+    listed = [aspect for aspect in aspects if aspect.type.name != SCHEMA and (aspect.exists or aspect.edits)]
+    children = Entry.objects.visible_to(user).live().filter(parent_key=entry.name_key)
+    history, facts = records_about(entry, hidden_scope_ids(user)), facts_of(entry)
+    links, card = list(links_of_entry(entry, user)), owner_card_context(entry, user, aspects)
+    counts = {
+        "columns": entry.column_count,
+        "contents": children.count(),
+        "files": None,
+        **{key: None for key, each in further_tabs.items() if each.applies_to(entry)},
+        "terms": len(links),
+        "aspects": len(listed),
+        "access": None,
+        "history": history.count() + 1,
+    }
+    usual = {"columns": entry.is_table, "contents": entry.kind == "dataset", "access": entry.is_in_bigquery}
+    entity = entity_of(entry)
+    usual |= {"terms": card["may_edit"], "files": bool(entity and entry.is_discovered)}
+    tabs = [key for key, count in counts.items() if count or usual.get(key, True)]
+    tab = extra.get("tab") or request.GET.get("tab", "")
+    tab = tab if tab in tabs else next(key for key in tabs if key not in ("terms", *further_tabs))
+
+    context: dict[str, Any]
+    if tab == "columns":
+        context = _columns(request, entry, aspects, facts.policy_tags if facts else {}, links)
+    elif tab in further_tabs:
+        context = further_tabs[tab].context(request, entry)
+    elif tab == "terms":
+        context = terms_tab(
+            request, entry, links, [each.path for each in columns_of(system_data(aspects, "schema"))]
+        )
+    elif tab == "contents":
+        page = page_of(
+            request,
+            children.filter(is_older_shard=False).order_by("short_name", "id").values_list("pk", flat=True),
+        )
+        context = {"page": page, "hits": hits_for(user, list(page))}
+    elif tab == "files" and entity:
+        context = files_tab(entity)
+    elif tab == "access":
+        context = {"access": access_to(entry), "can_ask": can_be_read(entry)}
+    elif tab == "aspects":
+        page = page_of(request, listed)
+        context = {"page": page, "cards": [_aspect_card(aspect, user) for aspect in page]}
+    else:
+        page = page_of(request, history)
+        context = {"page": page, "events": [event_for(record, user) for record in page]}
+    overview = as_text(system_data(aspects, "overview").get("content"))
+    context |= card | {
+        "entity": entity,
+        "open_actions": actions_about(entity, user) if entity and usual["files"] else [],
+        "own_terms": [link.term for link in links if not link.column],
+        "tab": tab,
+        "tab_template": further_tabs[tab].template if tab in further_tabs else f"catalog/tabs/{tab}.html",
+        "tags": tags_of(aspects),
+        "tabs": [{"key": key, "label": key.capitalize(), "count": counts[key]} for key in tabs],
+        "overview": rich_text(overview) if overview.strip() else "",
+        # As pairs: in a template, a label called items would hide the method.
+        "labels": sorted(entry.labels.items()),
+        "schedule": refresh_schedule(entry, aspects, facts),
+        "modified_at": max(
+            filter(None, [entry.modified_at, facts.modified_at if facts else None]), default=None
+        ),
+        "last_edit": history.first() if counts["history"] != 1 else None,
+        "creation": creation_of(entry),
+        "lost": list(lost_aspects(entry)),
+        "troubled": troubled_sources(user, [entry.source_id]),
+    }
+    return render(request, "catalog/entry.html", context | extra)
+
+
+def _columns(
+    request: PageRequest,
+    entry: Entry,
+    aspects: list[Aspect],
+    policy_tags: dict[str, list[str]],
+    links: list[Link],
+) -> dict[str, Any]:
+    wanted, sensitive = request.GET.get("column", "").strip(), set(entry.sensitive_columns)
+    columns = described_columns(aspects)
+    terms = defaultdict(list)
+    for link in links:
+        terms[link.column.casefold()].append(link.term)
+    names = {path: " ".join(term.name for term in linked) for path, linked in terms.items()}
+    for word in folded(wanted).split():
+        columns = [
+            each
+            for each in columns
+            if word
+            in folded(
+                f"{each.path} {each.data_type} {each.description} {'sensitive' * (each.path in sensitive)} "
+                + names.get(each.path.casefold(), "")
+            )
+        ]
+    on_column = defaultdict(list)
+    for aspect in aspects:
+        if aspect.path and aspect.exists:
+            on_column[aspect.path.casefold()].append(aspect)
+    reasons = reasons_by_path(aspects, policy_tags)
+    page = page_of(request, columns, _COLUMNS_PER_PAGE)
+    rows = [
+        {
+            "column": each,
+            "terms": terms.get(each.path.casefold(), ()),
+            "sensitive": each.path in sensitive
+            and " and ".join(reasons.get(each.path.lower(), ["its record"])),
+            "cards": [_aspect_card(one, request.user) for one in on_column[each.aspect_path.casefold()]],
+        }
+        for each in page
+    ]
+    return {"page": page, "rows": rows, "column_filter": wanted}
+
+
+def _aspect_card(aspect: Aspect, user: User) -> dict[str, Any]:
+    readable = aspect.type.is_readable_by(user)
+    simple = [as_text(value) for value in aspect.data.values() if isinstance(value, str | int | float)]
+    return {
+        "aspect": aspect,
+        "column": aspect.path.removeprefix("Schema."),
+        "readable": readable,
+        "is_editable": readable and aspect.type.is_curated and aspect.exists,
+        "is_profile": aspect.type.name == PROFILE,
+        "html": render_aspect(aspect) if readable and aspect.data else "",
+        "gist": simple[0] if readable and simple else "",
+        "reviews": [review_of(edit) for edit in aspect.edits] if readable else [],
+    }

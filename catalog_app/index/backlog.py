@@ -1,0 +1,86 @@
+"""Indexes an import's new entries beside the import, on another core and without the catalog lock."""
+
+import contextlib
+import functools
+import multiprocessing
+import os
+import time
+from collections.abc import Iterator
+
+from django.db import connections
+
+from catalog_app.aspects.current import aspects_by_entry
+from catalog_app.entries.models import Entry
+from catalog_app.index.documents import Indexer, learn_terms
+from catalog_app.index.models import SearchDocument
+from portal.db.compiled import CompiledQuery
+from portal.db.rows import skip_waiting_for_disk
+from portal.work import jobs
+from portal.work.jobs import JobContext
+from portal.work.models import Job
+
+JOB = "catalog.index_entries"
+_UNUSED = ("claims", "ancestors", "resource", "name", "digest", "name_key", "fqn_key", "first_seen_at")
+
+
+@functools.cache
+def _unlocked() -> CompiledQuery[Entry]:
+    free = Entry.objects.select_for_update(no_key=True, skip_locked=True).defer(*_UNUSED)
+    return CompiledQuery(free, "id = ANY(%s)", is_prepared=False)
+
+
+def index_entries(context: JobContext) -> Iterator[None]:
+    """A writer locks an entry's row before it reads its document, so the later of the two sees the other."""
+    checkpoint = context.checkpoint
+    checkpoint.setdefault("left", context.payload["entries"])
+    while checkpoint["left"]:
+        with context.commit():
+            skip_waiting_for_disk()
+            # It never waits for a row, so it cannot deadlock with a writer.
+            entries = {entry.pk: entry for entry in _unlocked().rows(checkpoint["left"])}
+            indexed = set(
+                SearchDocument.objects.filter(entry__any=list(entries)).values_list("entry", flat=True)
+            )
+            aspects, indexer = aspects_by_entry(entries.keys() - indexed), Indexer()
+            for pk, entry in entries.items():
+                if pk not in indexed and not entry.deleted_at:
+                    indexer.add(entry, [each for each in aspects[pk] if each.exists])
+            indexer.save(maybe_indexed=[])
+            checkpoint["left"] = [pk for pk in checkpoint["left"] if pk not in entries]
+            checkpoint["terms"] = [*checkpoint.get("terms", []), *indexer.vocabulary]
+        if checkpoint["left"]:
+            time.sleep(0.1)
+            yield
+    with context.commit(last=True):
+        learn_terms(checkpoint.get("terms", []))
+    yield
+
+
+def is_waiting() -> bool:
+    """Not counting a job that keeps failing, which must not hold up every run."""
+    return Job.objects.filter(kind=JOB, attempts__lte=jobs.MOST_ATTEMPTS).exists()
+
+
+def work_on_one() -> bool:
+    return jobs.work_on_one(jobs.due_jobs().filter(kind=JOB))
+
+
+@contextlib.contextmanager
+def own_helper() -> Iterator[None]:
+    """A second process that does what a worker would."""
+    forking = multiprocessing.get_context("fork")
+    ended, parent = forking.Event(), os.getpid()
+
+    def help_out() -> None:
+        with contextlib.suppress(KeyboardInterrupt):
+            while os.getppid() == parent and not ended.wait(0 if work_on_one() else 0.1):
+                pass
+
+    connections.close_all()
+    helper = forking.Process(target=help_out)
+    helper.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        helper.join()

@@ -1,0 +1,112 @@
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+
+from catalog_app.aspects.fields import Field, as_text
+from catalog_app.aspects.merge import value_at
+from catalog_app.edits.owners import OwnerTarget, people_of, remove_owner, set_owner
+from catalog_app.entries.models import Entry
+from catalog_app.ownership.pagers import dropped_pager
+from catalog_app.ownership.rules import OwnershipRules
+from catalog_app.teams.forms import TeamNameForm
+from portal.accounts.models import User
+from portal.errors import StateConflict
+
+_LABELS = {
+    "team": "Team",
+    "on_call": "Whom to page",
+    "classification": "Classification",
+    "retention": "Retention",
+}
+_OTHER = "other-"
+_SEEN = "seen-"
+
+
+class OwnerForm(TeamNameForm):
+    """Made from the ownership type's template. It remembers what it showed, and sends only what changed."""
+
+    def __init__(self, entry: Entry, target: OwnerTarget, data: QueryDict | None = None) -> None:
+        super().__init__(data, auto_id="owner-%s")
+        self.entry, self.target = entry, target
+        self.current = {"people": people_of(entry, "\n")}
+        for role, field in target.mapped.items():
+            self.current[role] = as_text(value_at(target.aspect.data, field.name))
+            self.fields[role] = _input(field, _LABELS[role], self.current[role])
+        self.fields["people"] = forms.CharField(
+            initial=self.current["people"],
+            widget=forms.Textarea({"rows": max(2, min(8, len(entry.owners)))}),
+            required=False,
+            help_text="An address or a user name on each line. They own it with the team, or alone.",
+        )
+        for role, shown in self.current.items():
+            self.fields[_SEEN + role] = forms.CharField(
+                widget=forms.HiddenInput, required=False, initial=shown
+            )
+        for name, field in target.also_required.items():
+            self.fields[_OTHER + name] = _input(field, field.label, "")
+        if entry.owners and entry.on_call:
+            label = f"Keep paging {entry.on_call} under a new owner"
+            self.fields["keep_on_call"] = forms.BooleanField(label=label, required=False)
+        elif dropped := dropped_pager(entry, OwnershipRules()):
+            self.fields["keep_on_call"] = forms.BooleanField(label=f"Page {dropped} again", required=False)
+        self.order_fields(["team", "people", "on_call", "keep_on_call"])
+        self.fields["team"].widget.attrs |= {"autofocus": True, "list": "known-teams"}
+        team = entry.team.name if entry.team and not entry.team.address else ""
+        for role, inherited in (("team", team), ("on_call", entry.on_call)):
+            if role in self.fields and inherited and not self.fields[role].initial:
+                self.fields[role].widget.attrs["placeholder"] = inherited
+
+    def save(self, *, actor: User, remove: bool) -> None:
+        try:
+            if remove:
+                remove_owner(self.entry, actor=actor)
+                return
+            arguments = self._arguments()
+            if "team" in arguments["values"]:
+                self.check_is_no_slip("team", actor)
+            set_owner(self.entry, actor=actor, **arguments)
+        except StateConflict:
+            self._show_current_as_seen()
+            raise
+
+    def _arguments(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        changed = [role for role in self.current if given[role] != given[_SEEN + role]]
+        # The people who are shown stay owners, even if the team's field has named them so far.
+        if "team" in changed and given["people"]:
+            changed.append("people")
+        others = {
+            name.removeprefix(_OTHER): text
+            for name, text in given.items()
+            if name.startswith(_OTHER) and text
+        }
+        return {
+            "values": {role: given[role] for role in changed},
+            "expected": {role: given[_SEEN + role] for role in ["team", *changed]},
+            "other_fields": others,
+            "keep_on_call": given.get("keep_on_call", False),
+        }
+
+    def _show_current_as_seen(self) -> None:
+        """The person has been told of the newer value, so saving again replaces it."""
+        untouched = {
+            role: now
+            for role, now in self.current.items()
+            if self.data.get(role) == self.data.get(_SEEN + role)
+        }
+        self.show(untouched | {_SEEN + role: now for role, now in self.current.items()})
+
+
+def _input(field: Field, label: str, current: str) -> forms.CharField:
+    """Always text: the service checks values, the same way for the page and the API."""
+    choices = ("true", "false") if field.type == "bool" else field.choices
+    hint = field.description
+    widget: forms.Widget = forms.TextInput({"autocomplete": "off"})
+    if field.is_list:
+        hint = f"{hint} Separate several with commas{': ' + ', '.join(choices) if choices else ''}.".strip()
+    elif choices:
+        widget = forms.Select(
+            choices=[(each, each or "Not set") for each in dict.fromkeys(["", *choices, current])]
+        )
+    return forms.CharField(label=label, initial=current, required=False, help_text=hint, widget=widget)

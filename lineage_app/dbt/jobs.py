@@ -1,0 +1,110 @@
+"""An import is a run of the project's source, so that a large one does not hold a request up."""
+
+import gzip
+from collections.abc import Iterator
+from dataclasses import replace
+
+import orjson
+from django.db import transaction
+from django.utils import timezone
+
+from lineage_app.dbt import claims, entries
+from lineage_app.dbt.artifacts import Project, Resource, keep_known
+from lineage_app.dbt.models import DbtProject
+from lineage_app.graph import services
+from lineage_app.graph.cards import Sight
+from lineage_app.graph.jobs import names_hidden
+from lineage_app.graph.lookup import catalog_schemas
+from lineage_app.graph.models import Origin, Process
+from portal.accounts.models import User
+from portal.audit import log
+from portal.db.locks import Lock, hold_until_commit
+from portal.db.rows import in_batches
+from portal.errors import NotAllowed, StateConflict
+from portal.sources.models import Source
+from portal.sources.runs import start_run
+from portal.sources.services import dbt_source
+from portal.work import jobs
+from portal.work.jobs import JobContext
+from portal.work.runs import SyncRun
+
+JOB = "lineage.import_dbt"
+_BATCH = 200
+
+
+@transaction.atomic
+def start_import(project: Project, *, actor: User | None, head_start: float = 0) -> SyncRun:
+    hold_until_commit(Lock.LINEAGE)
+    source = dbt_source(project.name, actor=actor)
+    if not Source.objects.visible_to(actor).filter(pk=source.pk).exists() or _reaches_hidden(project, actor):
+        raise NotAllowed(f"You may not change the dbt project {project.name}.")
+    stored = DbtProject.objects.filter(source=source).first()
+    if stored and stored.generated_at > project.generated_at:
+        at = stored.generated_at
+        raise StateConflict(
+            f"The portal has a newer manifest of {project.name}, of {at:%Y-%m-%d %H:%M} UTC.",
+            remedy="If this is another project or target, give it a name of its own.",
+        )
+    if stored:
+        keep_known(project, _project_in(stored).resources)
+    # Results are stored at once, since the next upload may replace this one before its turn.
+    services.record(claims.runs_in(project))
+    services.save_assertions(Origin.DBT, project.name, claims.assertions_in(project))
+    content = gzip.compress(orjson.dumps(replace(project, tests={}, results=[])), 1)
+    kept = {"content": content, "generated_at": project.generated_at, "loaded_at": timezone.now()}
+    DbtProject.objects.update_or_create(source=source, defaults=kept)
+    log.record("dbt.imported", source, source.name, actor, after={"resources": len(project.resources)})
+    run, _ = start_run(source, started_by=actor.username if actor else "command", head_start=head_start)
+    # The run of an earlier upload may be past its import.
+    if not run.jobs.filter(kind=JOB).exists():
+        jobs.enqueue(JOB, {}, run=run, head_start=head_start)
+    return run
+
+
+def _reaches_hidden(project: Project, actor: User | None) -> bool:
+    """An import would change such a table's entry, and show its columns in what is made of it."""
+    if (sight := Sight(actor)).is_whole:
+        return False
+    named = "\n".join(f"{'.'.join(each.relation)}\n{each.sql}" for each in project.resources.values())
+    return names_hidden(named, sight) or entries.has_hidden(project, actor)
+
+
+def _project_in(kept: DbtProject) -> Project:
+    said = orjson.loads(gzip.decompress(kept.content))
+    resources = {key: Resource(**each) for key, each in said["resources"].items()}
+    # By our clock, so that a claim outranks what was retired before it was loaded.
+    return Project(said["name"], said["adapter"], kept.loaded_at, resources, {})
+
+
+def import_project(context: JobContext) -> Iterator[None]:
+    """It does not pause, because its tracer learns as it goes. If it is stopped, it starts again."""
+    source = context.run.source
+    while not context.ended:
+        kept = DbtProject.objects.get(source=source)
+        _apply(context, project := _project_in(kept))
+        with transaction.atomic():
+            hold_until_commit(Lock.LINEAGE)
+            is_latest = DbtProject.objects.filter(source=source, loaded_at=kept.loaded_at).exists()
+            with context.commit(last=is_latest):
+                context.counts["deleted"] = entries.withdraw_the_rest(source, project)
+    yield
+
+
+def _apply(context: JobContext, project: Project) -> None:
+    assets, built = entries.assets_of(project), claims.in_build_order(project)
+    context.counts["to_do"] = len(assets) + len(built)
+    for batch in in_batches(assets, _BATCH):
+        with context.commit():
+            hold_until_commit(Lock.CATALOG)
+            context.counts.update(entries.merge_entries(context.run.source, project, batch), done=len(batch))
+    tracer = claims.Tracer(project, catalog_schemas())
+    for batch in in_batches(built, _BATCH):
+        traced = [tracer.claim(each) for each in batch]
+        with context.commit():
+            services.record(traced)
+            context.counts["done"] = len(batch)
+    ours = Process.objects.filter(origin=Origin.DBT, namespace=project.name)
+    services.retire(
+        ours.filter(whole_at__lt=project.generated_at, links__retired_at=None).distinct(),
+        project.generated_at,
+    )

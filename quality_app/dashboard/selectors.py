@@ -1,0 +1,125 @@
+"""Scans, the worst first."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import (
+    BigIntegerField,
+    Case,
+    Count,
+    Exists,
+    F,
+    Func,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    Value,
+    When,
+)
+
+from catalog_app.entries.hidden_names import HiddenNames
+from catalog_app.ownership.models import Owner
+from catalog_app.ownership.permissions import own_owner_ids
+from portal.accounts.models import User
+from portal.db.rows import rows_of
+from quality_app.health.models import RuleTrack
+from quality_app.incidents.models import Incident
+from quality_app.scans.models import Scan, Standing
+
+MINE, NO_TEAM, SLIDING = "mine", "none", "sliding"
+_UNALARMING = (Standing.PASSED, Standing.NO_ROWS, Standing.NEVER_SCANNED)
+_SHOWN = Case(
+    When(entry__has_failing_upstream=True, standing__in=_UNALARMING, then=Value(Standing.UPSTREAM_FAILING)),
+    default=F("standing"),
+)
+
+
+@dataclass
+class Filters:
+    # A team's id, MINE or NO_TEAM.
+    team: str = ""
+    project: str = ""
+    dimension: str = ""
+    standing: str = ""
+    table: str = ""
+
+
+def scans_for(user: User, filters: Filters) -> QuerySet[Scan]:
+    """Whatever their standing."""
+    scans = Scan.objects.visible_to(user).judging()
+    if filters.team == MINE:
+        scans = scans.filter(entry__owner_ids__overlap=list(own_owner_ids(user)))
+    elif filters.team:
+        is_id = filters.team.isascii() and filters.team.isdecimal() and len(filters.team) < 19
+        scans = scans.filter(
+            Q(entry__owner_ids__contains=[int(filters.team)]) if is_id else Q(entry__team=None)
+        )
+    if filters.project:
+        scans = scans.filter(table__startswith=f"{filters.project}.")
+    if filters.dimension:
+        scans = scans.filter(dimensions__has_key=filters.dimension)
+    if filters.table:
+        scans = scans.filter(Q(table__icontains=filters.table) | Q(name__icontains=filters.table))
+    return scans.annotate(shown=_SHOWN)
+
+
+def totals_of(scans: QuerySet[Scan]) -> dict[str, int]:
+    totals = dict.fromkeys([*Standing.values, SLIDING], 0)
+    groups = scans.order_by().values_list(_SHOWN, "is_sliding").annotate(Count("id"))
+    for shown, is_sliding, count in groups:
+        totals[shown] += count
+        totals[SLIDING] += count * is_sliding
+    return totals
+
+
+def worst_first(scans: QuerySet[Scan], filters: Filters) -> QuerySet[Scan]:
+    if filters.standing:
+        scans = scans.filter(Q(is_sliding=True) if filters.standing == SLIDING else Q(shown=filters.standing))
+    rank = Case(*(When(shown=each, then=place) for place, each in enumerate(Standing.values)))
+    order: list[Any] = [
+        rank,
+        "-is_sliding",
+        F("score").asc(nulls_last=True),
+        F("entry__use_count").desc(nulls_last=True),
+    ]
+    if filters.dimension:
+        order.insert(0, Case(When(**{f"dimensions__{filters.dimension}__lt": 100}, then=0), default=1))
+    return scans.order_by(*order, "table", "id")
+
+
+def rows_for(ids: list[int], user: User) -> list[Scan]:
+    """In the same order, with what a row shows."""
+    incident = Incident.objects.unresolved().filter(scan=OuterRef("pk"))
+    scans = Scan.objects.filter(pk__in=ids).annotate(
+        shown=_SHOWN,
+        owners=F("entry__owners"),
+        own_table=F("entry__table_id"),
+        incident=Subquery(incident.values("pk")),
+        acknowledged_by=Subquery(incident.values("acknowledged_by")),
+        has_mute=Exists(RuleTrack.objects.filter(scan=OuterRef("pk"), muted_until__isnull=False)),
+    )
+    by_id = {each.pk: each for each in scans.defer("definition", "applied")}
+    for scan in by_id.values():
+        scan.summary = HiddenNames.for_user(user).in_json(scan.summary, scan.table)
+    return [by_id[pk] for pk in ids if pk in by_id]
+
+
+def choices_for(user: User) -> dict[str, Any]:
+    """What the filters offer."""
+    scans = Scan.objects.visible_to(user).judging().order_by()
+    inner, parameters = scans.values("table", "dimensions").query.sql_with_params()
+    listed = rows_of(
+        f"""WITH own AS ({inner}) SELECT
+            ARRAY(SELECT DISTINCT substring("table" FROM '^(.*)\\.[^.]*\\.[^.]*$') FROM own
+                WHERE "table" LIKE '%%.%%.%%' ORDER BY 1),
+            ARRAY(SELECT DISTINCT jsonb_object_keys(dimensions) FROM own ORDER BY 1)""",
+        parameters,
+    )
+    owner_ids = scans.values_list(Func("entry__owner_ids", function="unnest", output_field=BigIntegerField()))
+    teams = Owner.objects.filter(pk__in=owner_ids).values_list("pk", "name")
+    return {
+        "teams": [(str(pk), name) for pk, name in teams],
+        "projects": listed[0][0],
+        "dimensions": listed[0][1],
+    }
