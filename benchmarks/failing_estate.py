@@ -19,7 +19,7 @@ def fill(tables: int, webhook: str) -> None:
     from django.db import transaction
 
     from catalog_app.entries.models import Entry
-    from portal.db.locks import Lock, hold_until_commit
+    from portal.db.locks import lock_catalog
     from quality_app.alerts.routing import add_channel
     from quality_app.definitions.services import store_scan
     from tests.helpers import exported, load, ownership, team
@@ -35,7 +35,7 @@ def fill(tables: int, webhook: str) -> None:
     for number in range(TEAMS):
         add_channel(team(f"Team {number}"), "", f"{webhook}/{number}", actor=None)
     with transaction.atomic():
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
         for entry in Entry.objects.filter(project="estate").select_related("source"):
             definition = {"dataQualitySpec": {"rules": [_RULE]}}
             store_scan(entry.short_name, definition, source=entry.source, entry=entry)

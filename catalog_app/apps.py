@@ -13,11 +13,9 @@ class CatalogConfig(AppConfig):
         from catalog_app.bigquery import facts
         from catalog_app.bulk import jobs as bulk_jobs
         from catalog_app.coverage import figures
-        from catalog_app.custom import services as custom_services
-        from catalog_app.custom import writeback
+        from catalog_app.custom.writeback import EntryWrite
         from catalog_app.edits import kept, ownership_type
-        from catalog_app.edits import writeback as aspect_delivery
-        from catalog_app.edits.services import OUTBOX_KIND
+        from catalog_app.edits.writeback import AspectWrite
         from catalog_app.entries import refresh_queue
         from catalog_app.glossary import registration
         from catalog_app.index import backlog
@@ -25,11 +23,10 @@ class CatalogConfig(AppConfig):
         from catalog_app.lakes.registration import register_lakes
         from catalog_app.mirror import deletions, entry_jobs, export_jobs, list_jobs
         from catalog_app.teams import services as team_services
-        from catalog_app.types import services as type_services
-        from catalog_app.types import writeback as type_writeback
+        from catalog_app.types.writeback import TypeWrite
         from portal.as_code.kinds import register_kind
         from portal.inbox.sections import register_section
-        from portal.outbox import decisions, delivery
+        from portal.outbox.kinds import register_writes
         from portal.people import group_rules
         from portal.people import services as people_services
         from portal.sources import removal, services
@@ -67,13 +64,7 @@ class CatalogConfig(AppConfig):
             register_section(section)
         schedule.intervals[index_jobs.JOB] = index_jobs.TIDIED_EVERY
         schedule.intervals[figures.JOB] = figures.RECORDED_EVERY
-        delivery.handlers[type_services.OUTBOX_KIND] = type_writeback.deliver_type
-        delivery.handlers[custom_services.OUTBOX_KIND] = writeback.deliver_entry
-        delivery.handlers[OUTBOX_KIND] = aspect_delivery.deliver_edit
-        delivery.handlers[ownership_type.OUTBOX_KIND] = ownership_type.deliver_type
-        decisions.kinds[type_services.OUTBOX_KIND] = type_writeback.WRITE_KIND
-        decisions.kinds[custom_services.OUTBOX_KIND] = writeback.WRITE_KIND
-        decisions.kinds[ownership_type.OUTBOX_KIND] = ownership_type.WRITE_KIND
+        register_writes(AspectWrite, EntryWrite, TypeWrite, ownership_type.OwnershipTypeWrite)
         services.write_back_listeners.append(kept.release_kept_edits)
         removal.contents.append(
             removal.Contents(source_contents.count_contents, source_contents.erase_contents)

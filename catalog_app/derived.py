@@ -23,7 +23,7 @@ from catalog_app.index.documents import Indexer, follow_entries, learn_terms
 from catalog_app.ownership.resolver import OWNER_FIELDS, OwnerResolver
 from catalog_app.ownership.selectors import may_name
 from portal.accounts.models import User
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import is_previewing, lock_catalog
 from portal.db.rows import update_rows
 from portal.google.unverified import USAGE_METRIC
 from portal.work import jobs
@@ -75,6 +75,8 @@ def deriving(
     yield
     for listener in sensitivity_listeners if more_sensitive else ():
         listener(more_sensitive)
+    if is_previewing():
+        return
     indexer.save(maybe_indexed=stored)
     learn_terms(indexer.vocabulary)
     families.update(entry.family for entry in entries)
@@ -114,7 +116,9 @@ def _queries_in(usage: dict[str, Any]) -> int:
 
 @transaction.atomic
 def refresh_entries(entry_ids: Iterable[int], cause: Cause = SYNC) -> None:
-    hold_until_commit(Lock.CATALOG)
+    if is_previewing():
+        return
+    lock_catalog()
     # The lock keeps catalog_app.index.backlog off them.
     entries = list(Entry.objects.assets().filter(pk__any=list(entry_ids)).select_for_update(no_key=True))
     if not entries:

@@ -6,12 +6,15 @@ from django.db.models import QuerySet
 from django.urls import reverse
 
 from catalog_app.aspects.models import AspectEdit
+from catalog_app.custom.services import OUTBOX_KIND as ENTRY_KIND
+from catalog_app.edits.ownership_type import OUTBOX_KIND as OWNERSHIP_TYPE_KIND
 from catalog_app.edits.presenters import review_of, undecided_edits
 from catalog_app.ownership.models import Owner, OwnerSuggestion
 from catalog_app.ownership.reviews import owners_to_review
+from catalog_app.types.services import OUTBOX_KIND as TYPE_KIND
 from portal.accounts.models import User
 from portal.inbox.sections import Item, Section
-from portal.outbox import decisions
+from portal.outbox.inbox import section_for
 from portal.outbox.models import OutboxItem
 
 State = OutboxItem.State
@@ -20,11 +23,6 @@ State = OutboxItem.State
 def _edit(edit: AspectEdit) -> Item:
     text = f"{edit.type.title} of {edit.entry.label}: {edit.item.reason}"
     return Item(edit.pk, text, edit.entry.get_absolute_url(), edit.item.created_at, review_of(edit))
-
-
-def _write(item: OutboxItem) -> Item:
-    subject, url = decisions.subject_of(item)
-    return Item(item.pk, f"{subject}: {item.reason}", url, item.created_at, {"title": subject, "write": item})
 
 
 def _suggestions(user: User) -> QuerySet[OwnerSuggestion] | Sequence[OwnerSuggestion]:
@@ -63,13 +61,11 @@ SECTIONS = [
         _edit,
         "catalog/inbox/edit.html",
     ),
-    Section(
+    section_for(
         "definitions",
         "Types and entries that Dataplex did not take",
         25,
-        lambda user: decisions.undecided_writes(user).exclude(kind__startswith="glossary."),
-        _write,
-        "catalog/inbox/write.html",
+        [TYPE_KIND, ENTRY_KIND, OWNERSHIP_TYPE_KIND],
     ),
     Section(
         "suggestions", "Suggested owners", 30, _suggestions, _suggestion, "catalog/inbox/suggestion.html"

@@ -18,6 +18,7 @@ class LineageConfig(AppConfig):
         from catalog_app.search import pasted_sql
         from lineage_app import retention
         from lineage_app.dbt import jobs as dbt_jobs
+        from lineage_app.dbt import results as dbt_results
         from lineage_app.google import job_history, links, views
         from lineage_app.graph import retrace
         from lineage_app.openlineage import jobs as openlineage_jobs
@@ -44,6 +45,7 @@ class LineageConfig(AppConfig):
             for kind in kinds:
                 register_stage(Stage(kind, order, name, job))
         jobs.handlers[retention.RETENTION_JOB] = retention.forget
+        jobs.handlers[dbt_results.JOB] = dbt_results.store_results
         jobs.handlers[retrace.JOB] = retrace.trace_again
         jobs.handlers[openlineage_jobs.JOB] = openlineage_jobs.forward_events
         schedule.intervals[retention.RETENTION_JOB] = retention.FORGETS_EVERY

@@ -10,6 +10,8 @@ class PortalConfig(AppConfig):
     def ready(self) -> None:
         from portal.db import lookups
         from portal.inbox import digest, token_pauses
+        from portal.inbox.sections import register_section
+        from portal.operations import failed_jobs
         from portal.outbox import items
         from portal.sources import removal, runs, services
         from portal.work import jobs, schedule
@@ -18,6 +20,7 @@ class PortalConfig(AppConfig):
         gc.set_threshold(50_000)
         lookups.register()
         runs.register()
+        register_section(failed_jobs.INBOX)
         services.write_back_off_listeners.append(items.keep_unsent)
         removal.contents.append(removal.Contents(items.count_unsent, items.erase_items))
         jobs.handlers[digest.JOB] = digest.send_digests

@@ -11,6 +11,11 @@ class PortalError(Exception):
         # May name entries, so it is kept from people who cannot see all of them.
         self.detail = detail
 
+    @property
+    def cause(self) -> str:
+        """What went wrong, without the remedy."""
+        return f"{self.message} {self.detail}".strip()
+
     def __str__(self) -> str:
         return " ".join(part for part in (self.message, self.detail, self.remedy) if part)
 
@@ -32,6 +37,10 @@ class StateConflict(PortalError):
 
 class PassingError(PortalError):
     """Trying again later may work."""
+
+
+class Busy(PassingError):
+    """Other work kept this from getting its turn in time."""
 
 
 class NotAllowed(PortalError):

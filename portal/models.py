@@ -5,13 +5,14 @@ from portal.audit.models import AuditRecord
 from portal.inbox.models import Notice
 from portal.outbox.models import OutboxItem
 from portal.sources.models import Source
-from portal.work.models import Heartbeat, Job, Turn
+from portal.work.models import FailedJob, Heartbeat, Job, Turn
 from portal.work.runs import SyncProblem, SyncRun
 
 __all__ = [
     "AccessScope",
     "ApiToken",
     "AuditRecord",
+    "FailedJob",
     "GroupRule",
     "Heartbeat",
     "Job",

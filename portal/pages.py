@@ -11,6 +11,9 @@ from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, QueryDict
 
 from portal.errors import InvalidFields, NotAllowed, PortalError
+from portal.versions import version_of
+
+_SUBMISSIONS_REMEMBERED = 20
 
 
 @contextlib.contextmanager
@@ -56,3 +59,24 @@ def full_url(path: str) -> str:
     last_used = settings.PORTAL_HOME / "up.lock"
     local = last_used.read_text().strip().rstrip("/") if last_used.exists() else ""
     return (local or "http://127.0.0.1:8000") + path
+
+
+def _submission(request: HttpRequest) -> str:
+    """Names one press of one page's button. Each page that is shown has a CSRF token of its own."""
+    is_form = request.method == "POST" and request.content_type == "application/x-www-form-urlencoded"
+    if not is_form or request.path.startswith("/api/") or "csrfmiddlewaretoken" not in request.POST:
+        return ""
+    return version_of([request.path, sorted(request.POST.lists())])
+
+
+def note_done(request: HttpRequest, page: str = "") -> None:
+    """A view calls this if it answers a change with a page. Reloading that then leads to `page` instead."""
+    if key := _submission(request):
+        done = [*request.session.get("done", []), [key, page or request.get_full_path()]]
+        request.session["done"] = done[-_SUBMISSIONS_REMEMBERED:]
+
+
+def page_after_repeat(request: HttpRequest) -> str:
+    """Returns where to send a browser that repeats a change, and nothing for any other request."""
+    key = _submission(request)
+    return dict(request.session.get("done", [])).get(key, "") if key else ""

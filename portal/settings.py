@@ -44,6 +44,7 @@ PORTAL_LEASE_SECONDS = _number("PORTAL_LEASE_SECONDS", 30, least=1)
 PORTAL_TICK_SECONDS = _number("PORTAL_TICK_SECONDS", 5, least=0.1)
 PORTAL_WEB_WORKERS = int(_number("PORTAL_WEB_WORKERS", 2, least=1))
 PORTAL_SYNC_WORKERS = int(_number("PORTAL_SYNC_WORKERS", 2, least=1))
+PORTAL_SCAN_WORKERS = int(_number("PORTAL_SCAN_WORKERS", 2, least=1))
 PORTAL_REVIEW_DAYS = int(_number("PORTAL_REVIEW_DAYS", 92, least=1))
 PORTAL_SCAN_SECONDS = _number("PORTAL_SCAN_SECONDS", 1800, least=0.1)
 PORTAL_SCAN_MEGABYTES = int(_number("PORTAL_SCAN_MEGABYTES", 1500, least=100))
@@ -156,6 +157,7 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "portal.accounts.access.RoleMiddleware",
+    "portal.middleware.RetryMiddleware",
 ]
 ROOT_URLCONF = "portal.urls"
 APPEND_SLASH = False

@@ -1,12 +1,25 @@
+import threading
 import time
 
 from django.conf import settings
+from django.db.models import QuerySet
 
 from portal.celery import app
 from portal.outbox import delivery
 from portal.sources import runs
 from portal.work import jobs, schedule
+from portal.work.models import Job
 from portal.work.wake import note_heartbeat, wake
+
+# Gates have places of their own, so that a pipeline does not wait for scans of other tables.
+_places = {
+    queue: threading.BoundedSemaphore(settings.PORTAL_SCAN_WORKERS)
+    for queue in (Job.Queue.GATES, Job.Queue.SCANS)
+}
+
+
+def _due(queue: str) -> QuerySet[Job]:
+    return jobs.due_jobs().filter(queue=queue)
 
 
 @app.task(name="portal.tick")
@@ -16,7 +29,9 @@ def tick() -> None:
     runs.start_due_runs()
     schedule.start_due_jobs()
     # Always one, which is how a sync worker comes to report that it is alive.
-    wake("portal.work_on_jobs", max(1, jobs.due_jobs()[: settings.PORTAL_SYNC_WORKERS * 4].count()))
+    wake("portal.work_on_jobs", max(1, _due(Job.Queue.SYNC)[: settings.PORTAL_SYNC_WORKERS * 4].count()))
+    waiting_scans = jobs.due_jobs().exclude(queue=Job.Queue.SYNC)
+    wake("portal.work_on_scans", max(1, waiting_scans[: settings.PORTAL_SCAN_WORKERS * 2].count()))
     if urgent := jobs.due_jobs().filter(kind__in=jobs.urgent_kinds)[:2].count():
         wake("portal.work_on_urgent_jobs", urgent)
     if waiting := delivery.due_items()[:3].count():
@@ -27,10 +42,26 @@ def tick() -> None:
 def work_on_jobs() -> None:
     note_heartbeat("sync")
     deadline = time.monotonic() + jobs.SLICE_SECONDS
-    while jobs.work_on_one(jobs.due_jobs()):
+    while jobs.work_on_one(_due(Job.Queue.SYNC)):
         if time.monotonic() > deadline:
             wake("portal.work_on_jobs")
             return
+
+
+@app.task(name="portal.work_on_scans")
+def work_on_scans() -> None:
+    note_heartbeat("scans")
+    while any(map(_work_in_a_free_place, _places)):
+        pass
+
+
+def _work_in_a_free_place(queue: Job.Queue) -> bool:
+    if not _places[queue].acquire(blocking=False):
+        return False
+    try:
+        return jobs.work_on_one(_due(queue))
+    finally:
+        _places[queue].release()
 
 
 @app.task(name="portal.work_on_urgent_jobs")

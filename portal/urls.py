@@ -9,6 +9,7 @@ from portal.audit.views import audit_page
 from portal.converters import IdConverter
 from portal.inbox import api as inbox_api
 from portal.inbox import views as inbox
+from portal.operations.failed_jobs import failed_jobs_page
 from portal.operations.metrics import MetricsView
 from portal.people import api as accounts_api
 from portal.people import views as accounts
@@ -42,6 +43,7 @@ urlpatterns = [
     path("setup/people", setup.person_list, name="people"),
     path("setup/people/new", setup.person_page, name="add-person"),
     path("setup/people/<id:pk>", setup.person_page, name="person"),
+    path("setup/failed-jobs", failed_jobs_page, name="failed-jobs"),
     path("setup/access", setup.access_page, name="access"),
     path("setup/audit", audit_page, name="audit"),
     path("mcp", McpView.as_view(), name="api-mcp"),

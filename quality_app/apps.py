@@ -8,9 +8,10 @@ class QualityConfig(AppConfig):
     def ready(self) -> None:
         from catalog_app import derived
         from portal.as_code.kinds import register_kind
+        from portal.inbox.sections import register_section
         from portal.operations import checks
-        from portal.outbox import decisions
-        from portal.outbox import delivery as outbox
+        from portal.outbox.inbox import section_for
+        from portal.outbox.kinds import register_writes
         from portal.sources import removal
         from portal.work import jobs, schedule
         from quality_app.definitions import as_code, source_contents, writeback
@@ -25,9 +26,10 @@ class QualityConfig(AppConfig):
         schedule.intervals[retention.JOB] = retention.FORGETS_EVERY
         checks.comparisons.append(comparison.compare_with_dataplex)
         register_kind(as_code.KIND)
-        outbox.handlers[writeback.OUTBOX_KIND] = writeback.deliver_scan
-        outbox.slow_kinds.add(writeback.OUTBOX_KIND)
-        decisions.kinds[writeback.OUTBOX_KIND] = writeback.WRITE_KIND
+        register_writes(writeback.ScanWrite)
+        register_section(
+            section_for("scan-writes", "Scans that Dataplex did not take", 24, [writeback.OUTBOX_KIND])
+        )
         derived.sensitivity_listeners.append(row_data.purge_profiles)
         removal.contents.append(
             removal.Contents(source_contents.count_contents, source_contents.erase_contents)

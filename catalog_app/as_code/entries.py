@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
 from catalog_app.aspects.current import Aspect, aspects_by_entry
@@ -21,6 +22,7 @@ from catalog_app.entries.models import Entry
 from catalog_app.entries.names import EntryName
 from portal.as_code.kinds import Document, Kind, Outcome, check_keys
 from portal.as_code.values import located, mapping_at, text_at, without_blanks
+from portal.db.locks import is_previewing, lock_catalog
 from portal.db.rows import in_batches
 from portal.errors import PortalError
 from portal.files.yaml_files import Located, plain
@@ -28,6 +30,8 @@ from portal.typos import nearest
 
 _ENTRIES_PER_FILE = 2000
 _BATCH = 400
+# Others wait while so many are written.
+_ENTRIES_IN_A_TURN = 50
 _DETAILS = ("display_name", "description", "system", "fqn")
 
 
@@ -82,45 +86,63 @@ def _in_template_order(aspect: Aspect) -> Document:
 
 def apply_entries(document: Located, outcome: Outcome) -> None:
     listed = mapping_at(check_keys(document, document, "entries", ["kind", "entries"]), "entries")
-    for names in in_batches(listed, _BATCH):
-        found = entry_for_each(Entry.objects.live(), names)
-        ready: dict[str, Entry] = {}
-        for name in names:
-            with outcome.collecting(), located(listed, name):
-                given = check_keys(
-                    mapping_at(listed, name), listed, name, ["custom", "aspects", "columns", "keep_on_call"]
-                )
-                entry = _custom(name, given, found[name], outcome) if "custom" in given else found[name]
-                if isinstance(entry, PortalError):
-                    raise entry
-                ready[name] = entry
-        editor, types = (
-            OwnershipEditor(
-                (each.pk for each in ready.values()), actor=None, batch=outcome.batch, how="apply"
-            ),
-            editable_types(None),
-        )
-        for name, entry in ready.items():
-            with outcome.collecting():
-                given = mapping_at(listed, name)
-                columns = mapping_at(given, "columns")
-                if (keeps := plain(given.get("keep_on_call", False))) not in (True, False):
-                    raise given.error("keep_on_call must be true or false.", "keep_on_call")
-                own = mapping_at(given, "aspects")
-                _apply_aspects(
-                    editor, entry, "", own, types, outcome, keep_on_call=keeps, with_shards=name.endswith("*")
-                )
-                for column in columns:
-                    with outcome.collecting(), located(columns, column):
-                        _apply_aspects(
-                            editor,
-                            entry,
-                            editor.column_path(entry.pk, column),
-                            mapping_at(columns, column),
-                            types,
-                            outcome,
-                        )
+    to_do = [name for name in listed if (id(document), name) not in outcome.unchanged]
+    for names in in_batches(to_do, _BATCH if is_previewing() else _ENTRIES_IN_A_TURN):
+        with transaction.atomic():
+            lock_catalog()
+            _apply_batch(document, listed, names, outcome)
+
+
+def _apply_batch(document: Located, listed: Located, names: list[str], outcome: Outcome) -> None:
+    found = entry_for_each(Entry.objects.live(), names)
+    ready: dict[str, Entry] = {}
+    for name in names:
+        with outcome.collecting(), located(listed, name):
+            given = check_keys(
+                mapping_at(listed, name), listed, name, ["custom", "aspects", "columns", "keep_on_call"]
+            )
+            entry = _custom(name, given, found[name], outcome) if "custom" in given else found[name]
+            if isinstance(entry, PortalError):
+                raise entry
+            ready[name] = entry
+    editor = OwnershipEditor(
+        (each.pk for each in ready.values()), actor=None, batch=outcome.batch, how="apply"
+    )
+    types = editable_types(None)
+    for name, entry in ready.items():
+        given, differences = mapping_at(listed, name), len(outcome.differences)
+        with outcome.collecting():
+            _apply_entry(editor, entry, given, types, outcome, with_shards=name.endswith("*"))
+        if not is_previewing():
+            continue
+        # A later document may undo an earlier one, and one for all shards may reach those that differ.
+        is_plain = "custom" not in given and not name.endswith("*") and entry.pk not in outcome.changed
+        if len(outcome.differences) > differences:
+            outcome.changed.add(entry.pk)
+        elif is_plain:
+            outcome.unchanged.add((id(document), name))
+    # A rehearsal keeps its edits in memory, where they lock no row.
+    if not is_previewing():
         editor.save()
+
+
+def _apply_entry(
+    editor: OwnershipEditor,
+    entry: Entry,
+    given: Located,
+    types: list[AspectType],
+    outcome: Outcome,
+    *,
+    with_shards: bool,
+) -> None:
+    columns, own = mapping_at(given, "columns"), mapping_at(given, "aspects")
+    if (keeps := plain(given.get("keep_on_call", False))) not in (True, False):
+        raise given.error("keep_on_call must be true or false.", "keep_on_call")
+    _apply_aspects(editor, entry, "", own, types, outcome, keep_on_call=keeps, with_shards=with_shards)
+    for column in columns:
+        with outcome.collecting(), located(columns, column):
+            path = editor.column_path(entry.pk, column)
+            _apply_aspects(editor, entry, path, mapping_at(columns, column), types, outcome)
 
 
 def _apply_aspects(
@@ -191,4 +213,4 @@ def _custom(name: str, given: Located, entry: Entry | PortalError, outcome: Outc
     return entry
 
 
-KIND = Kind("entries", 50, "entries", export_entries, apply_entries)
+KIND = Kind("entries", 50, "entries", export_entries, apply_entries, has_own_transactions=True)

@@ -109,3 +109,11 @@ def aspect_at(entry: Entry, aspect_type: AspectType, column: str) -> Aspect:
         each for each in aspects_of(entry) if each.type.key == aspect_type.key and each.path.lower() in paths
     )
     return next(matching, Aspect(aspect_type, f"Schema.{column}" if column else ""))
+
+
+def remote_data_of(edit: AspectEdit) -> Data:
+    """Returns the edited aspect as the mirror has it now, which may be newer than its conflict."""
+    remote = RemoteAspect.objects.filter(
+        entry=edit.entry_id, type=edit.type_id, path=edit.path, removed_at=None
+    )
+    return remote.values_list("data", flat=True).first() or {}

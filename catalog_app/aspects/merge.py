@@ -3,6 +3,8 @@
 import copy
 from typing import Any
 
+from portal.outbox.merge import Comparison, compare
+
 Data = dict[str, Any]
 
 
@@ -66,14 +68,9 @@ def combined(earlier: Data, later: Data) -> Data:
     return result
 
 
-def conflicting_fields(base: Data, changes: Data, theirs: Data) -> list[str]:
-    """The fields that both sides changed, to different values."""
+def compare_changes(base: Data, changes: Data, theirs: Data, tried: Data | None = None) -> Comparison:
     if base and not theirs and applied(base, changes):
         # They removed the whole aspect. Sending only our fields would make half of one.
-        return sorted(changes)
-    return sorted(
-        field
-        for field, ours in changes.items()
-        if not same(value_at(theirs, field), value_at(base, field))
-        and not same(value_at(theirs, field), ours)
-    )
+        return Comparison({}, sorted(changes))
+    before, remote = ({field: value_at(data, field) for field in changes} for data in (base, theirs))
+    return compare(before, dict(sorted(changes.items())), remote, tried=tried, same=same)

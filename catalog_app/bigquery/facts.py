@@ -13,7 +13,7 @@ from catalog_app.bigquery import calls
 from catalog_app.derived import refresh_entries
 from catalog_app.entries.bigquery_facts import BigQueryFacts
 from catalog_app.entries.models import TABLE_KINDS, Entry
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
 from portal.work.jobs import JobContext
@@ -99,7 +99,7 @@ def _is_general(answer: dict[str, Any] | PortalError) -> bool:
 
 @transaction.atomic
 def _store(answers: dict[Entry, dict[str, Any] | PortalError]) -> None:
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     stored = {row.pk: row for row in BigQueryFacts.objects.filter(entry__in=answers)}
     rows, retagged = [], []
     for entry, answer in answers.items():

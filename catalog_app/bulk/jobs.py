@@ -22,7 +22,7 @@ from catalog_app.ownership.permissions import check_maintains, speaks_for_any
 from catalog_app.ownership.rules import PORTAL_TYPE
 from portal.accounts.models import User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog, previewing
 from portal.db.rows import update_rows
 from portal.errors import InvalidFields, NotAllowed, PortalError, StateConflict
 from portal.work import jobs
@@ -80,7 +80,7 @@ def undo_change(change: BulkChange, *, actor: User | None) -> BulkChange:
 
 
 def _enter(change: BulkChange, now: str, then: str, actor: User | None, **fields: object) -> BulkChange:
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     if not BulkChange.objects.filter(pk=change.pk, state=now).update(state=then, acting=actor, **fields):
         raise StateConflict(f"This change is no longer in the state “{now}”.")
     log.record(f"bulk_change.{then}", change, change.title, actor, batch=change.batch)
@@ -96,16 +96,20 @@ def forget_old_previews() -> None:
 @transaction.atomic
 def advance(change_id: int) -> bool:
     """True once nothing is left to do."""
-    hold_until_commit(Lock.CATALOG)
-    change = BulkChange.objects.select_related("acting").filter(pk=change_id).first()
-    if change is None or not change.is_busy:
-        return True
+    own = BulkChange.objects.filter(pk=change_id)
+    is_check = own.filter(state=State.CHECKING).exists()
+    if not is_check:
+        lock_catalog()
+    change = own.select_related("acting").select_for_update(no_key=True, of=["self"]).first()
+    if change is None or not change.is_busy or is_check != (change.state == State.CHECKING):
+        return change is None or not change.is_busy
     waiting, end = _PHASES[change.state]
     rows = list(change.rows.filter(state=waiting)[: ROWS_PER_BATCH + 1])
     is_last, rows = len(rows) <= ROWS_PER_BATCH, rows[:ROWS_PER_BATCH]
     types = {each.key: each for each in editable_types(None)}
     if change.state == State.CHECKING:
-        _check(change, rows, types)
+        with previewing():
+            _check(change, rows, types)
     else:
         _edit(change, rows, types)
     update_rows(

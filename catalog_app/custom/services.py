@@ -20,7 +20,7 @@ from catalog_app.ownership.rules import OwnershipRules
 from catalog_app.types.services import ID_RULE, LOCATION, RESOURCE_ID
 from portal.accounts.models import User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields, PortalError, StateConflict
 from portal.outbox import items
 from portal.outbox.models import OutboxItem
@@ -70,7 +70,7 @@ def create_entry(
     name: EntryName, entry_type: EntryType, aspects: Mapping[str, Any], *, actor: User | None, **details: str
 ) -> Entry:
     """Takes display_name, description, fqn and system. The problems of `aspects` go by TYPE.FIELD."""
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     source = _source_for(name, entry_type, actor)
     _check_details(name, entry_type, details)
     fitted = _fitted_aspects(entry_type, aspects, actor)
@@ -166,7 +166,7 @@ def _fitted_aspects(
 @transaction.atomic
 def change_draft(entry: Entry, *, actor: User | None, **details: str) -> None:
     """Takes display_name, description and system."""
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     before = {key: getattr(entry, key) for key in details}
     if before == details:
         return
@@ -187,7 +187,7 @@ def change_draft(entry: Entry, *, actor: User | None, **details: str) -> None:
 
 @transaction.atomic
 def delete_draft(entry: Entry, *, actor: User | None) -> None:
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     if not Entry.objects.live().filter(pk=entry.pk, is_draft=True).exists():
         raise PortalError("Only an entry that Dataplex does not have can be deleted here.")
     waiting = OutboxItem.objects.select_for_update().filter(lane=entry.lane, closed_at=None)

@@ -12,9 +12,9 @@ from rest_framework.views import APIView
 
 from catalog_app.aspects.current import aspect_at
 from catalog_app.aspects.models import AspectEdit, RemoteAspect
-from catalog_app.edits import decisions
+from catalog_app.edits import lost_aspects
 from catalog_app.edits.aspects import editable_types, remove_aspect, save_aspect, type_among
-from catalog_app.edits.presenters import disputed_fields, edits_visible_to
+from catalog_app.edits.presenters import conflict_of, edits_visible_to
 from catalog_app.edits.services import check_readable
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import aspect_key
@@ -22,6 +22,7 @@ from catalog_app.ownership.permissions import check_maintains
 from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import ID, checked
+from portal.outbox.decisions import CHOICES, settle
 from portal.outbox.models import OutboxItem
 
 
@@ -32,6 +33,7 @@ class EditSerializer(serializers.ModelSerializer):
     remedy = serializers.CharField(source="item.remedy")
     author = serializers.CharField(source="item.author.username", allow_null=True)
     created_at = serializers.DateTimeField(source="item.created_at")
+    theirs = serializers.SerializerMethodField(help_text="The aspect's data in Dataplex, in a conflict.")
     conflicting_fields = serializers.SerializerMethodField()
 
     class Meta:
@@ -42,11 +44,14 @@ class EditSerializer(serializers.ModelSerializer):
         ]
 
     def get_conflicting_fields(self, edit: AspectEdit) -> list[str]:
-        return disputed_fields(edit)
+        return conflict_of(edit)[1]
+
+    def get_theirs(self, edit: AspectEdit) -> dict[str, Any]:
+        return conflict_of(edit)[0]
 
 
 class SettleSerializer(serializers.Serializer):
-    choice = serializers.ChoiceField(list(decisions.CHOICES))
+    choice = serializers.ChoiceField(list(CHOICES))
 
 
 class EditFilter(django_filters.FilterSet):
@@ -73,7 +78,8 @@ class EditViewSet(viewsets.ReadOnlyModelViewSet):
         edit = self.get_object()
         check_maintains(caller(request), edit.entry)
         choice = checked(SettleSerializer, request.data)["choice"]
-        return Response(EditSerializer(decisions.settle(edit, choice, actor=caller(request))).data)
+        settle(edit.item, choice, actor=caller(request))
+        return Response(EditSerializer(self.get_object()).data)
 
 
 class AspectChangeSerializer(serializers.Serializer):
@@ -158,15 +164,15 @@ class LostAspectsView(APIView):
     roles = {"get": Role.VIEWER, "post": Role.STEWARD}
 
     def get(self, request: Request, pk: int) -> Response:
-        return Response([self._described(each) for each in decisions.lost_aspects(self._entry(pk))])
+        return Response([self._described(each) for each in lost_aspects.lost_aspects(self._entry(pk))])
 
     @extend_schema(request=LostAspectsChoiceSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """Restore them or stop offering to. Answers with the ones that this applied to."""
         lost = self.get(request, pk)
         restore = checked(LostAspectsChoiceSerializer, request.data)["choice"] == "restore"
-        settle = decisions.restore_lost_aspects if restore else decisions.dismiss_lost_aspects
-        settle(self._entry(pk), actor=caller(request))
+        decide = lost_aspects.restore_lost_aspects if restore else lost_aspects.dismiss_lost_aspects
+        decide(self._entry(pk), actor=caller(request))
         return lost
 
     def _entry(self, pk: int) -> Entry:

@@ -12,7 +12,7 @@ from catalog_app.aspects.models import AspectType, RemoteAspect
 from catalog_app.derived import REFRESH_BATCH, refresh_entries
 from catalog_app.entries.names import CONTRIBUTED_PROJECT, TypeName
 from catalog_app.entries.refresh_queue import Cause
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.db.rows import in_batches
 
 
@@ -32,7 +32,7 @@ class Contributor(NamedTuple):
         """By entry id. Empty data withdraws. Returns the ids of the entries that changed."""
         if not said:
             return set()
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
         stored = dict(self.aspects().filter(entry__any=list(said)).values_list("entry", "data"))
         changed = {pk: data for pk, data in said.items() if data != stored.get(pk, {})}
         if not changed:

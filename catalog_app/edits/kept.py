@@ -11,7 +11,7 @@ from catalog_app.derived import refresh_soon
 from catalog_app.edits.owners import dataplex_type_for, fitted_changes, target_in
 from catalog_app.entries.names import LAKES_GROUP
 from catalog_app.ownership.rules import PORTAL_TYPE, OwnershipRules
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields
 from portal.outbox import items
 from portal.outbox.models import OutboxItem
@@ -21,7 +21,7 @@ from portal.work.jobs import JobContext
 
 @transaction.atomic
 def release_kept_edits(source: Source) -> None:
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     if not Source.objects.filter(pk=source.pk, write_back=True).exists():
         return
     kept = AspectEdit.objects.filter(entry__source=source, item__state=OutboxItem.State.KEPT)
@@ -33,6 +33,12 @@ def release_kept_edits(source: Source) -> None:
     sendable = kept.exclude(type__origin=AspectType.Origin.PORTAL)
     items.send(OutboxItem.objects.filter(aspect_edit__in=sendable), source)
     items.send(source.outbox_items.filter(aspect_edit=None, state=OutboxItem.State.KEPT), source)
+
+
+def release_all_kept_edits() -> None:
+    """A type that Dataplex has just got may be what edits of any source were waiting for."""
+    for source in Source.objects.filter(write_back=True):
+        release_kept_edits(source)
 
 
 def _move_to_dataplex_type(edit: AspectEdit, rules: OwnershipRules) -> bool:

@@ -19,7 +19,7 @@ from catalog_app.ownership.permissions import check_maintains
 from catalog_app.ownership.portal_type import portal_ownership_type
 from catalog_app.ownership.rules import CONTACTS, PORTAL_TYPE, OwnershipRules
 from portal.accounts.models import User
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields, StateConflict
 
 
@@ -237,6 +237,6 @@ def _check_is_as_seen(
 @transaction.atomic
 def remove_owner(entry: Entry, *, actor: User | None) -> AspectEdit | None:
     """Remove the entry's ownership aspect, so that the next place in the order decides."""
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     check_maintains(actor, entry)
     return remove_aspect(entry, owner_target(entry).aspect.type, actor=actor)

@@ -4,7 +4,7 @@ from django.db import transaction
 from django.urls import reverse
 
 from catalog_app.aspects.models import AspectType
-from catalog_app.edits.kept import release_kept_edits
+from catalog_app.edits.kept import release_all_kept_edits
 from catalog_app.entries.names import TypeName
 from catalog_app.mirror import dataplex
 from catalog_app.mirror.types import store_type
@@ -12,11 +12,9 @@ from catalog_app.ownership.claims import DEFAULT_TYPE_ID
 from catalog_app.ownership.portal_type import DEFINITION
 from portal.accounts.models import Role, User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
 from portal.errors import PortalError
 from portal.outbox import items
-from portal.outbox.decisions import WriteKind
-from portal.outbox.delivery import Delivery
+from portal.outbox.kinds import Json, Write
 from portal.outbox.models import OutboxItem
 from portal.sources.models import Source
 
@@ -42,19 +40,17 @@ def latest_request() -> OutboxItem | None:
     return OutboxItem.objects.filter(kind=OUTBOX_KIND).select_related("source").order_by("id").last()
 
 
-def deliver_type(delivery: Delivery) -> None:
-    project = delivery.item.source.name
-    reply = dataplex.create_type(TypeName(project, "global", DEFAULT_TYPE_ID), "aspectTypes", DEFINITION)
-    with transaction.atomic():
-        hold_until_commit(Lock.CATALOG)
-        delivery.sent()
-        store_type(AspectType, project, reply)
-        for source in Source.objects.filter(write_back=True):
-            release_kept_edits(source)
+class OwnershipTypeWrite(Write):
+    kind = OUTBOX_KIND
+    role = Role.ADMIN
 
+    def subject(self) -> tuple[str, str]:
+        return f"The ownership type of {self.item.source.name}", reverse("ownership-setup")
 
-WRITE_KIND = WriteKind(
-    Role.ADMIN,
-    lambda item: (f"The ownership type of {item.source.name}", reverse("ownership-setup")),
-    lambda item, actor: items.close(OutboxItem.objects.filter(pk=item.pk), OutboxItem.State.DISCARDED),
-)
+    def send(self, changes: Json) -> None:
+        name = TypeName(self.item.source.name, "global", DEFAULT_TYPE_ID)
+        self._reply = dataplex.create_type(name, "aspectTypes", DEFINITION)
+
+    def store(self, changes: Json) -> None:
+        store_type(AspectType, self.item.source.name, self._reply)
+        release_all_kept_edits()

@@ -4,14 +4,17 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
+from catalog_app.aspects.current import remote_data_of
 from catalog_app.aspects.fields import fields_of
-from catalog_app.aspects.merge import applied, value_at
+from catalog_app.aspects.merge import Data, applied, value_at
 from catalog_app.aspects.models import AspectEdit, AspectType
 from catalog_app.ownership.claims import as_readable_text
+from catalog_app.ownership.pagers import disputed_in
 from catalog_app.ownership.permissions import acting_owner_ids
 from catalog_app.ownership.rules import PORTAL_TYPE
 from portal.accounts.models import User
 from portal.outbox.models import OutboxItem
+from portal.versions import version_of
 
 State = OutboxItem.State
 NEEDING_DECISION = (State.CONFLICT, State.REFUSED)
@@ -23,14 +26,15 @@ class FieldChange:
     base: str
     ours: str
     theirs: str
-    disputed: bool
 
 
 @dataclass(frozen=True)
 class Review:
     edit: AspectEdit
+    disputed: list[FieldChange]
     fields: list[FieldChange]
     explanation: str
+    version: str
 
 
 def edits_visible_to(user: User) -> QuerySet[AspectEdit]:
@@ -38,24 +42,25 @@ def edits_visible_to(user: User) -> QuerySet[AspectEdit]:
     return edits if user.can_see_sensitive else edits.filter(type__holds_data=False)
 
 
-def disputed_fields(edit: AspectEdit) -> list[str]:
-    return edit.disputed if edit.item.state == State.CONFLICT else []
+def conflict_of(edit: AspectEdit) -> tuple[Data, list[str]]:
+    """Returns Dataplex's data as the portal knows it now, and the fields that are in conflict with it."""
+    if edit.item.state != State.CONFLICT:
+        return edit.theirs, []
+    theirs = remote_data_of(edit)
+    return theirs, disputed_in(edit, theirs)
 
 
 def review_of(edit: AspectEdit) -> Review:
-    known, disputed = fields_of(edit.type.template), disputed_fields(edit)
+    known, (theirs, disputed) = fields_of(edit.type.template), conflict_of(edit)
     ours = applied(edit.base, edit.changes)
-    fields = [
-        FieldChange(
-            label=known[name].label if name in known else name,
-            base=as_readable_text(value_at(edit.base, name)),
-            ours=as_readable_text(value_at(ours, name)),
-            theirs=as_readable_text(value_at(edit.theirs, name)),
-            disputed=name in disputed,
-        )
-        for name in dict.fromkeys([*edit.changes, *disputed])
-    ]
-    return Review(edit, fields, _explanation(edit))
+
+    def change_of(name: str) -> FieldChange:
+        values = (as_readable_text(value_at(data, name)) for data in (edit.base, ours, theirs))
+        return FieldChange(known[name].label if name in known else name, *values)
+
+    others = [change_of(name) for name in edit.changes if name not in disputed]
+    version = version_of(theirs) if edit.item.state == State.CONFLICT else ""
+    return Review(edit, list(map(change_of, disputed)), others, _explanation(edit), version)
 
 
 def _explanation(edit: AspectEdit) -> str:

@@ -21,7 +21,7 @@ from catalog_app.ownership.rules import OwnershipRules
 from portal.accounts.models import User
 from portal.audit import log
 from portal.audit.models import AuditRecord
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import is_previewing, lock_catalog
 from portal.errors import InvalidFields, NotAllowed, PortalError, StateConflict
 from portal.outbox import items
 from portal.outbox.models import OutboxItem
@@ -53,7 +53,7 @@ class Editor:
 
         `how` and `drops_pagers` are the Cause of any change of owner that follows.
         """
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
         self.entries: dict[int, Entry] = {}
         self.aspects: dict[int, list[Aspect]] = defaultdict(list)
         # The entries that `save` derives again.
@@ -70,7 +70,12 @@ class Editor:
         entries = {entry.pk: entry for entry in related.filter(pk__any=set(entry_ids) - self.entries.keys())}
         # No worker may start on an edit that is about to be folded into a new one.
         lanes = [entry.lane for entry in entries.values()]
-        list(OutboxItem.objects.filter(lane__in=lanes, closed_at=None).select_for_update().values_list("pk"))
+        if not is_previewing():
+            list(
+                OutboxItem.objects.filter(lane__in=lanes, closed_at=None)
+                .select_for_update()
+                .values_list("pk")
+            )
         self.entries |= entries
         self.aspects |= aspects_by_entry(entries)
 
@@ -123,9 +128,7 @@ class Editor:
         )
         if stays:
             _check_fits(entry, aspect, after)
-            _check_keeps_required_owner(entry, aspect, after)
-        elif not aspect.path and entry.entry_type and aspect.type.key in entry.entry_type.required_aspects:
-            raise PortalError(f"An entry of the type {entry.entry_type.title} must have {aspect.type.title}.")
+        check_keeps_what_is_required(entry, aspect, after if stays else None)
         return True
 
     def edit(
@@ -156,7 +159,7 @@ class Editor:
         return self._queue(entry, aspect, changes, keeps_empty and not after)
 
     def _queue(self, entry: Entry, aspect: Aspect, changes: Data, keeps_empty: bool) -> AspectEdit | None:
-        base = aspect.data
+        base, payload = aspect.data, {}
         if aspect.edits and aspect.edits[0].item.state in (State.KEPT, State.REFUSED):
             # None of these is on its way, so one edit can stand for them all.
             base = aspect.remote_data
@@ -166,7 +169,13 @@ class Editor:
             for later in [*(edit.changes for edit in aspect.edits), changes]:
                 folded = combined(folded, later)
             changes = real_changes(aspect.remote_data, folded)
-            self._replaced += [edit.item_id for edit in aspect.edits if edit.pk]
+            stored = [edit.item_id for edit in aspect.edits if edit.pk]
+            self._replaced += stored
+            # If this edit is discarded, the ones that it replaces come back.
+            inherited = [
+                pk for edit in aspect.edits if not edit.pk for pk in edit.item.payload.get("replaces", [])
+            ]
+            payload = {"replaces": stored + inherited} | items.tried_by(edit.item for edit in aspect.edits)
             if unsaved := {id(edit) for edit in aspect.edits if not edit.pk}:
                 self._added = [edit for edit in self._added if id(edit) not in unsaved]
             aspect.edits = []
@@ -174,7 +183,12 @@ class Editor:
                 return None
         state = State.SENDING if can_be_sent(entry, aspect.type) else State.KEPT
         item = OutboxItem(
-            kind=OUTBOX_KIND, source=entry.source, lane=entry.lane, state=state, author=self._actor
+            kind=OUTBOX_KIND,
+            source=entry.source,
+            lane=entry.lane,
+            state=state,
+            author=self._actor,
+            payload=payload,
         )
         edit = AspectEdit(
             item=item,
@@ -251,9 +265,12 @@ def _check_may_edit(entry: Entry, aspect: Aspect, actor: User | None) -> None:
         )
 
 
-def _check_keeps_required_owner(entry: Entry, aspect: Aspect, data: Data) -> None:
+def check_keeps_what_is_required(entry: Entry, aspect: Aspect, data: Data | None) -> None:
+    """`data` is what the aspect would have, or None if it would be gone."""
     if aspect.path or not entry.entry_type or aspect.type.key not in entry.entry_type.required_aspects:
         return
+    if data is None:
+        raise PortalError(f"An entry of the type {entry.entry_type.title} must have {aspect.type.title}.")
     if team := OwnershipRules().missing_team_field(aspect.type, data):
         raise InvalidFields({team: f"An entry of the type {entry.entry_type.title} must have an owner."})
 

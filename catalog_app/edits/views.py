@@ -1,19 +1,19 @@
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import HttpResponse, HttpResponseBadRequest
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST, require_safe
 
-from catalog_app.edits import decisions
+from catalog_app.edits import lost_aspects
 from catalog_app.edits.presenters import NEEDING_DECISION, edits_visible_to, review_of
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.permissions import check_maintains
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.outbox.models import OutboxItem
-from portal.pages import errors_as_messages
+from portal.outbox.views import settle_from_form
+from portal.pages import errors_as_messages, page_of
 from portal.sources.health import troubled_sources
 
 State = OutboxItem.State
@@ -33,9 +33,7 @@ def edit_list(request: PageRequest) -> HttpResponse:
     counts = {key: sum(by_state.get(state, 0) for state in states) for key, (_, states) in _TABS.items()}
     tab = request.GET.get("tab", "")
     tab = tab if tab in _TABS else next((key for key, count in counts.items() if count), "decide")
-    page = Paginator(edits.filter(item__state__in=_TABS[tab][1]).order_by("-id"), 25).get_page(
-        request.GET.get("page")
-    )
+    page = page_of(request, edits.filter(item__state__in=_TABS[tab][1]).order_by("-id"), 25)
     context = {
         "tabs": [{"key": key, "label": label, "count": counts[key]} for key, (label, _) in _TABS.items()],
         "tab": tab,
@@ -51,11 +49,7 @@ def edit_list(request: PageRequest) -> HttpResponse:
 def settle_edit(request: PageRequest, pk: int) -> HttpResponse:
     edit = get_object_or_404(edits_visible_to(request.user), pk=pk)
     check_maintains(request.user, edit.entry)
-    choice = request.POST.get("choice", "")
-    if choice not in decisions.CHOICES:
-        return HttpResponseBadRequest(f"choice must be one of {', '.join(decisions.CHOICES)}.")
-    with errors_as_messages(request):
-        decisions.settle(edit, choice, actor=request.user)
+    settle_from_form(request, edit.item)
     back = {"list": "edits", "inbox": "inbox", "aspects": f"{edit.entry.get_absolute_url()}?tab=aspects"}
     return redirect(back.get(request.POST.get("from", ""), edit.entry))
 
@@ -69,7 +63,7 @@ def settle_lost_aspects(request: PageRequest, pk: int) -> HttpResponse:
         return HttpResponseBadRequest("choice must be restore or dismiss.")
     with errors_as_messages(request):
         if choice == "dismiss":
-            decisions.dismiss_lost_aspects(entry, actor=request.user)
-        elif count := decisions.restore_lost_aspects(entry, actor=request.user):
+            lost_aspects.dismiss_lost_aspects(entry, actor=request.user)
+        elif count := lost_aspects.restore_lost_aspects(entry, actor=request.user):
             messages.success(request, f"Restored {count} aspect{pluralize(count)}.")
     return redirect(entry)

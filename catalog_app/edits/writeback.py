@@ -1,52 +1,131 @@
 """Writes one edit to Dataplex. Aspects have no etag, so it reads, merges and then writes."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 
-from django.db import transaction
 from django.db.models import F
 
-from catalog_app.aspects.merge import Data, applied, real_changes
+from catalog_app.aspects.current import aspect_of, remote_data_of
+from catalog_app.aspects.merge import Data, applied, real_changes, value_at
 from catalog_app.aspects.models import AspectEdit, RemoteAspect
 from catalog_app.derived import refresh_entries
+from catalog_app.edits.services import (
+    OUTBOX_KIND,
+    can_be_sent,
+    change_record,
+    check_keeps_what_is_required,
+    check_stays_sensitive,
+)
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import aspect_key
 from catalog_app.entries.project_numbers import project_ids
+from catalog_app.entries.refresh_queue import Cause
 from catalog_app.mirror import dataplex
 from catalog_app.mirror.snapshots import AspectSnapshot, Snapshot
 from catalog_app.mirror.store import store_snapshots
 from catalog_app.mirror.types import fetch_types_used_by
 from catalog_app.ownership.pagers import disputed_in
-from portal.db.locks import Lock, hold_until_commit
+from catalog_app.ownership.permissions import check_maintains
+from portal.accounts.models import User
 from portal.errors import PortalError
-from portal.outbox.delivery import Delivery
+from portal.outbox import items
+from portal.outbox.kinds import Write
+from portal.outbox.merge import EXISTS, Comparison
+from portal.outbox.models import OutboxItem
+
+State = OutboxItem.State
 
 
-def deliver_edit(delivery: Delivery) -> None:
-    edit = AspectEdit.objects.select_related("entry__source", "type").get(item=delivery.item)
-    snapshot = _read(edit)
-    theirs = _remote_data(edit, snapshot)
-    disputed = disputed_in(edit, theirs)
-    # A remote value equal to ours is success: an earlier try may have arrived unanswered.
-    merged = applied(theirs, edit.changes)
-    wanted = merged if merged or edit.keeps_empty else None
-    is_there = (edit.type.name, edit.path) in (snapshot.aspects or {})
-    if not disputed and (real_changes(theirs, edit.changes) or is_there != (wanted is not None)):
-        delivery.confirm_lease()
-        snapshot = _write(edit, wanted)
-    with transaction.atomic():
-        hold_until_commit(Lock.CATALOG)
-        if disputed:
-            AspectEdit.objects.filter(pk=edit.pk).update(theirs=theirs, disputed=disputed)
-            delivery.conflicts(f"Changed here and in Dataplex: {', '.join(disputed)}.")
-        else:
-            delivery.sent()
-        store_snapshots(edit.entry.source, [snapshot], own_edit=None if disputed else edit)
-        if not disputed:
-            # From here on, a read that began before the write is dropped.
-            Entry.objects.filter(pk=edit.entry_id).update(write_count=F("write_count") + 1)
-            same_aspect = RemoteAspect.objects.filter(entry=edit.entry, type=edit.type, path=edit.path)
-            same_aspect.update(restorable=False)
+class AspectWrite(Write):
+    kind = OUTBOX_KIND
+    # An entry's owners settle its edits too, whatever their role.
+    role = None
+
+    def __init__(self, item: OutboxItem) -> None:
+        super().__init__(item)
+        self.edit = AspectEdit.objects.select_related("entry__source", "type").get(item=item)
+        self.edit.item = item
+
+    def subject(self) -> tuple[str, str]:
+        return f"{self.edit.type.title} of {self.edit.entry.label}", self.edit.entry.get_absolute_url()
+
+    def compare(self) -> Comparison:
+        edit = self.edit
+        self._snapshot = _read(edit)
+        self._remote = _remote_data(edit, self._snapshot)
+        if disputed := disputed_in(edit, self._remote):
+            return Comparison({}, disputed)
+        changes = real_changes(self._remote, edit.changes)
+        is_there = (edit.type.name, edit.path) in (self._snapshot.aspects or {})
+        if not changes and is_there != (self._wanted() is not None):
+            changes = {EXISTS: not is_there}
+        return Comparison(changes, [])
+
+    def _wanted(self) -> Data | None:
+        merged = applied(self._remote, self.edit.changes)
+        return merged if merged or self.edit.keeps_empty else None
+
+    def send(self, changes: Data) -> None:
+        self._snapshot = _write(self.edit, self._wanted())
+
+    def store(self, changes: Data) -> None:
+        edit = self.edit
+        store_snapshots(edit.entry.source, [self._snapshot], own_edit=edit)
+        # From here on, a read that began before the write is dropped.
+        Entry.objects.filter(pk=edit.entry_id).update(write_count=F("write_count") + 1)
+        RemoteAspect.objects.filter(entry=edit.entry, type=edit.type, path=edit.path).update(restorable=False)
         refresh_entries([edit.entry_id])
+
+    def store_conflict(self, disputed: list[str]) -> str:
+        AspectEdit.objects.filter(pk=self.edit.pk).update(theirs=self._remote, disputed=disputed)
+        store_snapshots(self.edit.entry.source, [self._snapshot])
+        refresh_entries([self.edit.entry_id])
+        return super().store_conflict(disputed)
+
+    def theirs(self) -> Data:
+        return remote_data_of(self.edit)
+
+    def rebase(self, *, keep_ours: bool, actor: User | None) -> bool:
+        edit, theirs = self.edit, self.theirs()
+        disputed, ours = disputed_in(edit, theirs), applied(edit.base, edit.changes)
+        if not keep_ours:
+            edit.changes = {field: value for field, value in edit.changes.items() if field not in disputed}
+        elif theirs:
+            edit.changes |= {field: value_at(ours, field) for field in disputed}
+        else:
+            edit.changes = ours
+        edit.changes, edit.base, edit.theirs = real_changes(theirs, edit.changes), theirs, theirs
+        edit.save()
+        return bool(edit.changes)
+
+    def discard(self, actor: User | None) -> bool:
+        """An edit that was kept stands for the earlier ones too, so those come back."""
+        earlier = OutboxItem.objects.filter(
+            pk__in=self.item.payload.get("replaces", []), state=State.REPLACED
+        )
+        for edit in AspectEdit.objects.filter(item__in=earlier).select_related("type"):
+            row = OutboxItem.objects.filter(pk=edit.item_id)
+            row.update(state=State.KEPT, closed_at=None, reason="", remedy="")
+            if can_be_sent(self.edit.entry, edit.type):
+                items.send(row, self.edit.entry.source)
+        return False
+
+    def can_be_sent(self) -> bool:
+        return can_be_sent(self.edit.entry, self.edit.type)
+
+    @contextlib.contextmanager
+    def settling(self, choice: str, actor: User | None) -> Iterator[None]:
+        entry, place = self.edit.entry, (self.edit.type, self.edit.path)
+        check_maintains(actor, entry)
+        before = aspect_of(entry, *place).data
+        yield
+        aspect = aspect_of(entry, *place)
+        check_stays_sensitive(actor, aspect, before, aspect.data if aspect.exists else None)
+        if choice == "discard" and aspect.remote is None:
+            check_keeps_what_is_required(entry, aspect, aspect.data if aspect.exists else None)
+        change_record(f"edit.{choice}", entry, aspect, actor, before, aspect.data).save()
+        refresh_entries([entry.pk], Cause.of("discarded edit" if choice == "discard" else "conflict", actor))
 
 
 def _read(edit: AspectEdit) -> Snapshot:

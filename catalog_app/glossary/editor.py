@@ -19,7 +19,7 @@ from catalog_app.terms.text import folded_name, new_id, spelling_of
 from portal.accounts.models import User
 from portal.audit import log
 from portal.audit.models import AuditRecord
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.db.rows import copy_rows, new_row, reserve_ids, update_rows
 from portal.errors import InvalidFields
 from portal.sources.models import Source
@@ -33,7 +33,7 @@ class Editor(Workspace):
     ) -> None:
         """What comes from Dataplex is neither checked nor sent back."""
         super().__init__()
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
         self.actor, self.batch, self._is_ours = actor, batch, not from_dataplex
         self._origin = "dataplex" if from_dataplex and actor is None else "portal"
         self.links = LinkEdits(is_ours=self._is_ours)

@@ -6,7 +6,6 @@ from django.db.models import QuerySet
 
 from catalog_app.glossary.files import as_code
 from catalog_app.glossary.sync import (
-    decisions,
     entry_mirror,
     link_mirror,
     link_writeback,
@@ -18,9 +17,8 @@ from catalog_app.terms.models import Proposal
 from portal.accounts.models import User
 from portal.as_code.kinds import register_kind
 from portal.inbox.sections import Item, Section, register_section
-from portal.outbox import decisions as outbox_decisions
-from portal.outbox import delivery
-from portal.outbox.models import OutboxItem
+from portal.outbox.inbox import section_for
+from portal.outbox.kinds import register_writes
 from portal.sources.models import Source
 from portal.sources.runs import Stage, register_stage
 from portal.work import jobs
@@ -44,12 +42,6 @@ def _proposal(each: Proposal) -> Item:
     )
 
 
-def _write(item: OutboxItem) -> Item:
-    subject, url = outbox_decisions.subject_of(item)
-    shown = {"title": subject, "write": item, "disputes": decisions.disputes_of(item)}
-    return Item(item.pk, f"{subject}: {item.reason}", url, item.created_at, shown)
-
-
 def register_glossary() -> None:
     jobs.handlers.update(
         {
@@ -64,18 +56,8 @@ def register_glossary() -> None:
     )
     register_stage(Stage(Source.Kind.GOOGLE, 30, "overviews of terms", entry_mirror.PLAN_JOB))
     register_stage(Stage(Source.Kind.GOOGLE, 40, "links of terms", link_mirror.PLAN_JOB))
-    delivery.handlers.update({NODE_KIND: node_writeback.deliver_node, LINK_KIND: link_writeback.deliver_link})
-    delivery.slow_kinds.update(decisions.KINDS)
-    outbox_decisions.kinds.update(decisions.KINDS)
+    register_writes(node_writeback.NodeWrite, link_writeback.LinkWrite)
     register_kind(as_code.KIND)
-    register_section(
-        Section(
-            "glossary-writes",
-            "Glossary changes that Dataplex did not take",
-            22,
-            lambda user: outbox_decisions.undecided_writes(user).filter(kind__in=decisions.KINDS),
-            _write,
-            "glossary/inbox_write.html",
-        )
-    )
+    title = "Glossary changes that Dataplex did not take"
+    register_section(section_for("glossary-writes", title, 22, [NODE_KIND, LINK_KIND]))
     register_section(Section("proposals", "Glossary proposals", 28, _open_proposals, _proposal))

@@ -48,7 +48,7 @@ class SearchDocument(models.Model):
     title = models.TextField(blank=True, help_text="The folded display name, where it differs.")
     facts = models.JSONField(help_text="The values of labels and of aspects' fields, for comparisons.")
     passages = models.TextField(help_text="A line for each text: its kind, title and words, between tabs.")
-    terms = SearchVectorField(help_text="See catalog_app.search.terms.")
+    terms = SearchVectorField(help_text="See catalog_app.index.terms.")
 
     objects = SearchDocumentQuerySet.as_manager()
 

@@ -12,7 +12,7 @@ from catalog_app.discovery.walk import Walk, top_folders
 from catalog_app.entries.models import Entry
 from catalog_app.lakes.models import LOCAL, Asset, Lake, Survey
 from catalog_app.lakes.zones import follow_folders
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields, PortalError
 from portal.sources.models import Source
 from portal.sources.runs import BY_SCHEDULE
@@ -40,7 +40,7 @@ def plan_discovery(context: JobContext) -> Iterator[None]:
     source, now = context.run.source, timezone.now()
     folders = _folders_with_zones(context, Path(source.path))
     with context.commit(last=True):
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
         lake, _ = Lake.objects.get_or_create(source=source, location=LOCAL, resource_id=source.name)
         for zone in follow_folders(lake, folders):
             remedy = "Open it, or restrict it to groups, under Set-up → Access."

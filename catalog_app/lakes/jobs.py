@@ -18,7 +18,7 @@ from catalog_app.lakes.actions import replace_actions
 from catalog_app.lakes.folders import walk_of
 from catalog_app.lakes.models import Action, Asset, Entity, Survey, Zone, fields_in
 from catalog_app.mirror.deletions import holds_deletions
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.work.jobs import JobContext
 
 # Raise it when discovery would find something else in the same files.
@@ -64,7 +64,7 @@ def discover_asset(context: JobContext) -> Iterator[None]:
 
 def _lock(asset: Asset) -> bool:
     """False if it has been removed in the meantime."""
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     return Asset.objects.filter(pk=asset.pk).exists()
 
 

@@ -17,14 +17,14 @@ from catalog_app.lakes.entries import delete_entries, entry_of_zone, snapshot_of
 from catalog_app.lakes.models import Asset, Entity, Survey, Zone
 from portal.accounts.models import User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields, PortalError, StateConflict
 
 
 def _begin(zone: Zone) -> None:
     if not zone.is_folder:
         raise StateConflict(f"{zone.label} is mirrored from Dataplex.", remedy="Change it there.")
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
 
 
 def _make_due(zone: Zone) -> None:

@@ -11,7 +11,7 @@ from catalog_app.mirror.history import UpstreamHistory
 from catalog_app.mirror.snapshots import Snapshot
 from catalog_app.mirror.store import store_snapshots
 from catalog_app.mirror.types import fetch_types_used_by
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import PassingError, PortalError
 from portal.work.jobs import JobContext
 
@@ -84,7 +84,7 @@ def _report(context: JobContext, answers: dict[str, Snapshot | PortalError | Non
 
 
 def _mark_deleted(context: JobContext, names: list[str]) -> None:
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     gone = list(Entry.objects.live().filter(name_key__in=[key_of(name) for name in names]))
     history = UpstreamHistory("dataplex")
     for entry in gone:

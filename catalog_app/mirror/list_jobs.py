@@ -11,7 +11,7 @@ from catalog_app.mirror.models import ListedPage
 from catalog_app.mirror.projects import learn_project_ids
 from catalog_app.mirror.snapshots import read_time
 from catalog_app.mirror.types import store_listed_types
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import PortalError
 from portal.google import unverified
 from portal.google.errors import GoogleRefusal
@@ -67,7 +67,7 @@ def list_location(context: JobContext) -> Iterator[None]:
             context.report(warning, warning=True)
         return
     with context.commit(last=True):
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
         store_listed_types(AspectType, source.name, location, aspect_types)
         store_listed_types(EntryType, source.name, location, entry_types)
         context.spawn("glossary.list_glossaries", location=location)

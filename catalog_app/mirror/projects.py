@@ -9,7 +9,7 @@ from catalog_app.entries.names import EntryName, key_of
 from catalog_app.entries.project_numbers import ProjectNumber, project_ids
 from catalog_app.entries.refresh_queue import refresh_later
 from catalog_app.ownership.models import OwnershipPolicy
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 
 
 def learn_project_ids(evidence: dict[str, str]) -> dict[str, str]:
@@ -17,7 +17,7 @@ def learn_project_ids(evidence: dict[str, str]) -> dict[str, str]:
     known = project_ids()
     for number in evidence.keys() - known.keys():
         with transaction.atomic():
-            hold_until_commit(Lock.CATALOG)
+            lock_catalog()
             row, new = ProjectNumber.objects.get_or_create(
                 number=number, defaults={"project_id": evidence[number]}
             )

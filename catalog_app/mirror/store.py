@@ -20,7 +20,7 @@ from catalog_app.mirror.snapshots import Snapshot
 from catalog_app.mirror.store_aspects import AspectWriter
 from catalog_app.mirror.types import types_named
 from portal.accounts.scopes import scopes_under
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.db.rows import copy_rows, new_row, reserve_ids
 from portal.sources.models import Source
 
@@ -42,7 +42,7 @@ def store_snapshots(
     the snapshot reflects, which history has already. With `unindexed`, new entries get no search
     document, and their ids are added to that list.
     """
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     ids = learn_project_ids(
         {number: name for each in snapshots for number, name in each.project_numbers.items()}
     )

@@ -15,7 +15,7 @@ from catalog_app.entries.refresh_queue import refresh_later
 from catalog_app.mirror import dataplex
 from catalog_app.mirror.projects import learn_project_ids
 from catalog_app.mirror.snapshots import Snapshot
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
 from portal.outbox.models import OutboxItem
@@ -36,7 +36,7 @@ def types_named(model: type[Type], names: Iterable[TypeName]) -> dict[TypeName, 
 @transaction.atomic
 def store_type(model: type[Type], asked_as: str, reply: dict[str, Any]) -> Type:
     """`asked_as` is the project as the request spelt it."""
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     name = TypeName.parse(reply.get("name", ""))
     if name is None:
         raise PortalError(
@@ -121,7 +121,7 @@ def _fetch(model: type[Type], collection: str, names: set[TypeName], since: date
             message = f"The type {name} cannot be read, so its fields are inferred from its use."
             warnings.append(PortalError(message, detail=refusal.detail, remedy=refusal.remedy))
             with transaction.atomic():
-                hold_until_commit(Lock.CATALOG)
+                lock_catalog()
                 row = types_named(model, [name])[name]
                 model.objects.filter(pk=row.pk).update(checked_at=timezone.now())
     return warnings

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from catalog_app.aspects.current import Aspect
 from catalog_app.aspects.fields import as_text, fields_of, fitted
-from catalog_app.aspects.merge import Data, applied, conflicting_fields, same, value_at
+from catalog_app.aspects.merge import Data, applied, compare_changes, same, value_at
 from catalog_app.aspects.models import AspectEdit
 from catalog_app.entries.models import Entry
 from catalog_app.entries.owner_names import Named, key_of_owner
@@ -77,12 +77,21 @@ def _required_pager(aspect: Aspect, pager_field: str, owners: Sequence[Named]) -
 
 
 def disputed_in(edit: AspectEdit, theirs: Data) -> list[str]:
-    """The fields of an edit that are in conflict with Dataplex. A team and its on-call settle together."""
-    disputed = conflicting_fields(edit.base, edit.changes, theirs)
+    """Returns the edit's fields that conflict with Dataplex. A team and its on-call settle together."""
+    tried = edit.item.payload.get("tried", {})
+    disputed = compare_changes(edit.base, edit.changes, theirs, tried).disputed
     pair = None if edit.type.is_system else OwnershipRules().paired_fields(edit.type, edit.path)
     if pair is None:
         return disputed
     ours = applied(edit.base, edit.changes)
+    # What an earlier try left in Dataplex is not their change.
+    own = [
+        field for field in pair if any(same(value_at(theirs, field), each) for each in tried.get(field, []))
+    ]
+    if own and all(
+        field in own or same(value_at(theirs, field), value_at(edit.base, field)) for field in pair
+    ):
+        return disputed
     we_changed, they_changed, (teams_differ, pagers_differ) = (
         [not same(value_at(one, field), value_at(other, field)) for field in pair]
         for one, other in ((edit.base, ours), (edit.base, theirs), (ours, theirs))

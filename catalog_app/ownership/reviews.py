@@ -14,7 +14,7 @@ from catalog_app.ownership.models import Confirmation, Owner, owns_any
 from catalog_app.ownership.permissions import acting_owner_ids, check_speaks_for
 from portal.accounts.models import User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.db.rows import copy_rows, in_batches, reserve_ids, update_rows
 
 # Owners are asked this long before a confirmation expires, so that it need never lapse.
@@ -68,7 +68,7 @@ def owners_to_review(user: User) -> QuerySet[Owner]:
 def confirm(team: Owner, entry_ids: Iterable[int], *, actor: User) -> int:
     """Confirms those of the entries that this team or person still owns, and returns how many that is."""
     check_speaks_for(actor, team)
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     batch, count, as_member = uuid.uuid4(), 0, team.pk in acting_owner_ids(actor)
     owned = Entry.objects.visible_to(actor).live().owned_by([team.pk])
     for ids in in_batches(entry_ids, 2000):

@@ -21,7 +21,7 @@ from catalog_app.ownership.rules import PORTAL_TYPE, OwnershipRules
 from catalog_app.ownership.shards import share_claims
 from portal.accounts.models import User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields
 from portal.sources.models import Source
 from portal.sources.services import split_names
@@ -88,7 +88,7 @@ def _mapping_problem(fields: dict[str, str], aspect_type: AspectType | None) -> 
 
 @transaction.atomic
 def save_policy(policy: OwnershipPolicy, *, actor: User | None) -> None:
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     before = described(OwnershipPolicy.current())
     if before == described(policy):
         return

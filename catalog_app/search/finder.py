@@ -44,7 +44,7 @@ class BadQuery(InvalidFields):
     def __init__(self, error: QueryError, text: str) -> None:
         place = "" if error.position is None else f" (At character {error.position + 1}.)"
         super().__init__({"q": f"{error}{place}"})
-        self.cause, self.text, self.position = str(error), text, error.position
+        self.problem, self.text, self.position = str(error), text, error.position
 
 
 @dataclass

@@ -8,7 +8,7 @@ from catalog_app.entries.owner_names import is_placeholder, team_key
 from catalog_app.ownership.models import OwnerSuggestion
 from portal.accounts.models import User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields, StateConflict
 from portal.inbox.models import Notice
 
@@ -25,7 +25,7 @@ def suggest_owner(
     entry: Entry, team: str, *, actor: User, on_call: str = "", note: str = ""
 ) -> OwnerSuggestion:
     """It replaces the person's earlier suggestion for this entry."""
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     entry.refresh_from_db()
     if entry.team or entry.deleted_at:
         raise StateConflict(
@@ -50,7 +50,7 @@ def suggest_owner(
 
 @transaction.atomic
 def decide(suggestion: OwnerSuggestion, *, accept: bool, actor: User, comment: str = "") -> OwnerSuggestion:
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     if len(comment) > LONGEST_NOTE:
         raise InvalidFields({"comment": f"Give at most {LONGEST_NOTE:,} characters."})
     waiting = list(OwnerSuggestion.objects.open().filter(entry=suggestion.entry_id).select_related("entry"))

@@ -27,7 +27,7 @@ from catalog_app.ownership.permissions import check_speaks_for
 from catalog_app.ownership.selectors import owner_called
 from portal.accounts.models import User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields, NotAllowed, PortalError, StateConflict
 from portal.people.services import user_called
 
@@ -92,7 +92,7 @@ def _stored(name: str) -> Owner | None:
 
 @transaction.atomic
 def add_team(name: str, *, actor: User | None, **changes: Any) -> Owner:
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     if is_placeholder(name):
         raise InvalidFields({"name": f"“{name.strip()[:200]}” is no team. Give a name."})
     stored = _stored(name)
@@ -106,7 +106,7 @@ def add_team(name: str, *, actor: User | None, **changes: Any) -> Owner:
 @transaction.atomic
 def set_up_team(name: str, /, *, actor: User | None, **changes: Any) -> Owner:
     """Changes the team that has this name, and adds it first if there is none."""
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     _check_texts({"name": name})
     team = _stored(name) or Owner.named(named(name))
     team.save()
@@ -116,7 +116,7 @@ def set_up_team(name: str, /, *, actor: User | None, **changes: Any) -> Owner:
 @transaction.atomic
 def change_team(team: Owner, *, actor: User | None, **changes: Any) -> Owner:
     """Takes name, description, on_call, contacts and members. The team may come back under another id."""
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     team = Owner.objects.get(pk=team.pk)
     check_speaks_for(actor, team)
     _check_texts(changes)
@@ -145,11 +145,25 @@ def change_team(team: Owner, *, actor: User | None, **changes: Any) -> Owner:
 
 def follow_group_rules(user: User, wanted: set[str], ruled: set[str]) -> None:
     """Puts a person into the wanted teams, and takes them out of the others that rules name."""
-    own = {owner_called(name) or set_up_team(name, actor=None) for name in wanted if not is_placeholder(name)}
+    own = {owner_called(name) or _add_ruled_team(name) for name in wanted if not is_placeholder(name)}
     for team in own | {team for name in ruled if (team := owner_called(name))}:
         members = set(team.members.values_list("username", flat=True))
         if (user.username in members) != (team in own):
-            change_team(team, actor=None, members=sorted(members ^ {user.username}))
+            # Nothing on an entry follows from a team's members, so a sign-on needs no turn at the catalog.
+            (team.members.add if team in own else team.members.remove)(user)
+            Owner.objects.filter(pk=team.pk).update(is_curated=True)
+            before, after = {"members": sorted(members)}, {"members": sorted(members ^ {user.username})}
+            log.record("team.changed", team, team.name, before=before, after=after)
+
+
+def _add_ruled_team(name: str) -> Owner:
+    """No entry names the team yet, so there is nothing to derive again."""
+    new = Owner.named(named(name))
+    fields = {"name": new.name, "address": new.address, "words": new.words, "is_curated": True}
+    team, is_new = Owner.objects.get_or_create(key=new.key, defaults=fields)
+    if is_new:
+        log.record("team.added", team, team.name)
+    return team.merged_into or team
 
 
 def _renamed(team: Owner, name: str, actor: User | None) -> Owner:
@@ -184,7 +198,7 @@ def _refresh_entries_of(owners: list[Owner], cause: Cause) -> None:
 @transaction.atomic
 def merge_teams(spelling: Owner, into: Owner, *, actor: User | None) -> Owner:
     """Nothing is written to Dataplex: entries keep their spelling, and the portal reads it as the other."""
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     spelling, into = Owner.objects.get(pk=spelling.pk), Owner.objects.get(pk=into.pk)
     if spelling == into:
         raise PortalError(f"That is {into.name} already.")
@@ -208,7 +222,7 @@ def merge_teams(spelling: Owner, into: Owner, *, actor: User | None) -> Owner:
 @transaction.atomic
 def separate_alias(alias: Owner, *, actor: User | None) -> None:
     """Makes a merged spelling a team again, and takes back the members and confirmations that it brought."""
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     team = Owner.objects.filter(aliases=alias).first()
     if team is None:
         raise StateConflict(f"{alias.name} is not merged into another team.")

@@ -15,7 +15,7 @@ from catalog_app.ownership.rules import PORTAL_TYPE
 from catalog_app.types.templates import BadTemplate, check_keeps_data, checked_template
 from portal.accounts.models import User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields, PortalError, StateConflict
 from portal.outbox import items
 from portal.outbox.models import OutboxItem
@@ -66,7 +66,7 @@ def save_type(
     model: type[Type], name: TypeName, *, actor: User | None, is_new: bool | None = None, **changes: Any
 ) -> Type:
     """Takes display_name and description; template and marks_sensitive; or aliases and required_aspects."""
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     row = model.objects.filter(key=str(name)).first()
     if row and is_new:
         raise InvalidFields({"type_id": f"There is a type {name} already."})
@@ -177,13 +177,13 @@ def queue_write(row: AspectType | EntryType, base: dict[str, Any], actor: User |
     if (source := _source_of(row)) is None:
         return
     earlier = OutboxItem.objects.select_for_update().filter(lane=row.lane, closed_at=None).order_by("id")
+    payload = {"model": row._meta.model_name, "key": row.key, "base": base, "ours": definition_of(row)}
     if first := earlier.first():
         if first.state == State.CONFLICT:
             raise StateConflict(
                 "An earlier change of this type is in conflict with Dataplex.", remedy="Settle that first."
             )
         if first.state != State.SENDING:
-            base = first.payload["base"]
+            payload |= {"base": first.payload["base"]} | items.tried_by(earlier)
             items.close(earlier, State.REPLACED)
-    payload = {"model": row._meta.model_name, "key": row.key, "base": base, "ours": definition_of(row)}
     items.add_item(OUTBOX_KIND, source, lane=row.lane, send=source.write_back, author=actor, payload=payload)

@@ -8,7 +8,7 @@ import orjson
 from django.db import transaction
 from django.utils import timezone
 
-from lineage_app.dbt import claims, entries
+from lineage_app.dbt import claims, entries, results
 from lineage_app.dbt.artifacts import Project, Resource, keep_known
 from lineage_app.dbt.models import DbtProject
 from lineage_app.graph import services
@@ -18,7 +18,7 @@ from lineage_app.graph.lookup import catalog_schemas
 from lineage_app.graph.models import Origin, Process
 from portal.accounts.models import User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import Lock, hold_until_commit, lock_catalog
 from portal.db.rows import in_batches
 from portal.errors import NotAllowed, StateConflict
 from portal.sources.models import Source
@@ -29,13 +29,12 @@ from portal.work.jobs import JobContext
 from portal.work.runs import SyncRun
 
 JOB = "lineage.import_dbt"
-_BATCH = 200
+_BATCH = 50
 
 
 @transaction.atomic
 def start_import(project: Project, *, actor: User | None, head_start: float = 0) -> SyncRun:
-    hold_until_commit(Lock.LINEAGE)
-    source = dbt_source(project.name, actor=actor)
+    source = _locked(dbt_source(project.name, actor=actor))
     if not Source.objects.visible_to(actor).filter(pk=source.pk).exists() or _reaches_hidden(project, actor):
         raise NotAllowed(f"You may not change the dbt project {project.name}.")
     stored = DbtProject.objects.filter(source=source).first()
@@ -47,9 +46,6 @@ def start_import(project: Project, *, actor: User | None, head_start: float = 0)
         )
     if stored:
         keep_known(project, _project_in(stored).resources)
-    # Results are stored at once, since the next upload may replace this one before its turn.
-    services.record(claims.runs_in(project))
-    services.save_assertions(Origin.DBT, project.name, claims.assertions_in(project))
     content = gzip.compress(orjson.dumps(replace(project, tests={}, results=[])), 1)
     kept = {"content": content, "generated_at": project.generated_at, "loaded_at": timezone.now()}
     DbtProject.objects.update_or_create(source=source, defaults=kept)
@@ -58,7 +54,15 @@ def start_import(project: Project, *, actor: User | None, head_start: float = 0)
     # The run of an earlier upload may be past its import.
     if not run.jobs.filter(kind=JOB).exists():
         jobs.enqueue(JOB, {}, run=run, head_start=head_start)
+    # The results go with a job of their own, since the next upload may replace this one before its turn.
+    if project.results:
+        jobs.enqueue(results.JOB, results.payload_for(project), run=run, head_start=head_start)
     return run
+
+
+def _locked(source: Source) -> Source:
+    """Keeps uploads of one project, and the end of its import, from crossing."""
+    return Source.objects.select_for_update(no_key=True).get(pk=source.pk)
 
 
 def _reaches_hidden(project: Project, actor: User | None) -> bool:
@@ -84,6 +88,8 @@ def import_project(context: JobContext) -> Iterator[None]:
         _apply(context, project := _project_in(kept))
         with transaction.atomic():
             hold_until_commit(Lock.LINEAGE)
+            lock_catalog()
+            _locked(source)
             is_latest = DbtProject.objects.filter(source=source, loaded_at=kept.loaded_at).exists()
             with context.commit(last=is_latest):
                 context.counts["deleted"] = entries.withdraw_the_rest(source, project)
@@ -95,7 +101,7 @@ def _apply(context: JobContext, project: Project) -> None:
     context.counts["to_do"] = len(assets) + len(built)
     for batch in in_batches(assets, _BATCH):
         with context.commit():
-            hold_until_commit(Lock.CATALOG)
+            lock_catalog()
             context.counts.update(entries.merge_entries(context.run.source, project, batch), done=len(batch))
     tracer = claims.Tracer(project, catalog_schemas())
     for batch in in_batches(built, _BATCH):

@@ -16,7 +16,7 @@ from lineage_app.personal_data.models import Dismissal
 from lineage_app.personal_data.propagation import DISMISSED, MARKED, Finding, follow_personal_data
 from portal.accounts.models import User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields, PortalError, StateConflict
 from portal.sources.services import PORTAL_SOURCE
 
@@ -37,7 +37,7 @@ def decide_each(
     places: list[tuple[str, str]], choice: str, reason: str, *, actor: User
 ) -> dict[tuple[str, str], PortalError]:
     """Decides the places that can be decided, and returns why the others cannot."""
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     if choice == "dismiss" and not 0 < len(reason := reason.strip()) <= LONGEST_REASON:
         raise InvalidFields(
             {"reason": f"Say why, for the auditor, in at most {LONGEST_REASON:,} characters."}

@@ -18,7 +18,7 @@ from lineage_app.views.subject import subject_or_404
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.files.sheet_writer import csv_download
-from portal.pages import errors_as_messages, page_of
+from portal.pages import errors_as_messages, note_done, page_of
 
 _LISTED = 25
 
@@ -78,6 +78,7 @@ def decide_personal_data(request: PageRequest) -> HttpResponse:
             if count := len(places) - len(problems):
                 done = {"accept": "Marked", "dismiss": "Dismissed", "reopen": "Reopened"}[choice]
                 messages.success(request, f"{done} {count:,} column{pluralize(count)}.")
+                note_done(request, reverse("personal-data"))
             if not problems:
                 return redirect(f"{reverse('personal-data')}?{request.GET.urlencode()}".rstrip("?"))
             for problem in dict.fromkeys(map(str, problems.values())):

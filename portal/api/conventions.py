@@ -15,6 +15,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer, IntegerField, ValidationError
 
+from portal.db import timeouts
 from portal.errors import InvalidFields, NotAllowed, PortalError, StateConflict
 
 LARGEST_BODY = 1_000_000
@@ -76,6 +77,10 @@ class AnyAccept(DefaultContentNegotiation):
 def handle_error(error: Exception, context: dict[str, Any]) -> Response | None:
     from rest_framework.views import exception_handler
 
+    if busy := timeouts.explained(error):
+        return Response(
+            {"detail": str(busy)}, status.HTTP_503_SERVICE_UNAVAILABLE, headers={"Retry-After": "5"}
+        )
     if isinstance(error, InvalidFields):
         problems = {field: [problem] for field, problem in error.problems.items()}
         return Response(problems, status.HTTP_400_BAD_REQUEST)

@@ -1,25 +1,27 @@
 """Curated metadata as files. Apps register the kinds of document that they write and apply."""
 
 import contextlib
+import copy
 import difflib
 import hashlib
 import re
 import uuid
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from django.db import transaction
 
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog, previewing
 from portal.errors import PortalError
-from portal.files.yaml_files import Located, as_yaml, read_documents
+from portal.files.yaml_files import Located, LocatedError, as_yaml, read_documents
 from portal.typos import nearest
 
 Document = dict[str, Any]
 _MARK = "# Written by `portal export`. Edit it, then run `portal apply`.\n"
 _MOST_PROBLEMS_LISTED = 100
+MOST_IN_ONE_TRANSACTION = 400
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,17 @@ class Outcome:
     drift: list[Difference] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     # By the id of a document, the step that its kind's `prepare` has left for it.
-    prepared: dict[int, Callable[[], None]] = field(default_factory=dict)
+    prepared: dict[int, Callable[["Outcome"], None]] = field(default_factory=dict)
+    # The parts of documents in which the rehearsal found nothing to do, as their kind names them.
+    unchanged: set[Hashable] = field(default_factory=set)
+    # The things that it has changed so far, likewise.
+    changed: set[Hashable] = field(default_factory=set)
     # Steps that reach another system, and what they could not do. The portal's own changes stand.
     after_commit: list[Callable[[], None]] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+
+    def copy(self) -> "Outcome":
+        return Outcome(**{name: copy.copy(value) for name, value in vars(self).items()})
 
     def compare(self, subject: str, before: Document | None, after: Document | None) -> None:
         if before != after:
@@ -62,7 +71,7 @@ class Outcome:
         try:
             yield
         except PortalError as error:
-            is_located = document is None or error.message.startswith(f"{document.file}, line ")
+            is_located = document is None or isinstance(error, LocatedError)
             self.problems += str(document.error(str(error)) if document and not is_located else error).split(
                 "\n"
             )
@@ -77,12 +86,14 @@ class Kind:
     place: str
     # Yields the parts of a file's path below that place, and its document.
     export: Callable[[], Iterator[tuple[list[str], Document]]]
-    # Really applies it. A dry run is rolled back, so it finds every problem that a real one would.
+    # It runs twice: in a rehearsal that is rolled back, which is all of a dry run, and then for good.
     apply: Callable[[Located, Outcome], None]
     # Whether a document that names no kind is of this one.
     recognises: Callable[[Located], bool] = lambda document: False
     # Gets all its documents before the transaction starts, for what is slow.
     prepare: Callable[[list[Located], Outcome], None] = lambda documents, outcome: None
+    # Whether `apply` splits a document into transactions itself.
+    has_own_transactions: bool = False
 
 
 _kinds: dict[str, Kind] = {}
@@ -158,6 +169,7 @@ def _files_in(path: Path) -> dict[Path, str]:
 
 def _attempt(step: Callable[[Located, Outcome], None], document: Located, outcome: Outcome) -> None:
     with outcome.collecting(document), transaction.atomic():
+        lock_catalog()
         step(document, outcome)
 
 
@@ -183,14 +195,14 @@ def _documents_in(path: Path, outcome: Outcome) -> list[Located]:
 
 
 def apply_files(path: Path, *, dry_run: bool, overwrite: bool = False) -> Outcome:
-    """Whole, or not at all."""
-    outcome = Outcome(overwrite=overwrite)
-    documents = _documents_in(path, outcome)
-    if not documents and not outcome.problems and (path.is_file() or any(path.iterdir())):
+    """Rehearses all documents without a lock, and applies them only if none has a mistake."""
+    read = Outcome(overwrite=overwrite)
+    documents = _documents_in(path, read)
+    if not documents and not read.problems and (path.is_file() or any(path.iterdir())):
         raise PortalError(f"{path} holds no YAML document.")
     for document in documents:
         if (name := _kind_of(document)) not in _kinds:
-            outcome.problems.append(
+            read.problems.append(
                 str(document.error(f"Its kind is {name or 'missing'}. {nearest(name, _kinds)}", "kind"))
             )
     by_kind = {
@@ -199,19 +211,47 @@ def apply_files(path: Path, *, dry_run: bool, overwrite: bool = False) -> Outcom
         if (own := [each for each in documents if _kind_of(each) == kind.name])
     }
     for kind, own in by_kind.items():
-        kind.prepare(own, outcome)
-    with transaction.atomic():
-        hold_until_commit(Lock.CATALOG)
-        for kind, own in by_kind.items():
-            for document in own:
-                _attempt(kind.apply, document, outcome)
-        for document, step in [] if outcome.problems else outcome.later:
-            _attempt(step, document, outcome)
-        transaction.set_rollback(dry_run or bool(outcome.problems))
-    for send in [] if dry_run or outcome.problems else outcome.after_commit:
-        send()
+        kind.prepare(own, read)
+    outcome = read.copy()
+    with transaction.atomic(), previewing():
+        _apply_all(by_kind, outcome)
+        transaction.set_rollback(True)
+    if not (dry_run or outcome.problems):
+        outcome = _apply_for_good(by_kind, read, outcome)
     if len(outcome.problems) > _MOST_PROBLEMS_LISTED:
         outcome.problems[_MOST_PROBLEMS_LISTED:] = [
             f"And {len(outcome.problems) - _MOST_PROBLEMS_LISTED:,} more."
         ]
+    return outcome
+
+
+def _apply_all(by_kind: dict[Kind, list[Located]], outcome: Outcome) -> None:
+    for kind, own in by_kind.items():
+        for document in own:
+            if kind.has_own_transactions:
+                with outcome.collecting(document):
+                    kind.apply(document, outcome)
+            else:
+                _attempt(kind.apply, document, outcome)
+    for document, step in [] if outcome.problems else outcome.later:
+        _attempt(step, document, outcome)
+
+
+def _apply_for_good(by_kind: dict[Kind, list[Located]], read: Outcome, rehearsed: Outcome) -> Outcome:
+    """Few changes are one transaction. Many go a batch at a time, so that other edits get their turns."""
+    outcome = read.copy()
+    outcome.unchanged = rehearsed.unchanged
+    outcome.warnings = rehearsed.warnings
+    if len(rehearsed.differences) <= MOST_IN_ONE_TRANSACTION:
+        with transaction.atomic():
+            lock_catalog()
+            _apply_all(by_kind, outcome)
+            transaction.set_rollback(bool(outcome.problems))
+    else:
+        _apply_all(by_kind, outcome)
+        # Somebody has changed something since the rehearsal, and the rest has been applied.
+        outcome.failures, outcome.problems = outcome.failures + outcome.problems, []
+    outcome.warnings = list(dict.fromkeys(outcome.warnings))
+    for send in [] if outcome.problems else outcome.after_commit:
+        send()
     return outcome

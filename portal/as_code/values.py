@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from portal.errors import InvalidFields, PortalError
-from portal.files.yaml_files import Located
+from portal.files.yaml_files import Located, LocatedError
 
 
 def text_at(document: Located, key: str) -> str:
@@ -45,16 +45,16 @@ def located(document: Located, key: str = "") -> Iterator[None]:
     except InvalidFields as error:
         inner = document.get(key) if key else document
         told = [_at(inner, path) or document.error("", key) for path in error.problems]
-        raise PortalError(
+        raise LocatedError(
             "\n".join(
                 f"{place.message}{path}: {cause}"
                 for place, (path, cause) in zip(told, error.problems.items(), strict=True)
             )
         ) from error
+    except LocatedError:
+        raise
     except PortalError as error:
-        raise (
-            error if error.message.startswith(f"{document.file}, line ") else document.error(str(error), key)
-        ) from None
+        raise document.error(str(error), key) from None
 
 
 def _at(value: Any, path: str) -> PortalError | None:

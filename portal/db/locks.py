@@ -1,16 +1,28 @@
-"""PostgreSQL advisory locks, numbered in one place."""
+"""PostgreSQL advisory locks, numbered in one place. No wait for one is endless."""
 
 import contextlib
 import enum
+import functools
+import threading
+import time
 from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any
 
-from django.db import connection
+from django.db import OperationalError, connection, transaction
+
+from portal.db import timeouts
+from portal.db.rows import rows_of
+
+# Further threads of a process give up almost at once, so that some are always left to serve pages.
+_patient_threads = threading.BoundedSemaphore(4)
+_HASTY_SECONDS = 0.25
+_is_previewing = ContextVar("is_previewing", default=False)
 
 
 class Lock(enum.Enum):
     MIGRATION = 7_100_001
-    # Held by whatever writes entries, aspects or owners. An owner is derived from several rows, so
-    # writers take turns; a turn is one edit or one batch, and readers never wait.
+    # See lock_catalog.
     CATALOG = 7_100_002
     VOCABULARY = 7_100_003
     # Shared by single events, which lock rows in one order. A batch has it alone. CATALOG comes after it.
@@ -18,13 +30,67 @@ class Lock(enum.Enum):
     # One worker at a time sends to a channel, and one puts the scans' statuses on entries.
     ALERTS = 7_100_005
     HEALTH = 7_100_006
+    # It keeps two people from taking one address at once. It comes after CATALOG.
+    PEOPLE = 7_100_007
+
+
+def lock_catalog() -> None:
+    """Waits for the turn to write entries, aspects or owners, which lasts until the transaction ends.
+
+    An owner is derived from several rows, so writers take turns. A turn is one edit or one batch.
+    """
+    hold_until_commit(Lock.CATALOG)
+
+
+@contextlib.contextmanager
+def previewing() -> Iterator[None]:
+    """Takes no lock within the block, which must store nothing that a lock protects."""
+    token = _is_previewing.set(True)
+    try:
+        yield
+    finally:
+        _is_previewing.reset(token)
+
+
+def is_previewing() -> bool:
+    return _is_previewing.get()
 
 
 def hold_until_commit(lock: Lock, *, shared: bool = False) -> None:
+    """Raises Busy if the lock does not come free in time."""
     if not connection.in_atomic_block:
         raise RuntimeError(f"{lock} would be released at once outside a transaction")
-    with connection.cursor() as cursor:
-        cursor.execute(f"SELECT pg_advisory_xact_lock{'_shared' * shared}(%s)", [lock.value])
+    function = "advisory_xact_lock_shared" if shared else "advisory_xact_lock"
+    if is_previewing() or rows_of(f"SELECT pg_try_{function}(%s)", [lock.value])[0][0]:
+        return
+    started = time.monotonic()
+    is_patient = _patient_threads.acquire(blocking=False)
+    try:
+        _wait_for(function, lock, timeouts.lock_seconds() if is_patient else _HASTY_SECONDS)
+    finally:
+        if is_patient:
+            _patient_threads.release()
+        lock_waits().labels(lock.name.lower()).observe(time.monotonic() - started)
+
+
+def _wait_for(function: str, lock: Lock, seconds: float) -> None:
+    [(usual,)] = rows_of("SHOW lock_timeout", [])
+    try:
+        with transaction.atomic():
+            rows_of("SELECT set_config('lock_timeout', %s, true)", [str(int(1000 * seconds))])
+            rows_of(f"SELECT pg_{function}(%s)", [lock.value])
+            rows_of("SELECT set_config('lock_timeout', %s, true)", [usual])
+    except OperationalError as error:
+        raise timeouts.explained(error) or error from error
+
+
+@functools.cache
+def lock_waits() -> Any:
+    """Returns the metric, whose library is loaded only once something has had to wait."""
+    from prometheus_client import Histogram
+
+    buckets = (0.01, 0.1, 0.25, 1, 5, 30)
+    return Histogram("portal_lock_wait_seconds", "By lock.", ["lock"], buckets=buckets, registry=None)
 
 
 @contextlib.contextmanager

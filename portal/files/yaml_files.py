@@ -32,14 +32,18 @@ class Unquoted(str):
         return str(self)
 
 
+class LocatedError(PortalError):
+    """An error whose message starts with the file and the line."""
+
+
 class Located(dict[str, Any]):
     def __init__(self, file: str, line: int) -> None:
         super().__init__()
         self.file, self.line = file, line
         self.lines: dict[str, int] = {}
 
-    def error(self, cause: str, key: str = "") -> PortalError:
-        return PortalError(f"{self.file}, line {self.lines.get(key, self.line)}: {cause}")
+    def error(self, cause: str, key: str = "") -> LocatedError:
+        return LocatedError(f"{self.file}, line {self.lines.get(key, self.line)}: {cause}")
 
 
 class _Builder:
@@ -55,8 +59,8 @@ class _Builder:
             if isinstance(event, yaml.DocumentStartEvent):
                 yield self._value(next(self._events), 0)
 
-    def _error(self, event: Any, cause: str) -> PortalError:
-        return PortalError(f"{self._file}, line {event.start_mark.line + 1}: {cause}")
+    def _error(self, event: Any, cause: str) -> LocatedError:
+        return LocatedError(f"{self._file}, line {event.start_mark.line + 1}: {cause}")
 
     def _value(self, event: Any, depth: int) -> Any:
         before = self._values
@@ -154,7 +158,7 @@ def _represent_text(dumper: Any, text: str) -> Any:
 _Dumper.add_representer(str, _represent_text)
 
 
-def as_yaml(document: dict[str, Any]) -> str:
+def as_yaml(document: dict[str, Any] | list[Any]) -> str:
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
 
 

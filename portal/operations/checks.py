@@ -18,6 +18,7 @@ from portal.runtime.broker import check_answers
 from portal.sources.health import health_of
 from portal.sources.models import Source
 from portal.sources.services import overlapping_source
+from portal.work.models import FailedJob
 from portal.work.wake import is_listening
 
 OK, WARNING, FAILED = "ok", "warning", "failed"
@@ -43,7 +44,7 @@ source_checks: list[Callable[[Source], Iterable[Finding]]] = []
 
 
 def _of_error(subject: str, error: PortalError, level: str = FAILED) -> Finding:
-    return Finding(level, subject, f"{error.message} {error.detail}".strip(), error.remedy)
+    return Finding(level, subject, error.cause, error.remedy)
 
 
 def check_servers() -> Iterator[Finding]:
@@ -56,12 +57,16 @@ def check_servers() -> Iterator[Finding]:
         yield Finding(OK, "broker", "Redis answers.")
     except PortalError as error:
         yield _of_error("broker", error)
-    for queue, work in (("sync", "syncs and scans"), ("quick", "edits, polls and alerts")):
+    for queue, work in (("sync", "syncs"), ("scans", "scans"), ("quick", "edits, polls and alerts")):
         if is_listening(queue):
             yield Finding(OK, "workers", f"One takes {work}.")
         else:
             remedy = "Run `portal up`, or `portal serve workers`."
             yield Finding(WARNING, "workers", f"None has taken {work} in the last minute.", remedy)
+    for failed in FailedJob.objects.all()[:20]:
+        yield Finding(
+            WARNING, "workers", f"{failed.kind} has stopped. {failed.problem}", "See Set-up → Failed jobs."
+        )
 
 
 def check_access() -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""Prometheus metrics. Only request times are counted; the rest is read from PostgreSQL when asked."""
+"""Prometheus metrics. Times of requests and locks are counted, and the rest is read from PostgreSQL."""
 
 import logging
 import os
@@ -20,13 +20,18 @@ from rest_framework.views import APIView
 from portal.accounts.models import Role, User
 from portal.api.access import caller
 from portal.api.conventions import AnyAccept
+from portal.db.locks import Lock, lock_waits
+from portal.db.rows import rows_of
 from portal.outbox.models import OutboxItem
 from portal.sources.models import Source
-from portal.work.models import Heartbeat, Job
+from portal.work.models import FailedJob, Heartbeat, Job
 
 _BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 _TIMES = Histogram(
     "portal_request_seconds", "By route.", ["route", "status"], buckets=_BUCKETS, registry=None
+)
+_LOCK_WAITERS = (
+    "SELECT objid::bigint, count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted GROUP BY 1"
 )
 requests_log = logging.getLogger("portal.requests")
 
@@ -74,7 +79,12 @@ class _State(Collector):
         yield _gauge("outbox_age_seconds", "Of the oldest of them.", "state", ages)
         jobs = dict(Job.objects.values_list("kind").annotate(Count("id")))
         yield _gauge("jobs", "Waiting or running.", "kind", dict(jobs))
-        silence = dict.fromkeys(["sync", "quick"], float("inf"))
+        failed = dict(FailedJob.objects.order_by().values_list("kind").annotate(Count("id")))
+        yield _gauge("failed_jobs", "Stopped, and waiting for an admin.", "kind", dict(failed))
+        waiting_for = dict(rows_of(_LOCK_WAITERS, []))
+        waiters = {lock.name.lower(): waiting_for.get(lock.value, 0) for lock in (Lock.CATALOG, Lock.LINEAGE)}
+        yield _gauge("lock_waiters", "Requests, jobs and commands that wait now.", "lock", waiters)
+        silence = dict.fromkeys(["sync", "quick", "scans"], float("inf"))
         silence |= {each.queue: _age(each.at) for each in Heartbeat.objects.all()}
         yield _gauge("worker_silence_seconds", "Since a worker took a message.", "queue", silence)
 
@@ -88,5 +98,6 @@ class MetricsView(APIView):
         registry = CollectorRegistry()
         registry.register(_State(caller(request)))
         is_shared = "PROMETHEUS_MULTIPROC_DIR" in os.environ
-        registry.register(MultiProcessCollector(None) if is_shared else _TIMES)
+        for collector in [MultiProcessCollector(None)] if is_shared else [_TIMES, lock_waits()]:
+            registry.register(collector)
         return HttpResponse(generate_latest(registry), content_type=CONTENT_TYPE_PLAIN_0_0_4)

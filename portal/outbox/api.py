@@ -9,6 +9,7 @@ from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import ID, checked
 from portal.outbox import decisions
+from portal.outbox.kinds import write_for
 from portal.outbox.models import OutboxItem
 
 
@@ -20,7 +21,7 @@ class WriteSerializer(serializers.ModelSerializer):
         fields = ["id", "subject", "state", "reason", "remedy", "created_at"]
 
     def get_subject(self, item: OutboxItem) -> str:
-        return decisions.subject_of(item)[0]
+        return write_for(item).subject()[0]
 
 
 class SettleWriteSerializer(serializers.Serializer):
@@ -28,7 +29,7 @@ class SettleWriteSerializer(serializers.Serializer):
 
 
 class WriteViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
-    """Types, custom entries and glossary changes that have not arrived. Only admins see those of types."""
+    """Unsent changes to types, custom entries, scans and the glossary. Only admins see those of types."""
 
     roles = {"list": Role.STEWARD, "settle": Role.STEWARD}
     queryset = OutboxItem.objects.none()
@@ -42,8 +43,5 @@ class WriteViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
     @action(["post"], detail=True)
     def settle(self, request: Request, pk: str) -> Response:
         item = self.get_object()
-        decisions.settle_write(
-            item, checked(SettleWriteSerializer, request.data)["choice"], actor=caller(request)
-        )
-        item.refresh_from_db()
+        decisions.settle(item, checked(SettleWriteSerializer, request.data)["choice"], actor=caller(request))
         return Response(WriteSerializer(item).data)

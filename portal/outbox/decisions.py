@@ -1,43 +1,31 @@
-"""Writes other than aspect edits that have not arrived, and what can be done about them."""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+"""What a person can do about a write that has not arrived, whatever its kind."""
 
 from django.db import transaction
 from django.db.models import QuerySet
 
 from portal.accounts.models import User
 from portal.accounts.scopes import hidden_scope_ids
-from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import StateConflict
 from portal.outbox import items
+from portal.outbox.kinds import kinds, write_for
 from portal.outbox.models import OutboxItem
+from portal.versions import version_of
 from portal.work.leases import unleased
 
 State = OutboxItem.State
-Step = Callable[[OutboxItem, User | None], None]
-CHOICES = {
-    "retry": (State.REFUSED, State.SENDING),
+# The states in which each choice applies.
+CHOICES: dict[str, tuple[str, ...]] = {
     "ours": (State.CONFLICT,),
+    "theirs": (State.CONFLICT,),
+    "retry": (State.REFUSED, State.SENDING),
     "discard": (State.KEPT, State.SENDING, State.CONFLICT, State.REFUSED),
 }
 
 
-@dataclass(frozen=True)
-class WriteKind:
-    # Of those who settle it.
-    role: str
-    # What it writes, and the address of that thing's page.
-    subject: Callable[[OutboxItem], tuple[str, str]]
-    discard: Step
-    # Before an item in conflict is sent again.
-    keep_ours: Step = lambda item, actor: None
-
-
 def open_writes(user: User) -> QuerySet[OutboxItem]:
-    """An item that names things in several scopes lists those in its payload."""
-    theirs = [name for name, kind in kinds.items() if user.has_role(kind.role)]
+    """Returns the unsent items that the person may settle. An item lists further scopes in its payload."""
+    theirs = [name for name, kind in kinds.items() if kind.role and user.has_role(kind.role)]
     waiting = OutboxItem.objects.filter(kind__in=theirs, closed_at=None)
     if hidden := hidden_scope_ids(user):
         waiting = waiting.exclude(source__scope__in=hidden).exclude(
@@ -50,25 +38,34 @@ def undecided_writes(user: User) -> QuerySet[OutboxItem]:
     return open_writes(user).filter(state__in=[State.CONFLICT, State.REFUSED])
 
 
-def subject_of(item: OutboxItem) -> tuple[str, str]:
-    """What it writes, and the address of that thing's page."""
-    return kinds[item.kind].subject(item)
+def conflict_version(item: OutboxItem) -> str:
+    """Names Dataplex's side of a conflict, so that a person decides only on values that they saw."""
+    return version_of(write_for(item).theirs()) if item.state == State.CONFLICT else ""
 
 
 @transaction.atomic
-def settle_write(item: OutboxItem, choice: str, *, actor: User | None) -> None:
-    hold_until_commit(Lock.CATALOG)
+def settle(item: OutboxItem, choice: str, *, actor: User | None, seen: str = "") -> None:
+    """`seen` is the conflict's version that the person was shown."""
+    lock_catalog()
     row = OutboxItem.objects.filter(pk=item.pk)
-    if not row.select_for_update().filter(unleased(), state__in=CHOICES[choice]).exists():
-        raise StateConflict("This is being sent at this moment, or has been settled.")
-    item = row.select_related("source").get()
-    log.record(f"write.{choice}", item, subject_of(item)[0], actor, before=item.payload)
-    if choice == "discard":
-        kinds[item.kind].discard(item, actor)
-        return
-    if choice == "ours":
-        kinds[item.kind].keep_ours(item, actor)
-    items.send(row, item.source)
-
-
-kinds: dict[str, WriteKind] = {}
+    is_idle = row.select_for_update().filter(unleased()).exists()
+    item.refresh_from_db()
+    write = write_for(item)
+    with write.settling(choice, actor):
+        if item.state not in CHOICES[choice]:
+            raise StateConflict(f"Its state is “{item.get_state_display()}”, so that no longer applies.")
+        if not is_idle:
+            raise StateConflict("It is being sent at this moment.", remedy="Try again in a few seconds.")
+        if seen and seen != conflict_version(item):
+            raise StateConflict("It has changed in Dataplex again.", remedy="Look at it, and choose again.")
+        if choice == "discard":
+            is_left = write.discard(actor)
+        else:
+            is_left = choice == "retry" or write.rebase(keep_ours=choice == "ours", actor=actor)
+        if not is_left:
+            items.close(row, State.DISCARDED)
+        elif write.can_be_sent():
+            items.send(row, item.source)
+        else:
+            row.update(state=State.KEPT, reason="", remedy="")
+    item.refresh_from_db()

@@ -1,54 +1,26 @@
-"""Delivers outbox items through the handlers that apps register."""
+"""Delivers outbox items. Whatever its kind, a write reads Dataplex, merges, sends and stores."""
 
 import contextlib
 import logging
 import time
-from collections.abc import Callable
 from typing import Any
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.db.models.functions import Now
 
+from portal.db.locks import lock_catalog
 from portal.errors import PassingError, PortalError
+from portal.outbox.kinds import kinds, write_for
+from portal.outbox.merge import with_try
 from portal.outbox.models import OutboxItem
-from portal.work.leases import Lease, LeaseLost, claimable
+from portal.work.leases import MOST_FAULTS, Lease, LeaseLost, claimable
 
 logger = logging.getLogger(__name__)
 State = OutboxItem.State
 _LONGEST_WAIT_SECONDS = 120
 _TRIES_WAITED_FOR = 3
-
-
-class Delivery:
-    """A handler ends by calling one of these methods, in the transaction that stores what it learned."""
-
-    def __init__(self, lease: Lease[OutboxItem]) -> None:
-        self._lease = lease
-        self.item = lease.row
-
-    def confirm_lease(self) -> None:
-        self._lease.update()
-
-    def sent(self) -> None:
-        self._end(State.SENT, closed_at=Now())
-
-    def conflicts(self, reason: str) -> None:
-        self._end(State.CONFLICT, reason=reason)
-
-    def refused(self, error: PortalError) -> None:
-        self._end(State.REFUSED, reason=f"{error.message} {error.detail}".strip(), remedy=error.remedy)
-
-    def kept(self) -> None:
-        self._end(State.KEPT)
-
-    def _end(self, state: str, **fields: Any) -> None:
-        self._lease.release(**{"state": state, "reason": "", "remedy": "", **fields})
-
-
-handlers: dict[str, Callable[[Delivery], None]] = {}
-# Their quota is so small that thousands of them would hold every other edit up for an hour.
-slow_kinds: set[str] = set()
+_SEE_LOG = "The outbox log has the details."
 
 
 def due_items() -> QuerySet[OutboxItem]:
@@ -69,29 +41,57 @@ def deliver_now(item: OutboxItem) -> None:
 
 
 def deliver_one(*, only: int | None = None) -> bool:
-    """False if nothing was due."""
+    """Delivers the first item that is due. Returns False if none was."""
     due = (due_items().filter(pk=only) if only else due_items()).select_related("source")
-    lease = Lease.claim(due.exclude(kind__in=slow_kinds)) or Lease.claim(due.filter(kind__in=slow_kinds))
+    slow = [name for name, kind in kinds.items() if kind.is_slow]
+    lease = Lease.claim(due.exclude(kind__in=slow)) or Lease.claim(due.filter(kind__in=slow))
     if lease is None:
         return False
-    delivery = Delivery(lease)
     with lease, contextlib.suppress(LeaseLost):
         try:
-            if delivery.item.source.write_back:
-                handlers[delivery.item.kind](delivery)
+            if not lease.row.source.write_back:
+                _end(lease, State.KEPT)
+            elif lease.row.faults >= MOST_FAULTS:
+                raise PortalError(
+                    "The portal kept failing at this, through a fault of its own.", remedy=_SEE_LOG
+                )
             else:
-                delivery.kept()
+                _deliver(lease)
         except LeaseLost:
             raise
         except PassingError as error:
-            lease.back_off(reason=f"{error.message} {error.detail}".strip(), remedy=error.remedy)
+            lease.back_off(reason=error.cause, remedy=error.remedy)
         except PortalError as error:
-            delivery.refused(error)
+            _end(lease, State.REFUSED, reason=error.cause, remedy=error.remedy)
+        except (OperationalError, InterfaceError):
+            logger.exception("Outbox item %s lost the database", lease.row.pk)
+            connection.close()
+            lease.back_off(reason="The database was unavailable.")
         except Exception as error:
-            logger.exception("Outbox item %s failed", delivery.item.pk)
-            if isinstance(error, OperationalError | InterfaceError):
-                connection.close()
-            lease.back_off(
-                reason=f"The portal hit a fault ({type(error).__name__}). The outbox log has more."
-            )
+            logger.exception("Outbox item %s failed", lease.row.pk)
+            reason = f"The portal hit a fault of its own ({type(error).__name__})."
+            lease.back_off(reason=reason, remedy=_SEE_LOG, faults=lease.row.faults + 1)
     return True
+
+
+def _deliver(lease: Lease[OutboxItem]) -> None:
+    write = write_for(lease.row)
+    changes, disputed = write.compare()
+    if changes and not disputed:
+        # This fails if the lease is lost, and then nothing is sent.
+        lease.row.payload |= {"tried": with_try(write.tried, changes)}
+        lease.update(payload=lease.row.payload)
+        write.send(changes)
+    with transaction.atomic():
+        lock_catalog()
+        if disputed:
+            lease.update()
+            write.note(disputed=disputed)
+            _end(lease, State.CONFLICT, reason=write.store_conflict(disputed))
+        else:
+            _end(lease, State.SENT, closed_at=Now())
+            write.store(changes)
+
+
+def _end(lease: Lease[OutboxItem], state: str, **fields: Any) -> None:
+    lease.release(**{"state": state, "reason": "", "remedy": "", **fields})

@@ -1,5 +1,6 @@
 """Putting items into the outbox and moving them between states. Callers hold a transaction."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django.db.models import QuerySet
@@ -42,7 +43,9 @@ def add_items(items: list[OutboxItem]) -> None:
 
 
 def send(items: QuerySet[OutboxItem], source: Source) -> None:
-    if items.update(state=State.SENDING, source=source, reason="", remedy="", attempts=0, due_at=Now()):
+    if items.update(
+        state=State.SENDING, source=source, reason="", remedy="", attempts=0, faults=0, due_at=Now()
+    ):
         wake("portal.deliver_outbox")
 
 
@@ -50,6 +53,15 @@ def close(items: QuerySet[OutboxItem], state: str) -> None:
     if items.update(state=state, closed_at=Now()):
         # Something may have been waiting behind them.
         wake("portal.deliver_outbox")
+
+
+def tried_by(replaced: Iterable[OutboxItem]) -> dict[str, Any]:
+    """Returns what a new item's payload must remember of the tries of the items that it replaces."""
+    tried: dict[str, list[Any]] = {}
+    for item in replaced:
+        for name, values in item.payload.get("tried", {}).items():
+            tried[name] = [*tried.get(name, []), *values]
+    return {"tried": tried} if tried else {}
 
 
 def keep_unsent(source: Source) -> None:

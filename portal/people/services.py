@@ -11,7 +11,7 @@ from django.db.models.functions import Coalesce, Lower, NullIf
 
 from portal.accounts.models import Role, User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import Lock, hold_until_commit, lock_catalog
 from portal.errors import InvalidFields, PortalError
 from portal.people.groups import groups_named
 from portal.people.tokens import end_access
@@ -77,8 +77,10 @@ def user_called(name: str) -> User | None:
 @transaction.atomic
 def save_user(username: str, *, actor: User | None, groups: list[str] | None = None, **changes: Any) -> User:
     """Add a person, or change email, role, can_see_sensitive, is_active, wants_digest or groups."""
-    # Owners follow people, and two people must not take one address at once.
-    hold_until_commit(Lock.CATALOG)
+    # Owners follow who is active. A sign-on changes only active people, and so does not wait for the catalog.
+    if "is_active" in changes or User.objects.filter(username=username, is_active=False).exists():
+        lock_catalog()
+    hold_until_commit(Lock.PEOPLE)
     user = User.objects.select_for_update().filter(username=username).first()
     before, address, was_active = (
         (_described(user), user.address, user.is_active) if user else (None, "", False)

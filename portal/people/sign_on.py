@@ -75,8 +75,8 @@ def _person_for(provider: str, uid: str, claims: dict[str, Any]) -> User:
     address = _address_in(provider, claims)
     # An id is unique only at its issuer, and PORTAL_OIDC_URL may come to name another.
     issuer = f"{provider} {claims.get('iss', '')}"[:200]
-    # Before any row, as teams need it. It also keeps two first sign-ons apart.
-    hold_until_commit(Lock.CATALOG)
+    # This keeps two first sign-ons apart.
+    hold_until_commit(Lock.PEOPLE)
     if account := SocialAccount.objects.filter(provider=issuer, uid=uid).first():
         user = account.user
     else:

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 
 from portal.accounts.access import PageRequest, public, requires
 from portal.accounts.models import Role, User
-from portal.pages import errors_on
+from portal.pages import errors_on, note_done
 from portal.people import tokens
 from portal.people.attempts import ThrottledSignInForm
 
@@ -87,6 +87,7 @@ def account(request: PageRequest) -> HttpResponse:
         with errors_on(form):
             _, secret = tokens.create_token(user, actor=user, **form.cleaned_data)
             form = TokenForm(user)
+            note_done(request)
     context = {"form": form, "secret": secret, "tokens": tokens.tokens_managed_by(user)[:200]}
     return render(request, "accounts/account.html", context)
 

@@ -24,19 +24,27 @@ _LARGEST_LOG = 20_000_000
 _PR_SET_PDEATHSIG = 1
 
 
-def celery_commands(sync_workers: int) -> dict[str, list[str]]:
+def celery_commands(sync_workers: int, scan_workers: int) -> dict[str, list[str]]:
     celery = [sys.executable, "-m", "celery", "--quiet", "--app", "portal.celery"]
     worker = [*celery, "worker", "--without-gossip", "--without-mingle", "--without-heartbeat"]
+    # portal.tasks lets scans and gates have only their share, which leaves six for the quick queue.
+    threads = 6 + 2 * scan_workers
     return {
         "worker": [*worker, "--queues=sync", f"--concurrency={sync_workers}", "--hostname=sync@%h"],
-        # Its own process, so an edit never waits behind a long sync.
-        "outbox": [*worker, "--queues=quick", "--pool=threads", "--concurrency=6", "--hostname=quick@%h"],
+        # Its own process, so an edit never waits behind a long sync. A scan's thread only watches a child.
+        "outbox": [
+            *worker,
+            "--queues=quick,scans",
+            "--pool=threads",
+            f"--concurrency={threads}",
+            "--hostname=quick@%h",
+        ],
         "beat": [*celery, "beat"],
     }
 
 
 def web_command(listener: socket.socket, workers: int) -> list[str]:
-    options = [f"--bind=fd://{listener.fileno()}", f"--workers={workers}", "--threads=4", "--preload"]
+    options = [f"--bind=fd://{listener.fileno()}", f"--workers={workers}", "--threads=8", "--preload"]
     options += ["--graceful-timeout=2", "--no-control-socket", "--log-level=warning"]
     options += ["--config=python:portal.runtime.gunicorn_config"]
     return [sys.executable, "-m", "gunicorn", *options, "portal.wsgi"]

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import AccessScope, GroupRule, Role, User
-from portal.pages import errors_on, full_url, ids_in, page_of
+from portal.pages import errors_on, full_url, ids_in, note_done, page_of
 from portal.people import group_rules as groups
 from portal.people import services, tokens
 from portal.people.groups import LONGEST_NAME, known_group_names, new_group_name
@@ -103,6 +103,7 @@ def person_page(request: PageRequest, pk: int | None = None) -> HttpResponse:
     form.fields["username"].disabled = bool(person)
     if person and person.is_active and "link" in request.POST:
         link = full_url(tokens.create_sign_in_path(person, actor=request.user))
+        note_done(request)
     elif person and "forget" in request.POST:
         services.forget_sign_on(person, actor=request.user)
         messages.success(request, f"The next sign-on with their address joins {person.username}.")

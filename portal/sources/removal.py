@@ -8,7 +8,7 @@ from django.db.models import ProtectedError
 
 from portal.accounts.models import User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import StateConflict
 from portal.sources.models import Source
 from portal.sources.services import settings_of
@@ -41,7 +41,7 @@ def remove_source(
     source: Source, *, actor: User | None, with_entries: bool = False, seen: str | None = None
 ) -> None:
     """`seen` is the preview that the person agreed to. Restrictions stay, in case the source comes back."""
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     counts = contents_of(source)
     if with_entries and source.kind == Source.Kind.PORTAL:
         raise StateConflict("What was made in the portal exists nowhere else, so it is deleted one by one.")

@@ -13,7 +13,7 @@ from django.utils.text import slugify
 
 from portal.accounts.models import AccessScope, User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields, PortalError
 from portal.sources.holds import has_restricted_parts, hold_scope
 from portal.sources.models import Source
@@ -162,7 +162,7 @@ def add_files_source(name: str, path: str, *, actor: User | None) -> Source:
     folder = str(checked_folder(path))
     for check in folder_name_checks:
         check(name)
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     known = Source.objects.filter(name=name).first()
     if known is None or known.path != folder:
         _check_no_overlap(Path(folder), name)

@@ -190,3 +190,11 @@ def as_yaml(document: dict[str, Any]) -> str:
 def percent_of(part: int, whole: int) -> int:
     """Rounded down, so 100% means all."""
     return part * 100 // whole if whole else 0
+
+
+@register.filter
+def as_value(value: Any) -> str:
+    """Shows text as it is, and anything nested as YAML."""
+    if value in (None, "", [], {}):
+        return "not set"
+    return as_yaml(value) if isinstance(value, dict | list) else str(value)

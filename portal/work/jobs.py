@@ -10,9 +10,10 @@ from typing import Any
 from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import QuerySet
 
+from portal.db import timeouts
 from portal.errors import PassingError, PortalError
-from portal.work.leases import Lease, LeaseLost, claimable, from_now
-from portal.work.models import Job
+from portal.work.leases import MOST_FAULTS, Lease, LeaseLost, claimable, from_now
+from portal.work.models import FailedJob, Job
 from portal.work.runs import SyncRun
 from portal.work.wake import wake
 
@@ -64,10 +65,10 @@ class JobContext:
             if last:
                 Job.objects.filter(pk=self.job.pk).delete()
             else:
-                self._lease.update(checkpoint=self.checkpoint, attempts=0)
+                self._lease.update(checkpoint=self.checkpoint, attempts=0, faults=0)
             if self.job.run_id:
                 self._update_run(last)
-        self.job.attempts = 0
+        self.job.attempts = self.job.faults = 0
         self.ended = last
         self.discard_uncommitted()
 
@@ -92,15 +93,26 @@ class JobContext:
                 listener(run)
 
 
-def enqueue(kind: str, payload: dict[str, Any], *, run: SyncRun | None = None, head_start: float = 0) -> Job:
+def enqueue(
+    kind: str,
+    payload: dict[str, Any],
+    *,
+    run: SyncRun | None = None,
+    head_start: float = 0,
+    queue: str = Job.Queue.SYNC,
+) -> Job:
     """The caller saves the run. `head_start` keeps workers off a job that the caller means to do itself."""
     if run:
         run.job_count += 1
     position = run.job_count if run else 0
     job = Job.objects.create(
-        kind=kind, payload=payload, run=run, position=position, due_at=from_now(head_start)
+        kind=kind, queue=queue, payload=payload, run=run, position=position, due_at=from_now(head_start)
     )
-    if not head_start:
+    if head_start:
+        return job
+    if queue != Job.Queue.SYNC:
+        wake("portal.work_on_scans")
+    else:
         wake("portal.work_on_urgent_jobs" if kind in urgent_kinds else "portal.work_on_jobs")
     return job
 
@@ -149,6 +161,10 @@ def _advance(context: JobContext, deadline: float, on_progress: Callable[[], Non
         raise PortalError(
             "Workers kept stopping during one step.", remedy="Look in the worker's log, and at its memory."
         )
+    if context.job.faults >= MOST_FAULTS:
+        raise PortalError(
+            "Workers kept stopping during it.", remedy="Look in their log, and at their memory."
+        )
     for _ in handlers[context.job.kind](context):
         on_progress()
         if context.ended or context.paused_for is not None or time.monotonic() > deadline:
@@ -160,7 +176,9 @@ def _advance(context: JobContext, deadline: float, on_progress: Callable[[], Non
 
 def _after_failure(context: JobContext, lease: Lease[Job], error: Exception) -> None:
     context.discard_uncommitted()
-    if isinstance(error, OperationalError | InterfaceError):
+    if busy := timeouts.explained(error):
+        error = busy
+    elif isinstance(error, OperationalError | InterfaceError):
         connection.close()
         error = PassingError("The database was unavailable.", detail=str(error))
     elif not isinstance(error, PortalError):
@@ -169,10 +187,32 @@ def _after_failure(context: JobContext, lease: Lease[Job], error: Exception) -> 
             f"The portal hit a fault of its own ({type(error).__name__}).",
             remedy="The worker's log has the details.",
         )
-    # A job outside a run has nowhere to report to, so it keeps trying.
-    if not context.job.run_id or (isinstance(error, PassingError) and context.job.attempts < MOST_ATTEMPTS):
+    job, is_passing = context.job, isinstance(error, PassingError)
+    if is_passing and not (job.run_id and job.attempts >= MOST_ATTEMPTS):
         lease.back_off()
-        return
-    context.report(error)
+    elif job.run_id:
+        context.report(error)
+        with context.commit(last=True):
+            pass
+    elif job.faults + 1 < MOST_FAULTS:
+        lease.back_off(faults=job.faults + 1)
+    else:
+        _set_aside(context, str(error))
+
+
+def _set_aside(context: JobContext, problem: str) -> None:
+    """A job that comes round again takes the place of its earlier failure."""
+    job = Job.objects.get(pk=context.job.pk)
     with context.commit(last=True):
-        pass
+        FailedJob.objects.filter(kind=job.kind, payload=job.payload).delete()
+        FailedJob.objects.create(
+            kind=job.kind, queue=job.queue, payload=job.payload, checkpoint=job.checkpoint, problem=problem
+        )
+
+
+@transaction.atomic
+def retry_failed(failed: FailedJob) -> None:
+    """Queues the job again, to go on from its checkpoint."""
+    if FailedJob.objects.filter(pk=failed.pk).delete()[0]:
+        job = enqueue(failed.kind, failed.payload, queue=failed.queue)
+        Job.objects.filter(pk=job.pk).update(checkpoint=failed.checkpoint)

@@ -18,6 +18,8 @@ from portal.work.models import LeasedWork
 Work = TypeVar("Work", bound=LeasedWork)
 logger = logging.getLogger(__name__)
 _LONGEST_BACKOFF_SECONDS = 300
+# After so many bugs or crashes without progress, work stops and waits for a person.
+MOST_FAULTS = 6
 
 
 class LeaseLost(Exception):
@@ -57,10 +59,14 @@ class Lease(Generic[Work]):
                 return None
             lease = cls(row)
             row.attempts += 1
+            if row.lease_until:
+                # The worker that had it has died.
+                row.faults += 1
             rows.model._base_manager.filter(pk=row.pk).update(
                 lease_token=lease._token,
                 lease_until=from_now(settings.PORTAL_LEASE_SECONDS),
                 attempts=row.attempts,
+                faults=row.faults,
             )
         return lease
 

@@ -7,6 +7,9 @@ class LeasedWork(models.Model):
 
     due_at = models.DateTimeField(default=timezone.now)
     attempts = models.PositiveIntegerField(default=0, help_text="Tries since it last made progress.")
+    faults = models.PositiveIntegerField(
+        default=0, db_default=0, help_text="Those of the tries that ended in a bug or a crash."
+    )
     lease_token = models.UUIDField(null=True)
     lease_until = models.DateTimeField(null=True)
 
@@ -17,7 +20,13 @@ class LeasedWork(models.Model):
 class Job(LeasedWork):
     """An idempotent piece of background work. It is deleted when it ends."""
 
+    class Queue(models.TextChoices):
+        SYNC = "sync"
+        SCANS = "scans"
+        GATES = "gates"
+
     kind = models.CharField(max_length=60)
+    queue = models.CharField(max_length=8, choices=Queue, default=Queue.SYNC, db_default=Queue.SYNC)
     run = models.ForeignKey("portal.SyncRun", models.CASCADE, null=True, related_name="jobs")
     position = models.PositiveIntegerField(default=0, help_text="Its number in its run, so runs take turns.")
     payload = models.JSONField(default=dict)
@@ -25,6 +34,20 @@ class Job(LeasedWork):
 
     class Meta:
         indexes = [models.Index(fields=["position", "id"], name="job_order")]
+
+
+class FailedJob(models.Model):
+    """A job that kept failing through a fault of the portal's. It waits for an admin."""
+
+    kind = models.CharField(max_length=60)
+    queue = models.CharField(max_length=8, choices=Job.Queue)
+    payload = models.JSONField()
+    checkpoint = models.JSONField()
+    problem = models.TextField()
+    failed_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["-failed_at", "-id"]
 
 
 class Heartbeat(models.Model):

@@ -9,7 +9,9 @@ from django.db.models.functions import Now
 from portal.work.leases import from_now
 from portal.work.models import Heartbeat
 
-Task = Literal["portal.work_on_jobs", "portal.work_on_urgent_jobs", "portal.deliver_outbox"]
+Task = Literal[
+    "portal.work_on_jobs", "portal.work_on_urgent_jobs", "portal.work_on_scans", "portal.deliver_outbox"
+]
 logger = logging.getLogger(__name__)
 _SILENCE_SECONDS = 60
 

@@ -3,6 +3,7 @@
 import functools
 
 from portal.as_code.kinds import Difference, Outcome
+from portal.db.locks import is_previewing
 from portal.errors import PortalError
 from portal.files.yaml_files import Located
 from portal.outbox.delivery import deliver_now
@@ -27,12 +28,12 @@ def prepare(documents: list[Located], outcome: Outcome) -> None:
                 raise PortalError(f"{other.file}, line {other.line} has a scan of the same name.")
             theirs = dataplex.read_definition(wanted.full_name) if wanted.is_in_dataplex else None
             outcome.warnings += wanted.warnings
-            outcome.prepared[id(document)] = functools.partial(_apply, wanted, theirs, outcome)
+            outcome.prepared[id(document)] = functools.partial(_apply, wanted, theirs)
 
 
 def _apply(wanted: Wanted, in_dataplex: Json | None, outcome: Outcome) -> None:
     name, ours = wanted.full_name, wanted.definition
-    scan = Scan.objects.live().select_for_update(no_key=True).filter(full_name=name).first()
+    scan = Scan.objects.live().filter(full_name=name).first()
     theirs = in_dataplex if wanted.is_in_dataplex else scan.definition if scan else None
     applied, unsent = (scan.applied, open_writes(scan).first()) if scan else (None, None)
 
@@ -55,6 +56,8 @@ def _apply(wanted: Wanted, in_dataplex: Json | None, outcome: Outcome) -> None:
     is_on_its_way = unsent and not unsent.needs_decision and same(theirs, unsent.payload["base"])
     before = unsent.payload["ours"] if unsent and is_on_its_way else theirs
     outcome.compare(f"scan {name}", shown(before), shown(ours))
+    if is_previewing():
+        return
     scan = store_scan(name, ours, source=wanted.source, entry=wanted.entry, batch=outcome.batch)
     if not wanted.is_in_dataplex or same(theirs, ours):
         withdraw_writes(scan)

@@ -25,7 +25,7 @@ def _prepare(documents: list[Located], outcome: Outcome) -> None:
 
 def _apply(document: Located, outcome: Outcome) -> None:
     if step := outcome.prepared.get(id(document)):
-        step()
+        step(outcome)
 
 
 KIND = Kind(NAME, 90, "scans", _export, _apply, recognises=holds_a_scan, prepare=_prepare)

@@ -14,7 +14,7 @@ from portal.accounts.models import AccessScope, User
 from portal.accounts.scopes import scopes_under
 from portal.audit import log
 from portal.cron import next_time
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import PortalError
 from portal.outbox import items
 from portal.outbox.models import OutboxItem
@@ -160,7 +160,7 @@ def scope_of(table: str, source: Source) -> int:
 @transaction.atomic
 def remove_scan(scan: Scan, *, actor: User | None) -> None:
     """Its runs stay, and so does Dataplex's copy."""
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     now = timezone.now()
     if Scan.objects.live().filter(pk=scan.pk).update(deleted_at=now, next_run_at=None, applied=None):
         items.close(open_writes(scan), OutboxItem.State.DISCARDED)
@@ -205,7 +205,7 @@ def _fetch(name: str, user: User | None) -> None:
         full_name = f"projects/{source.name}/locations/{location}/dataScans/{scan_id}"
         if definition := dataplex.read_definition(full_name):
             with transaction.atomic():
-                hold_until_commit(Lock.CATALOG)
+                lock_catalog()
                 store_scan(full_name, definition, source=source)
 
 

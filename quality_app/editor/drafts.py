@@ -17,7 +17,7 @@ from lineage_app.graph.cards import top_level
 from lineage_app.personal_data.propagation import guarded_columns
 from portal.accounts.models import User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import NotAllowed, PortalError, StateConflict
 from portal.files.yaml_files import as_yaml, documents_in
 from quality_app.definitions.scan_files import Wanted, wanted_in
@@ -179,7 +179,7 @@ class Draft:
     @transaction.atomic
     def save(self, rules: list[Json], seen: str, cron: str | None = None) -> Scan:
         """`seen` is the version that the person started from."""
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
         if self.scan:
             self.scan.refresh_from_db()
         if not self.can_be_saved:

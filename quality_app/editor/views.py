@@ -7,7 +7,7 @@ from django.views.decorators.http import require_http_methods
 from catalog_app.entries.selectors import visible_entry
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
-from portal.pages import ids_in
+from portal.pages import ids_in, note_done
 from quality_app.scans.models import Scan
 
 
@@ -33,5 +33,6 @@ def rule_editor(request: PageRequest, pk: int) -> HttpResponse:
         )
         if not page.has_unsaved_work:
             return redirect(page.draft.scan)
+        note_done(request)
     is_part = page.action == "suggest" and request.htmx
     return render(request, "quality/_suggestions.html" if is_part else "quality/rules.html", page.context())

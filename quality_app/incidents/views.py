@@ -88,7 +88,7 @@ def incident_page(request: PageRequest, pk: int) -> HttpResponse:
         "scan": scan,
         "failing": failing,
         "is_checking": is_checking,
-        "has_workers": not is_checking or is_listening("sync"),
+        "has_workers": not is_checking or is_listening("scans"),
         "loaded": [each.number for each in failing if each.has_rows][:_ROWS_SHOWN_AT_ONCE],
         "parent": visible.filter(pk__in=[incident.parent_id]).first(),
         "children": visible.unresolved().filter(parent=incident)[:50],

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from catalog_app.lakes.google.calls import list_scans, read_scan
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import PassingError, PortalError
 from portal.google.errors import GoogleRefusal, MissingCredentials, QuotaSpent
 from portal.operations.checks import FAILED, Finding
@@ -213,7 +213,7 @@ def _with_definition(name: str, listed: Json, state: Mirrored | None, watch: Wat
     if (definition := dataplex.read_definition(name)) is None:
         return None
     with transaction.atomic():
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
         scan = Scan.objects.live().filter(full_name=name).first()
         # An unsent change is never overwritten. It is read again once that has been settled.
         is_unsent = bool(scan and open_writes(scan).exists())

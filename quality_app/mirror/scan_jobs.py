@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from catalog_app.mirror.snapshots import read_time
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.google.errors import GoogleRefusal
 from portal.google.unverified import STATUS_TRUSTED_SECONDS
 from quality_app.runs.jobs import take_job
@@ -108,7 +108,7 @@ def store_job(scan: Scan, job: Json, *, quietly: bool = False) -> None:
     """Given twice, it is stored once."""
     if scan.is_profile:
         # Before the scan's lock, as its result will need it.
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
     Scan.objects.locked(scan.pk)
     started_at = read_time(job, "startTime") or read_time(job, "createTime") or timezone.now()
     new = {

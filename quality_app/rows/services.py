@@ -30,8 +30,8 @@ from quality_app.specs.shapes import QUALITY
 PAGE_SIZE, MOST_IN_A_CSV = 50, 100_000
 _SECONDS = 90
 _RESULT_LASTS_SECONDS = 6 * 3600
-# The other threads of a web process go on serving pages.
-_turns = threading.BoundedSemaphore(2)
+# In each web process two queries run and two wait, so that its other threads go on serving pages.
+_turns, _turns_and_waits = threading.BoundedSemaphore(2), threading.BoundedSemaphore(4)
 
 
 @dataclass
@@ -48,12 +48,14 @@ class Shown:
 
 @contextlib.contextmanager
 def a_turn() -> Iterator[isolation.Limits]:
-    if not _turns.acquire(timeout=20):
-        raise StateConflict("The portal is busy with other queries of rows.", remedy="Try again in a moment.")
-    try:
+    with contextlib.ExitStack() as held:
+        for places, seconds in ((_turns_and_waits, 0), (_turns, 20)):
+            if not places.acquire(timeout=seconds):
+                raise StateConflict(
+                    "The portal is busy with other queries of rows.", remedy="Try again in a moment."
+                )
+            held.callback(places.release)
         yield isolation.Limits(min(_SECONDS, settings.PORTAL_SCAN_SECONDS), settings.PORTAL_SCAN_MEGABYTES)
-    finally:
-        _turns.release()
 
 
 def ask(

@@ -13,7 +13,7 @@ from catalog_app.entries.models import Entry
 from lineage_app.graph.cards import cards_for
 from lineage_app.graph.nodes import known_node_ids
 from lineage_app.impact.causes import ALL_ROWS, causes_of
-from portal.db.locks import Lock, held_if_free, hold_until_commit
+from portal.db.locks import Lock, held_if_free, lock_catalog
 from portal.db.rows import in_batches
 from portal.work.jobs import JobContext
 from portal.work.leases import from_now
@@ -130,7 +130,7 @@ def _store(standings: dict[int, str], tainted: set[int]) -> None:
     for (standing, is_tainted), ids in moves.items():
         for batch in in_batches(ids, REFRESH_BATCH):
             with transaction.atomic():
-                hold_until_commit(Lock.CATALOG)
+                lock_catalog()
                 Entry.objects.filter(pk__any=batch).update(
                     scan_standing=standing, has_failing_upstream=is_tainted
                 )

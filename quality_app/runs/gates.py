@@ -36,7 +36,7 @@ def start_gate(name: str, user: User | None, as_of: datetime | None, *, head_sta
 
 def advance(run: ScanRun) -> None:
     """Does the scan's work here unless workers listen, and reloads the run."""
-    if not is_listening("sync"):
+    if not is_listening("scans"):
         own = Job.objects.filter(
             unleased(), kind=services.JOB, payload__scan=run.scan_id, payload__run__lte=run.pk
         )
@@ -46,7 +46,7 @@ def advance(run: ScanRun) -> None:
 
 
 def head_start() -> float:
-    return 0 if is_listening("sync") else _HEAD_START_SECONDS
+    return 0 if is_listening("scans") else _HEAD_START_SECONDS
 
 
 def read_clock(text: str) -> datetime | None:

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from catalog_app.mirror.snapshots import read_time
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import PassingError, PortalError
 from portal.work.jobs import JobContext
 from quality_app.definitions.services import open_writes, store_scan
@@ -108,7 +108,7 @@ def _start_in_dataplex(run: ScanRun) -> bool:
     dataplex.check_runs_on_demand(scan.full_name, definition)
     if definition != scan.definition:
         with transaction.atomic():
-            hold_until_commit(Lock.CATALOG)
+            lock_catalog()
             if not open_writes(scan).exists():
                 store_scan(scan.full_name, definition, source=scan.source)
     run.job_name = dataplex.start_job(scan.full_name)["name"]

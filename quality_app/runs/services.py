@@ -12,9 +12,10 @@ from catalog_app.entries.names import key_of
 from portal.accounts.models import User
 from portal.audit import log
 from portal.cron import next_time
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import PortalError, StateConflict
 from portal.work import jobs
+from portal.work.models import Job
 from quality_app.engine.results import without_empty_scores
 from quality_app.health.failures import failing_runs, has_window
 from quality_app.health.tracks import figures_of
@@ -67,7 +68,14 @@ def start_run(
         started_by=actor.username if actor else "",
         clock=as_of or timezone.now(),
     )
-    jobs.enqueue(JOB, {"run": run.pk, "scan": scan.pk, "as_of": bool(as_of)}, head_start=head_start)
+    # To follow a job in Dataplex takes only moments, so that need not wait for the portal's own scans.
+    queue = Job.Queue.GATES if trigger == Trigger.GATE or scan.is_in_dataplex else Job.Queue.SCANS
+    jobs.enqueue(
+        JOB, {"run": run.pk, "scan": scan.pk, "as_of": bool(as_of)}, head_start=head_start, queue=queue
+    )
+    if trigger == Trigger.GATE:
+        # The gate waits for the scan's earlier runs.
+        Job.objects.filter(kind=JOB, payload__scan=scan.pk, lease_until=None).update(queue=Job.Queue.GATES)
     if trigger != Trigger.SCHEDULE:
         log.record("scan.run", scan, scan.full_name, actor, after={"run": run.pk, "trigger": trigger})
     return run
@@ -115,7 +123,7 @@ def start_rechecks(scan: Scan, *, actor: User) -> list[ScanRun]:
         for window in [each for each in windows if each.pk not in busy][: max(0, MOST_WAITING - len(active))]
     ]
     for run in started:
-        jobs.enqueue(JOB, {"run": run.pk, "scan": scan.pk, "as_of": True})
+        jobs.enqueue(JOB, {"run": run.pk, "scan": scan.pk, "as_of": True}, queue=Job.Queue.SCANS)
         log.record("scan.run", scan, scan.full_name, actor, after={"run": run.pk, "trigger": run.trigger})
     return [each for each in active if each.is_recheck] + started
 
@@ -173,7 +181,7 @@ def end_run(
     """False if it has ended already. `quietly` is for history, which pages no one."""
     if result and "profile" in result:
         # Or a column could become sensitive between the look and the commit.
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
         result = without_sensitive_values(result, run.scan)
     scan = Scan.objects.locked(run.scan_id)
     if not ScanRun.objects.active().select_for_update(no_key=True).filter(pk=run.pk):

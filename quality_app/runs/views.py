@@ -6,7 +6,7 @@ from django.views.decorators.http import require_POST, require_safe
 from catalog_app.entries.selectors import visible_entry
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.pages import errors_as_messages, page_of
 from portal.work.wake import is_listening
 from quality_app.definitions.services import document_of, open_writes, same, store_scan
@@ -43,7 +43,7 @@ def scan_page(request: PageRequest, pk: int) -> HttpResponse:
         "write": write,
         "has_drifted": scan.applied and not write and not same(scan.applied, scan.definition),
         "is_busy": is_busy,
-        "has_workers": not is_busy or is_listening("sync"),
+        "has_workers": not is_busy or is_listening("scans"),
     }
     return render(request, "quality/scan.html", context)
 
@@ -57,7 +57,7 @@ def run_page(request: PageRequest, pk: int) -> HttpResponse:
         "scan": run.scan,
         "document": access.shown_json(document_of(run.scan, run.spec.definition)),
         "is_busy": run.is_active,
-        "has_workers": not run.is_active or is_listening("sync"),
+        "has_workers": not run.is_active or is_listening("scans"),
     }
     return render(request, "quality/run.html", context)
 
@@ -99,7 +99,7 @@ def profile_table(request: PageRequest, pk: int) -> HttpResponse:
     entry = visible_entry(request.user, pk)
     with errors_as_messages(request), transaction.atomic():
         check_can_be_read(entry)
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
         scan = store_scan(
             f"profile-{entry.pk}", {PROFILE: {}}, source=entry.source, entry=entry, actor=request.user
         )

@@ -51,6 +51,7 @@ ROUTES = {
     "add-person": {"get": "admin", "post": "admin"},
     "person": {"get": "admin", "post": "admin", "of": "person"},
     "access": {"get": "admin", "post": "admin"},
+    "failed-jobs": {"get": "admin", "post": "admin"},
     "audit": {"get": "admin"},
     "api-audit-list": {"get": "admin"},
     "api-mcp": {"post": "viewer"},
@@ -455,7 +456,7 @@ def test_a_restricted_scope_shows_on_no_route(address, pages, scope):
                     else "?table=classified.classified"
                 )
                 response = attempt(client, method, address(name) + query)
-                text = re.sub(r'href="(/search)?\?table[^"]*"', "", response.body)
+                text = re.sub(r'(href|action)="[\w/-]*\?table[^"]*"', "", response.body)
                 text = text.replace(address(name), "")
                 admits = roles.get("of") in SCOPED and response.status_code != 404
                 if admits or "classified" in text:

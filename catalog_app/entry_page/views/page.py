@@ -13,7 +13,7 @@ from catalog_app.aspects.sensitivity import reasons_by_path
 from catalog_app.bigquery.access import access_to
 from catalog_app.bigquery.facts import can_be_read, facts_of
 from catalog_app.custom.services import creation_of
-from catalog_app.edits.decisions import lost_aspects
+from catalog_app.edits.lost_aspects import lost_aspects
 from catalog_app.edits.presenters import review_of
 from catalog_app.entries.columns import columns_of
 from catalog_app.entries.models import Entry

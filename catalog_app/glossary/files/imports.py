@@ -19,7 +19,7 @@ from catalog_app.terms.models import Category, Glossary, GlossaryImport
 from catalog_app.terms.text import new_id
 from portal.accounts.models import User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog, previewing
 from portal.errors import InvalidFields, PortalError, StateConflict
 from portal.files.sheet_reader import Problem, Row, Sheet
 
@@ -112,7 +112,7 @@ def counts_of(file: GlossaryImport) -> dict[str, int]:
 
 def preview(file: GlossaryImport, *, actor: User | None) -> GlossaryImport:
     """Changes nothing."""
-    with transaction.atomic():
+    with transaction.atomic(), previewing():
         _planned(file, actor)
         transaction.set_rollback(True)
     return file
@@ -129,7 +129,7 @@ def keep_preview(file: GlossaryImport, *, actor: User | None) -> GlossaryImport:
 def apply_import(file: GlossaryImport, *, actor: User | None) -> GlossaryImport:
     """A preview that was kept is applied only if it still shows what would happen. If not, it is renewed."""
     with transaction.atomic():
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
         if file.pk:
             file.refresh_from_db(fields=["state", "sheet", "terms", "errors"])
         if file.state != State.PREVIEW:

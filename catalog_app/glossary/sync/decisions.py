@@ -1,40 +1,22 @@
-"""What a steward can do about a write of the glossary that has not arrived."""
+"""Settles a write of a glossary, a category or a term that has not arrived."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from catalog_app.glossary.diffs import Piece, word_diff
 from catalog_app.glossary.editor import Editor
 from catalog_app.glossary.presenters import LABELS, as_text
-from catalog_app.glossary.sync import outbox, wire
-from catalog_app.glossary.sync.link_writeback import link_in
+from catalog_app.glossary.sync import wire
 from catalog_app.glossary.sync.node_mirror import node_in
 from catalog_app.glossary.sync.remote_changes import Taker
 from catalog_app.glossary.sync.wire import EXISTS
 from catalog_app.glossary.workspace import Workspace
-from catalog_app.terms.models import Glossary, Link, Node, Status, Term
-from portal.accounts.models import Role, User
+from catalog_app.terms.models import Glossary, Node, Status, Term
+from portal.accounts.models import User
 from portal.errors import StateConflict
-from portal.outbox import items
-from portal.outbox.decisions import WriteKind
-from portal.outbox.models import OutboxItem
-
-State = OutboxItem.State
+from portal.outbox.kinds import Dispute
 
 
-@dataclass(frozen=True)
-class Dispute:
-    label: str
-    # From Dataplex's value to the portal's.
-    pieces: list[Piece]
-
-
-def disputes_of(item: OutboxItem) -> list[Dispute]:
-    if item.state != State.CONFLICT or item.kind != outbox.NODE_KIND:
-        return []
-    workspace = Workspace()
-    node = node_in(workspace, item.lane)
-    ours = wire.written(workspace, node, (name for name in item.payload["disputed"] if name != EXISTS))
+def disputes_in(workspace: Workspace, node: Node, disputed: list[str]) -> list[Dispute]:
+    ours = wire.written(workspace, node, (name for name in disputed if name != EXISTS))
 
     def text(name: str, value: Any) -> str:
         if name == "category" and value:
@@ -43,35 +25,28 @@ def disputes_of(item: OutboxItem) -> list[Dispute]:
         return wire.as_markdown(value or "") if name == "overview" else as_text(value)
 
     return [
-        Dispute(LABELS[name], word_diff(text(name, item.payload["remote"].get(name)), text(name, value)))
+        Dispute(LABELS[name], text(name, value), text(name, (node.remote or {}).get(name)))
         for name, value in ours.items()
     ]
 
 
-def _node_subject(item: OutboxItem) -> tuple[str, str]:
-    node: Any = node_in(Workspace(), item.lane)
-    return f"The {node.noun} {node.name}", node.get_absolute_url()
-
-
-def _keep_ours(item: OutboxItem, actor: User | None) -> None:
+def keep_ours(lane: str, disputed: list[str], actor: User | None) -> None:
     """The person has now seen Dataplex's values, so those become the base."""
     editor = Editor(actor=actor)
-    node, seen = node_in(editor, item.lane), item.payload["remote"]
-    editor.touch(node)
-    if seen is None:
+    editor.touch(node := node_in(editor, lane))
+    if node.remote is None:
         node.unsent = dict.fromkeys([*wire.fields_of(node), EXISTS])
         editor.change(editor.own(node.home), {"deleted": False})
     else:
-        node.unsent |= {name: seen.get(name) for name in item.payload["disputed"] if name != EXISTS}
+        node.unsent |= {name: node.remote.get(name) for name in disputed if name != EXISTS}
     editor.save()
 
 
-def _discard_node(item: OutboxItem, actor: User | None) -> None:
-    """In a conflict, only the disputed fields are given up."""
+def give_up(lane: str, fields: list[str], actor: User | None) -> bool:
+    """Takes Dataplex's values for these fields, or for all with EXISTS. Returns whether others are unsent."""
     editor = Editor(actor=actor, from_dataplex=True)
-    node = node_in(editor, item.lane)
-    disputed = item.payload["disputed"] if item.state == State.CONFLICT else [EXISTS]
-    given_up = [name for name in node.unsent if name in disputed or EXISTS in disputed]
+    node = node_in(editor, lane)
+    given_up = [name for name in node.unsent if name in fields or EXISTS in fields]
     editor.change(node, {}, "discarded")
     node.unsent = {name: base for name, base in node.unsent.items() if name not in given_up}
     if node.remote is not None:
@@ -83,11 +58,7 @@ def _discard_node(item: OutboxItem, actor: User | None) -> None:
         _check_is_empty(node)
         editor.delete(node)
     editor.save()
-    row = OutboxItem.objects.filter(pk=item.pk)
-    if node.unsent:
-        items.send(row, item.source)
-    else:
-        items.close(row, State.DISCARDED)
+    return bool(node.unsent)
 
 
 def _check_is_empty(node: Node) -> None:
@@ -95,24 +66,3 @@ def _check_is_empty(node: Node) -> None:
         raise StateConflict(
             f"{node.name} has terms, which would have nowhere to be.", remedy="Delete them first."
         )
-
-
-def _link_subject(item: OutboxItem) -> tuple[str, str]:
-    link = link_in(item.lane)
-    other = link.entry.display_name if link.entry.is_term else link.target
-    return f"The link between {link.term.name} and {other}", link.term.get_absolute_url()
-
-
-def _discard_link(item: OutboxItem, actor: User | None) -> None:
-    editor, link = Editor(actor=actor, from_dataplex=True), link_in(item.lane)
-    state = Link.State.LINKED if link.remote_names else Link.State.UNLINKED
-    editor.link(link.kind, editor.get(Term, link.term_id), link.entry_id, link.column, state)
-    editor.links.touch(link.kind, link.term_id, link.entry_id, link.column).is_unsent = False
-    editor.save()
-    items.close(OutboxItem.objects.filter(pk=item.pk), State.DISCARDED)
-
-
-KINDS = {
-    outbox.NODE_KIND: WriteKind(Role.STEWARD, _node_subject, _discard_node, _keep_ours),
-    outbox.LINK_KIND: WriteKind(Role.STEWARD, _link_subject, _discard_link),
-}

@@ -15,7 +15,7 @@ from catalog_app.glossary.sync.remote_links import Ends, ends_by_name
 from catalog_app.glossary.workspace import Workspace
 from catalog_app.mirror.dataplex import Json
 from catalog_app.terms.models import Link, LinkCheck, Term
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.db.rows import in_batches
 from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
@@ -45,7 +45,7 @@ def plan_link_checks(context: JobContext) -> Iterator[None]:
         context.spawn(READ_JOB, checks=batch)
         context.counts["to_do"] += len(batch)
     with context.commit(last=True):
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
         queue_waiting_links(Q(entry__source=source) | Q(term__entry__source=source))
     yield
 

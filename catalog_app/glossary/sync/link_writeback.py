@@ -2,46 +2,65 @@
 
 import hashlib
 
-from django.db import transaction
-
+from catalog_app.glossary.editor import Editor
 from catalog_app.glossary.link_edits import key_of
 from catalog_app.glossary.sync import calls
-from catalog_app.glossary.sync.outbox import queue_links
+from catalog_app.glossary.sync.outbox import LINK_KIND, queue_links
 from catalog_app.glossary.sync.remote_links import ends_by_name
 from catalog_app.glossary.workspace import Workspace
 from catalog_app.mirror.dataplex import Json
 from catalog_app.terms.models import Link, Term
-from portal.db.locks import Lock, hold_until_commit
+from portal.accounts.models import User
 from portal.errors import PassingError
 from portal.google.errors import GoogleRefusal
-from portal.outbox.delivery import Delivery
+from portal.outbox.kinds import Write
+from portal.outbox.merge import EXISTS, Comparison
+from portal.outbox.models import OutboxItem
 from portal.work.leases import database_time
 
 # A new term's entry comes a little after it, so for this many tries a 404 is no refusal.
 _PATIENT_TRIES = 6
 
 
-def link_in(lane: str) -> Link:
-    return Link.objects.select_related("entry", "term").get(pk=int(lane.partition(":")[2]))
+class LinkWrite(Write):
+    kind = LINK_KIND
+    is_slow = True
+
+    def __init__(self, item: OutboxItem) -> None:
+        super().__init__(item)
+        self._link = Link.objects.select_related("entry", "term").get(pk=int(item.lane.partition(":")[2]))
+
+    def subject(self) -> tuple[str, str]:
+        link = self._link
+        other = link.entry.display_name if link.entry.is_term else link.target
+        return f"The link between {link.term.name} and {other}", link.term.get_absolute_url()
+
+    def compare(self) -> Comparison:
+        self._terms = Workspace().fetch(Term, [self._link.term_id, self._link.entry_id])
+        # Without one of its terms it waits, unsent, for that term's return.
+        can_go = self._link.is_unsent and all(term.remote is not None for term in self._terms)
+        return Comparison({EXISTS: self._link.state == Link.State.LINKED} if can_go else {}, [])
+
+    def send(self, changes: Json) -> None:
+        self._names = _write(self._link, self._terms, is_patient=self.item.attempts < _PATIENT_TRIES)
+
+    def store(self, changes: Json) -> None:
+        if changes:
+            row = Link.objects.filter(pk=self._link.pk)
+            row.update(remote_names=self._names, written_at=database_time())
+            row.filter(state=self._link.state).update(is_unsent=False)
+        queue_links([self._link.pk], self.item.author)
+
+    def discard(self, actor: User | None) -> bool:
+        editor, link = Editor(actor=actor, from_dataplex=True), self._link
+        state = Link.State.LINKED if link.remote_names else Link.State.UNLINKED
+        editor.link(link.kind, editor.get(Term, link.term_id), link.entry_id, link.column, state)
+        editor.links.touch(link.kind, link.term_id, link.entry_id, link.column).is_unsent = False
+        editor.save()
+        return False
 
 
-def deliver_link(delivery: Delivery) -> None:
-    link = link_in(delivery.item.lane)
-    terms = Workspace().fetch(Term, [link.term_id, link.entry_id])
-    # Without one of its terms it waits, unsent, for that term's return.
-    can_go = link.is_unsent and all(term.remote is not None for term in terms)
-    names = _write(delivery, link, terms) if can_go else link.remote_names
-    with transaction.atomic():
-        hold_until_commit(Lock.CATALOG)
-        delivery.sent()
-        row = Link.objects.filter(pk=link.pk)
-        if can_go:
-            row.update(remote_names=names, written_at=database_time())
-            row.filter(state=link.state).update(is_unsent=False)
-        queue_links([link.pk], delivery.item.author)
-
-
-def _write(delivery: Delivery, link: Link, terms: list[Term]) -> list[str]:
+def _write(link: Link, terms: list[Term], *, is_patient: bool) -> list[str]:
     references: list[Json] = [{"name": calls.entry_name_of(term)} for term in terms]
     if link.kind == Link.Kind.DEFINITION:
         asset = {
@@ -53,7 +72,6 @@ def _write(delivery: Delivery, link: Link, terms: list[Term]) -> list[str]:
     # The same on every try, so one that arrived unanswered is found again.
     digest = hashlib.sha256(repr([link.kind, *map(_spelt, references)]).encode()).hexdigest()
     name = f"{references[0]['name'].partition('/entries/')[0]}/entryLinks/portal-{digest[:32]}"
-    delivery.confirm_lease()
     if link.state != Link.State.LINKED:
         for each in link.remote_names or [name]:
             calls.delete_link(each)
@@ -63,7 +81,7 @@ def _write(delivery: Delivery, link: Link, terms: list[Term]) -> list[str]:
     except GoogleRefusal as refusal:
         if refusal.status == 409:
             return _names_now(link, references[0]["name"]) or [name]
-        if refusal.status == 404 and delivery.item.attempts < _PATIENT_TRIES:
+        if refusal.status == 404 and is_patient:
             raise PassingError(
                 "Dataplex does not show one of its ends yet.", detail=refusal.detail
             ) from refusal

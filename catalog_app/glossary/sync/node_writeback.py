@@ -3,13 +3,14 @@
 import contextlib
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Q
 
 from catalog_app.glossary.editor import Editor
 from catalog_app.glossary.merge import same
-from catalog_app.glossary.sync import calls, outbox, wire
+from catalog_app.glossary.sync import calls, decisions, outbox, wire
 from catalog_app.glossary.sync.node_mirror import node_in
 from catalog_app.glossary.sync.remote_changes import Taker
 from catalog_app.glossary.sync.wire import EXISTS
@@ -18,10 +19,12 @@ from catalog_app.mirror import dataplex
 from catalog_app.mirror.dataplex import Json
 from catalog_app.mirror.snapshots import Snapshot, read_snapshot, read_time
 from catalog_app.terms.models import Category, Glossary, Link, Node, Term, Values
-from portal.db.locks import Lock, hold_until_commit
+from portal.accounts.models import User
+from portal.db.locks import lock_catalog
 from portal.errors import PassingError, PortalError
 from portal.google.errors import GoogleRefusal
-from portal.outbox.delivery import Delivery
+from portal.outbox.kinds import Dispute, Write
+from portal.outbox.merge import Comparison, compare
 from portal.outbox.models import OutboxItem
 
 
@@ -34,27 +37,72 @@ class Remote:
     entry: Snapshot | None = None
 
 
-def deliver_node(delivery: Delivery) -> None:
-    workspace = Workspace()
-    node = node_in(workspace, delivery.item.lane)
-    ours = wire.written(workspace, node, node.unsent)
-    if node.is_published and ours:
-        _wait_for_parent(workspace, node)
-    remote = _read(node, ours)
-    # What an earlier try sent may have arrived unanswered, and is nobody else's change.
-    tried = delivery.item.payload.get("tried", {})
-    to_write, disputed = _compare(node, ours, remote, tried)
-    if to_write and not disputed:
-        payload = {"tried": tried | {name: [*tried.get(name, [])[-3:], ours.get(name)] for name in to_write}}
-        delivery.confirm_lease()
-        OutboxItem.objects.filter(pk=delivery.item.pk).update(payload=payload)
-        remote = _write(node, {name: ours[name] for name in to_write}, remote)
-    with transaction.atomic():
+class NodeWrite(Write):
+    kind = outbox.NODE_KIND
+    is_slow = True
+
+    def __init__(self, item: OutboxItem) -> None:
+        super().__init__(item)
+        self._workspace = Workspace()
+        self._node: Any = node_in(self._workspace, item.lane)
+
+    def subject(self) -> tuple[str, str]:
+        return f"The {self._node.noun} {self._node.name}", self._node.get_absolute_url()
+
+    def compare(self) -> Comparison:
+        node = self._node
+        self._ours = wire.written(self._workspace, node, node.unsent)
+        if node.is_published and self._ours:
+            _wait_for_parent(self._workspace, node)
+        self._remote = _read(node, self._ours)
+        return _compare(node, self._ours, self._remote.fields if self._remote else None, self.tried)
+
+    def send(self, changes: Values) -> None:
+        self._remote = _write(self._node, changes, self._remote)
+
+    def store(self, changes: Values) -> None:
         editor = Editor(from_dataplex=True)
-        if disputed:
-            _store_conflict(delivery, editor, editor.own(node), remote, disputed)
+        _store_arrival(editor, node := editor.own(self._node), self._remote, self._ours, list(changes))
+        if node.unsent:
+            outbox.queue_nodes([node], self.item.author)
+
+    def store_conflict(self, disputed: list[str]) -> str:
+        editor = Editor(from_dataplex=True)
+        editor.touch(node := editor.own(self._node))
+        if self._remote:
+            _note_times(node, self._remote)
+            Taker(editor).take(node, self._remote.fields)
         else:
-            _store_arrival(delivery, editor, editor.own(node), remote, ours, to_write)
+            Taker(editor).take_absence(node)
+        editor.save()
+        if EXISTS not in disputed:
+            return super().store_conflict(disputed)
+        if self._remote:
+            return "Deleted here, and changed in Dataplex."
+        return "Changed here, and deleted in Dataplex."
+
+    def theirs(self) -> Values | None:
+        return self._node.remote
+
+    def _disputed(self) -> list[str]:
+        """A sync may have brought further changes since the conflict arose."""
+        ours = wire.written(self._workspace, self._node, self._node.unsent)
+        now = _compare(self._node, ours, self.theirs(), self.tried).disputed
+        return list(dict.fromkeys([*self.item.payload["disputed"], *now]))
+
+    def disputes(self, user: User | None) -> list[Dispute]:
+        return decisions.disputes_in(self._workspace, self._node, self._disputed())
+
+    def rebase(self, *, keep_ours: bool, actor: User | None) -> bool:
+        if not keep_ours:
+            return decisions.give_up(self.item.lane, self._disputed(), actor)
+        decisions.keep_ours(self.item.lane, self._disputed(), actor)
+        return True
+
+    def discard(self, actor: User | None) -> bool:
+        """In a conflict, only the disputed fields are given up."""
+        is_conflict = self.item.state == OutboxItem.State.CONFLICT
+        return decisions.give_up(self.item.lane, self._disputed() if is_conflict else [EXISTS], actor)
 
 
 def _wait_for_parent(workspace: Workspace, node: Node) -> None:
@@ -83,24 +131,22 @@ def _read_entry(term: Term, remote: Remote) -> Snapshot:
     return remote.entry
 
 
-def _compare(node: Node, ours: Values, remote: Remote | None, tried: Values) -> tuple[list[str], list[str]]:
-    """The fields to write, and those that both sides have changed."""
-    if remote is None:
-        is_wanted = node.is_published and bool(ours)
-        return (list(ours), []) if is_wanted and EXISTS in ours else ([], [EXISTS] * is_wanted)
-    unequal = [name for name in ours if name != EXISTS and not same(ours[name], remote.fields.get(name))]
+def _compare(node: Node, ours: Values, theirs: Values | None, tried: Values) -> Comparison:
+    if theirs is None:
+        if not (node.is_published and ours):
+            return Comparison({}, [])
+        return Comparison(dict(ours), []) if EXISTS in ours else Comparison({}, [EXISTS])
+    fields = {name: value for name, value in ours.items() if name != EXISTS}
+    comparison = compare(node.unsent, fields, theirs, tried=tried, same=same)
+    if node.is_published or not ours:
+        return comparison
+    # Any change in Dataplex stops a deletion. A move does not, since deleting its category moves it.
     moved = [
         name
-        for name in unequal
-        if not any(same(remote.fields.get(name), each) for each in [node.unsent[name], *tried.get(name, [])])
+        for name, value in fields.items()
+        if name not in (*comparison.changes, "category") and not same(value, theirs.get(name))
     ]
-    if not node.is_published:
-        # Deleting its category moves it, which is no reason to keep it.
-        moved = [name for name in moved if name != "category"]
-        return [EXISTS] * bool(ours), [EXISTS, *moved] * bool(moved)
-    # A field that was changed here and changed back gives way.
-    disputed = [name for name in moved if not same(ours[name], node.unsent[name])]
-    return [name for name in unequal if name not in moved], disputed
+    return Comparison({EXISTS: ours.get(EXISTS)}, [EXISTS, *moved] if moved else [])
 
 
 def _write(node: Node, changes: Values, remote: Remote | None) -> Remote | None:
@@ -138,7 +184,7 @@ def _create(node: Node, fields: Values) -> Remote:
     remote = Remote(reply, wire.read_resource(type(node), reply))
     # Its overview may yet be refused, and Dataplex has it all the same.
     with transaction.atomic():
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
         type(node)._default_manager.filter(pk=node.pk).update(
             remote=remote.fields, remote_updated_at=read_time(reply, "updateTime")
         )
@@ -169,30 +215,9 @@ def _note_times(node: Node, remote: Remote) -> None:
         node.entry_updated_at = remote.entry.updated_at
 
 
-def _store_conflict(
-    delivery: Delivery, editor: Editor, node: Node, remote: Remote | None, disputed: list[str]
-) -> None:
-    editor.touch(node)
-    if remote:
-        _note_times(node, remote)
-        Taker(editor).take(node, remote.fields)
-    else:
-        Taker(editor).take_absence(node)
-    editor.save()
-    item = OutboxItem.objects.filter(pk=delivery.item.pk)
-    item.update(payload=delivery.item.payload | {"disputed": disputed, "remote": remote and remote.fields})
-    if EXISTS not in disputed:
-        delivery.conflicts(f"Changed here and in Dataplex: {', '.join(disputed)}.")
-    else:
-        delivery.conflicts(
-            "Deleted here, and changed in Dataplex." if remote else "Changed here, and deleted in Dataplex."
-        )
-
-
 def _store_arrival(
-    delivery: Delivery, editor: Editor, node: Node, remote: Remote | None, sent: Values, written: list[str]
+    editor: Editor, node: Node, remote: Remote | None, sent: Values, written: list[str]
 ) -> None:
-    delivery.sent()
     editor.touch(node)
     theirs = remote.fields | {EXISTS: True} if remote else {}
     now = wire.written(editor, node, sent)
@@ -213,8 +238,6 @@ def _store_arrival(
     editor.save()
     if isinstance(node, Term) and EXISTS in sent:
         _follow_with_links(node)
-    if node.unsent:
-        outbox.queue_nodes([node], delivery.item.author)
 
 
 def _follow_with_links(term: Term) -> None:

@@ -18,9 +18,10 @@ from catalog_app.glossary.workspace import Workspace
 from catalog_app.mirror.snapshots import Snapshot
 from catalog_app.terms.models import Category, Node, Status, Term, Values
 from catalog_app.terms.text import items_in, listed, one_line
+from portal.outbox import merge
 
 Json = dict[str, Any]
-EXISTS = "exists"
+EXISTS = merge.EXISTS
 ENTRY_FIELDS = ("overview", "synonyms", "contacts")
 OVERVIEW, CONTACTS = system_type("overview"), system_type("contacts")
 STATUS_LABEL, REPLACEMENT_LABEL = "portal-status", "portal-replaced-by"

@@ -7,7 +7,6 @@ from django.http import Http404
 from django.shortcuts import get_object_or_404
 
 from catalog_app.glossary.presenters import Wording, Words
-from catalog_app.glossary.sync.decisions import disputes_of
 from catalog_app.glossary.workspace import AnyNode, Workspace
 from catalog_app.ownership.permissions import maintains_anything
 from catalog_app.terms.models import Glossary, Node, Proposal
@@ -41,11 +40,11 @@ def navigation(user: User) -> dict[str, Any]:
 
 
 def write_of(node: Node) -> dict[str, Any]:
-    """For glossary/_write.html."""
+    """Returns the context for parts/write.html."""
     item = (
         OutboxItem.objects.filter(lane=node.lane, closed_at=None).select_related("author", "source").first()
     )
-    return {"write": item, "disputes": disputes_of(item) if item else []}
+    return {"write": item}
 
 
 def stored_words(node: Node, user: User) -> tuple[int, Words]:

@@ -18,7 +18,7 @@ from catalog_app.lakes.google.wire import IN_BIGQUERY
 from catalog_app.lakes.models import Entity, Zone
 from catalog_app.mirror.dataplex import Json
 from catalog_app.mirror.deletions import holds_deletions
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.db.rows import in_batches
 from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
@@ -59,7 +59,7 @@ def read_entities(context: JobContext) -> Iterator[None]:
     versions: dict[str, str] = context.payload["versions"]
     replies = {name: calls.read_entity(f"{zone.name}/entities/{name}") for name in versions}
     with context.commit(last=True):
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
         gone = zone.entities.filter(found_name__in=[name for name in replies if replies[name] is None])
         context.counts["deleted"] += release(gone)
         gone.delete()
@@ -96,7 +96,7 @@ def _join_tables(zone: Zone) -> None:
             )
             waiting[key_of(name._replace(project=project).fqn)] = pk
     if found := dict(Entry.objects.filter(fqn_key__any=list(waiting)).values_list("pk", "fqn_key")):
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
         Entity.objects.bulk_update(
             [Entity(pk=waiting[key], entry_id=pk) for pk, key in found.items()], ["entry"], 1000
         )

@@ -10,7 +10,7 @@ from catalog_app.lakes.google import calls, wire
 from catalog_app.lakes.google.entity_mirror import ZONE_JOB, release
 from catalog_app.lakes.models import Action, Asset, DiscoveryScan, Entity, Lake, Zone
 from catalog_app.mirror.dataplex import Json
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
 from portal.google.unverified import UNSERVED_LOCATION_STATUSES
@@ -52,7 +52,7 @@ def list_lakes(context: JobContext) -> Iterator[None]:
     gone = _vanished("lake", known, replies)
     with context.commit(last=True):
         if gone:
-            hold_until_commit(Lock.CATALOG)
+            lock_catalog()
             context.counts["deleted"] += release(Entity.objects.filter(zone__lake__in=gone))
             known.filter(pk__in=gone).delete()
         for reply in replies:
@@ -107,7 +107,7 @@ def read_lake(context: JobContext) -> Iterator[None]:
             actions += [{"zone": name, "asset": asset} | each for each in calls.list_actions("asset", asset)]
     gone = _vanished("zone", lake.zones.all(), zones)
     with context.commit(last=True):
-        hold_until_commit(Lock.CATALOG)
+        lock_catalog()
         context.counts["deleted"] += release(Entity.objects.filter(zone__in=gone))
         lake.zones.filter(pk__in=gone).delete()
         for reply in zones:

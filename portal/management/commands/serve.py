@@ -46,7 +46,9 @@ class Command(BaseCommand):
                 command = supervisor.web_command(listener, settings.PORTAL_WEB_WORKERS)
                 children = [supervisor.Child(home, "web", command, (listener.fileno(),), keeps_log=False)]
             else:
-                commands = supervisor.celery_commands(settings.PORTAL_SYNC_WORKERS)
+                commands = supervisor.celery_commands(
+                    settings.PORTAL_SYNC_WORKERS, settings.PORTAL_SCAN_WORKERS
+                )
                 children = [supervisor.Child(home, *each, keeps_log=False) for each in commands.items()]
             stack.enter_context(supervisor.running(children))
             while True:

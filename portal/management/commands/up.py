@@ -103,7 +103,7 @@ class Command(BaseCommand):
     def _children(self, listener: socket.socket) -> list[supervisor.Child]:
         home = settings.PORTAL_HOME
         web = supervisor.web_command(listener, settings.PORTAL_WEB_WORKERS)
-        others = supervisor.celery_commands(settings.PORTAL_SYNC_WORKERS)
+        others = supervisor.celery_commands(settings.PORTAL_SYNC_WORKERS, settings.PORTAL_SCAN_WORKERS)
         children = [supervisor.Child(home, name, command) for name, command in others.items()]
         return [supervisor.Child(home, "web", web, (listener.fileno(),)), *children]
 
@@ -111,7 +111,7 @@ class Command(BaseCommand):
         def ready() -> bool:
             revive()
             time.sleep(0.1)
-            return _serves_pages(listener.getsockname()[1]) and is_listening("sync")
+            return _serves_pages(listener.getsockname()[1]) and is_listening("sync") and is_listening("scans")
 
         wake("portal.work_on_jobs")
         if not wait_until(ready, _LONGEST_START_SECONDS):

@@ -3,12 +3,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog_app.aspects.fields import Field, fields_of, fitted
-from catalog_app.aspects.merge import applied, combined, conflicting_fields
+from catalog_app.aspects.merge import applied, combined, compare_changes
 from tests.google_stand_in.templates import field, record
 
 changes = st.dictionaries(st.sampled_from(["a", "b", "r.x", "r.y"]), st.sampled_from([None, "1", "2"]))
 whole_record = st.fixed_dictionaries({"r": st.sampled_from([None, {"x": "3"}, {"x": "3", "y": "4"}])})
 data = changes.map(lambda each: applied({}, each))
+
+
+def conflicting_fields(base, changes, theirs):
+    return compare_changes(base, changes, theirs).disputed
 
 
 @given(data, changes | whole_record, changes | whole_record)

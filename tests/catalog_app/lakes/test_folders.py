@@ -350,10 +350,11 @@ def test_a_table_opens_with_the_files_that_are_there_now_and_never_without_one(r
 def test_a_source_needs_a_folder_and_a_name_that_no_project_has(root, tmp_path):
     write(root, {"t.csv": CSV}), load(exported("acme.sales.orders"))
     command("source", "add-files", "files", root)
+    write(other := tmp_path / "other", {"t.csv": CSV})
     for name, path, cause in [
-        ("acme", root, "is a project"),
-        ("export", root, "is taken"),
-        ("My.Lake", root, "lower-case"),
+        ("acme", other, "is a project"),
+        ("export", other, "is taken"),
+        ("My.Lake", other, "lower-case"),
         ("new", root / "t.csv", "Not a directory"),
         ("new", "", "No such file"),
         ("files", tmp_path, "another folder"),

@@ -136,7 +136,7 @@ def test_old_history_goes_but_what_a_scan_still_needs_stays(acme):
     jobs.enqueue(retention.JOB, {})
     run_jobs()
     assert (list(ScanRun.objects.reverse()), Incident.objects.get().state) == (
-        [runs[2], runs[4], runs[5]],
+        [runs[4], runs[5]],
         "open",
     )
 

@@ -39,7 +39,7 @@ def test_the_command_prints_a_token_alone_and_only_its_digest_is_stored():
     [
         (lambda: ApiToken.objects.update(expires_at=timezone.now()), "expired"),
         (lambda: command("token", "--revoke", ApiToken.objects.get().pk), "revoked"),
-        (lambda: command("user", "set", "robot", "--no-active"), "deactivated"),
+        (lambda: command("user", "set", "robot", "--no-active"), "revoked"),
         (lambda: ApiToken.objects.all().delete(), "not known"),
     ],
 )

@@ -1,5 +1,6 @@
 import re
 
+from django.contrib.auth.models import Group
 from django.test import Client
 
 from portal.accounts.models import AccessScope, GroupRule, User
@@ -8,10 +9,9 @@ from tests.helpers import exported, load, text_of
 
 
 def test_an_admin_adds_a_person_links_them_in_and_deactivates_them(pages):
-    admin, fields = (
-        pages("admin"),
-        {"username": "new", "role": "oncall", "groups": "hr\r\n\r\nops", "is_active": "on"},
-    )
+    Group.objects.create(name="hr")
+    admin = pages("admin")
+    fields = {"username": "new", "role": "oncall", "groups": ["hr"], "new_group": "ops", "is_active": "on"}
     url = admin.post("/setup/people/new", fields).url
     assert "Somebody has that name" in text_of(
         admin.post("/setup/people/new", fields | {"username": "Admin"})
@@ -36,7 +36,9 @@ def test_an_admin_restricts_a_dataset_and_writes_rules_for_groups(pages, api):
     load(exported("acme.hr.pay"))
     admin, url = pages("admin"), "/setup/access"
     assert "There is no scope" in text_of(admin.post(url, {"key": "hr"}))
-    assert "Admins, hr" in text_of(admin.post(url, {"key": "bigquery:acme.hr", "groups": "hr"}, follow=True))
+    assert "Admins, hr" in text_of(
+        admin.post(url, {"key": "bigquery:acme.hr", "new_group": "hr"}, follow=True)
+    )
     assert found() == 0
     admin.post(url, {"open": AccessScope.objects.get(restricted=True).pk})
     assert found() == 1

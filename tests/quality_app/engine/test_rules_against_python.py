@@ -151,7 +151,10 @@ def test_every_kind_of_rule_counts_and_lists_the_rows_that_python_does(seed):
                 assert listed == [row["id"] for row in failing], rule
     passed = [expected["passed"] for _, expected, _ in cases]
     assert (result["rowCount"], result["passed"]) == (str(len(rows)), all(passed))
-    assert result["score"] == round(100 * sum(passed) / len(passed), 2)
+    # A run that passes without having seen a row has no score.
+    assert result.get("score") == (
+        round(100 * sum(passed) / len(passed), 2) if rows or not all(passed) else None
+    )
 
 
 @pytest.fixture(scope="module")
