@@ -158,6 +158,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "portal.accounts.access.RoleMiddleware",
     "portal.middleware.RetryMiddleware",
+    "portal.api.preconditions.IfMatchMiddleware",
 ]
 ROOT_URLCONF = "portal.urls"
 APPEND_SLASH = False

@@ -1,4 +1,4 @@
-"""The guard against stale forms. A page sends back the version of what it showed."""
+"""Versions of stored values. A page or a program sends back the version of what it was shown."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ class StaleVersion(StateConflict):
     def __init__(self) -> None:
         super().__init__(
             "Somebody has changed this since you opened it, so nothing was saved.",
-            remedy="Look at it as it is now, and make your change again.",
+            remedy="Open it afresh, and make your change again.",
         )
 
 

@@ -1,10 +1,13 @@
 from typing import Any
 
 from django import forms
+from django.http import QueryDict
 
 from catalog_app.discovery.readings import DAY_FIRST, MONTH_FIRST
+from catalog_app.discovery.schema import schema_text
 from catalog_app.discovery.settings import DEFAULT_SCHEDULE
-from catalog_app.lakes.models import Zone
+from catalog_app.lakes.models import Entity, Zone
+from portal.forms import ChangeForm
 
 LABELS = {
     "enabled": "Discovery",
@@ -38,7 +41,7 @@ def _text(name: str, help_text: str, rows: int = 0) -> forms.Field:
     return forms.CharField(label=LABELS[name], required=False, widget=widget, help_text=help_text)
 
 
-class SettingsForm(forms.Form):
+class SettingsForm(ChangeForm):
     enabled = _switch("enabled")
     schedule = _text("schedule", f"Cron, in UTC unless it starts with CRON_TZ=. Usually {DEFAULT_SCHEDULE}")
     include = _text("include", "A glob on each line, such as **/orders/*", rows=2)
@@ -85,7 +88,7 @@ class FolderForm(forms.Form):
     name = forms.CharField(help_text="Its tables are called name.zone.table.", widget=forms.TextInput(_CODE))
 
 
-class EntityForm(forms.Form):
+class EntityForm(ChangeForm):
     name = forms.CharField(
         required=False, widget=forms.TextInput(_CODE), help_text="Left empty, discovery names it."
     )
@@ -94,3 +97,7 @@ class EntityForm(forms.Form):
         widget=forms.Textarea(_CODE | {"rows": 6}),
         help_text="A name and a BigQuery type on each line. Left empty, it follows the files.",
     )
+
+    def __init__(self, entity: Entity, given: QueryDict | None = None) -> None:
+        schema = schema_text(entity.schema) if entity.user_schema else ""
+        super().__init__(given, initial={"name": entity.user_name, "schema": schema})

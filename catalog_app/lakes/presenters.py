@@ -91,12 +91,9 @@ def actions_about(entity: Entity, user: User) -> list[Action]:
 
 
 def files_tab(entity: Entity) -> dict[str, Any]:
-    form = EntityForm(
-        initial={"name": entity.user_name, "schema": schema_text(entity.schema) if entity.user_schema else ""}
-    )
     return {
         "ddl": ddl_of(entity),
         "drift": drift_of(entity)[:10],
         "found_schema": schema_text(entity.schema),
-        "entity_form": form,
+        "entity_form": EntityForm(entity),
     }

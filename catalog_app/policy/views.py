@@ -20,6 +20,7 @@ from portal.accounts.models import Role
 from portal.pages import errors_as_messages, errors_on
 from portal.sources.health import troubled_sources
 from portal.sources.models import Source
+from portal.versions import check_version, version_of
 
 _ROLES = {
     "team": ("Team", ("team", "owner", "squad", "group", "department")),
@@ -33,6 +34,7 @@ _ORDERS = [
 
 
 class PolicyForm(forms.Form):
+    version = forms.CharField(widget=forms.HiddenInput, required=False)
     team_labels = forms.CharField(
         label="Labels that name the team", required=False, help_text="The first wins."
     )
@@ -47,7 +49,8 @@ class PolicyForm(forms.Form):
     )
 
     def __init__(self, given: QueryDict, types: list[AspectType]) -> None:
-        data = given.dict() if "order" in given else _as_data(OwnershipPolicy.current())
+        stored = _as_data(OwnershipPolicy.current())
+        data = given.dict() if "order" in given else stored | {"version": version_of(stored)}
         chosen = next((each for each in types if each.key == data.get("aspect_type")), None)
         known = _plain_fields(
             [chosen] if chosen else [each for each in types if each.type_id == DEFAULT_TYPE_ID]
@@ -109,6 +112,7 @@ def ownership_setup(request: PageRequest) -> HttpResponse:
         with errors_on(form):
             draft = form.policy()
             if "save" in request.POST:
+                check_version(form.cleaned_data["version"], _as_data(OwnershipPolicy.current()))
                 policies.save_policy(draft, actor=request.user)
                 messages.success(request, "Saved. Owners now follow these rules.")
                 return redirect("ownership-setup")

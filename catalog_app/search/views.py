@@ -43,6 +43,9 @@ def paste(request: PageRequest) -> HttpResponse:
     except QueryError as error:
         return _bad_query(request, BadQuery(error, ""))
     asked = f"who owns {subject.text}" if subject.names else " ".join(text.split())
+    if len(subject.names) == 1 and "." not in subject.text:
+        # In a question, one plain word need not be a table's name.
+        asked = f"SELECT * FROM `{subject.text}`"
     return redirect(f"{reverse('search')}?{urlencode({'q': asked})}")
 
 

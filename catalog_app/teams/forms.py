@@ -1,14 +1,12 @@
-from collections.abc import Mapping
-
 from django import forms
-from django.http import QueryDict
 
 from catalog_app.teams.services import likely_slip
 from portal.accounts.models import User
 from portal.errors import InvalidFields
+from portal.forms import ChangeForm
 
 
-class TeamNameForm(forms.Form):
+class TeamNameForm(ChangeForm):
     """Asks once before a name that looks like a slip makes a new team. Sending it again confirms it."""
 
     asked_about = forms.CharField(widget=forms.HiddenInput, required=False)
@@ -18,11 +16,3 @@ class TeamNameForm(forms.Form):
         if name != self.cleaned_data["asked_about"] and (question := likely_slip(name, user)):
             self.show({"asked_about": name})
             raise InvalidFields({field: f"{question} To keep the new name, send this again."})
-
-    def show(self, values: Mapping[str, str]) -> None:
-        """Replaces what was sent, for the page that shows the form again."""
-        data = QueryDict(mutable=True)
-        data.update(self.data)
-        for name, value in values.items():
-            data[name] = value
-        self.data = data

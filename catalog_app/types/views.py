@@ -16,10 +16,12 @@ from catalog_app.types.field_rows import ROWS_TEMPLATE, record_from, rows_of
 from catalog_app.types.services import can_be_defined, open_write_of, save_type
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role, User
+from portal.forms import ChangeForm
 from portal.outbox import decisions
 from portal.pages import errors_on
 from portal.sources.models import Source
 from portal.sources.services import PORTAL_SOURCE
+from portal.versions import check_version, version_of
 
 
 def project_choices(user: User) -> list[tuple[str, str]]:
@@ -30,7 +32,7 @@ def project_choices(user: User) -> list[tuple[str, str]]:
     ]
 
 
-class TypeForm(forms.Form):
+class TypeForm(ChangeForm):
     type_id = forms.CharField(label="Id", help_text="As in data-retention. It cannot be changed.")
     project = forms.ChoiceField(label="Where it lives")
     location = forms.CharField(initial="global", help_text="Entries anywhere can use a global type.")
@@ -95,6 +97,9 @@ def aspect_type_page(request: PageRequest, pk: int | None = None) -> HttpRespons
     form.fields["marks_sensitive"] = forms.ChoiceField(
         label="Marks a column as sensitive", choices=AspectType.Marks.choices
     )
+    form.fields["fields_seen"] = forms.CharField(
+        widget=forms.HiddenInput, required=False, initial=version_of(earlier)
+    )
     rows = GeneratedForm(ROWS_TEMPLATE, {"fields": rows_of(earlier) if row else [{}]}, request.POST or None)
     if rows.is_being_reshaped:
         form.errors.clear()
@@ -102,6 +107,7 @@ def aspect_type_page(request: PageRequest, pk: int | None = None) -> HttpRespons
         checker = Checker(ROWS_TEMPLATE)
         typed, rows.problems = checker.fitted(rows.data(), {}).get("fields", []), checker.problems
         with errors_on(form):
+            check_version(form.cleaned_data.pop("fields_seen"), earlier)
             if not rows.problems:
                 fields = {"template": record_from(typed, earlier)} if not row or can_be_defined(row) else {}
                 saved = form.save(AspectType, request.user, **fields)

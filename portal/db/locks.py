@@ -32,6 +32,8 @@ class Lock(enum.Enum):
     HEALTH = 7_100_006
     # It keeps two people from taking one address at once. It comes after CATALOG.
     PEOPLE = 7_100_007
+    # Of two requests that name one ETag of one address, only one goes through.
+    IF_MATCH = 7_100_008
 
 
 def lock_catalog() -> None:

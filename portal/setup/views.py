@@ -13,6 +13,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import AccessScope, GroupRule, Role, User
+from portal.forms import ChangeForm
 from portal.pages import errors_on, full_url, ids_in, note_done, page_of
 from portal.people import group_rules as groups
 from portal.people import services, tokens
@@ -22,7 +23,7 @@ from portal.people.restrictions import groups_of_scope, restrict_scope
 _PERSON_FIELDS = ("email", "role", "can_see_sensitive", "is_active")
 
 
-class GroupsForm(forms.Form):
+class GroupsForm(ChangeForm):
     groups = forms.MultipleChoiceField(
         widget=forms.CheckboxSelectMultiple({"class": "choices"}), required=False
     )
@@ -55,19 +56,12 @@ class PersonForm(GroupsForm):
         initial=True,
         help_text="Taking this away ends their sessions and revokes their tokens for good.",
     )
-    seen = forms.JSONField(widget=forms.HiddenInput, required=False)
     field_order = ["username", "email", "role", "groups", "new_group"]
 
     def changes(self, now: dict[str, Any]) -> dict[str, Any]:
-        """Only what differs from the page as it was shown, so that an older tab undoes nobody's change."""
-        seen = self.cleaned_data["seen"]
-        if not (now and isinstance(seen, dict) and isinstance(seen.get("groups"), list)):
-            seen = now
         given = {name: self.cleaned_data[name] for name in _PERSON_FIELDS}
-        changes = {name: value for name, value in given.items() if value != seen.get(name)}
-        chosen = self.chosen_groups()
-        kept = [name for name in now.get("groups", []) if name in chosen or name not in seen["groups"]]
-        return changes | {"groups": kept + [name for name in chosen if name not in seen.get("groups", [])]}
+        changed = {name: value for name, value in given.items() if value != now.get(name)}
+        return changed | {"groups": list(dict.fromkeys(self.chosen_groups()))}
 
 
 class RuleForm(forms.Form):
@@ -98,7 +92,7 @@ def person_page(request: PageRequest, pk: int | None = None) -> HttpResponse:
     if person:
         now = {name: getattr(person, name) for name in _PERSON_FIELDS}
         now["groups"] = [each.name for each in person.groups.all()]
-    initial = now | {"username": person.username, "seen": now} if person else {}
+    initial = now | {"username": person.username} if person else {}
     form = PersonForm(request.POST if "role" in request.POST else None, initial=initial)
     form.fields["username"].disabled = bool(person)
     if person and person.is_active and "link" in request.POST:

@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpResponse, HttpResponseRedirect
+from django.http import HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
@@ -10,6 +10,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.accounts.scopes import hidden_scope_ids
+from portal.forms import ChangeForm
 from portal.pages import errors_as_messages, errors_on
 from portal.sources import removal, runs, services
 from portal.sources.health import health_of
@@ -34,7 +35,7 @@ class AddSourcesForm(forms.Form):
     )
 
 
-class SourceSettingsForm(forms.Form):
+class SourceSettingsForm(ChangeForm):
     sync_minutes = forms.IntegerField(label="Minutes between syncs", help_text="0 syncs only on demand.")
     full_sync_hours = forms.IntegerField(
         label="Hours between full syncs", help_text="A full sync reads every entry, changed or not."
@@ -74,12 +75,15 @@ def source_list(request: PageRequest) -> HttpResponse:
     return render(request, template, _overview(request, list(sources)))
 
 
+def _settings_form(source: Source, given: QueryDict | None = None) -> SourceSettingsForm:
+    return SourceSettingsForm(given, initial=vars(source) | {"locations": ", ".join(source.locations)})
+
+
 def _detail(request: PageRequest, source: Source, form: SourceSettingsForm | None = None) -> HttpResponse:
-    current = {name: getattr(source, name) for name in SourceSettingsForm.base_fields}
     context = _overview(request, [source]) | {
         "source": source,
         "runs": source.runs.prefetch_related("problems")[:_RUNS_SHOWN],
-        "form": form or SourceSettingsForm(initial=current | {"locations": ", ".join(source.locations)}),
+        "form": form or _settings_form(source),
     }
     return render(request, "sources/_runs.html" if request.htmx else "sources/detail.html", context)
 
@@ -112,7 +116,8 @@ def add_sources(request: PageRequest) -> HttpResponse:
 @requires(Role.ADMIN)
 @require_POST
 def change_source(request: PageRequest, name: str) -> HttpResponse:
-    source, form = _source(request, name), SourceSettingsForm(request.POST)
+    source = _source(request, name)
+    form = _settings_form(source, request.POST)
     if form.is_valid():
         with errors_on(form):
             changes = form.cleaned_data | {"locations": [form.cleaned_data["locations"]]}

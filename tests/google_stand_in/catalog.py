@@ -243,7 +243,7 @@ def create_resource(estate, call):
 def update_type(estate, call):
     stored = get_resource(estate, call)
     if call.body.get("etag") != stored["etag"]:
-        raise Refusal(409, "The etag is stale.")
+        raise Refusal(409, "The etag is stale.", status="ABORTED")
     fields = call.one("updateMask").split(",")
     changed = {key: value for key, value in stored.items() if key not in fields}
     changed |= {key: call.body[key] for key in fields if key in call.body}

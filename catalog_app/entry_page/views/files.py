@@ -19,7 +19,7 @@ def manage_entity(request: PageRequest, pk: int) -> HttpResponse:
     user, entry = request.user, visible_entry(request.user, pk)
     if (entity := entity_of(entry)) is None:
         raise Http404("This entry was not discovered in a lake.")
-    form = EntityForm(request.POST)
+    form = EntityForm(entity, request.POST)
     if form.is_valid():
         with errors_on(form):
             if "forget" in request.POST:

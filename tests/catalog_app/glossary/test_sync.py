@@ -9,7 +9,7 @@ from catalog_app.glossary.suggestions import suggested_links
 from catalog_app.glossary.sync import link_mirror, wire
 from catalog_app.terms.models import Category, Glossary, Link, Term
 from portal.errors import InvalidFields
-from portal.outbox.decisions import settle_write
+from portal.outbox import decisions
 from portal.outbox.delivery import deliver_one
 from portal.outbox.models import OutboxItem
 from portal.sources.follow import follow
@@ -62,7 +62,7 @@ def overview_in(estate, name):
 
 
 def settle(choice):
-    settle_write(OutboxItem.objects.get(closed_at=None), choice, actor=None)
+    decisions.settle(OutboxItem.objects.get(closed_at=None), choice, actor=None)
 
 
 @pytest.mark.parametrize("lists_term_entries", [True, False])

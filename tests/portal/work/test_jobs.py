@@ -3,14 +3,16 @@ import time
 import pytest
 from django.db.models.functions import Now
 
+from portal import tasks
 from portal.accounts.models import User
 from portal.sources.follow import follow
 from portal.sources.runs import start_run
 from portal.sources.services import add_google_sources
 from portal.work import jobs
-from portal.work.leases import Lease, from_now
-from portal.work.models import Job
+from portal.work.leases import MOST_FAULTS, Lease, from_now
+from portal.work.models import FailedJob, Job
 from portal.work.wake import wake
+from tests.helpers import run_jobs, text_of
 
 
 @pytest.fixture
@@ -111,3 +113,51 @@ def test_work_is_accepted_while_redis_is_down(transactional_db, monkeypatch, tmp
     monkeypatch.setitem(app.conf, "broker_write_url", f"redis+socket://{tmp_path}/nothing")
     wake("portal.deliver_outbox")
     assert "Could not wake a worker" in caplog.text
+
+
+def test_a_job_that_keeps_failing_waits_for_an_admin_and_goes_on_from_its_checkpoint(db, monkeypatch, pages):
+    steps, is_mended = [], False
+
+    def handler(context):
+        if not context.checkpoint:
+            context.checkpoint["step"] = 1
+            with context.commit():
+                steps.append("first")
+            yield
+        if not is_mended:
+            raise KeyError("a bug")
+        steps.append("second")
+
+    monkeypatch.setitem(jobs.handlers, "test.faulty", handler)
+    jobs.enqueue("test.faulty", {})
+    for _ in range(MOST_FAULTS + 1):
+        Job.objects.update(due_at=Now())
+        run_jobs()
+    assert not Job.objects.exists()
+    admin = pages("admin")
+    assert "test.faulty: The portal hit a fault of its own (KeyError)." in text_of(admin.get("/inbox"))
+    assert "test.faulty" not in text_of(pages("steward").get("/inbox"))
+
+    is_mended = True
+    for _ in range(2):
+        admin.post(
+            "/setup/failed-jobs", {"retry": FailedJob.objects.values_list("pk", flat=True).first() or 0}
+        )
+    run_jobs()
+    assert (steps, FailedJob.objects.exists()) == (["first", "second"], False)
+
+
+def test_sync_workers_leave_scans_to_their_own(db, monkeypatch):
+    done = []
+
+    def handler(context):
+        done.append(context.job.queue)
+        yield
+
+    monkeypatch.setitem(jobs.handlers, "test.any", handler)
+    for queue in (Job.Queue.SCANS, Job.Queue.GATES, Job.Queue.SYNC):
+        jobs.enqueue("test.any", {}, queue=queue)
+    tasks.work_on_jobs.run()
+    assert done == ["sync"]
+    tasks.work_on_scans.run()
+    assert done == ["sync", "gates", "scans"]

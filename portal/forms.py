@@ -1,0 +1,71 @@
+"""The form for changing something that another person may be changing too."""
+
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.http import QueryDict
+
+
+class ChangeForm(forms.Form):
+    """Saves only what the person changed, so that an older tab undoes nobody's work.
+
+    `initial` must have the values as they are stored now. The page sends back those that it showed.
+    A field that somebody else has changed too gets an error, and saving once more replaces their value.
+    """
+
+    seen = forms.JSONField(widget=forms.HiddenInput, required=False)
+
+    def get_initial_for_field(self, field: forms.Field, field_name: str) -> Any:
+        if field_name != "seen":
+            return super().get_initial_for_field(field, field_name)
+        return self._stored() if self.initial else None
+
+    def show(self, values: dict[str, Any]) -> None:
+        """Replaces what was sent, for the page that shows the form again."""
+        data = QueryDict(mutable=True)
+        data.update(self.data)
+        for name, value in values.items():
+            data[name] = value
+        self.data = data
+
+    def clean(self) -> dict[str, Any]:
+        seen = self.cleaned_data.pop("seen", None)
+        if not (self.initial and isinstance(seen, dict)):
+            return self.cleaned_data
+        for name, stored in self._stored().items():
+            if name not in self.cleaned_data or seen.get(name, stored) == stored:
+                continue
+            typed, shown = _with_plain_line_ends(self.cleaned_data[name]), seen[name]
+            if isinstance(self.fields[name], forms.MultipleChoiceField) and isinstance(shown, list):
+                kept = [each for each in stored if each in typed or each not in shown]
+                self.cleaned_data[name] = kept + [each for each in typed if each not in [*shown, *kept]]
+            elif typed == shown:
+                self.cleaned_data[name] = stored
+            elif typed != stored:
+                self.add_error(name, _changed_meanwhile(stored))
+                seen[name] = stored
+                self.show({"seen": self.fields["seen"].prepare_value(seen)})
+        return self.cleaned_data
+
+    def _stored(self) -> dict[str, Any]:
+        """Returns each field's stored value as it would be if a person had typed it."""
+        values = {}
+        for name, field in self.fields.items():
+            if not field.widget.is_hidden:
+                value = self.get_initial_for_field(field, name)
+                try:
+                    values[name] = _with_plain_line_ends(field.clean(value))
+                except ValidationError:
+                    values[name] = value
+        return values
+
+
+def _with_plain_line_ends(value: Any) -> Any:
+    return value.replace("\r\n", "\n") if isinstance(value, str) else value
+
+
+def _changed_meanwhile(stored: Any) -> str:
+    value = ", ".join(map(str, stored)) if isinstance(stored, list) else stored
+    change = "has cleared this" if value in ("", None) else f"has changed this to “{str(value)[:300]}”"
+    return f"Somebody {change} since you opened the page. Save again to replace that with yours."
