@@ -21,7 +21,7 @@ _FILL = f"""
     INSERT INTO quality_app_specversion VALUES (1, %(digest)s, %(definition)s);
     INSERT INTO quality_app_scan (
         id, name, full_name, kind, runner, source_id, scope_id, entry_id, "table", definition, created_at,
-        standing, standing_since, score, dimensions, recent, summary, is_sliding, is_overdue, read_problem
+        status, status_since, score, dimensions, recent, summary, is_sliding, is_overdue, read_problem
     ) SELECT n, 'scan-' || n, 'scan-' || n, 'quality', 'portal', source_id, scope_id, id, table_id,
         %(definition)s, now(),
         CASE n %% 20 WHEN 0 THEN 'failed' WHEN 1 THEN 'overdue' ELSE 'passed' END, now(),
@@ -52,7 +52,7 @@ _FILL = f"""
     UPDATE quality_app_scan scan
     SET last_run_id = (SELECT max(id) FROM quality_app_scanrun WHERE scan_id = scan.id);
     INSERT INTO quality_app_incident (scan_id, kind, run_id, told, failed_rules, opened_at, acknowledged_by)
-    SELECT id, standing, last_run_id, '[]', '[]', now(), '' FROM quality_app_scan WHERE standing <> 'passed';
+    SELECT id, status, last_run_id, '[]', '[]', now(), '' FROM quality_app_scan WHERE status <> 'passed';
     VACUUM ANALYZE;
     CHECKPOINT
 """

@@ -1,4 +1,4 @@
-"""Keeps true what follows from an entry's aspects: its owner, its standing and its search document."""
+"""Keeps true what follows from an entry's aspects: its owner, its health and its search document."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -97,7 +97,7 @@ def _take_stock(entry: Entry, aspects: list[Aspect]) -> None:
         _queries_in(system_data(aspects, "usage")), contributed_data(aspects, QUERY_HISTORY).get("reads", 0)
     )
     scorecard = _HEALTH.get(str(system_data(aspects, "data-quality-scorecard").get("status")), "")
-    entry.health = entry.scan_standing or scorecard
+    entry.health = entry.scan_status or scorecard
     if entry.has_failing_upstream and entry.health in ("", "passed", "no rows"):
         entry.health = "upstream failing"
 

@@ -163,7 +163,7 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Process]):
             jobs.visible_jobs(Sight(caller(self.request))) if self.action == "list" else Process.objects.all()
         )
         last = Prefetch("runs", Run.objects.all()[: 1 if self.action == "list" else 20], to_attr="last_runs")
-        return jobs.with_standing(found).prefetch_related(last)
+        return jobs.with_status(found).prefetch_related(last)
 
     def get_object(self) -> Process:
         if not jobs.is_visible(process := super().get_object(), Sight(caller(self.request))):

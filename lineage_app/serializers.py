@@ -7,7 +7,7 @@ from lineage_app.graph.models import Assertion, Process, Run
 from lineage_app.graph.names import LONGEST_NAME
 from lineage_app.graph.neighbourhood import DEEPEST
 from lineage_app.impact.reports import USES
-from lineage_app.personal_data.propagation import STANDINGS
+from lineage_app.personal_data.propagation import STATUSES
 from lineage_app.personal_data.services import CHOICES
 
 
@@ -99,7 +99,7 @@ class PlaceShape(s.Serializer):
 
 class FindingShape(NodeShape):
     column = s.CharField(allow_null=True)
-    standing = s.ChoiceField(STANDINGS)
+    standing = s.ChoiceField(STATUSES)
     fed_by = PlaceShape(many=True)
     dismissal = s.DictField(allow_null=True)
     mark = s.DictField(allow_null=True, help_text="Who marked the column as sensitive, and when.")

@@ -16,6 +16,7 @@ from types import FrameType, ModuleType
 from portal.errors import PortalError
 from portal.home import ASSETS, current_home, default_home
 from portal.terminal import printable
+from portal.usage import usage
 
 # Django's own commands that open the database. The portal's commands see to that themselves.
 _DJANGO_DATABASE_COMMANDS = {
@@ -45,10 +46,15 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 def main() -> None:
     arguments = sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments in ([], ["help"], ["--help"], ["-h"]):
+        print(usage())
+        return
     try:
         if arguments[:1] == ["test"]:
             become_pytest(arguments[1:])
-        if arguments and arguments[0] in _COMMANDS_ON_FILES:
+        if arguments[0] in _COMMANDS_ON_FILES:
             _run_on_files(arguments)
         else:
             _run_django_command(arguments)
@@ -78,8 +84,6 @@ def _imported_for_good(name: str) -> ModuleType:
 
 
 def _run_on_files(arguments: list[str]) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         module = _imported_for_good(_COMMANDS_ON_FILES[arguments[0]])
         parser = ArgumentParser(f"portal {arguments[0]}", description=module.HELP)
@@ -132,7 +136,7 @@ def _interrupt_on_signals() -> None:
 
 
 def _run_django_command(arguments: list[str]) -> None:
-    name = arguments[0] if arguments else "help"
+    name = arguments[0]
     if name == "demo" and not os.environ.get("PORTAL_HOME"):
         os.environ["PORTAL_HOME"] = str(default_home("demo"))
     _interrupt_on_signals()

@@ -35,8 +35,16 @@ class StateConflict(PortalError):
     fields: tuple[str, ...] = ()
 
 
+class Ambiguous(PortalError):
+    """A name fits several things."""
+
+
 class PassingError(PortalError):
     """Trying again later may work."""
+
+
+class Unreachable(PassingError):
+    """Another system did not answer. The remedy says that the portal tries again, as its jobs do."""
 
 
 class Busy(PassingError):

@@ -7,7 +7,7 @@ from django.db.models import Q
 from catalog_app.entries.models import Entry, EntryQuerySet
 from catalog_app.entries.names import EntryName, TableName, family_key, key_of, read_pasted_name, shard_prefix
 from catalog_app.entries.project_numbers import project_ids
-from portal.errors import PortalError
+from portal.errors import Ambiguous, PortalError
 
 
 def entries_named(entries: EntryQuerySet, text: str, *, most: int = 50) -> list[Entry]:
@@ -60,7 +60,7 @@ def entry_for_each(entries: EntryQuerySet, names: Collection[str]) -> dict[str, 
             result[name] = found[0]
         elif found:
             some = ", ".join(entry.unique_label for entry in found[:5])
-            result[name] = PortalError(f"Several entries are called {name}: {some}. Give the full name.")
+            result[name] = Ambiguous(f"Several entries are called {name}: {some}. Give the full name.")
         else:
             result[name] = PortalError(f"The catalog has nothing called {name[:200]}.")
     return result

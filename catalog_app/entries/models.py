@@ -163,14 +163,14 @@ class Entry(models.Model):
     )
 
     # Set by quality_app.
-    scan_standing = models.CharField(max_length=16, blank=True, default="", db_default="")
+    scan_status = models.CharField(max_length=16, blank=True, default="", db_default="")
     has_failing_upstream = models.BooleanField(default=False, db_default=False)
 
     # Derived by catalog_app.derived.
     borrows_description = models.BooleanField(default=False, db_default=False, help_text="It is dbt's.")
     described = models.BooleanField(default=False)
     use_count = models.PositiveBigIntegerField(default=0, help_text="Recent queries.")
-    health = models.CharField(max_length=16, blank=True, help_text="A scan's standing, if it has one.")
+    health = models.CharField(max_length=16, blank=True, help_text="A scan's status, if it has one.")
     sensitive_columns = ArrayField(models.TextField(), default=list)
     family = models.UUIDField(null=True, help_text="Shared by tables whose names differ only in a date.")
     is_older_shard = models.BooleanField(default=False)
@@ -214,7 +214,7 @@ class Entry(models.Model):
             models.Index(fields=["id"], condition=~models.Q(kind__in=TABLE_KINDS), name="entry_not_a_table"),
             models.Index(
                 fields=["id"],
-                condition=~models.Q(scan_standing="") | models.Q(has_failing_upstream=True),
+                condition=~models.Q(scan_status="") | models.Q(has_failing_upstream=True),
                 name="entry_judged",
             ),
         ]

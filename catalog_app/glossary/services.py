@@ -123,8 +123,8 @@ def restore_term(term: Term, version: int, *, actor: User | None) -> Term:
     old = values_at(editor, term, version) | {"deleted": False}
     if old["status"] == Status.DRAFT and term.status != Status.DRAFT:
         old["status"] = Status.APPROVED.value
-    standing = [each.pk for each in editor.ancestry(old["category"]) if not each.deleted_at]
-    old["category"] = standing[-1] if standing else None
+    living = [each.pk for each in editor.ancestry(old["category"]) if not each.deleted_at]
+    old["category"] = living[-1] if living else None
     editor.change(term, differences(editor.values(term), old), "restored", restored=version)
     editor.save()
     return term

@@ -15,7 +15,7 @@ from catalog_app.mirror.snapshots import SCHEMA
 from catalog_app.search.results import suggestions
 from catalog_app.words import folded, words_in
 from portal.accounts.models import User
-from portal.errors import PortalError
+from portal.errors import Ambiguous, PortalError
 from portal.typos import nearest
 
 _MOST_OPTIONS = 10
@@ -72,7 +72,7 @@ def targets_named(user: User | None, texts: Collection[str]) -> dict[str, Target
                 loose.update(entry_for_each(entries, [name]))
             if isinstance(found := loose[name], Entry):
                 return unknown if found.kind == "dataset" and column else (found, column)
-            if found.message.startswith("Several"):
+            if isinstance(found, Ambiguous):
                 return found
         return unknown
 

@@ -31,15 +31,15 @@ _LARGEST_DOCUMENT = 900_000
 _TAGS = re.compile(r"</?[a-zA-Z][^<>]*>")
 _NOT_FACTS = ("schema", "usage", "overview")
 _HEALTH_MERIT = {"passed": 6, "failed": 0}
-_STANDING = f"""
+_OWNER_TERMS = f"""
     ARRAY['{terms.TEAM}' || coalesce({{row}}.team_id::text, '{terms.NO_TEAM}')]
     || ARRAY(SELECT '{terms.TEAM}' || unnest({{co_owners}}))
     || CASE WHEN {{row}}.is_older_shard THEN ARRAY['{terms.OLDER_SHARD}'] END
 """
 _FOLLOW_ENTRIES = f"""
     UPDATE catalog_app_searchdocument document
-    SET terms = ts_delete(terms, {_STANDING.format(row="document", co_owners="document.co_owner_ids")})
-            || array_to_tsvector({_STANDING.format(row="entry", co_owners="entry.owner_ids[2:]")}),
+    SET terms = ts_delete(terms, {_OWNER_TERMS.format(row="document", co_owners="document.co_owner_ids")})
+            || array_to_tsvector({_OWNER_TERMS.format(row="entry", co_owners="entry.owner_ids[2:]")}),
         team_id = entry.team_id, co_owner_ids = entry.owner_ids[2:], is_older_shard = entry.is_older_shard
     FROM catalog_app_entry entry
     WHERE entry.id = ANY(%(ids)s) AND document.entry_id = ANY(%(ids)s) AND entry.id = document.entry_id
@@ -268,9 +268,9 @@ def _document(
         "passages": passages,
     }
     digest = hashlib.sha256(orjson.dumps([content, more], option=orjson.OPT_SORT_KEYS)).digest()
-    standing = [term(terms.TEAM, pk) for pk in entry.owner_ids] or [term(terms.TEAM, terms.NO_TEAM)]
+    owner_terms = [term(terms.TEAM, pk) for pk in entry.owner_ids] or [term(terms.TEAM, terms.NO_TEAM)]
     if entry.is_older_shard:
-        standing.append(terms.OLDER_SHARD)
+        owner_terms.append(terms.OLDER_SHARD)
     return new_row(
         SearchDocument,
         entry_id=entry.pk,
@@ -286,13 +286,13 @@ def _document(
         lake=entry.lake,
         zone=entry.zone,
         digest=int.from_bytes(digest[:8], signed=True),
-        terms=vector if entry.is_term else " ".join([*standing, vector]),
+        terms=vector if entry.is_term else " ".join([*owner_terms, vector]),
         **content,
     )
 
 
 def follow_entries(entry_ids: Iterable[int]) -> None:
-    """For entries whose owner or standing among shards may have changed, and nothing else."""
+    """For entries whose owner or place among shards may have changed, and nothing else."""
     if ids := list(entry_ids):
         with connection.cursor() as cursor:
             cursor.execute(_FOLLOW_ENTRIES, {"ids": ids})

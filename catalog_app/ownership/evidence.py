@@ -19,7 +19,7 @@ from portal.accounts.models import User
 from portal.errors import InvalidFields
 from portal.files.sheet_writer import csv_download
 
-_STANDING = [
+_OWNERS_HEADER = [
     *("table", "kind", "team", "on_call", "stated_in", "review"),
     *("confirmed_by", "confirmed_as", "confirmed_at", "expires_at", "owners"),
 ]
@@ -29,8 +29,8 @@ _DECISIONS = [
 ]
 
 
-def standing_as_csv(user: User) -> StreamingHttpResponse:
-    return csv_download(f"ownership-{timezone.now():%Y-%m-%d}.csv", _STANDING, _standing(user))
+def owners_as_csv(user: User) -> StreamingHttpResponse:
+    return csv_download(f"ownership-{timezone.now():%Y-%m-%d}.csv", _OWNERS_HEADER, _owner_rows(user))
 
 
 def _capacity(confirmation: Confirmation) -> str:
@@ -45,7 +45,7 @@ def _review(entry: Entry) -> str:
     return "never confirmed" if entry.owners else "no owner"
 
 
-def _standing(user: User) -> Iterator[list[Any]]:
+def _owner_rows(user: User) -> Iterator[list[Any]]:
     entries = reviewed_entries(user).select_related("team", "inherited_from", "confirmation__team")
     for entry in entries.order_by("id").iterator(1000):
         last = confirmation_of(entry)

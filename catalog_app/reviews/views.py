@@ -65,7 +65,7 @@ def review_list(request: PageRequest) -> HttpResponse:
 @require_safe
 def export_evidence(request: PageRequest) -> HttpResponseBase:
     if "decisions" not in request.GET:
-        return evidence.standing_as_csv(request.user)
+        return evidence.owners_as_csv(request.user)
     period = PeriodForm(request.GET)
     with errors_as_messages(request):
         if not period.is_valid():

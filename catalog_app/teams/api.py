@@ -164,7 +164,7 @@ class TeamViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
 
 
 class EvidenceQuerySerializer(serializers.Serializer):
-    decisions = serializers.BooleanField(default=False, help_text="Every decision, and not today's standing.")
+    decisions = serializers.BooleanField(default=False, help_text="Every decision, and not today's owners.")
     first_day = serializers.DateField(default=None)
     last_day = serializers.DateField(default=None)
 
@@ -179,4 +179,4 @@ class EvidenceView(APIView):
         asked = checked_query(EvidenceQuerySerializer, request)
         if asked.pop("decisions"):
             return evidence.decisions_as_csv(caller(request), **asked)
-        return evidence.standing_as_csv(caller(request))
+        return evidence.owners_as_csv(caller(request))

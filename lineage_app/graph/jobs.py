@@ -67,7 +67,7 @@ def visible_jobs(sight: Sight) -> QuerySet[Process]:
     return Process.objects.all() if sight.is_whole else Process.objects.none()
 
 
-def with_standing(processes: QuerySet[Process]) -> QuerySet[Process]:
+def with_status(processes: QuerySet[Process]) -> QuerySet[Process]:
     links = Link.objects.filter(process=OuterRef("pk"))
     return processes.annotate(is_retired=Exists(links) & ~Exists(links.filter(retired_at=None)))
 
@@ -84,7 +84,7 @@ def writers_of(
     loading = set(runs.order_by("-started_at").values_list("process", flat=True)[:_MOST_WRITERS])
     writers = [
         Writer(each, *times.get(each.pk, (None, None)), each.is_retired, list(runs.filter(process=each)[:5]))  # type: ignore[attr-defined]
-        for each in with_standing(Process.objects.filter(pk__in={*times, *loading}))
+        for each in with_status(Process.objects.filter(pk__in={*times, *loading}))
         if is_visible(each, sight) and (with_retired or not each.is_retired)  # type: ignore[attr-defined]
     ]
     return sorted(

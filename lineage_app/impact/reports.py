@@ -86,8 +86,8 @@ def as_markdown(impact: Impact) -> str:
 def csv_rows(impact: Impact) -> Iterator[list[Any]]:
     listed = [each for group in impact["teams"] for each in group["tables"]]
     for each in listed + impact[UNAFFECTED]:
-        standing = [each.get("use", UNAFFECTED), each.get("depth"), ", ".join(each.get("columns", ()))]
-        yield [each["team"], each["on_call"], each["label"], each["fqn"], *standing, _names(each)]
+        reach = [each.get("use", UNAFFECTED), each.get("depth"), ", ".join(each.get("columns", ()))]
+        yield [each["team"], each["on_call"], each["label"], each["fqn"], *reach, _names(each)]
 
 
 def fails(impact: Impact, least: str) -> bool:

@@ -14,7 +14,7 @@ from lineage_app.personal_data.marks import Mark, marks_on
 from lineage_app.personal_data.models import Dismissal
 from portal.db.rows import rows_of
 
-STANDINGS = UNMARKED, UNKNOWN, MARKED, DISMISSED = "unmarked", "unknown", "marked", "dismissed"
+STATUSES = UNMARKED, UNKNOWN, MARKED, DISMISSED = "unmarked", "unknown", "marked", "dismissed"
 CSV_HEADER = (
     "table",
     "column",
@@ -49,7 +49,7 @@ class Finding:
     card: Card
     # Empty if the columns are not traced.
     column: str
-    standing: str
+    status: str
     fed_by: list[tuple[Card, str]]
     first_source: tuple[Card, str]
     dismissal: Dismissal | None
@@ -59,7 +59,7 @@ class Finding:
         decided = self.dismissal
         return self.card.as_json() | {
             "column": self.column or None,
-            "standing": self.standing,
+            "standing": self.status,
             "fed_by": [{"fqn": card.fqn, "column": column} for card, column in self.fed_by],
             "dismissal": decided and {"by": decided.by_name, "at": decided.at, "reason": decided.reason},
             "mark": self.mark and self.mark._asdict(),
@@ -121,7 +121,7 @@ def follow_personal_data(sight: Sight) -> list[Finding]:
     cards = cards_for({node for place, sources in fed_by.items() for node, _ in (place, *sources)})
     findings = []
     for place, sources in fed_by.items():
-        standing = (
+        status = (
             DISMISSED
             if spread.is_dismissed(place)
             else MARKED
@@ -135,19 +135,19 @@ def follow_personal_data(sight: Sight) -> list[Finding]:
             Finding(
                 cards[place[0]],
                 place[1],
-                standing,
+                status,
                 [(cards[node], column) for node, column in sorted(sources)],
                 (cards[first[0]], first[1]),
-                spread.dismissals[place] if standing == DISMISSED else None,
+                spread.dismissals[place] if status == DISMISSED else None,
             )
         )
     in_catalog = [
-        (each, each.card.entry_id) for each in findings if each.standing == MARKED and each.card.entry_id
+        (each, each.card.entry_id) for each in findings if each.status == MARKED and each.card.entry_id
     ]
     marks = marks_on({entry_id for _, entry_id in in_catalog})
     for each, entry_id in in_catalog:
         each.mark = marks.get((entry_id, each.column))
-    return sorted(findings, key=lambda each: (STANDINGS.index(each.standing), each.card.label, each.column))
+    return sorted(findings, key=lambda each: (STATUSES.index(each.status), each.card.label, each.column))
 
 
 def _first_source(place: Place, fed_by: dict[Place, set[Place]]) -> Place:
@@ -171,7 +171,7 @@ def csv_rows(findings: list[Finding]) -> Iterator[list[Any]]:
         yield [
             each.card.label,
             each.column,
-            each.standing,
+            each.status,
             each.card.team,
             *origins,
             *decided,

@@ -49,8 +49,8 @@ def decide_each(
         try:
             if (
                 finding is None
-                or finding.standing == MARKED
-                or (choice == "reopen") != (finding.standing == DISMISSED)
+                or finding.status == MARKED
+                or (choice == "reopen") != (finding.status == DISMISSED)
             ):
                 raise StateConflict(
                     f"{fqn[:300]} {column[:300]} has been decided, or personal data no longer reaches it."

@@ -31,9 +31,9 @@ def _read(folder: str, name: str, path: Path) -> Script:
     try:
         if len(content := content_of(path)) > LARGEST_FILE:
             raise PortalError(f"It is over {LARGEST_FILE // 1_000_000} MB.")
-        return Script(folder, name, path, decoded(content))
+        return Script(folder, name, path, decoded(content, "Line"))
     except PortalError as error:
-        return Script(folder, name, path, "", error.message.replace("Row ", "Line "))
+        return Script(folder, name, path, "", error.message)
 
 
 def scripts_at(paths: list[Path]) -> Iterator[Script]:

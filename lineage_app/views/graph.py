@@ -83,7 +83,7 @@ def _start_page(request: PageRequest, problem: str) -> HttpResponse:
     found = found.filter(Q(name__icontains=text) | Q(namespace__icontains=text)) if text else found
     context: dict[str, Any] = {
         "problem": problem,
-        "page": page_of(request, jobs.with_standing(found).defer("sql")),
+        "page": page_of(request, jobs.with_status(found).defer("sql")),
         "text": text,
     }
     context["has_any"] = Process.objects.exists()

@@ -18,7 +18,7 @@ _MOST_LINKS_SHOWN = 200
 
 
 def _visible_job(request: PageRequest, pk: int) -> Process:
-    process = jobs.with_standing(Process.objects.filter(pk=pk)).first()
+    process = jobs.with_status(Process.objects.filter(pk=pk)).first()
     if process is None or not jobs.is_visible(process, Sight(request.user)):
         raise Http404("There is no such job.")
     return process

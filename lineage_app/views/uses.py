@@ -49,14 +49,14 @@ def personal_data_page(request: PageRequest) -> HttpResponseBase:
 
 
 def _findings_page(request: PageRequest, findings: list[propagation.Finding]) -> HttpResponse:
-    counts, tab = Counter(each.standing for each in findings), request.GET.get("tab", "")
-    tab = tab if tab in propagation.STANDINGS else propagation.UNMARKED
+    counts, tab = Counter(each.status for each in findings), request.GET.get("tab", "")
+    tab = tab if tab in propagation.STATUSES else propagation.UNMARKED
     context = {
         "tab": tab,
         "tabs": [
-            {"key": key, "label": key.capitalize(), "count": counts[key]} for key in propagation.STANDINGS
+            {"key": key, "label": key.capitalize(), "count": counts[key]} for key in propagation.STATUSES
         ],
-        "page": page_of(request, [each for each in findings if each.standing == tab]),
+        "page": page_of(request, [each for each in findings if each.status == tab]),
         "has_any": bool(findings),
         "ticked": request.POST.getlist("place"),
     }

@@ -81,29 +81,32 @@ def wide_encoding_of(content: bytes) -> str | None:
     return encoding
 
 
-def decoded(content: bytes) -> str:
-    """With every line ending as \\n."""
+def decoded(content: bytes, line_is: str = "Row") -> str:
+    """Returns the text with every line ending as \\n. `line_is` is what an error calls a line."""
     encoding = wide_encoding_of(content)
     try:
         text = content.decode(encoding or "utf-8-sig")
     except UnicodeDecodeError as error:
-        text = "\x00" if encoding else _from_windows(content, error)
+        text = "\x00" if encoding else _from_windows(content, error, line_is)
     text = text.rstrip("\x00") if text.strip("\x00") else text
     if "\x00" in text:
         raise SheetError("The file is not text, or is damaged.", remedy=_SAVE_AS)
     return re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
 
 
-def _from_windows(content: bytes, error: UnicodeDecodeError) -> str:
+def _from_windows(content: bytes, error: UnicodeDecodeError, line_is: str) -> str:
     line = content.count(b"\n", 0, error.start) + 1
     # Accents in Windows-1252 almost never form valid UTF-8, so these were written as UTF-8.
     if re.search(r"[\xa0-\u017f]", content.decode(errors="ignore")):
-        raise SheetError(f"Row {line} is not UTF-8, though other rows are.", remedy="Save it as CSV UTF-8.")
+        raise SheetError(
+            f"{line_is} {line} is not UTF-8, though other {line_is.lower()}s are.",
+            remedy="Save it as CSV UTF-8.",
+        )
     try:
         return content.removeprefix(codecs.BOM_UTF8).decode("cp1252")
     except UnicodeDecodeError:
         raise SheetError(
-            f"Row {line} is neither UTF-8 nor Windows-1252.", remedy="Save it as CSV UTF-8."
+            f"{line_is} {line} is neither UTF-8 nor Windows-1252.", remedy="Save it as CSV UTF-8."
         ) from None
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from portal.errors import PassingError, PortalError
+from portal.errors import PassingError, PortalError, Unreachable
 from portal.google.unverified import BIGQUERY_RATE_REASONS, QUOTA_STATUS
 
 READ_ROLE = "roles/dataplex.catalogViewer"
@@ -45,7 +45,7 @@ def explain(error: Exception, *, project: str, role: str) -> PortalError | None:
         return _explain_answer(int(error.code or 0), _error_body(error), project, role)
     # A reply that cannot be parsed was cut short, or comes from a proxy.
     if isinstance(error, RequestException | TransportError | ParseError):
-        return PassingError(
+        return Unreachable(
             "Google could not be reached.",
             detail=f"({type(error).__name__})",
             remedy="Check this machine's network and proxy. The portal tries again by itself.",
@@ -72,7 +72,7 @@ def _explain_answer(status: int, body: dict[str, Any], project: str, role: str) 
         remedy = "Lower PORTAL_QUOTA_PERCENT if other tools share the quota, or ask Google for more."
         return QuotaSpent(f"The Dataplex quota of project {project} is spent.", detail=said, remedy=remedy)
     if (status >= 500 and status != 501) or status == 408 or body.get("status") == "ABORTED":
-        return PassingError(
+        return Unreachable(
             f"Google is unavailable ({status}).", detail=said, remedy="The portal tries again."
         )
     if status == 401:

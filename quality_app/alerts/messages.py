@@ -47,7 +47,7 @@ def message_for(batch: list[Alert]) -> Message:
     shown = [f"- {each}" for each in lines[:_LINES]]
     if len(lines) > _LINES:
         shown.append(f"- and {len(lines) - _LINES:,} more")
-    path = "/quality?standing=sliding" if kind == Alert.Kind.SLIDING else "/quality/incidents"
+    path = "/quality?status=sliding" if kind == Alert.Kind.SLIDING else "/quality/incidents"
     path += "?tab=resolved" if kind in ENDINGS else ""
     return Message(kind, _title_for(batch, kinds), "\n".join([*shown, full_url(path)]))
 

@@ -25,13 +25,13 @@ from portal.accounts.models import User
 from portal.db.rows import rows_of
 from quality_app.health.models import RuleTrack
 from quality_app.incidents.models import Incident
-from quality_app.scans.models import Scan, Standing
+from quality_app.scans.models import Scan, Status
 
 MINE, NO_TEAM, SLIDING = "mine", "none", "sliding"
-_UNALARMING = (Standing.PASSED, Standing.NO_ROWS, Standing.NEVER_SCANNED)
+_UNALARMING = (Status.PASSED, Status.NO_ROWS, Status.NEVER_SCANNED)
 _SHOWN = Case(
-    When(entry__has_failing_upstream=True, standing__in=_UNALARMING, then=Value(Standing.UPSTREAM_FAILING)),
-    default=F("standing"),
+    When(entry__has_failing_upstream=True, status__in=_UNALARMING, then=Value(Status.UPSTREAM_FAILING)),
+    default=F("status"),
 )
 
 
@@ -41,12 +41,12 @@ class Filters:
     team: str = ""
     project: str = ""
     dimension: str = ""
-    standing: str = ""
+    status: str = ""
     table: str = ""
 
 
 def scans_for(user: User, filters: Filters) -> QuerySet[Scan]:
-    """Whatever their standing."""
+    """Whatever their status."""
     scans = Scan.objects.visible_to(user).judging()
     if filters.team == MINE:
         scans = scans.filter(entry__owner_ids__overlap=list(own_owner_ids(user)))
@@ -65,7 +65,7 @@ def scans_for(user: User, filters: Filters) -> QuerySet[Scan]:
 
 
 def totals_of(scans: QuerySet[Scan]) -> dict[str, int]:
-    totals = dict.fromkeys([*Standing.values, SLIDING], 0)
+    totals = dict.fromkeys([*Status.values, SLIDING], 0)
     groups = scans.order_by().values_list(_SHOWN, "is_sliding").annotate(Count("id"))
     for shown, is_sliding, count in groups:
         totals[shown] += count
@@ -74,9 +74,9 @@ def totals_of(scans: QuerySet[Scan]) -> dict[str, int]:
 
 
 def worst_first(scans: QuerySet[Scan], filters: Filters) -> QuerySet[Scan]:
-    if filters.standing:
-        scans = scans.filter(Q(is_sliding=True) if filters.standing == SLIDING else Q(shown=filters.standing))
-    rank = Case(*(When(shown=each, then=place) for place, each in enumerate(Standing.values)))
+    if filters.status:
+        scans = scans.filter(Q(is_sliding=True) if filters.status == SLIDING else Q(shown=filters.status))
+    rank = Case(*(When(shown=each, then=place) for place, each in enumerate(Status.values)))
     order: list[Any] = [
         rank,
         "-is_sliding",

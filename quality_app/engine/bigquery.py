@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sqlglot import exp
 
 from catalog_app.discovery.schema import NULLABLE, Field, Schema
-from portal.errors import PortalError
+from portal.errors import PassingError, PortalError, Unreachable
 from portal.google.errors import GoogleRefusal, explain
 from quality_app.engine.warehouse import QueryError
 from quality_app.specs.sql import DATA
@@ -198,8 +198,10 @@ class BigQuery:
             cause = error.cause if isinstance(error, RetryError) else error
             if (explained := explain(cause, project=project, role=QUERY_ROLES)) is None:
                 raise
-            if not isinstance(explained, GoogleRefusal) and "tries again" in explained.remedy:
-                explained.remedy = "Try again later."
+            if isinstance(explained, Unreachable):
+                explained = PassingError(
+                    explained.message, detail=explained.detail, remedy="Try again later."
+                )
             raise explained from None
 
 

@@ -17,7 +17,7 @@ class Outcome:
     observed: dict[int, Any] = field(default_factory=dict)
 
 
-def _standing(results: list[Json]) -> Json:
+def _status(results: list[Json]) -> Json:
     passed = sum(bool(each.get("passed")) for each in results)
     score = {"score": round(100 * passed / len(results), 2)} if results else {}
     return {"passed": passed == len(results)} | score
@@ -25,7 +25,7 @@ def _standing(results: list[Json]) -> Json:
 
 def _by_dimension(results: list[Json]) -> list[Json]:
     return [
-        {"dimension": {"name": name}} | _standing(own) for name, own in _grouped(results, "dimension").items()
+        {"dimension": {"name": name}} | _status(own) for name, own in _grouped(results, "dimension").items()
     ]
 
 
@@ -58,8 +58,8 @@ def quality_result(results: list[Json], rows: int | None) -> Json:
     """`rows` is None for another tool's tests, which do not say how many rows they read."""
     active = counted(results)
     columns = [
-        {"column": name} | _standing(own) | {"dimensions": _by_dimension(own)}
+        {"column": name} | _status(own) | {"dimensions": _by_dimension(own)}
         for name, own in _grouped(active, "column").items()
     ]
-    result = _standing(active) | {"dimensions": _by_dimension(active), "columns": columns, "rules": results}
+    result = _status(active) | {"dimensions": _by_dimension(active), "columns": columns, "rules": results}
     return result if rows is None else without_empty_scores(result | {"rowCount": str(rows)})

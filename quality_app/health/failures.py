@@ -44,7 +44,7 @@ def _results_by_rule(run: ScanRun) -> dict[int, Json]:
         for rule, result in zip(run.tracks, run.result.get("rules", []), strict=True)
         if not result.get("rule", {}).get("suspended") and result.get("outcome") != "could not run"
     }
-    fails_unexplained = run.standing == "failed" and all(each.get("passed") for each in results.values())
+    fails_unexplained = run.status == "failed" and all(each.get("passed") for each in results.values())
     return results | {WHOLE_RUN: {"passed": not fails_unexplained}}
 
 

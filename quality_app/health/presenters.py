@@ -6,7 +6,7 @@ from portal.accounts.access import PageRequest
 from portal.accounts.models import User
 from quality_app.health.failures import failing_runs, has_window
 from quality_app.health.models import RuleTrack
-from quality_app.scans.models import Scan, ScanRun, Standing
+from quality_app.scans.models import Scan, ScanRun, Status
 from quality_app.scans.permissions import RuleAccess
 from quality_app.scans.row_data import result_for
 from quality_app.specs.model import Rule
@@ -79,7 +79,7 @@ def result_context(run: ScanRun | None, user: User) -> dict[str, Any]:
 
 def failures_context(scan: Scan, user: User) -> dict[str, Any]:
     """For quality/_open_failures.html."""
-    failing = failing_runs(scan) if scan.standing == Standing.FAILED else []
+    failing = failing_runs(scan) if scan.status == Status.FAILED else []
     tracks = RuleTrack.objects.in_bulk([pk for run in failing[:_FAILURES_SHOWN] for pk in run.open_failures])
     access = RuleAccess.for_user(scan.table_id, user)
     return {

@@ -11,7 +11,7 @@ from lineage_app.graph.names import canonical, fqn_of_table
 from portal.work import jobs
 from quality_app.health import failures, trends
 from quality_app.health.columns import failing_columns
-from quality_app.scans.models import Scan, ScanRun, Standing
+from quality_app.scans.models import Scan, ScanRun, Status
 from quality_app.scans.row_data import lines_for_anyone
 from quality_app.specs.model import Rule
 
@@ -29,7 +29,7 @@ def fqn_of_scan(scan: Scan) -> str:
 
 MOST_RUNS_READ = 1000
 _ASSESSED_FIELDS = [
-    *("last_run", "recent", "standing", "standing_since", "score", "dimensions", "summary"),
+    *("last_run", "recent", "status", "status_since", "score", "dimensions", "summary"),
     *("is_sliding", "due_by", "is_overdue", "read_problem"),
 ]
 
@@ -43,19 +43,19 @@ def ended_runs(scan: Scan) -> QuerySet[ScanRun]:
 
 def save_status(scan: Scan, since: datetime | None = None) -> list[ScanRun]:
     """Works out the status and stores the scan. Returns the runs whose failures are open."""
-    failing, last, before = failures.failing_runs(scan), scan.last_run, (scan.standing, scan.summary)
-    if failing or (last and last.standing == Standing.FAILED):
-        standing: str = Standing.FAILED
+    failing, last, before = failures.failing_runs(scan), scan.last_run, (scan.status, scan.summary)
+    if failing or (last and last.status == Status.FAILED):
+        status: str = Status.FAILED
     else:
-        standing = scan.check_problem or (last.standing if last else Standing.NEVER_SCANNED)
-    if standing != scan.standing:
-        scan.standing, scan.standing_since = standing, since or timezone.now()
+        status = scan.check_problem or (last.status if last else Status.NEVER_SCANNED)
+    if status != scan.status:
+        scan.status, scan.status_since = status, since or timezone.now()
     if shown := failing[0] if failing and failing[0] != last else last:
         rules = {rule for run in failing for rule in run.open_failures} or failures.failed_rules(shown)
         scan.score, scan.dimensions = shown.score, shown.dimensions or dict.fromkeys(scan.dimensions)
         scan.summary = {"slides": scan.summary.get("slides", [])} | _summary_of(scan, shown, rules)
     scan.save(update_fields=_ASSESSED_FIELDS)
-    if scan.standing != before[0] or scan.summary.get("columns") != before[1].get("columns"):
+    if scan.status != before[0] or scan.summary.get("columns") != before[1].get("columns"):
         publish_soon()
     return failing
 

@@ -6,7 +6,7 @@ from quality_app.alerts.models import ENDINGS, Alert, Channel
 from quality_app.alerts.routing import Audience, audience_of
 from quality_app.alerts.services import queue_alerts
 from quality_app.incidents.models import Incident, headline
-from quality_app.scans.models import ScanRun, Standing
+from quality_app.scans.models import ScanRun, Status
 from quality_app.scans.row_data import lines_for_anyone
 
 _MOST_RULES = 5
@@ -19,11 +19,11 @@ def tell_of_bad_data(incident: Incident, run: ScanRun, rules: set[int], news: st
         lines.append(f"- {each.rule.title}: {each.detail or 'fails'}")
     if len(places) > _MOST_RULES:
         lines.append(f"- and {len(places) - _MOST_RULES:,} more")
-    _tell_of_trouble(incident, Standing.FAILED, lines)
+    _tell_of_trouble(incident, Status.FAILED, lines)
 
 
 def tell_of_check(incident: Incident, kind: str) -> None:
-    if kind == Standing.OVERDUE:
+    if kind == Status.OVERDUE:
         meaning = "No run has come in time, so nobody has checked the newest rows."
     elif incident.scan.read_problem:
         meaning = (
@@ -43,9 +43,9 @@ def _tell_of_trouble(incident: Incident, kind: str, lines: list[str]) -> None:
     queue_alerts(audience_of(scan), kind, title, lines, path, scan=scan, incident=incident)
 
 
-def went_unheard(incident: Incident, standing: str) -> bool:
+def went_unheard(incident: Incident, status: str) -> bool:
     """Its alert reached no one, and there is a channel to try now."""
-    heard = incident.alerts.filter(kind=standing, state__in=[Alert.State.WAITING, Alert.State.SENT])
+    heard = incident.alerts.filter(kind=status, state__in=[Alert.State.WAITING, Alert.State.SENT])
     return not heard.exists() and bool(audience_of(incident.scan))
 
 

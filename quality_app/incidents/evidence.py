@@ -19,7 +19,7 @@ from portal.audit.models import AuditRecord
 from quality_app.health.columns import failing_columns
 from quality_app.health.status import fqn_of_scan
 from quality_app.incidents.models import Incident
-from quality_app.scans.models import Scan, Standing
+from quality_app.scans.models import Scan, Status
 from quality_app.specs.model import Rule
 
 _CHANGES_SINCE = timedelta(days=14)
@@ -37,7 +37,7 @@ def columns_at_fault(incident: Incident) -> list[str]:
     """The list is empty where the whole table is in question, or too many columns to report on."""
     tracks = incident.scan.tracks.filter(pk__in=incident.failed_rules).order_by("id")
     columns = failing_columns(Rule(body, "") for body in tracks.values_list("body", flat=True))
-    return columns if incident.kind == Standing.FAILED and len(columns) <= _MOST_COLUMNS else []
+    return columns if incident.kind == Status.FAILED and len(columns) <= _MOST_COLUMNS else []
 
 
 def evidence_for(incident: Incident, user: User) -> dict[str, Any]:

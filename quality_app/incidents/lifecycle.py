@@ -9,7 +9,7 @@ from quality_app.health.models import RuleTrack
 from quality_app.health.status import publish_soon
 from quality_app.incidents.alerts import tell_of_bad_data, tell_of_check, tell_of_ending, went_unheard
 from quality_app.incidents.models import Incident
-from quality_app.scans.models import Scan, ScanRun, Standing
+from quality_app.scans.models import Scan, ScanRun, Status
 
 _RULES_NAMED = 5
 
@@ -25,14 +25,14 @@ def follow_run(scan: Scan, run: ScanRun, changes: Changes, failing: list[ScanRun
         )
     elif rules := set(run.open_failures) - muted:
         incident = _report_bad_data(scan, incident, run, rules, "", quietly=quietly)
-    elif run == scan.last_run and run.standing == Standing.COULD_NOT_RUN:
-        incident = _report_check(scan, incident, Standing.COULD_NOT_RUN, run, quietly=quietly)
+    elif run == scan.last_run and run.status == Status.COULD_NOT_RUN:
+        incident = _report_check(scan, incident, Status.COULD_NOT_RUN, run, quietly=quietly)
     if incident is None:
         return
     unmuted = [each for each in failing if set(each.open_failures) - muted]
-    if unmuted or (failing and incident.kind == Standing.FAILED and run.row_count == 0):
+    if unmuted or (failing and incident.kind == Status.FAILED and run.row_count == 0):
         # Only a run with rows can show that nothing but muted rules fail.
-        _keep_open(incident, Standing.FAILED, (unmuted or failing)[0])
+        _keep_open(incident, Status.FAILED, (unmuted or failing)[0])
     elif changes.dropped and not failing:
         _close_unless_broken(
             incident, Alert.Kind.UNCHECKED, "The failing rule is no longer checked.", failing
@@ -45,15 +45,15 @@ def follow_run(scan: Scan, run: ScanRun, changes: Changes, failing: list[ScanRun
 
 
 def follow_overdue(scan: Scan, *, quietly: bool) -> None:
-    _report_check(scan, scan.incidents.unresolved().first(), Standing.OVERDUE, None, quietly=quietly)
+    _report_check(scan, scan.incidents.unresolved().first(), Status.OVERDUE, None, quietly=quietly)
 
 
 def follow_reading(scan: Scan, failing: list[ScanRun]) -> None:
     """Follows a scan whose jobs can no longer be read from Dataplex, or can be again."""
     incident, said = scan.incidents.unresolved().first(), "Its results can be read again."
     if scan.read_problem:
-        _report_check(scan, incident, Standing.COULD_NOT_RUN, None, quietly=False)
-    elif incident and incident.kind == Standing.FAILED:
+        _report_check(scan, incident, Status.COULD_NOT_RUN, None, quietly=False)
+    elif incident and incident.kind == Status.FAILED:
         incident.note(said)
         _keep_open(incident, incident.kind, incident.run)
     elif incident:
@@ -77,15 +77,15 @@ def close(incident: Incident, ending: Alert.Kind, why: str, actor: User | None =
 
 def _note_outcome(incident: Incident, run: ScanRun) -> None:
     """Says in Activity why a run that looks good, or a recheck, leaves the incident open."""
-    if run.is_recheck and run.standing != Standing.PASSED:
+    if run.is_recheck and run.status != Status.PASSED:
         outcomes = {
-            Standing.FAILED.value: "The rows were checked again, and still fail.",
-            Standing.NO_ROWS.value: "The window has no rows now, so nothing shows that it is mended.",
+            Status.FAILED.value: "The rows were checked again, and still fail.",
+            Status.NO_ROWS.value: "The window has no rows now, so nothing shows that it is mended.",
         }
-        incident.note(outcomes.get(run.standing, f"The rows could not be checked again. {run.message}"))
-    elif run.is_recheck and incident.scan.standing == Standing.FAILED:
+        incident.note(outcomes.get(run.status, f"The rows could not be checked again. {run.message}"))
+    elif run.is_recheck and incident.scan.status == Status.FAILED:
         incident.note("A window was checked again, and passes now.")
-    elif run.left_failures and run.standing != Standing.COULD_NOT_RUN and incident.kind == Standing.FAILED:
+    elif run.left_failures and run.status != Status.COULD_NOT_RUN and incident.kind == Status.FAILED:
         what = "A run found no rows" if run.row_count == 0 else "A later run passed"
         text = f"{what}. The rows that failed earlier were not rechecked."
         if incident.events.values_list("text", flat=True).last() != text:
@@ -93,7 +93,7 @@ def _note_outcome(incident: Incident, run: ScanRun) -> None:
 
 
 def _what_is_new(incident: Incident | None, rules: set[int]) -> str:
-    if incident is None or incident.kind != Standing.FAILED:
+    if incident is None or incident.kind != Status.FAILED:
         return "A run found bad data."
     return "More rows fail." if rules <= set(incident.failed_rules) else "Another rule fails."
 
@@ -112,8 +112,8 @@ def _report_bad_data(
     scan: Scan, incident: Incident | None, run: ScanRun, rules: set[int], news: str, *, quietly: bool
 ) -> Incident:
     """Without news, an alert goes out only if nobody has heard of the bad data yet."""
-    is_first = incident is None or incident.kind != Standing.FAILED
-    incident = incident or _open(scan, Standing.FAILED, run, quietly=quietly)
+    is_first = incident is None or incident.kind != Status.FAILED
+    incident = incident or _open(scan, Status.FAILED, run, quietly=quietly)
     if is_first:
         incident.note(news or "A run found bad data.")
     elif news:
@@ -121,10 +121,10 @@ def _report_bad_data(
         incident.note(f"{news.removesuffix('.')}: {', '.join(titles)}.")
     if news or is_first:
         incident.last_news_at = timezone.now()
-    incident.kind, incident.run = Standing.FAILED, run
+    incident.kind, incident.run = Status.FAILED, run
     incident.failed_rules = sorted({*incident.failed_rules, *rules})
-    if not quietly and (news or _is_untold(incident, Standing.FAILED)):
-        incident.told = list(dict.fromkeys([*incident.told, Standing.FAILED]))
+    if not quietly and (news or _is_untold(incident, Status.FAILED)):
+        incident.told = list(dict.fromkeys([*incident.told, Status.FAILED]))
         tell_of_bad_data(incident, run, rules, "" if is_first else news)
     incident.save(update_fields=["kind", "run", "told", "failed_rules", "last_news_at"])
     return incident
@@ -138,8 +138,8 @@ def _report_check(
     incident = incident or _open(scan, kind, run, quietly=quietly)
     if not is_noted:
         broken = "A run did not complete." if run else "Its results cannot be read from Dataplex."
-        incident.note("No run has come in time." if kind == Standing.OVERDUE else broken)
-    if Standing.values.index(kind) <= Standing.values.index(incident.kind):
+        incident.note("No run has come in time." if kind == Status.OVERDUE else broken)
+    if Status.values.index(kind) <= Status.values.index(incident.kind):
         incident.kind, incident.run = kind, run
     if not quietly and _is_untold(incident, kind):
         incident.told = list(dict.fromkeys([*incident.told, kind]))
@@ -150,8 +150,8 @@ def _report_check(
 
 def _keep_open(incident: Incident, kind: str, run: ScanRun | None) -> None:
     """Forgets the alerts whose cause is over, so that the same trouble is told again if it returns."""
-    told = incident.told if incident.scan.check_problem else [Standing.FAILED.value]
-    told = [each for each in incident.told if each in told and (each != Standing.FAILED or kind == each)]
+    told = incident.told if incident.scan.check_problem else [Status.FAILED.value]
+    told = [each for each in incident.told if each in told and (each != Status.FAILED or kind == each)]
     if (incident.kind, incident.run_id, incident.told) != (kind, run and run.pk, told):
         incident.kind, incident.run, incident.told = kind, run, told
         incident.save(update_fields=["kind", "run", "told"])
@@ -164,9 +164,9 @@ def _close_unless_broken(incident: Incident, ending: Alert.Kind, why: str, faili
         ending, why = Alert.Kind.MUTED, "Only muted rules fail now."
     if not (problem := scan.check_problem):
         close(incident, ending, why)
-    elif incident.kind == Standing.FAILED and not failing:
+    elif incident.kind == Status.FAILED and not failing:
         incident.note(f"{why} The check itself is not working yet.")
-        _keep_open(incident, problem, scan.last_run if problem == Standing.COULD_NOT_RUN else None)
+        _keep_open(incident, problem, scan.last_run if problem == Status.COULD_NOT_RUN else None)
 
 
 def close_for_removal(scan: Scan) -> None:

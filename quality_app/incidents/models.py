@@ -5,7 +5,7 @@ from django.db import models
 from django.utils import timezone
 
 from portal.accounts.models import User
-from quality_app.scans.models import OfScanQuerySet, Scan, Standing
+from quality_app.scans.models import OfScanQuerySet, Scan, Status
 
 
 class IncidentQuerySet(OfScanQuerySet["Incident"]):
@@ -15,14 +15,14 @@ class IncidentQuerySet(OfScanQuerySet["Incident"]):
 
 class Incident(models.Model):
     scan = models.ForeignKey(Scan, models.CASCADE, related_name="incidents")
-    kind = models.CharField(max_length=16, choices=Standing, help_text="The worst that it has been.")
+    kind = models.CharField(max_length=16, choices=Status, help_text="The worst that it has been.")
     run = models.ForeignKey(
         "ScanRun", models.SET_NULL, null=True, related_name="+", help_text="The last of that kind."
     )
     parent = models.ForeignKey(
         "self", models.SET_NULL, null=True, related_name="children", help_text="Upstream."
     )
-    told = models.JSONField(default=list, help_text="The standings that alerts have gone out for.")
+    told = models.JSONField(default=list, help_text="The statuses that alerts have gone out for.")
     failed_rules = models.JSONField(default=list, help_text="Ids of the RuleTracks that have failed in it.")
     last_news_at = models.DateTimeField(null=True, help_text="When another rule or window last failed.")
     opened_at = models.DateTimeField(default=timezone.now)
@@ -60,14 +60,14 @@ class Incident(models.Model):
         self.events.create(text=text, by_name=by.username if by else "", is_comment=is_comment)
 
 
-def headline(standing: str, scan: Scan) -> str:
-    if standing == Standing.COULD_NOT_RUN and scan.read_problem:
+def headline(status: str, scan: Scan) -> str:
+    if status == Status.COULD_NOT_RUN and scan.read_problem:
         return f"The check on {scan.table_id} cannot be read"
     return {
-        Standing.FAILED.value: "Bad data in {}",
-        Standing.COULD_NOT_RUN.value: "The check on {} could not run",
-        Standing.OVERDUE.value: "The check on {} is overdue",
-    }[standing].format(scan.table_id)
+        Status.FAILED.value: "Bad data in {}",
+        Status.COULD_NOT_RUN.value: "The check on {} could not run",
+        Status.OVERDUE.value: "The check on {} is overdue",
+    }[status].format(scan.table_id)
 
 
 class IncidentEvent(models.Model):

@@ -15,7 +15,7 @@ from quality_app.health.models import RuleTrack
 from quality_app.health.status import save_status
 from quality_app.incidents import lifecycle
 from quality_app.incidents.models import Incident
-from quality_app.scans.models import Scan, Standing
+from quality_app.scans.models import Scan, Status
 
 LONGEST_TEXT = 4000
 LONGEST_MUTE = timedelta(days=90)
@@ -80,7 +80,7 @@ def resolve(incident: Incident, text: str, seen_at: datetime | None = None, *, a
         raise StateConflict("This incident has been resolved.")
     if seen_at and own.last_news_at and own.last_news_at > seen_at:
         raise StateConflict("More has failed since you opened this page.", remedy="Look at it first.")
-    if own.kind == Standing.FAILED:
+    if own.kind == Status.FAILED:
         failures.accept_failures(scan)
         save_status(scan)
         said = f"The bad rows were accepted. {comment}".strip()
@@ -94,7 +94,7 @@ def resolve(incident: Incident, text: str, seen_at: datetime | None = None, *, a
 def accept_muted_failures(scan: Scan, *, actor: User) -> None:
     """A muted rule opens no incident, so its bad rows are accepted on the scan."""
     scan = Scan.objects.locked(scan.pk)
-    if scan.incidents.unresolved().filter(kind=Standing.FAILED).exists():
+    if scan.incidents.unresolved().filter(kind=Status.FAILED).exists():
         raise StateConflict("The scan has an open incident.", remedy="Accept the rows there.")
     failures.accept_failures(scan)
     save_status(scan)

@@ -1,4 +1,4 @@
-"""Keeps a scan's standing true, and tells incidents when it changes. Callers hold the scan's lock."""
+"""Keeps a scan's status true, and tells incidents when it changes. Callers hold the scan's lock."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from quality_app.health import failures, trends
 from quality_app.health.models import RuleTrack
 from quality_app.health.status import MOST_RUNS_READ, ended_runs, next_due, save_status
 from quality_app.incidents import lifecycle
-from quality_app.scans.models import Scan, ScanRun, Standing
+from quality_app.scans.models import Scan, ScanRun, Status
 from quality_app.scans.permissions import RuleAccess
 from quality_app.scans.watches import Watch
 from quality_app.specs.model import Rule
@@ -27,7 +27,7 @@ _SLOW_RUN = timedelta(hours=1)
 def assess(scan: Scan, ended: ScanRun, *, quietly: bool) -> None:
     recent = list(ended_runs(scan).only("state", "passed", "row_count", "clock", "scan")[:_RUNS_IN_A_STRIP])
     scan.last_run = ended if recent[0] == ended else recent[0]
-    scan.recent = [each.standing for each in reversed(recent)]
+    scan.recent = [each.status for each in reversed(recent)]
     if scan.is_profile or scan.deleted_at:
         scan.save(update_fields=["last_run", "recent"])
         return
@@ -40,7 +40,7 @@ def assess(scan: Scan, ended: ScanRun, *, quietly: bool) -> None:
         scan.save(update_fields=["last_run", "recent"])
         return
     failing = save_status(scan, since=ended.clock)
-    if is_newest and ended.standing != Standing.FAILED and failing:
+    if is_newest and ended.status != Status.FAILED and failing:
         ended.left_failures = True
         ended.save(update_fields=["left_failures"])
     lifecycle.follow_run(scan, ended, changes, failing, quietly=quietly)
@@ -74,8 +74,8 @@ def _slides(scan: Scan, run: ScanRun, past: list[Any], *, quietly: bool) -> Iter
         scan.tracks.exclude(pk__in=found).update(slide=None)
     for track in RuleTrack.objects.filter(pk__in=found).order_by("id"):
         slide, needed = found[track.pk], percent(Rule(track.body, "").threshold)
-        text = f"{track.title}: {percent(slide.before)} of rows passed, now {percent(slide.now)}"
-        text += f", and {needed} must"
+        text = f"{track.title}: the pass rate fell from {percent(slide.before)} to {percent(slide.now)}"
+        text += f", and the rule fails below {needed}"
         if not (access := RuleAccess.for_anyone(scan)).may_read(Rule(track.body, ""), scan.definition):
             text = f"{Rule(access.shown_json(track.body), '').title}: more and more rows fail"
         is_told = track.slide_told_at and (track.slide or track.slide_told_at > now - _SLIDE_TOLD_EVERY)

@@ -1,4 +1,4 @@
-"""Puts standings on entries, and groups incidents under the failing tables upstream of them."""
+"""Puts statuses on entries, and groups incidents under the failing tables upstream of them."""
 
 import time
 from collections import defaultdict
@@ -21,12 +21,12 @@ from portal.work.models import Job
 from quality_app.health.models import UpstreamFailure
 from quality_app.health.status import PUBLISH_JOB, fqn_of_scan
 from quality_app.incidents.models import Incident
-from quality_app.scans.models import Scan, Standing
+from quality_app.scans.models import Scan, Status
 
 # Lineage and the catalog change too, and say nothing.
 PUBLISHED_EVERY = timedelta(minutes=5)
 _LONGEST_REST_SECONDS = 10
-_RANKS = {standing: rank for rank, standing in enumerate(Standing.values)}
+_RANKS = {status: rank for rank, status in enumerate(Status.values)}
 
 
 def publish_health(context: JobContext) -> Iterator[None]:
@@ -44,12 +44,12 @@ def publish_health(context: JobContext) -> Iterator[None]:
 
 def publish() -> None:
     _adopt_tables()
-    fields = ("table", "standing", "summary", "entry__fqn", "entry__fqn_key", "entry__table_id")
+    fields = ("table", "status", "summary", "entry__fqn", "entry__fqn_key", "entry__table_id")
     scans = list(Scan.objects.judging().select_related("entry").only(*fields).order_by("id"))
     names = {scan.pk: fqn_of_scan(scan) for scan in scans}
     ids = known_node_ids(set(names.values()))
     nodes = {pk: ids[name] for pk, name in names.items() if name in ids}
-    failing = [scan for scan in scans if scan.standing == Standing.FAILED and scan.pk in nodes]
+    failing = [scan for scan in scans if scan.status == Status.FAILED and scan.pk in nodes]
     causes = causes_of(
         {(nodes[scan.pk], column) for scan in failing for column in scan.summary.get("columns") or [ALL_ROWS]}
     )
@@ -58,12 +58,12 @@ def publish() -> None:
     upstream = {
         card.entry_id: first_causes[pk] for pk, card in cards_for(first_causes).items() if card.entry_id
     }
-    standings: dict[int, str] = {}
-    for scan in sorted(scans, key=lambda each: _RANKS[each.standing], reverse=True):
-        if scan.entry_id and scan.standing != Standing.NEVER_SCANNED:
-            standings[scan.entry_id] = scan.standing
+    statuses: dict[int, str] = {}
+    for scan in sorted(scans, key=lambda each: _RANKS[each.status], reverse=True):
+        if scan.entry_id and scan.status != Status.NEVER_SCANNED:
+            statuses[scan.entry_id] = scan.status
     _store_causes(upstream)
-    _store(standings, set(upstream))
+    _store(statuses, set(upstream))
 
 
 def _first_causes(causes: dict[int, int], candidates: dict[int, int]) -> dict[int, int]:
@@ -99,7 +99,7 @@ def _adopt_tables() -> None:
 
 def _group_incidents(nodes: dict[int, int], causes: dict[int, int]) -> None:
     incidents = list(Incident.objects.unresolved().only("scan", "kind", "parent").order_by("-id"))
-    failing = [each for each in incidents if each.kind == Standing.FAILED and each.scan_id in nodes]
+    failing = [each for each in incidents if each.kind == Status.FAILED and each.scan_id in nodes]
     parents = _first_causes(causes, {nodes[each.scan_id]: each.pk for each in failing})
     for incident in incidents:
         # One at a time, as a batch of them would lock in another order than the ends of runs do.
@@ -120,18 +120,18 @@ def _store_causes(scans_by_entry: dict[int, int]) -> None:
     )
 
 
-def _store(standings: dict[int, str], tainted: set[int]) -> None:
-    judged = Entry.objects.filter(~Q(scan_standing="") | Q(has_failing_upstream=True))
-    stored = {row[0]: row[1:] for row in judged.values_list("pk", "scan_standing", "has_failing_upstream")}
+def _store(statuses: dict[int, str], tainted: set[int]) -> None:
+    judged = Entry.objects.filter(~Q(scan_status="") | Q(has_failing_upstream=True))
+    stored = {row[0]: row[1:] for row in judged.values_list("pk", "scan_status", "has_failing_upstream")}
     moves = defaultdict(list)
-    for pk in stored.keys() | standings.keys() | tainted:
-        if (wanted := (standings.get(pk, ""), pk in tainted)) != stored.get(pk):
+    for pk in stored.keys() | statuses.keys() | tainted:
+        if (wanted := (statuses.get(pk, ""), pk in tainted)) != stored.get(pk):
             moves[wanted].append(pk)
-    for (standing, is_tainted), ids in moves.items():
+    for (status, is_tainted), ids in moves.items():
         for batch in in_batches(ids, REFRESH_BATCH):
             with transaction.atomic():
                 lock_catalog()
                 Entry.objects.filter(pk__any=batch).update(
-                    scan_standing=standing, has_failing_upstream=is_tainted
+                    scan_status=status, has_failing_upstream=is_tainted
                 )
                 refresh_entries(batch)

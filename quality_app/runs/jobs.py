@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from catalog_app.mirror.snapshots import read_time
 from portal.db.locks import lock_catalog
-from portal.errors import PassingError, PortalError
+from portal.errors import PassingError, PortalError, Unreachable
 from portal.work.jobs import JobContext
 from quality_app.definitions.services import open_writes, store_scan
 from quality_app.runs import results_export
@@ -48,8 +48,8 @@ def work_on_run(context: JobContext) -> Iterator[None]:
 
 
 def _said(error: PortalError) -> str:
-    """Nothing tries a run again."""
-    return (f"{error.message} {error.detail}".strip() if "tries again" in error.remedy else str(error))[:8000]
+    """Leaves out a promise to try again, because a run is not tried again."""
+    return (error.cause if isinstance(error, Unreachable) else str(error))[:8000]
 
 
 def _run_in_the_portal(run: ScanRun, context: JobContext) -> None:

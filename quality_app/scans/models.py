@@ -10,7 +10,7 @@ from portal.cron import in_words
 from quality_app.specs.shapes import Json
 
 
-class Standing(models.TextChoices):
+class Status(models.TextChoices):
     """The worst first."""
 
     FAILED = "failed"
@@ -33,7 +33,7 @@ class ScanQuerySet(ScopedQuerySet["Scan"]):
         return self.filter(deleted_at=None)
 
     def locked(self, pk: int) -> "Scan":
-        """Whatever changes a scan's runs, standing or incident takes this lock first."""
+        """Whatever changes a scan's runs, status or incident takes this lock first."""
         return self.select_for_update(no_key=True).get(pk=pk)
 
     def judging(self) -> Self:
@@ -68,12 +68,12 @@ class Scan(models.Model):
     deleted_at = models.DateTimeField(null=True)
 
     # Kept by quality_app.runs.assessment.
-    standing = models.CharField(max_length=16, default=Standing.NEVER_SCANNED, choices=Standing)
-    standing_since = models.DateTimeField(null=True)
+    status = models.CharField(max_length=16, default=Status.NEVER_SCANNED, choices=Status)
+    status_since = models.DateTimeField(null=True)
     due_by = models.DateTimeField(null=True, db_index=True, help_text="After it, the scan is overdue.")
     score = models.FloatField(null=True, help_text="Of the last run.")
     dimensions = models.JSONField(default=dict, help_text="The last scores, by dimension.")
-    recent = models.JSONField(default=list, help_text="The standings of the last runs, the oldest first.")
+    recent = models.JSONField(default=list, help_text="The statuses of the last runs, the oldest first.")
     summary = models.JSONField(default=dict, help_text="Its worst rule, its failing columns and its slides.")
     is_sliding = models.BooleanField(default=False)
     is_overdue = models.BooleanField(default=False)
@@ -116,9 +116,9 @@ class Scan(models.Model):
     @property
     def check_problem(self) -> str:
         """The status that says why nobody knows about the newest rows. It is empty while the check works."""
-        if self.read_problem or self.recent[-1:] == [Standing.COULD_NOT_RUN]:
-            return Standing.COULD_NOT_RUN
-        return Standing.OVERDUE if self.is_overdue else ""
+        if self.read_problem or self.recent[-1:] == [Status.COULD_NOT_RUN]:
+            return Status.COULD_NOT_RUN
+        return Status.OVERDUE if self.is_overdue else ""
 
     @property
     def is_profile(self) -> bool:
@@ -265,7 +265,7 @@ class ScanRun(models.Model):
         return ((self.ended_at or timezone.now()) - (self.started_at or self.created_at)).total_seconds()
 
     @property
-    def standing(self) -> str:
+    def status(self) -> str:
         """One word that keeps bad data, a broken check and an empty one apart."""
         if self.state != self.State.SUCCEEDED:
             words = {"PENDING": "queued", "RUNNING": "scanning", "CANCELLED": "cancelled"}

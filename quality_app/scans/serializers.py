@@ -4,7 +4,7 @@ from rest_framework import serializers
 
 from portal.accounts.models import User
 from portal.pages import full_url
-from quality_app.scans.models import Scan, ScanRun
+from quality_app.scans.models import Scan, ScanRun, Status
 from quality_app.scans.permissions import RuleAccess
 from quality_app.scans.row_data import result_for
 from quality_app.specs.shapes import Json, canonical
@@ -17,7 +17,8 @@ def reader_of(serializer: serializers.Field[Any, Any, Any, Any]) -> User | None:
 
 class RunSummarySerializer(serializers.ModelSerializer[ScanRun]):
     standing = serializers.CharField(
-        help_text="queued, scanning, passed, failed, no rows, profiled, could not run or cancelled."
+        source="status",
+        help_text="queued, scanning, passed, failed, no rows, profiled, could not run or cancelled.",
     )
     url = serializers.SerializerMethodField()
     message = serializers.SerializerMethodField(help_text="Why it did not complete.")
@@ -65,6 +66,7 @@ class ScanSerializer(serializers.ModelSerializer[Scan]):
     source = serializers.CharField(source="source.name")  # type: ignore[assignment]
     definition = serializers.SerializerMethodField(help_text="A DataScan.")
     last_run = RunSummarySerializer(allow_null=True)
+    standing = serializers.ChoiceField(Status.choices, source="status")
 
     class Meta:
         model = Scan

@@ -43,10 +43,10 @@ def test_the_dashboard_leads_to_the_312_rows_and_the_finance_report(open_page, v
     page.goto("/quality")
     expect(page.locator("#charts .heatmaplayer image")).to_be_attached()
     for words in ("could not run", "sliding"):
-        expect(page.locator(".standings").get_by_text(words, exact=False).first).to_be_visible()
+        expect(page.locator(".statuses").get_by_text(words, exact=False).first).to_be_visible()
     assert fits(page)
 
-    page.locator(".standings tbody th a").first.click()
+    page.locator(".statuses tbody th a").first.click()
     expect(page.get_by_role("heading", name="The data is bad")).to_be_visible()
     expect(page.get_by_text("312 rows, all with status PARTIALLY_REFUNDED")).to_be_in_viewport()
     affected = page.locator("section", has=page.get_by_role("heading", name="Who is affected"))

@@ -46,7 +46,7 @@ def test_the_demo_has_a_glossary_and_a_morning_that_shuts_the_gate(db):
     assert (len(names()), Proposal.objects.open().count()) == (25, 1)
     assert sum(bool(targets(name)) for name in names()) >= 20
     assert command("apply", EXAMPLE / "metadata") == command("apply", EXAMPLE / "scans") == "No changes.\n"
-    assert [run.standing for run in saved().runs.all()] == ["failed"] + ["passed"] * 29
+    assert [run.status for run in saved().runs.all()] == ["failed"] + ["passed"] * 29
     code, said = outcome_of("gate", "orders-dq")
     assert (code, "312 of 2,400,000 rows fail" in said) == (1, True)
 

@@ -1,4 +1,4 @@
-"""For tests of what follows a run: standings, incidents and alerts."""
+"""For tests of what follows a run: statuses, incidents and alerts."""
 
 from datetime import timedelta
 

@@ -49,7 +49,7 @@ class Command(DatabaseCommand):
                 scan.kind,
                 scan.table_id,
                 scan.cron or "on demand",
-                f"{run.standing}, {run.clock:%Y-%m-%d %H:%M} UTC" if (run := scan.last_run) else "never",
+                f"{run.status}, {run.clock:%Y-%m-%d %H:%M} UTC" if (run := scan.last_run) else "never",
             ]
             for scan in scans
         ]

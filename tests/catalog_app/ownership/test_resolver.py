@@ -84,7 +84,7 @@ def test_the_page_says_where_the_owner_comes_from_and_what_disagrees(pages):
 
     page = page_of(pages("viewer"), ORDERS)
 
-    assert "Billing From this table's ownership aspect. The dataset sales says platform." in page
+    assert "Billing Named in this table's ownership aspect. The dataset sales says platform." in page
     assert "Not everything agrees. The label “owner” says core. Owner Billing team" in page
 
 

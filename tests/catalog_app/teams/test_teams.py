@@ -147,11 +147,11 @@ def test_a_review_confirms_reassigns_expires_and_leaves_evidence(pages, api):
     member.post(preview.url, {"choice": "apply"})
 
     auditor = api("viewer")
-    standing = {
+    status = {
         row["table"]: (row["review"], row["confirmed_as"])
         for row in rows_of(auditor.get("/api/v1/reviews/evidence"))
     }
-    assert [standing[f"acme.{name}"] for name in ("sales", "sales.orders", "web.quiet")] == [
+    assert [status[f"acme.{name}"] for name in ("sales", "sales.orders", "web.quiet")] == [
         ("expired", "member"),
         ("never confirmed", ""),
         ("no owner", ""),

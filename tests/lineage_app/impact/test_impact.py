@@ -80,7 +80,7 @@ def test_text_markdown_a_page_and_csv_group_by_team(pages):
 
 
 def test_personal_data_is_followed_marked_dismissed_and_exported(api, pages):
-    def standings():
+    def statuses():
         found = client.get(url).json()["results"]
         return {f"{short(each['fqn'])}.{each['column']}": each["standing"] for each in found}
 
@@ -106,7 +106,7 @@ def test_personal_data_is_followed_marked_dismissed_and_exported(api, pages):
     send(event("COMPLETE", ["d.mails"], ["d.copy"]))
     client, url = api("steward"), "/api/v1/lineage/personal-data"
     unmarked = dict.fromkeys(["d.mails.address", "d.mails.digest", "d.counts.digest"], "unmarked")
-    assert standings() == unmarked | {"d.copy.None": "unknown"}
+    assert statuses() == unmarked | {"d.copy.None": "unknown"}
 
     assert (decide("mails", "digest", "dismiss").status_code, decide("copy", None, "accept").status_code) == (
         400,
@@ -116,7 +116,7 @@ def test_personal_data_is_followed_marked_dismissed_and_exported(api, pages):
     pages("steward").post(
         "/lineage/personal-data/decide", {"place": "bigquery:acme.d.mails|address", "choice": "accept"}
     )
-    assert standings() == {
+    assert statuses() == {
         "d.mails.address": "marked",
         "d.mails.digest": "dismissed",
         "d.copy.None": "unknown",
@@ -137,7 +137,7 @@ def test_personal_data_is_followed_marked_dismissed_and_exported(api, pages):
     )
 
     trace_and_save(sql.format("email || phone"))
-    assert standings()["d.counts.digest"] == "unmarked"
+    assert statuses()["d.counts.digest"] == "unmarked"
 
 
 def test_one_column_that_cannot_be_marked_stays_ticked_and_the_others_are_marked(estate, pages):

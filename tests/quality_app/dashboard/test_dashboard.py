@@ -5,7 +5,7 @@ import pytest
 from django.utils import timezone
 
 from quality_app.health.tracks import matched
-from quality_app.scans.models import Scan, Standing
+from quality_app.scans.models import Scan, Status
 from quality_app.specs.model import Rule
 from tests.helpers import entry, join, ownership, page_of, run_jobs, sync
 from tests.lineage_app.helpers import graph, trace_and_save
@@ -14,7 +14,7 @@ from tests.quality_app.saved import apply, saved, scan_file
 from tests.quality_app.watched import counted, report
 
 RULE = in_range("id", "0", "9", threshold=0.9)
-NAMES = [each.replace(" ", "-") for each in Standing.values]
+NAMES = [each.replace(" ", "-") for each in Status.values]
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def one_of_each(estate):
     report(saved("no-rows"), counted(RULE, rows=0))
     for name in ("passed", "upstream-failing"):
         report(saved(name), counted(RULE))
-    Scan.objects.filter(name="overdue").update(standing="overdue")
+    Scan.objects.filter(name="overdue").update(status="overdue")
     run_jobs()
     return tables
 
@@ -45,25 +45,25 @@ def test_the_worst_comes_first_and_filters_narrow_it(one_of_each, pages):
     join("A", "viewer")
     assert listed(client) == NAMES
     assert listed(client, team="mine") == ["could-not-run"]
-    assert listed(client, project="other") == listed(client, standing="passed") == ["passed"]
+    assert listed(client, project="other") == listed(client, status="passed") == ["passed"]
     assert listed(client, dimension="COMPLETENESS") == ["failed"]
     assert listed(client, team="x' OR 1") == listed(client, table="%") == []
 
 
-def test_every_standing_looks_different_everywhere_and_only_a_pass_is_green(one_of_each, pages, api):
+def test_every_status_looks_different_everywhere_and_only_a_pass_is_green(one_of_each, pages, api):
     client, looks = pages("viewer"), {}
-    for standing, table in zip(Standing.values, one_of_each.values(), strict=True):
-        words = {"passed": "passed|checks pass", "failed": "failed|failing checks"}.get(standing, standing)
+    for status, table in zip(Status.values, one_of_each.values(), strict=True):
+        words = {"passed": "passed|checks pass", "failed": "failed|failing checks"}.get(status, status)
         badge = (
             rf'<span class="(badge[^"]*)"><svg[^>]*><use href="[^"]*#([\w-]+)"[^>]*>[^"]*?</svg>(?:{words})<'
         )
         places = ("/quality", f"/search?q={table}", entry(table).get_absolute_url())
-        [looks[standing]] = {
+        [looks[status]] = {
             re.search(badge, client.get(url).content.decode(), re.I).groups() for url in places
         }
         assert re.search(words, page_of(client, table, "quality"), re.I)
     assert len(set(looks.values())) == len(looks)
-    assert [standing for standing, (classes, _) in looks.items() if "good" in classes] == ["passed"]
+    assert [status for status, (classes, _) in looks.items() if "good" in classes] == ["passed"]
     nodes = graph(api("viewer"), "acme.d.failed")["nodes"]
     assert [each["health"] for each in nodes] == ["failed", "upstream failing"]
 

@@ -163,7 +163,7 @@ def test_an_export_that_fails_leaves_the_verdict(orders, google):
     apply(orders_scan(not_null("id"), runner="portal", spec=EXPORT))
     google.inject("CreateTable", status=403)
     run = run_now()
-    assert run.standing == "passed"
+    assert run.status == "passed"
     assert "bigquery.dataEditor" in run.result["postScanActionsResult"]["bigqueryExportResult"]["message"]
 
 

@@ -25,7 +25,7 @@ def test_suggestions_make_a_first_scan_that_passes(lake, pages):
     steward = pages("steward")
     suggested = fields_in(send(steward, "suggest"), "suggestion")
     assert send(steward, "add", suggestion=suggested, schedule="daily").status_code == 302
-    assert (len(rules()), saved().cron, run_now().standing) == (len(suggested), "0 5 * * *", "passed")
+    assert (len(rules()), saved().cron, run_now().status) == (len(suggested), "0 5 * * *", "passed")
     assert fields_in(send(steward, "suggest"), "suggestion") == []
 
 

@@ -78,7 +78,7 @@ def check_again(client):
 def test_a_run_without_rows_clears_nothing_and_has_no_score(incident, pages, api, hook):
     run = run_now()
 
-    assert (saved().standing, entry(TABLE).health, titles(hook)) == ("failed", "failed", ["Bad data in"])
+    assert (saved().status, entry(TABLE).health, titles(hook)) == ("failed", "failed", ["Bad data in"])
     shown = api("viewer").get(f"/api/v1/scan-runs/{run.pk}").json()
     assert (shown["score"], shown["left_failures"], "'score'" in str(shown["result"])) == (None, True, False)
     viewer = pages("viewer")
@@ -92,22 +92,22 @@ def test_later_rows_that_pass_are_no_recovery_and_check_again_is(incident, load,
     oncall = pages("oncall")
     load(1, -5, 3)
     assert run_now().passed
-    assert (saved().standing, titles(hook)) == ("failed", ["Bad data in"])
+    assert (saved().status, titles(hook)) == ("failed", ["Bad data in"])
     assert "were not rechecked" in activity(incident)[-1]
     assert outcome_of("gate", "orders-dq")[0] == 1
 
     assert "The check waits until one does" in check_again(oncall)
-    assert (saved().standing, activity(incident)[-1]) == (
+    assert (saved().status, activity(incident)[-1]) == (
         "failed",
         "The rows were checked again, and still fail.",
     )
 
     load(1, 5, 3, -9)
     check_again(oncall)
-    assert (saved().standing, entry(TABLE).health) == ("passed", "passed")
+    assert (saved().status, entry(TABLE).health) == ("passed", "passed")
     assert titles(hook) == ["Bad data in", "Recovered"]
     assert "has bad rows to check again" in check_again(oncall)
-    assert (run_now().row_count, saved().standing) == (1, "failed")
+    assert (run_now().row_count, saved().status) == (1, "failed")
 
 
 def test_each_window_that_fails_is_told_and_must_be_mended(incident, load, api, hook):
@@ -122,13 +122,13 @@ def test_each_window_that_fails_is_told_and_must_be_mended(incident, load, api, 
     first, second = (api("oncall").post(path).json() for _ in range(2))
     assert (len(first), {each["id"] for each in first}) == (2, {each["id"] for each in second})
     run_jobs()
-    assert (saved().standing, saved().runs.failing().count(), len(titles(hook))) == ("failed", 1, 2)
+    assert (saved().status, saved().runs.failing().count(), len(titles(hook))) == ("failed", 1, 2)
 
 
 def test_a_window_whose_rows_are_gone_is_not_mended(incident, load, pages):
     load(None, None, 3)
     check_again(pages("oncall"))
-    assert (saved().standing, saved().last_run) == ("failed", incident.run)
+    assert (saved().status, saved().last_run) == ("failed", incident.run)
     assert "has no rows now" in activity(incident)[-1]
 
 
@@ -146,7 +146,7 @@ def test_a_person_accepts_the_rows_and_the_channel_hears_of_it(incident, load, p
     run_now()
     fields = form_in(oncall.get(url), "Accept the rows and resolve")
     oncall.post(f"{url}/act", fields | {"action": "resolve", "text": "Refunds"})
-    assert (saved().standing, titles(hook)) == ("passed", ["Bad data in", "Bad data in", "Accepted"])
+    assert (saved().status, titles(hook)) == ("passed", ["Bad data in", "Bad data in", "Accepted"])
     assert "Resolved by oncall. The bad rows were accepted. Refunds" in hook.received[-1][1]["message"]
     assert outcome_of("gate", "orders-dq")[0] == 0
 
@@ -183,11 +183,11 @@ def test_a_muted_rule_on_an_empty_run_is_no_recovery(incident, load, pages, hook
 
     load(1, -5, 3)
     run_now()
-    assert (saved().standing, titles(hook)) == ("failed", ["Bad data in", "Muted"])
+    assert (saved().status, titles(hook)) == ("failed", ["Bad data in", "Muted"])
     oncall = pages("oncall")
     assert "Accept the rows" in text_of(oncall.get(saved().get_absolute_url()))
     oncall.post(f"/quality/scans/{saved().pk}/accept")
-    assert saved().standing == "passed"
+    assert saved().status == "passed"
 
 
 def test_taking_the_rule_or_the_scan_away_is_no_recovery(incident, load, hook):
@@ -205,7 +205,7 @@ def test_a_late_load_is_mended_by_the_next_one(load):
     run_now()
     load(1, 2, 3)
     run_now()
-    assert (saved().standing, alert_kinds()) == ("passed", ["failed", "recovered"])
+    assert (saved().status, alert_kinds()) == ("passed", ["failed", "recovered"])
 
 
 def test_a_check_that_breaks_a_second_time_is_told_again(incident):
@@ -236,12 +236,12 @@ def test_a_window_of_dataplex_is_checked_again_by_the_portal_under_the_cap(estat
 
     settings.PORTAL_SCAN_MAX_BYTES = 1
     check_again(oncall)
-    assert (saved().standing, "could not be checked again" in activity(incident)[-1]) == ("failed", True)
+    assert (saved().status, "could not be checked again" in activity(incident)[-1]) == ("failed", True)
     assert not Alert.objects.filter(kind="could not run").exists()
 
     settings.PORTAL_SCAN_MAX_BYTES = cap
     check_again(oncall)
-    assert (saved().standing, saved().last_run.row_count, Incident.objects.get().state) == (
+    assert (saved().status, saved().last_run.row_count, Incident.objects.get().state) == (
         "passed",
         1,
         "resolved",

@@ -1,4 +1,4 @@
-"""Standings, incidents, and the alerts that leave for loopback servers."""
+"""Statuses, incidents, and the alerts that leave for loopback servers."""
 
 from datetime import timedelta
 
@@ -121,7 +121,7 @@ def test_bad_data_stays_the_news_through_a_broken_check_and_an_empty_one(scan, h
     report(scan, counted(RULE, rows=0))
     report(scan, BAD, at=ago(days=1))
     incident = Incident.objects.unresolved().get()
-    assert (scan.standing, incident.kind, alert_kinds()) == ("failed", "failed", ["failed", "could not run"])
+    assert (scan.status, incident.kind, alert_kinds()) == ("failed", "failed", ["failed", "could not run"])
 
 
 def test_a_scan_that_misses_its_schedule_is_overdue_once(scan, hook):
@@ -136,7 +136,7 @@ def test_a_scan_that_misses_its_schedule_is_overdue_once(scan, hook):
 
     report(saved(), GOOD)
     look_at_the_clock()
-    assert (saved().standing, alert_kinds()) == ("passed", ["overdue", "recovered"])
+    assert (saved().status, alert_kinds()) == ("passed", ["overdue", "recovered"])
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_a_scan_that_misses_its_schedule_is_overdue_once(scan, hook):
 def test_a_slow_slide_is_told_once_before_any_run_fails(scan, failing, slides):
     for day, count in enumerate(failing):
         report(scan, counted(LOOSE, count), at=ago(days=len(failing) - day))
-    assert (scan.standing, scan.is_sliding, alert_kinds()) == ("passed", slides, ["sliding"] * slides)
+    assert (scan.status, scan.is_sliding, alert_kinds()) == ("passed", slides, ["sliding"] * slides)
     assert not Incident.objects.exists()
 
 
@@ -161,7 +161,7 @@ def test_a_muted_rule_pages_no_one_until_its_mute_ends(scan, hook, api):
     assert client.put(url, {"until": until + timedelta(days=100), "reason": "Known"}).status_code == 400
     assert client.put(url, {"until": until, "reason": "Known"}).status_code == 204
     report(scan, BAD)
-    assert (scan.standing, alert_kinds()) == ("failed", [])
+    assert (scan.status, alert_kinds()) == ("failed", [])
 
     RuleTrack.objects.update(muted_until=ago(seconds=1))
     look_at_the_clock()

@@ -133,9 +133,9 @@ def check_sequence(steps, is_incremental, actor):
 
         assert bool(new) == ("failed" in told), story
         if model.unmended:
-            assert (scan.standing, "recovered" in told) == ("failed", False), story
+            assert (scan.status, "recovered" in told) == ("failed", False), story
         elif step == "pass":
-            assert (scan.standing, is_open) == ("passed", False), story
+            assert (scan.status, is_open) == ("passed", False), story
         if any(rule not in model.muted for rule, _ in model.unmended):
             assert is_open, story
         if was_open and not is_open:

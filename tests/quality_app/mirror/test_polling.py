@@ -36,8 +36,8 @@ def poll():
     run_jobs()
 
 
-def standings():
-    return [each.standing for each in saved().runs.reverse()]
+def statuses():
+    return [each.status for each in saved().runs.reverse()]
 
 
 def test_a_first_sync_brings_history_and_pages_no_one(orders, google):
@@ -46,7 +46,7 @@ def test_a_first_sync_brings_history_and_pages_no_one(orders, google):
     sync()
     poll()
 
-    assert (standings(), google.calls["GetDataScanJob"]) == (["passed", "failed", "failed"], 3)
+    assert (statuses(), google.calls["GetDataScanJob"]) == (["passed", "failed", "failed"], 3)
     assert (entry(TABLE).health, Incident.objects.unresolved().count(), alert_kinds()) == ("failed", 1, [])
 
 
@@ -60,7 +60,7 @@ def test_a_job_that_is_delivered_twice_another_failure_and_a_pass_make_one_incid
             store_job(saved(), orders.jobs[name])
             run_jobs()
 
-    assert (standings(), Incident.objects.get().state) == (["failed", "failed", "passed"], "resolved")
+    assert (statuses(), Incident.objects.get().state) == (["failed", "failed", "passed"], "resolved")
     assert [body["title"] for _, body in hook.received] == [f"Bad data in {TABLE}", f"Recovered: {TABLE}"]
 
 
@@ -70,7 +70,7 @@ def test_a_running_job_is_followed_and_a_poll_without_news_is_one_call(orders, g
     sync()
     job = orders.add_job(SCAN, "1", state="RUNNING")
     poll()
-    assert standings() == ["scanning"]
+    assert statuses() == ["scanning"]
 
     google.calls.clear()
     poll()
@@ -79,7 +79,7 @@ def test_a_running_job_is_followed_and_a_poll_without_news_is_one_call(orders, g
     orders.jobs[job] |= ending(orders, BAD) | {"startTime": orders.jobs[job]["startTime"]}
     poll()
     assert google.calls == {"ListDataScans": 2, "GetDataScanJob": 1}
-    assert (standings(), alert_kinds()) == (["failed"], ["failed"])
+    assert (statuses(), alert_kinds()) == (["failed"], ["failed"])
 
 
 def test_jobs_that_end_between_two_polls_are_all_told_in_order(orders):
@@ -87,7 +87,7 @@ def test_jobs_that_end_between_two_polls_are_all_told_in_order(orders):
     orders.add_job(SCAN, "b", state="FAILED", message="Access denied", endTime=orders.now())
     orders.add_job(SCAN, "a", **ending(orders, BAD))
     poll()
-    assert (standings(), alert_kinds()) == (["could not run", "failed"], ["could not run", "failed"])
+    assert (statuses(), alert_kinds()) == (["could not run", "failed"], ["could not run", "failed"])
 
 
 def test_a_change_and_a_removal_in_dataplex_arrive(orders):
@@ -100,7 +100,7 @@ def test_a_change_and_a_removal_in_dataplex_arrive(orders):
     orders.delete_from_lakes(SCAN)
     poll()
     assert (Scan.objects.live().count(), Incident.objects.get().state) == (0, "resolved")
-    assert (ScanRun.objects.count(), entry(TABLE).scan_standing) == (1, "")
+    assert (ScanRun.objects.count(), entry(TABLE).scan_status) == (1, "")
 
 
 def test_a_poll_that_fails_says_so_and_loses_no_job(orders, google, pages):
@@ -162,9 +162,9 @@ def test_history_is_backfilled_from_the_export_once_and_quietly(orders, google):
     queries = len(orders.queries)
     poll()
 
-    assert (standings(), Mirrored.objects.get().backfill_problem) == (["passed", "failed", "passed"], "")
+    assert (statuses(), Mirrored.objects.get().backfill_problem) == (["passed", "failed", "passed"], "")
     assert [each.ratios for each in saved().runs.reverse()] == [[1], [0.93], [1]]
-    assert (RuleTrack.objects.count(), saved().standing, len(orders.queries)) == (1, "passed", queries)
+    assert (RuleTrack.objects.count(), saved().status, len(orders.queries)) == (1, "passed", queries)
     assert (alert_kinds(), Incident.objects.count()) == ([], 0)
 
 
@@ -173,7 +173,7 @@ def test_dbts_test_results_become_runs_once(db):
         command("import_dbt", corpus("dbt/v12_dbt1.9_elementary"))
     run_jobs()
     assert sum(len(each.result["rules"]) for each in ScanRun.objects.all()) == 20
-    assert ScanRun.objects.count() == Scan.objects.filter(runner="dbt", standing="passed").count()
+    assert ScanRun.objects.count() == Scan.objects.filter(runner="dbt", status="passed").count()
     assert entry("your-project.jaffle_shop.customers").health == "passed"
 
 
@@ -182,7 +182,7 @@ def test_an_assertion_fails_until_it_passes_itself(db):
         said = [{"assertion": "not_null", "column": name, "success": each} for name, each in outcomes.items()]
         checked = dataset("d.t") | {"inputFacets": {"dataQualityAssertions": {"assertions": said}}}
         send(event("COMPLETE", [checked], run=run, eventTime=ago(minutes=10 - int(run)).isoformat()))
-        return Scan.objects.get().standing
+        return Scan.objects.get().status
 
     assert assert_that("1", a=True, b=True) == "passed"
     assert assert_that("2", a=True, b=False) == assert_that("3", a=True) == "failed"
@@ -202,7 +202,7 @@ def test_a_test_that_failed_stays_failed_however_long_other_tests_run(db):
         said = [{"assertion": name, "column": "a", "success": success}]
         checked = dataset("d.t") | {"inputFacets": {"dataQualityAssertions": {"assertions": said}}}
         send(event("COMPLETE", [checked], run=run, eventTime=ago(days=days).isoformat()))
-    assert (Scan.objects.get().standing, Incident.objects.unresolved().count()) == ("failed", 1)
+    assert (Scan.objects.get().status, Incident.objects.unresolved().count()) == ("failed", 1)
 
 
 @pytest.mark.parametrize("route", ["ListDataScanJobs", "GetDataScanJob"])
@@ -224,7 +224,7 @@ def test_a_scan_whose_calls_answer_500_is_told_and_silences_no_other(orders, goo
 
     google.faults.remove(fault)
     poll()
-    assert (saved("a-odd").standing, saved("a-odd").incidents.get().state) == ("passed", "resolved")
+    assert (saved("a-odd").status, saved("a-odd").incidents.get().state) == ("passed", "resolved")
     assert "scans cannot be read" not in str(api("admin").get("/api/v1/sources").json())
 
 
@@ -249,4 +249,4 @@ def test_a_window_that_failed_while_the_portal_was_down_is_still_told(estate):
         job["dataQualityResult"] |= window(ago(hours=hours + 2).isoformat(), ago(hours=hours).isoformat())
         estate.add_job(SCAN, str(hours), **job)
     poll()
-    assert (saved().standing, alert_kinds()) == ("failed", ["failed"])
+    assert (saved().status, alert_kinds()) == ("failed", ["failed"])

@@ -72,7 +72,7 @@ def test_only_a_run_that_completes_moves_the_mark(lake):
 
     write(lake, {"shop/orders/part-1.parquet": {"id": [3], "qty": [0], "at": [day(3)]}})
     broken = run_now()
-    assert (broken.standing, broken.result) == ("could not run", {})
+    assert (broken.status, broken.result) == ("could not run", {})
     assert "division by zero" in broken.message
     services.cancel_run(services.start_run(saved()), actor=None)
 
@@ -232,5 +232,5 @@ def test_a_file_that_does_not_fit_is_never_left_out(lake):
     apply(scan_file(not_null("id")))
     write(lake, {"shop/orders/part-1.parquet": b"PAR1 cut short"})
     run = run_now()
-    assert run.standing == "could not run"
+    assert run.status == "could not run"
     assert "part-1.parquet" in run.message
