@@ -36,7 +36,7 @@ def rare_word(dice: random.Random) -> str:
 
 
 def _table_name(dice: random.Random) -> str:
-    words = dice.sample(NOUNS, dice.randint(1, 3)) + [rare_word(dice)] * (dice.random() < 0.2)
+    words = dice.sample(NOUNS, dice.randint(1, 3)) + ([rare_word(dice)] if dice.random() < 0.2 else [])
     if dice.random() < 0.1:
         return words[0] + "".join(word.capitalize() for word in words[1:])
     return "_".join([dice.choice(LAYERS), *words])

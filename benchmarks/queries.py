@@ -79,7 +79,7 @@ def distinct(dice: random.Random, make: Callable[[], str], count: int) -> list[Q
     found: dict[tuple[tuple[str, str], ...], None] = {}
     while len(found) < count:
         facet = dice.choice([("project", dice.choice(PROJECTS)), ("team", f"{dice.choice(NOUNS)}-team")])
-        found[(("q", make()), *[facet] * (dice.random() < 0.25))] = None
+        found[(("q", make()), *([facet] if dice.random() < 0.25 else []))] = None
     return [dict(each) for each in found]
 
 

@@ -126,7 +126,7 @@ INSTALLED_APPS = [
     "allauth",
     "allauth.account",
     "allauth.socialaccount",
-    *["allauth.socialaccount.providers.openid_connect"] * bool(_providers),
+    *(["allauth.socialaccount.providers.openid_connect"] if _providers else []),
     "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",

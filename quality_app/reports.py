@@ -57,7 +57,7 @@ def _judged(rule: Rule, result: Json, rows: int) -> tuple[str, str]:
     if "outcome" in result:
         # Another tool's test, of which only this much is known.
         count = result.get("assertionRowCount", "0")
-        return result["outcome"], f"{plural(int(count), 'row')} returned" * (count != "0")
+        return result["outcome"], f"{plural(int(count), 'row')} returned" if count != "0" else ""
     if verdict == PASSED and not rows and _only_filters_rows(rule):
         return NO_ROWS, "nothing to check"
     if rule.kind in (model.ASSERTION, model.TEMPLATE):

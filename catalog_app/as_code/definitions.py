@@ -111,7 +111,7 @@ def _export_types(model: type[AspectType] | type[EntryType]) -> Files:
 
 
 def _apply_type(model: Any, document: Located, outcome: Outcome) -> None:
-    texts = ["display_name", "description", *["marks_sensitive"] * (model is AspectType)]
+    texts = ["display_name", "description", *(["marks_sensitive"] if model is AspectType else [])]
     others = ["template"] if model is AspectType else ["aliases", "required_aspects"]
     check_keys(document, document, "type", ["kind", "key", *texts, *others])
     name = TypeName.parse(text_at(document, "key"))

@@ -96,7 +96,7 @@ class GeneratedForm:
                 dict(enumerate(initial)) if isinstance(initial, list) and len(initial) == len(rows) else {}
             )
             items = [self._read(shape.get("arrayItems", {}), f"{name}/{at}", before.get(at)) for at in kept]
-            return items + [new] * (name == self._added)
+            return items + ([new] if name == self._added else [])
         pairs = [
             (
                 posted.get(f"{name}/{at}-key", "").strip(),
@@ -104,7 +104,7 @@ class GeneratedForm:
             )
             for at in kept
         ]
-        return Pairs(pairs + [("", new)] * (name == self._added))
+        return Pairs(pairs + ([("", new)] if name == self._added else []))
 
     def inputs(self) -> list[Input]:
         self._unplaced = dict(self.problems)

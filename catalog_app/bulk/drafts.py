@@ -158,7 +158,7 @@ def draft_from_file(content: bytes, name: str, *, actor: User | None) -> BulkCha
     rows = [_row(row, sheet, extras, headers) for row in sheet.rows] + list(map(_unreadable, sheet.problems))
     if not rows:
         raise PortalError("The file has a header and no rows.")
-    notes = [f"These columns are not read: {', '.join(sheet.ignored)[:1000]}."] * bool(sheet.ignored)
+    notes = [f"These columns are not read: {', '.join(sheet.ignored)[:1000]}."] if sheet.ignored else []
     rows.sort(key=lambda row: row.number or 0)
     holds_data = any(each.holds_data for each, _ in extras.values())
     return draft(f"Import of {name[:200]}", Origin.FILE, rows, actor, notes=notes, holds_data=holds_data)

@@ -39,8 +39,10 @@ def read_parquet(path: Path) -> Contents:
     except (pa.ArrowException, OSError, ValueError) as error:
         raise Unreadable("is no Parquet file, or is damaged or cut short") from error
     codec = LEGACY_LZ4 if codec == "unknown" else codec
-    obstacles = (f"BigQuery does not read Parquet that is compressed with {codec}.",) * (
-        codec not in ("", *_BIGQUERY_CODECS)
+    obstacles = (
+        (f"BigQuery does not read Parquet that is compressed with {codec}.",)
+        if codec not in ("", *_BIGQUERY_CODECS)
+        else ()
     )
     return Contents(
         PARQUET, _schema_of(schema.remove_metadata().serialize().to_pybytes()), codec, obstacles=obstacles

@@ -62,8 +62,8 @@ def read_csv(sample: Sample, settings: Settings) -> Contents:
         and f'{delimiter} "' not in text
     )
     dialect = Dialect(sample.encoding, delimiter, skipped, has_header, styles, is_plain)
-    obstacles = _obstacles(names, columns, schema, styles) + ("Its rows differ in length.",) * any(
-        len(row) != width for row in body
+    obstacles = _obstacles(names, columns, schema, styles) + (
+        ("Its rows differ in length.",) if any(len(row) != width for row in body) else ()
     )
     return Contents(CSV, schema, sample.compression, dialect, obstacles, notes)
 

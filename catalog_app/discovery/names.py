@@ -20,7 +20,7 @@ def names_for(path: str, zone_path: str, kind: str, last: str = "") -> list[str]
     """Best first: the last step of the path, then more of it, and then with its format."""
     steps = [each for each in path.removeprefix(zone_path).split("/") if each]
     names = [identifier("_".join([*steps[start:], last])) for start in reversed(range(len(steps) or 1))]
-    return [*names, *[f"{names[-1]}_{kind}"] * bool(kind)]
+    return [*names, *([f"{names[-1]}_{kind}"] if kind else [])]
 
 
 def free_name(names: Sequence[str], taken: Container[str]) -> str:

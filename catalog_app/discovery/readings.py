@@ -68,7 +68,7 @@ def ways_of(values: Collection[str], *, style: str = "", date_order: str = "") -
     is_code = bool(_DIGITS.fullmatch(lines))
     if _INTS.fullmatch(lines):
         if all(len(each) < 19 or abs(int(each)) < 2**63 for each in values):
-            return ("int", "float", *["digits"] * is_code)
+            return ("int", "float", *(["digits"] if is_code else []))
     elif not is_code and _FLOATS.fullmatch(lines):
         return ("float",)
     if is_code:

@@ -215,8 +215,8 @@ def _select(
         source += f" JOIN (VALUES {values}) folders(path, {names}) ON folders.path = rows.{_FILE}"
     cells = ", ".join(f"rows.c{place}" for place in range(len(contents.schema)))
     # A spreadsheet writes an empty row as delimiters alone.
-    return f"SELECT {', '.join(columns)} FROM {source}" + f" WHERE coalesce({cells}) IS NOT NULL" * (
-        contents.format == CSV
+    return f"SELECT {', '.join(columns)} FROM {source}" + (
+        f" WHERE coalesce({cells}) IS NOT NULL" if contents.format == CSV else ""
     )
 
 

@@ -188,7 +188,7 @@ class Wording:
             PATH_SEPARATOR.join(steps),
             path,
             path.replace("/", PATH_SEPARATOR),
-            f"name: {path}" * by_name,
+            f"name: {path}" if by_name else "",
         )
         found = next(filter(None, (self._categories.get(folded_name(each)) for each in spellings)), [])
         if len(found) > 1:
@@ -215,5 +215,5 @@ class Wording:
 
     def _learn(self, category: Category, *, by_name: bool = True) -> None:
         if self._categories is not None and not category.deleted_at:
-            for key in [self._workspace.path(category.pk), *[f"name: {category.name}"] * by_name]:
+            for key in [self._workspace.path(category.pk), *([f"name: {category.name}"] if by_name else [])]:
                 self._categories[folded_name(key)].append(category)

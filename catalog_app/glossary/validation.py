@@ -70,7 +70,7 @@ def _problems_of(workspace: Workspace, change: Change) -> Problems:
         yield from _text_problems(field, after.get(field, ""), most)
     size = len(after.get("definition", "").encode(errors="replace"))
     if node.home.in_dataplex and size > LARGEST_DATAPLEX_DEFINITION:
-        advice = " Put the rest into the overview." * isinstance(node, Term)
+        advice = " Put the rest into the overview." if isinstance(node, Term) else ""
         yield (
             "definition",
             f"Dataplex takes {LARGEST_DATAPLEX_DEFINITION:,} bytes, and this has {size:,}.{advice}",
@@ -177,7 +177,7 @@ def _overflows(changes: list[Change]) -> Iterator[tuple[Node, str]]:
         most = _most(model, glossary)
         room = max(0, most - glossary.inside(model).filter(deleted_at=None).count())
         if len(nodes) > room:
-            where = "in Dataplex " * glossary.in_dataplex
+            where = "in Dataplex " if glossary.in_dataplex else ""
             yield nodes[room], f"A glossary {where}has at most {most:,} {model._meta.verbose_name_plural}."
 
 

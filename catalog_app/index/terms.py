@@ -66,8 +66,8 @@ class Condition:
     def as_sql(self) -> tuple[str, tuple[Any, ...]]:
         # The subquery hides the terms from the planner, whose guesses of how they go together would
         # sometimes make it read the whole table.
-        parts = ["terms @@ (SELECT %s::tsquery)"] * bool(self.query) + [self.sql] * bool(self.sql)
-        return f"({' AND '.join(parts) or 'true'})", (self.query,) * bool(self.query) + self.parameters
+        parts = (["terms @@ (SELECT %s::tsquery)"] if self.query else []) + ([self.sql] if self.sql else [])
+        return f"({' AND '.join(parts) or 'true'})", ((self.query,) if self.query else ()) + self.parameters
 
 
 def every(conditions: Iterable[Condition]) -> Condition:

@@ -81,9 +81,9 @@ def _folders_with_zones(context: JobContext, root: Path) -> list[str]:
         return []
     walk = Walk(root, "", Settings(), skipped=folders)
     has_own_files = any(walk.units())
-    for line in [*walk.notes, *(each.message for each in walk.actions)] * (not has_own_files):
+    for line in [] if has_own_files else [*walk.notes, *(each.message for each in walk.actions)]:
         context.report(PortalError(line), warning=True)
-    return folders + [""] * has_own_files
+    return folders + ([""] if has_own_files else [])
 
 
 def walk_of(asset: Asset) -> Walk:

@@ -38,14 +38,18 @@ def matched(entities: Sequence[Entity], found: Sequence[tuple[str, Found]]) -> d
     by_clue: dict[object, list[Entity]] = {}
     for entity in entities:
         is_lost = entity.is_gone or entity.is_missing
-        for clue in [("unit", entity.unit), *[entity.found_name, entity.size] * is_lost]:
+        for clue in [("unit", entity.unit), *([entity.found_name, entity.size] if is_lost else [])]:
             by_clue.setdefault(clue, []).append(entity)
     pairs = []
     for place, (unit, each) in enumerate(found):
         paths = {file.path for file in each.files}
         near = {one for clue in [("unit", unit), each.size, *each.names] for one in by_clue.get(clue, ())}
         # A folder of thousands of unrelated files would take quadratic time.
-        if own := [one for one in near if one.key == each.key and one.first_file in paths] * (len(near) > 50):
+        if (
+            own := [one for one in near if one.key == each.key and one.first_file in paths]
+            if len(near) > 50
+            else []
+        ):
             near = set(own)
         pairs += [
             (score, -one.pk, -place, one) for one in near if (score := _likeness(one, unit, each, paths))

@@ -64,7 +64,7 @@ class EntitySerializer(serializers.ModelSerializer):
         return [{"name": each.name, "type": each.sql_type, "mode": each.mode} for each in entity.schema]
 
     def get_user_managed(self, entity: Entity) -> list[str]:
-        return ["name"] * bool(entity.user_name) + ["schema"] * bool(entity.user_schema)
+        return (["name"] if entity.user_name else []) + (["schema"] if entity.user_schema else [])
 
     def get_bigquery(self, entity: Entity) -> dict[str, Any]:
         return {

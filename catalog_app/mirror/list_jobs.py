@@ -72,7 +72,7 @@ def list_location(context: JobContext) -> Iterator[None]:
         store_listed_types(EntryType, source.name, location, entry_types)
         context.spawn("glossary.list_glossaries", location=location)
         if groups is not None:
-            for kind in ("lakes.list_lakes", "lakes.list_discovery_scans") * (location != "global"):
+            for kind in ("lakes.list_lakes", "lakes.list_discovery_scans") if location != "global" else ():
                 context.spawn(kind, location=location)
             for group in store_listed_groups(source, location, groups):
                 context.spawn("catalog.list_entries", group=group.pk)

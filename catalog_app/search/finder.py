@@ -192,7 +192,7 @@ def _meant(matcher: Matcher, draw: Callable[..., Any], *, doubts_known: bool) ->
     if len(suspects) > _MOST_WORDS_CORRECTED:
         return {}
     near = {word: corrections_of(word, far=word in unknown or len(words) == 1) for word in suspects}
-    options = {word: [word] * (word not in unknown) + near[word] for word in suspects if near[word]}
+    options = {word: ([word] if word not in unknown else []) + near[word] for word in suspects if near[word]}
     if all(len(each) == 1 for each in options.values()):
         return {word: each[0] for word, each in options.items()}
     best = draw(matcher.match(options), most=_DRAWN_PER_SUGGESTION, enough=1)[0]
@@ -211,7 +211,9 @@ def _respelt(text: str, meant: dict[str, str]) -> str:
 
 
 def browsed(user: User, filters: Mapping[str, str], *, with_terms: bool = False) -> Condition:
-    return every([candidates.visible_to(user), filter_condition(filters), *[ASSETS_ONLY] * (not with_terms)])
+    return every(
+        [candidates.visible_to(user), filter_condition(filters), *([] if with_terms else [ASSETS_ONLY])]
+    )
 
 
 def all_matches(
@@ -228,7 +230,7 @@ def all_matches(
     subject = found.subject
     if to_change and (subject.pasted or subject.is_a_miss):
         ids = [each.pk for each in subject.pasted]
-        families = [each.family for each in subject.pasted if each.family] * subject.names_shards
+        families = [each.family for each in subject.pasted if each.family] if subject.names_shards else []
         named = Condition("", "(entry_id = ANY(%s::bigint[]) OR family = ANY(%s::uuid[]))", (ids, families))
         return list(candidates.in_order_of_name(every([limits, named])))
     rest = candidates.in_order_of_name(every([found.match.condition, limits])) if found.match else ()

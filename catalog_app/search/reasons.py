@@ -130,4 +130,4 @@ def _excerpt(text: str, place: int) -> str:
     start = text.rfind(" ", 0, max(0, place - _AROUND_A_MATCH)) + 1
     start = max(start, place - 2 * _AROUND_A_MATCH)
     end = place + 2 * _AROUND_A_MATCH
-    return "…" * (start > 0) + text[start:end].strip() + "…" * (end < len(text))
+    return ("…" if start > 0 else "") + text[start:end].strip() + ("…" if end < len(text) else "")

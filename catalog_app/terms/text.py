@@ -42,7 +42,7 @@ def new_id(name: str, fallback: str, taken: Container[str]) -> str:
     words = list(words_in(name))
     plain = [word for word in words if word.isascii()]
     # Otherwise two such names, made here and in Dataplex, would be taken for one term.
-    digest = [hashlib.sha256(" ".join(words).encode()).hexdigest()[:8]] * (plain != words)
+    digest = [hashlib.sha256(" ".join(words).encode()).hexdigest()[:8]] if plain != words else []
     stem = "-".join(["-".join(plain)[: _LONGEST_ID - 20 * len(digest)], *digest]).strip("-")
     stem = (stem if stem[:1].isalpha() else f"{fallback}-{stem}")[:_LONGEST_ID].rstrip("-")
     candidate, number = stem, 1

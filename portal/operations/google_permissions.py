@@ -60,8 +60,8 @@ _JOBS = Need("read the job history", "roles/bigquery.resourceViewer", _of("bigqu
 
 
 def needs_of(source: Source) -> list[Need]:
-    optional = [_LINEAGE] * bool(settings.PORTAL_LINEAGE_CALLS) + [_JOBS] * bool(
-        settings.PORTAL_JOBS_MAX_BYTES
+    optional = ([_LINEAGE] if settings.PORTAL_LINEAGE_CALLS else []) + (
+        [_JOBS] if settings.PORTAL_JOBS_MAX_BYTES else []
     )
     return _READING + optional + _WRITING * source.write_back
 

@@ -124,9 +124,9 @@ class Child:
         now = time.monotonic()
         self._crashes = [moment for moment in self._crashes if now - moment < 60] + [now]
         if len(self._crashes) > _CRASHES_TOLERATED_PER_MINUTE:
-            log = f"{self.log} ends:\n{last_lines(self.log)}" * self.keeps_log
+            log = f"{self.log} ends:\n{last_lines(self.log)}" if self.keeps_log else ""
             raise PortalError(f"The {self.name} process keeps stopping.", detail=log)
-        hint = f" See {self.log}" * self.keeps_log
+        hint = f" See {self.log}" if self.keeps_log else ""
         print(f"The {self.name} process stopped; starting it again.{hint}", file=sys.stderr)
         self.start()
 

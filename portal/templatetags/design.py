@@ -180,7 +180,7 @@ def marked(text: str, marker: Any) -> SafeString:
 
 
 @register.filter
-def as_yaml(document: dict[str, Any]) -> str:
+def as_yaml(document: dict[str, Any] | list[Any]) -> str:
     from portal.files import yaml_files
 
     return yaml_files.as_yaml(document)

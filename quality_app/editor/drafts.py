@@ -93,7 +93,7 @@ class Draft:
             "-"
         )
         name = f"{stem or 'table'}-dq"
-        name += f"-{self.entry.pk}" * Scan.objects.live().filter(name=name).exists()
+        name += f"-{self.entry.pk}" if Scan.objects.live().filter(name=name).exists() else ""
         document = {"name": name, "table": self.entry.table_id}
         # Without write-back, a scan in Dataplex would never run.
         if self.entry.source.is_google and not self.entry.source.write_back:

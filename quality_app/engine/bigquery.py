@@ -178,7 +178,7 @@ class BigQuery:
         return _untraceable(f"The query failed in BigQuery{said}. Its job history has the whole message.")
 
     def _over_the_cap(self, estimate: int, sql: str) -> QueryError:
-        amount = f"{estimate:,} bytes, which is " * bool(estimate)
+        amount = f"{estimate:,} bytes, which is " if estimate else ""
         error = OverTheCap(
             f"The scan would read {amount}more than the cap of {self._most_bytes:,} bytes. Narrow it with a "
             "rowFilter on the partition column, or raise --max-bytes or PORTAL_SCAN_MAX_BYTES."

@@ -42,7 +42,7 @@ def _look_at(line: Any, result: dict[str, Any]) -> str:
         return "What it observed"
     if line.verdict in ("failed", "warned"):
         return "The failing rows"
-    return "Its outliers" * (result.get("evaluatedCount", "0") != result.get("passedCount", "0"))
+    return "Its outliers" if result.get("evaluatedCount", "0") != result.get("passedCount", "0") else ""
 
 
 def days_in(request: PageRequest) -> dict[str, Any]:

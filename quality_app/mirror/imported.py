@@ -74,7 +74,7 @@ def _store_run(node: int, said: list[Assertion], run_id: str) -> None:
         run,
         State.SUCCEEDED_WITH_ERRORS if is_broken else State.SUCCEEDED,
         result=result,
-        message="A test ended in an error." * is_broken,
+        message="A test ended in an error." if is_broken else "",
         ended_at=at,
         quietly=is_new or at < timezone.now() - _NEWS_FOR,
     )

@@ -57,7 +57,7 @@ def _of_the_offender(name: str, values: Sequence[Any]) -> str:
     if len(counts) > _FEW_VALUES and (span := _span(values)):
         return f"with {name} {span}"
     listed = ", ".join(f"{_said(text)} ({count:,})" for text, count in counts[:_FEW_VALUES])
-    rest = f" and {plural(len(counts) - _FEW_VALUES, 'other value')}" * (len(counts) > _FEW_VALUES)
+    rest = f" and {plural(len(counts) - _FEW_VALUES, 'other value')}" if len(counts) > _FEW_VALUES else ""
     return f"with {name} {listed}{rest}"
 
 

@@ -68,7 +68,7 @@ def ask(
             try:
                 return in_bigquery(warehouse, *given)
             except OverTheCap as error:
-                amount = f"{error.estimate:,} bytes, which is " * bool(error.estimate)
+                amount = f"{error.estimate:,} bytes, which is " if error.estimate else ""
                 error.message = f"The query would read {amount}over the cap of {error.cap:,} bytes."
                 raise
 

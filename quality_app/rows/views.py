@@ -71,7 +71,7 @@ def _found(request: PageRequest, run: ScanRun, number: int) -> dict[str, Any] | 
             [_MASK if is_masked else cell for cell, is_masked in zip(row, masks, strict=True)]
             for row in answer.rows
         )
-        part = f"-first-{MOST_IN_A_CSV}" * (answer.total > MOST_IN_A_CSV)
+        part = f"-first-{MOST_IN_A_CSV}" if answer.total > MOST_IN_A_CSV else ""
         return csv_download(f"run-{run.pk}-rule-{number}{part}.csv", answer.columns, rows)
     # What is at fault comes first, since a phone shows few columns.
     order = sorted(range(len(masks)), key=lambda place: answer.columns[place] not in shown.offenders)

@@ -35,7 +35,8 @@ def compare_with_dataplex(name: str) -> Iterator[Finding]:
         ours = run_scan(spec, warehouse, clock=run.clock, with_queries=False, **window).result
     for theirs, own in zip(reports.rule_lines(run.result), reports.rule_lines(ours), strict=True):
         said, found = (
-            " ".join([each.verdict, f"({each.detail})" * bool(each.detail)]).strip() for each in (theirs, own)
+            " ".join([each.verdict, f"({each.detail})" if each.detail else ""]).strip()
+            for each in (theirs, own)
         )
         if said == found:
             yield Finding(OK, theirs.rule.title, f"Both say {said}.")

@@ -45,7 +45,7 @@ def export_glossaries() -> Iterator[tuple[list[str], Document]]:
             _term(words, term.resource_id)
             for term, words in Contents(workspace, glossary, None).in_reading_order()
         ]
-        name = glossary.resource_id + f"-in-{glossary.location}" * (glossary.location != "global")
+        name = glossary.resource_id + (f"-in-{glossary.location}" if glossary.location != "global" else "")
         yield (
             [glossary.source.name, name],
             {"id": glossary.resource_id} | place | _outline(workspace, glossary) | {"terms": terms},

@@ -90,7 +90,7 @@ def _planned(file: GlossaryImport, actor: User | None) -> Plan:
 
 
 def _some_of(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NOTES:,} more" * (len(names) > _MOST_NOTES)
+    more = f" and {len(names) - _MOST_NOTES:,} more" if len(names) > _MOST_NOTES else ""
     return "; ".join(name[:200] for name in names[:_MOST_NOTES]) + more
 
 

@@ -239,7 +239,7 @@ class Plan:
                         self.mistakes.append(
                             Mistake(
                                 self._first_in(node),
-                                "category" * isinstance(node, Category),
+                                "category" if isinstance(node, Category) else "",
                                 f"{node.name[:80]}: {cause}",
                             )
                         )

@@ -111,8 +111,8 @@ def wanted_in(sheet: Sheet) -> list[Wanted]:
 
 
 def problem_of(sheet: Sheet, mistake: Mistake) -> Problem:
-    columns = [column for column, name in _FIELDS.items() if name == mistake.field] + ["owner"] * (
-        mistake.field == "contacts"
+    columns = [column for column, name in _FIELDS.items() if name == mistake.field] + (
+        ["owner"] if mistake.field == "contacts" else []
     )
     return Problem(mistake.place, next(filter(None, map(sheet.columns.get, columns)), ""), mistake.cause)
 

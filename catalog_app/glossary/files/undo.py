@@ -46,7 +46,7 @@ def undo_import(file: GlossaryImport, *, actor: User | None) -> GlossaryImport:
     left = [f"{node.name} stays approved, because it has changed or is in use." for node in stay_approved]
     for node, (before, after) in changed.items():
         if node not in kept:
-            fixed = {"deleted", *["status"] * (node in stay_approved)}
+            fixed = {"deleted", *(["status"] if node in stay_approved else [])}
             left += _put_back(editor, node, {name: before[name] for name in before.keys() - fixed}, after)
     _reopen_proposals(records, unless=stay_approved)
     for proposal in Proposal.objects.open().filter(batch=file.batch):
@@ -57,8 +57,8 @@ def undo_import(file: GlossaryImport, *, actor: User | None) -> GlossaryImport:
     ]
     editor.save()
     file.state = State.UNDONE
-    file.notes = sorted(left)[:_MOST_NOTES] + [f"And {len(left) - _MOST_NOTES:,} more."] * (
-        len(left) > _MOST_NOTES
+    file.notes = sorted(left)[:_MOST_NOTES] + (
+        [f"And {len(left) - _MOST_NOTES:,} more."] if len(left) > _MOST_NOTES else []
     )
     file.save(update_fields=["state", "notes"])
     log.record("glossary.import_undone", file, file.file_name, actor)

@@ -129,7 +129,9 @@ def _store(seen: dict[str, Ends | None], gone: dict[str, Link], began: datetime)
         if known and is_there and name in known.remote_names and known.state == Link.State.LINKED:
             continue
         link = editor.links.touch(kind, term_id, entry_id, column)
-        link.remote_names = [each for each in link.remote_names if each != name] + [name] * is_there
+        link.remote_names = [each for each in link.remote_names if each != name] + (
+            [name] if is_there else []
+        )
         if not link.is_unsent:
             state = Link.State.LINKED if link.remote_names else Link.State.LOST
             editor.link(kind, editor.get(Term, term_id), entry_id, column, state)

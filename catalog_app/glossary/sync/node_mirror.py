@@ -80,7 +80,7 @@ def read_glossary(context: JobContext) -> Iterator[None]:
         context.counts.update(created=created, updated=len(changed) - created)
         context.counts.update(unchanged=len(term_replies) - len(changed))
         editor.save()
-        gone = _unlisted([*terms, *categories, *[editor.own(glossary)] * (not is_listed)], listed)
+        gone = _unlisted([*terms, *categories, *([] if is_listed else [editor.own(glossary)])], listed)
         mirrored = sum(each.remote is not None for each in [*terms, *categories, glossary])
         if not holds_deletions(context, len(gone), mirrored, f"terms and categories of {glossary.key}"):
             for batch in in_batches(gone, _CONFIRMED_AT_ONCE):

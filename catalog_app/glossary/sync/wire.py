@@ -38,7 +38,7 @@ _PROPERTIES = {
 
 
 def fields_of(node: Node) -> list[str]:
-    return [*node.attributes, *["synonyms"] * isinstance(node, Term)]
+    return [*node.attributes, *(["synonyms"] if isinstance(node, Term) else [])]
 
 
 def last_part(name: str) -> str:

@@ -80,7 +80,7 @@ def add_glossary(request: PageRequest) -> HttpResponse:
     form = NewGlossaryForm(request.POST or None, None, {"name": "", "definition": ""})
     projects = Source.objects.visible_to(request.user).filter(kind=Source.Kind.GOOGLE)
     places = [
-        (each.name, f"In Dataplex: {each.name}" + " (write-back is off)" * (not each.write_back))
+        (each.name, f"In Dataplex: {each.name}" + ("" if each.write_back else " (write-back is off)"))
         for each in projects
     ]
     form.fields["project"].choices = [("", "In the portal alone"), *places]  # type: ignore[attr-defined]

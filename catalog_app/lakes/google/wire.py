@@ -121,7 +121,7 @@ def action(reply: Json) -> dict[str, Any]:
     fields = {
         "kind": kind,
         "path": ", ".join(locations[:_MOST_LOCATIONS]),
-        "message": " ".join([issue + "." * bool(told and issue[-1:].isalnum()), *told]).strip()
+        "message": " ".join([issue + ("." if told and issue[-1:].isalnum() else ""), *told]).strip()
         or "Dataplex gives no details.",
         "remedy": remedy,
     }
@@ -154,7 +154,7 @@ def entity(reply: Json) -> dict[str, Any]:
         "modified_at": read_time(reply, "updateTime"),
         "found_schema": list(map(_field, schema.get("fields", []))),
         "partitions": list(map(_field, schema.get("partitionFields", []))),
-        "notes": ["A person manages its schema in Dataplex."] * schema.get("userManaged", False),
+        "notes": ["A person manages its schema in Dataplex."] if schema.get("userManaged", False) else [],
         "is_compatible": None if bigquery is None else bigquery.get("compatible", False),
         "obstacles": [bigquery["reason"]] if bigquery and bigquery.get("reason") else [],
     }

@@ -30,7 +30,7 @@ class Command(DatabaseCommand):
             if not as_json:
                 self.say(
                     f"{each.level:<8} {each.subject}: {each.text}"
-                    + f"\n{'':<9}{each.remedy}" * bool(each.remedy)
+                    + (f"\n{'':<9}{each.remedy}" if each.remedy else "")
                 )
         levels = Counter(each.level for each in found)
         if as_json:

@@ -67,7 +67,8 @@ def _rows_of_array(call: Call) -> str | None:
     ):
         join.set("on", exp.true())
     # A struct's members are columns too.
-    return f"(SELECT *{f', {element}.*' * bool(fields)} FROM (SELECT {columns})) AS {generated(alias.this)}"
+    members = f", {element}.*" if fields else ""
+    return f"(SELECT *{members} FROM (SELECT {columns})) AS {generated(alias.this)}"
 
 
 @rewrites(exp.CountIf)

@@ -40,7 +40,9 @@ class Command(DatabaseCommand):
                 self.say(f"Cancelled {len(active)} run{'s' * (len(active) != 1)}.")
             case "remove":
                 remove_scan(scan, actor=None)
-                self.say(f"Removed {scan.name}." + " Dataplex keeps its copy." * scan.is_in_dataplex)
+                self.say(
+                    f"Removed {scan.name}." + (" Dataplex keeps its copy." if scan.is_in_dataplex else "")
+                )
 
     def _list(self, scans: list[Scan]) -> None:
         rows = [

@@ -174,7 +174,7 @@ def test_text_files_widen_like_the_others(tmp_path):
     ],
 )
 def test_actions(tmp_path, zone, files, kind):
-    assert kinds_in(discovered(write(tmp_path, files), "--zone-type", zone)) == [kind] * bool(kind)
+    assert kinds_in(discovered(write(tmp_path, files), "--zone-type", zone)) == ([kind] if kind else [])
 
 
 @pytest.mark.parametrize(

@@ -395,7 +395,7 @@ def test_a_read_that_began_before_our_write_does_not_revert_it(orders, estate, g
     fault = google.inject(
         route,
         times=1,
-        name_has="refund" * (route == "GetEntry"),
+        name_has="refund" if route == "GetEntry" else "",
         before_reply=lambda: in_own_connection(write),
     )
     assert (sync(full=True).state, fault.hits) == ("succeeded", 1)
