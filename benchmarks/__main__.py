@@ -18,6 +18,7 @@ from benchmarks.measuring import Report
 from benchmarks.mirror import measure_import, measure_sync
 from benchmarks.quality import measure_quality
 from benchmarks.search import measure_search
+from benchmarks.stalls import measure_stalls
 from benchmarks.start import measure_start
 from benchmarks.storm import measure_storm
 from benchmarks.tracing import measure_tracing
@@ -35,6 +36,7 @@ BENCHMARKS = {
     "tracing": measure_tracing,
     "dashboard": measure_dashboard,
     "alerts": measure_alerts,
+    "stalls": measure_stalls,
     "storm": measure_storm,
     "faults": measure_faults,
     "fuzzing": measure_fuzzing,

@@ -187,7 +187,7 @@ def _documents_in(path: Path, outcome: Outcome) -> list[Located]:
             found = read_documents(file, shown_as)
         except PortalError as error:
             (outcome.warnings if may_be_foreign else outcome.problems).append(
-                f"{error}{' It is passed over.' * may_be_foreign}"
+                f"{error} It is passed over." if may_be_foreign else str(error)
             )
         else:
             documents += [each for each in found if not may_be_foreign or _kind_of(each) in _kinds]
