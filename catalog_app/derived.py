@@ -133,7 +133,7 @@ def refresh_entries(entry_ids: Iterable[int], cause: Cause = SYNC) -> None:
 
 
 def refresh_soon(entry_ids: Iterable[int], cause: Cause = SYNC) -> None:
-    """At once if they are few."""
+    """Derives the entries again: at once if they are few, and otherwise in a job."""
     ids = list(entry_ids)
     (refresh_entries if len(ids) <= REFRESH_BATCH else refresh_later)(ids, cause)
 

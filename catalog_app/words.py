@@ -41,7 +41,7 @@ def words_in(text: str) -> list[str]:
 
 
 def indexed_words(text: str) -> set[str]:
-    """Also the two parts of address2024."""
+    """Returns the words to index. A word such as address2024 also gives its two parts."""
     words = words_in(text)
     mixed = [part for word in words if not word.isalpha() for part in _BESIDE_DIGITS.findall(word)]
     return {*words, *mixed}

@@ -115,7 +115,7 @@ def start_django() -> None:
 
 @contextlib.contextmanager
 def database() -> Iterator[bool]:
-    """For a command on files that needs it after all. Gives True if this call opened it."""
+    """Opens the database for a command on files. Gives True if this call opened it."""
     from django.apps import apps
 
     if apps.ready:

@@ -32,7 +32,7 @@ def open_database() -> Iterator[None]:
 
 
 class EarlyCommand(BaseCommand):
-    """For `help` and call_command. portal.cli runs its module without starting Django."""
+    """Shows a command on files to call_command. portal.cli runs its module without starting Django."""
 
     requires_system_checks: list[str] = []
     # With HELP, add_arguments and run, which takes the options and a function that prints.

@@ -18,7 +18,7 @@ def next_time(schedule: str, after: datetime) -> datetime:
 
 
 def in_words(schedule: str) -> str:
-    """Such as "At 05:00 every day (UTC)". One that the portal cannot read stays as it is."""
+    """Spells a schedule out, as in "At 05:00 every day (UTC)". One that cannot be read stays as it is."""
     from cronsim import CronSim, CronSimError
 
     zone, cron = _zone_and_cron(schedule)

@@ -53,7 +53,7 @@ def page_of(request: HttpRequest, rows: Any, size: int = 50) -> Page:
 
 
 def full_url(path: str) -> str:
-    """For links that leave the portal."""
+    """Returns the whole address of a path, for links that leave the portal."""
     if settings.PORTAL_BASE_URL:
         return settings.PORTAL_BASE_URL + path
     last_used = settings.PORTAL_HOME / "up.lock"

@@ -15,7 +15,7 @@ def contributed_data(aspects: Iterable[Aspect], type_id: str) -> Data:
 
 
 def described_columns(aspects: list[Aspect]) -> list[Column]:
-    """With dbt's description where the schema has none."""
+    """Returns the schema's columns, with dbt's description where the schema has none."""
     columns = columns_of(system_data(aspects, "schema"))
     if said := contributed_data(aspects, DBT).get("columns"):
         return [

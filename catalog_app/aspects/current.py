@@ -103,7 +103,7 @@ def system_data(aspects: Iterable[Aspect], type_id: str) -> Data:
 
 
 def aspect_at(entry: Entry, aspect_type: AspectType, column: str) -> Aspect:
-    """With the column as a person gives it: in any case, and with or without Schema before it."""
+    """Finds an aspect by a column's name in any case, with or without `Schema.` before it."""
     paths = (f"schema.{column.lower()}", column.lower()) if column else ("",)
     matching = (
         each for each in aspects_of(entry) if each.type.key == aspect_type.key and each.path.lower() in paths

@@ -35,7 +35,7 @@ def label_of(field: dict[str, Any]) -> str:
 
 
 def fields_of(template: dict[str, Any]) -> dict[str, Field]:
-    """By dotted name, with nested records opened up."""
+    """Returns every field by its dotted name, including those of nested records."""
     return {field.name: field for field in _walk(template, "", True, {})}
 
 

@@ -111,7 +111,7 @@ class GeneratedForm:
         return self._input(self._shapes.root, self._prefix, self._typed or {}, [], "").children
 
     def other_problems(self) -> list[str]:
-        """Those that belong to no input. Call `inputs` first."""
+        """Returns the problems that belong to no input. Call `inputs` first."""
         return [f"{path}: {cause}" for path, cause in self._unplaced.items()]
 
     def _input(self, member: Shape, name: str, typed: Any, path: list[str], label: str) -> Input:

@@ -32,7 +32,7 @@ def marks_sensitive(aspect_type: AspectType, data: Data) -> bool:
 
 
 def reasons_by_path(aspects: list[Aspect], policy_tags: Mapping[str, list[str]]) -> dict[str, list[str]]:
-    """By the column's path in lower case, since BigQuery ignores the case of columns."""
+    """Says why each column is sensitive. Paths are in lower case, since BigQuery ignores their case."""
     reasons = {path.lower(): ["a policy tag"] for path in policy_tags}
     for aspect in aspects:
         if aspect.path and aspect.exists and marks_sensitive(aspect.type, aspect.data):

@@ -141,7 +141,7 @@ def _lines(text: str) -> str:
 
 
 def changes_between(template: Shape, before: Data, after: Data) -> Data:
-    """By dotted name. A list or a map changes as a whole."""
+    """Returns the new values by dotted name. A list or a map changes as a whole."""
     shapes = Shapes(template)
 
     def walk(field: Shape, old: Data, new: Data, prefix: str) -> Data:

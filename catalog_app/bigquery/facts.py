@@ -117,7 +117,7 @@ def _store(answers: dict[Entry, dict[str, Any] | PortalError]) -> None:
 
 
 def read_now(entry: Entry) -> None:
-    """Also a table's own grants, which no sync reads."""
+    """Reads the entry's facts from BigQuery, and also a table's own grants, which no sync reads."""
     if not can_be_read(entry):
         raise PortalError("Only the tables and datasets of a Google source can be looked up in BigQuery.")
     facts = facts_of(entry)

@@ -144,7 +144,7 @@ class BulkChangeViewSet(viewsets.ReadOnlyModelViewSet):
     @extend_schema(request=UploadSerializer, responses=_DRAFTED)
     @action(["post"], detail=False, parser_classes=[MultiPartParser])
     def upload(self, request: Request) -> Response:
-        """From a CSV, TSV or XLSX file."""
+        """Drafts a bulk change from a CSV, TSV or XLSX file."""
         file = checked(UploadSerializer, request.data)["file"]
         return self._answer(drafts.draft_from_file(file.read(), file.name, actor=caller(request)))
 

@@ -165,7 +165,7 @@ def draft_from_file(content: bytes, name: str, *, actor: User | None) -> BulkCha
 
 
 def _field_in(header: str, types: list[AspectType]) -> tuple[AspectType, str] | None:
-    """For a header TYPE.FIELD. The field may be misspelt: the check of each row says so."""
+    """Reads a header of the form TYPE.FIELD. The field may be misspelt: the check of each row says so."""
     parts = [part.strip() for part in header.split(".")]
     for cut in range(min(len(parts) - 1, 4), 0, -1):
         text = ".".join(parts[:cut]).lower()

@@ -52,7 +52,10 @@ def draft_handover(giver: str, successor: str, *, actor: User | None, on_call: s
 
 
 def draft_reassignment(owner: Owner, entry_ids: list[int], successor: str, *, actor: User) -> BulkChange:
-    """In a review, these entries turn out to be somebody else's. Their other owners stay."""
+    """Drafts the change that gives these entries to another owner during a review.
+
+    Their other owners stay.
+    """
     heir = _successor(successor, "team")
     _check_differ(owner.key, heir)
     entries = drafts.visible_assets(actor).owned_by([owner.pk]).filter(pk__any=entry_ids).order_by("id")

@@ -49,7 +49,7 @@ def begin(change: BulkChange) -> BulkChange:
 
 
 def finish(change: BulkChange) -> BulkChange:
-    """For a command, which waits."""
+    """Does all that is left of the change, for a command that waits for it."""
     while not advance(change.pk):
         pass
     return BulkChange.objects.get(pk=change.pk)

@@ -46,7 +46,7 @@ class Planner:
         self._owner_called = functools.cache(owner_called)
 
     def steps_for(self, row: BulkRow, entry: Entry) -> list[Step]:
-        """Also notes in the row which of its steps are about owners, and to whom they move a parent."""
+        """Returns a row's steps, and notes in the row which are about owners and who gets a parent."""
         path = self._editor.column_path(entry.pk, row.column)
         values, planned = dict(row.wanted.get("owner", {})), Planned()
         keeps_on_call = row.wanted.get("keep_on_call", False)

@@ -74,7 +74,7 @@ def add_entry(request: PageRequest) -> HttpResponse:
 def _create(
     given: dict[str, Any], entry_type: EntryType, parts: dict[str, GeneratedForm], actor: User
 ) -> Entry | None:
-    """None if an aspect has problems, which its form then shows."""
+    """Creates the entry. Returns None if an aspect has problems, which its form then shows."""
     details, aspects = dict(given), {key: part.data() for key, part in parts.items()}
     name = EntryName(
         details.pop("project"), details.pop("location").lower(), details.pop("group"), details.pop("entry_id")

@@ -93,7 +93,7 @@ def field_of(name: str, kind: Any, nullable: bool, *, local_type: str = "TIMESTA
 
 
 def copy_as_parquet(path: Path, target: Path, kind: str) -> None:
-    """For ORC, and for Parquet in a compression that DuckDB lacks."""
+    """Rewrites a file that DuckDB cannot read: ORC, or Parquet in a compression that it lacks."""
     from pyarrow import orc, parquet
 
     if kind == ORC:

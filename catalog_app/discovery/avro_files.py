@@ -31,7 +31,7 @@ _BIGQUERY_CODECS = ("null", "snappy", "deflate", "zstandard")
 
 
 class _Translation:
-    """From an Avro schema to Arrow's."""
+    """Translates an Avro schema into an Arrow schema."""
 
     def __init__(self) -> None:
         self._named: dict[str, Any] = {}

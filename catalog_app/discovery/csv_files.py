@@ -31,7 +31,7 @@ def is_blank(row: Row) -> bool:
 
 
 def _width(row: Row) -> int:
-    """Without the empty cells at its end."""
+    """Counts the row's cells, without the empty ones at its end."""
     return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
 
 
@@ -165,7 +165,7 @@ def _tells_header(row: Row, body: list[Row]) -> bool:
 
 
 def _has_periods(row: Row, body: list[Row]) -> bool:
-    """As in country,2024,2025: names, and years or months above values that are none."""
+    """Tells a header such as country,2024,2025, whose years or months stand above other values."""
     periods = [place for place, cell in enumerate(row) if _YEAR.fullmatch(cell.strip())]
     names = {cell.strip() for place, cell in enumerate(row) if place not in periods} - {""}
     below = [each[place].strip() for each in body for place in periods if place < len(each)]

@@ -15,7 +15,7 @@ _MOST_PARTITION_KEYS, _DEEPEST, _MOST_URIS = 10, 15, 200
 
 
 def obstacles_of(table: Table) -> list[str]:
-    """Empty if BigQuery could read it."""
+    """Lists the reasons why BigQuery could not read the table."""
     return list(dict.fromkeys(_obstacles(table)))[:5]
 
 
@@ -92,7 +92,7 @@ def _columns(schema: Schema, *, renames: bool = False) -> str:
 
 
 def _type(field: Field) -> str:
-    """With every name in backticks, since some are keywords."""
+    """Writes the type with every name in backticks, since some names are keywords."""
     members = ", ".join(f"`{each.name}` {_type(each)}" for each in field.fields)
     inner = f"STRUCT<{members}>" if field.fields else field.type
     return f"ARRAY<{inner}>" if field.sql_type.startswith("ARRAY") else inner

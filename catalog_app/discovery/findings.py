@@ -18,7 +18,7 @@ MISSING_DATA, MISSING_RESOURCE, UNAUTHORIZED = "missing_data", "missing_resource
 
 
 class Unreadable(Exception):
-    """Its text ends the sentence "The file ...", and never quotes a cell."""
+    """A file cannot be read. The message ends the sentence "The file ...", and quotes no cell."""
 
     def __init__(self, cause: str, remedy: str = "Write it again, remove it, or exclude it.") -> None:
         super().__init__(cause)

@@ -33,7 +33,7 @@ def media_type_of(name: str) -> str:
 
 
 def contents_of(path: Path, settings: Settings, sample_size: int) -> Contents | None:
-    """None if it is no table. Raises Unreadable and OSError."""
+    """Reads a file's schema, or returns None if it is no table. Raises Unreadable and OSError."""
     named = stem_and_format(path.name)[1]
     if named is None and "." in path.name:
         return None

@@ -15,7 +15,7 @@ _MOST_MEMBERS = 500
 
 
 def read_json(sample: Sample, settings: Settings, *, must_be_lines: bool, has_mark: bool) -> Contents | None:
-    """None for a document, such as a configuration, which is no table."""
+    """Reads JSON Lines. Returns None for a document that is no table, such as a configuration."""
     start = "".join(sample.head[:2000].split())
     if start.startswith("[{"):
         raise Unreadable(

@@ -17,7 +17,7 @@ def identifier(text: str, fallback: str = "data") -> str:
 
 
 def names_for(path: str, zone_path: str, kind: str, last: str = "") -> list[str]:
-    """Best first: the last step of the path, then more of it, and then with its format."""
+    """Offers names, best first: the path's last step, then more of it, then with the format."""
     steps = [each for each in path.removeprefix(zone_path).split("/") if each]
     names = [identifier("_".join([*steps[start:], last])) for start in reversed(range(len(steps) or 1))]
     return [*names, *([f"{names[-1]}_{kind}"] if kind else [])]

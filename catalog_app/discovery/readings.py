@@ -21,7 +21,10 @@ _MOMENT = re.compile(
 
 
 def _all_like(pattern: str) -> re.Pattern[str]:
-    """For values that each end in a line break. One match for a whole column is far quicker."""
+    """Makes a pattern for many values that each end in a line break.
+
+    One match for a whole column is far quicker.
+    """
     return re.compile(f"(?:(?:{pattern})\n)*+", re.A)
 
 
@@ -50,7 +53,7 @@ def _lines(values: Collection[str]) -> str:
 
 
 def number_styles(values: Collection[str]) -> set[str]:
-    """In which styles all values are numbers with a separator. "" is the plain one."""
+    """Returns the number styles that fit all the values. "" is the plain one."""
     lines = _lines(values)
     if "." not in lines and "," not in lines:
         return set()

@@ -75,7 +75,7 @@ def _translated(part: str) -> str:
 
 
 def checked_settings(given: Mapping[str, Any]) -> dict[str, Any]:
-    """As they are stored: without those that are None or empty, which means unset."""
+    """Returns the settings as they are stored. None and empty values mean unset, and are dropped."""
     kept, problems = {}, {}
     for name, value in given.items():
         try:

@@ -37,7 +37,7 @@ _TYPES = {
 
 
 def connect() -> "DuckDBPyConnection":
-    """In UTC, and with no extension downloaded."""
+    """Opens DuckDB in UTC, with extension downloads turned off."""
     import duckdb
 
     connection = duckdb.connect(

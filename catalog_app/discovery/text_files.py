@@ -42,7 +42,7 @@ def open_text(path: Path, compression: str, encoding: str) -> IO[str]:
 
 
 def sample_of(path: Path, start: bytes, most: int, encoding: str) -> Sample:
-    """Of about `most` bytes, or more if that is not a few lines. An empty `encoding` is inferred."""
+    """Reads about `most` bytes, or more if those hold too few lines. An empty `encoding` is inferred."""
     compression, tail = compression_of(start), b""
     try:
         with _unpacked(path, compression) as file:

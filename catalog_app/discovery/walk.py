@@ -90,7 +90,7 @@ def _starts_tables(name: str) -> bool:
 
 
 def top_folders(root: Path) -> list[str]:
-    """Those that can be zones. Raises OSError."""
+    """Lists the folders that can be zones. Raises OSError."""
     with os.scandir(root) as entries:
         return sorted(
             each.name for each in entries if each.is_dir(follow_symlinks=False) and _starts_tables(each.name)
@@ -108,7 +108,10 @@ def shown(path: str) -> str:
 
 
 class Walk:
-    """From `start`, a folder below `root`. It reads nothing outside `root` or in a `skipped` folder."""
+    """Walks the files below `start`, which is a folder inside `root`.
+
+    It reads nothing outside `root` or in a `skipped` folder.
+    """
 
     def __init__(
         self,
@@ -127,7 +130,7 @@ class Walk:
         self.unread_folders: list[str] = []
 
     def units(self, only: str | None = None) -> Iterator[Unit]:
-        """With `only`, the unit of that path, without listing the folders beside it."""
+        """Yields the units. With `only`, it yields that path's unit and lists no folder beside it."""
         return (unit for unit in self._units(only) if only in (None, unit.path))
 
     def _units(self, toward: str | None) -> Iterator[Unit]:

@@ -36,7 +36,7 @@ def _tags_type() -> AspectType:
 
 
 def editable_types(user: User | None) -> list[AspectType]:
-    """Those that nothing has used yet are not saved."""
+    """Returns the types that a person can edit. A type that nothing has used yet is not saved."""
     known = [
         each
         for each in (AspectType.visible_to(user) if user else AspectType.objects.all())
@@ -50,7 +50,7 @@ def editable_types(user: User | None) -> list[AspectType]:
 
 
 def type_among(types: list[AspectType], text: str) -> AspectType:
-    """By its key or resource name or, if no other has the same, by its id or display name."""
+    """Finds a type by key or resource name, or by an id or display name that no other has."""
     if name := TypeName.parse(text):
         text = str(name.with_project_id(project_ids()) if name.project.isdigit() else name)
     found = [each for each in types if each.key == text] or [

@@ -29,7 +29,10 @@ class Contributor(NamedTuple):
 
     @transaction.atomic
     def contribute(self, said: Mapping[int, Data]) -> set[int]:
-        """By entry id. Empty data withdraws. Returns the ids of the entries that changed."""
+        """Stores the aspect's data for each entry id.
+
+        Empty data withdraws. Returns the ids of the entries that changed.
+        """
         if not said:
             return set()
         lock_catalog()

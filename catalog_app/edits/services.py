@@ -230,7 +230,7 @@ def change_record(
 def check_stays_sensitive(
     actor: User | None, aspect: Aspect, before: Data | None, after: Data | None
 ) -> None:
-    """None stands for no aspect."""
+    """Lets only a steward take away a column's sensitive mark. None stands for no aspect."""
     was, will_be = (data is not None and marks_sensitive(aspect.type, data) for data in (before, after))
     if aspect.path and was and not will_be and actor and not actor.is_steward:
         raise NotAllowed("Only a steward can say that a column is no longer sensitive.")

@@ -41,7 +41,7 @@ def _add(columns: list[Column], fields: Any, prefix: str, depth: int) -> None:
 
 
 def column_count(fields: Any) -> int:
-    """As many as columns_of gives, without making them."""
+    """Counts the columns that `columns_of` would return, without making them."""
     records = [each for each in fields if isinstance(each, dict)] if isinstance(fields, list) else []
     return len(records) + sum(
         column_count(each[NESTED_COLUMNS_KEY]) for each in records if NESTED_COLUMNS_KEY in each

@@ -30,7 +30,7 @@ def entries_named(entries: EntryQuerySet, text: str, *, most: int = 50) -> list[
 
 
 def _newest_shards(entries: EntryQuerySet, name: TableName, most: int) -> list[Entry]:
-    """For hits, hits_*, or a shard that the catalog has not seen."""
+    """Finds the newest shards for hits, hits_*, or a shard that the catalog has not seen."""
     prefix = shard_prefix(name.table) or (
         name.table[:-1].rstrip("0123456789") if name.table[-1] == "*" else name.table
     )
@@ -45,7 +45,10 @@ def _newest_shards(entries: EntryQuerySet, name: TableName, most: int) -> list[E
 
 
 def entry_for_each(entries: EntryQuerySet, names: Collection[str]) -> dict[str, Entry | PortalError]:
-    """For the names in a file, where each must mean one entry. Full names are looked up together."""
+    """Finds exactly one entry for each name in a file, or else gives the name an error.
+
+    Full names are looked up together.
+    """
     keys = {name: [key_of(name), key_of(f"bigquery:{name}")] for name in names}
     every_key = [key for pair in keys.values() for key in pair]
     known = list(entries.assets().filter(Q(fqn_key__any=every_key) | Q(name_key__any=every_key)))

@@ -63,7 +63,7 @@ class CatalogType(models.Model):
 
     @property
     def lane(self) -> str:
-        """Of the outbox items that write it."""
+        """Names the outbox lane in which its writes go, one at a time."""
         return f"{self._meta.model_name}:{self.pk}"
 
     @property
@@ -233,7 +233,7 @@ class Entry(models.Model):
 
     @property
     def lane(self) -> str:
-        """Of the outbox items that write it."""
+        """Names the outbox lane in which its writes go, one at a time."""
         return f"entry:{self.pk}"
 
     @property
@@ -281,7 +281,7 @@ class Entry(models.Model):
 
     @property
     def unique_label(self) -> str:
-        """For files that are read back."""
+        """Returns a name that means only this entry, for files that are read back."""
         return self.label if self.fqn_key else self.name
 
     @property

@@ -107,7 +107,7 @@ class EntryName(NamedTuple):
         return self._replace(project=project_ids[self.project]) if self.project in project_ids else self
 
     def in_bigquery(self) -> tuple[TableName, str] | None:
-        """Its BigQuery name, and its collection: tables, models, routines, or empty for a dataset."""
+        """Returns its BigQuery name and its collection, which is empty for a dataset."""
         match = _RESOURCE.fullmatch(self.entry_id) if self.group == BIGQUERY_GROUP else None
         return (TableName(match[1], match[2], match[4] or ""), match[3] or "") if match else None
 
@@ -124,7 +124,7 @@ class TypeName(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self | None:
-        """From a resource name, or from the dotted form of aspect keys."""
+        """Reads a resource name, or the dotted form that aspect keys have."""
         match = _TYPE.fullmatch(text) or _DOTTED_TYPE.fullmatch(text)
         if match is None:
             return None

@@ -98,7 +98,7 @@ class Editor(Workspace):
                 self._set_relatives(node, name, value)
 
     def delete(self, node: Node, action: str = "") -> None:
-        """As in Dataplex, what lies in a category moves up one level."""
+        """Deletes the node. As in Dataplex, what lies in a category moves up one level."""
         self.change(node, {"deleted": True}, action)
         if isinstance(node, Category):
             inside = self.fetch(Term, node.terms.filter(deleted_at=None).values_list("pk", flat=True))
@@ -122,11 +122,11 @@ class Editor(Workspace):
         self.links.set(kind, term.pk, entry_id, column, state)
 
     def note(self, action: str, node: Node, **fields: Any) -> None:
-        """For the history, where something happens that changes no value."""
+        """Records an action that changes no value, so that the history shows it."""
         self._notes.append(self._record(action, node, **fields))
 
     def before(self, node: Node) -> Values | None:
-        """None if it is new."""
+        """Returns the node's values before this editor's changes, or None if it is new."""
         return self._before[node] if node in self._before else self.values(node)
 
     def changes(self) -> list[Change]:

@@ -39,7 +39,7 @@ def links_of_entry(entry: Entry, user: User) -> QuerySet[Link]:
 
 
 def term_called(text: str, user: User | None) -> Term:
-    """By its name or a synonym, in any glossary."""
+    """Finds a term in any glossary, by its name or a synonym."""
     terms, name = Term.objects.visible_to(user).published().select_related("glossary__source"), text.strip()
     if (qualified := IN_OTHER_GLOSSARY.fullmatch(name)) and (glossary := glossary_called(qualified[2], user)):
         terms, name = terms.filter(glossary=glossary), qualified[1]

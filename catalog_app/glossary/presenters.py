@@ -41,7 +41,7 @@ def as_text(words: Any) -> str:
 
 
 def glossary_called(text: str, user: User | None) -> Glossary | None:
-    """By its key, its name in Dataplex, or, where that leaves no doubt, its id or its name."""
+    """Finds a glossary by key or Dataplex name, or by an id or name that no other has."""
     known = list(Glossary.objects.visible_to(user).live().select_related("source"))
     found = [each for each in known if text in (each.key, each.resource)] or [
         each for each in known if folded_name(text) in (each.resource_id.casefold(), folded_name(each.name))
@@ -52,7 +52,7 @@ def glossary_called(text: str, user: User | None) -> Glossary | None:
 
 
 class Wording:
-    """For the nodes of one glossary. A term of another is written `Name @glossary`."""
+    """Turns one glossary's keys into names and back. A term of another is written `Name @glossary`."""
 
     def __init__(self, workspace: Workspace, glossary: Glossary, user: User | None) -> None:
         self._workspace, self._glossary, self._user = workspace, workspace.own(glossary), user
@@ -177,7 +177,7 @@ class Wording:
             known.setdefault(folded_name(name), []).append(pk)
 
     def category(self, path: str, *, adds: bool = False, by_name: bool = True) -> int | None:
-        """By its path, or by its name alone if no other has that."""
+        """Finds a category by its path, or by its name alone if no other has that name."""
         if not (steps := steps_in(path)):
             return None
         if self._categories is None:

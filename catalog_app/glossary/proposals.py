@@ -32,7 +32,7 @@ def checked_comment(field: str, text: str) -> str:
 
 
 def drafted(editor: Editor, term: Term, changes: Values, reason: str) -> Proposal:
-    """For `file`, after which the editor is saved."""
+    """Returns an unsaved proposal. The caller passes it to `file`, and then saves the editor."""
     if term.status == Status.DRAFT:
         changes = {"status": Status.APPROVED.value} | changes
     return Proposal(
@@ -148,7 +148,7 @@ def _turn_down(editor: Editor, proposal: Proposal, state: str, comment: str) -> 
 def decide(
     proposal: Proposal, *, approve: bool, actor: User | None, comment: str = "", version: int | None = None
 ) -> Proposal:
-    """To overwrite what has changed since it was proposed, give the term's current `version`."""
+    """Approves or rejects a proposal. With the term's current `version`, it overwrites later changes."""
     editor, comment = Editor(actor=actor), checked_comment("comment", comment)
     proposal = _still_open(editor, proposal)
     term = proposal.term
@@ -208,7 +208,7 @@ class Review:
 
     @property
     def gist(self) -> list[FieldChange]:
-        """For a list."""
+        """Returns the changes that are short enough for a list."""
         return [each for each in self.changes if each.field != "overview"] or self.changes
 
 

@@ -27,7 +27,10 @@ ID_RULE = "An id has up to 63 lower-case letters, digits and hyphens, and starts
 def new_glossary(
     editor: Editor, name: str, *, project: str = "", location: str = "", resource_id: str = ""
 ) -> Glossary:
-    """Without a project, it lives in the portal alone. One that was deleted comes back under its id."""
+    """Adds a glossary, which lives only in the portal if it has no project.
+
+    One that was deleted comes back under its id.
+    """
     source, place = portal_source() if not project else _google_source(project, editor.actor), "global"
     if project and location:
         try:

@@ -69,7 +69,10 @@ class _Clue:
 def suggested_links(
     user: User, *, term: Term | None = None, entry: Entry | None = None, most: int = MOST_SUGGESTIONS
 ) -> list[Suggestion]:
-    """For the entries that the person maintains. What they have unlinked or dismissed is left out."""
+    """Suggests links for the entries that the person maintains.
+
+    What they have unlinked or dismissed is left out.
+    """
     terms = Term.objects.visible_to(user).live().filter(status=Status.APPROVED).order_by("folded_name", "pk")
     terms = terms.filter(pk=term.pk) if term else terms
     found = list(_lost(user, terms, entry, most))

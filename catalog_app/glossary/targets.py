@@ -38,7 +38,7 @@ def columns_by_entry(entry_ids: Iterable[int]) -> dict[int, list[Column]]:
 
 
 def target_in(entry: Entry, column: str, columns: list[Column]) -> Target:
-    """With the column spelt as the schema spells it."""
+    """Returns the target, with its column spelt as the schema spells it."""
     paths = {each.path.casefold(): each.path for each in columns}
     if column and column.casefold() not in paths:
         raise PortalError(
@@ -88,7 +88,7 @@ def targets_named(user: User | None, texts: Collection[str]) -> dict[str, Target
 
 
 def targets_begun(user: User, text: str) -> list[Target]:
-    """For a name that is still being typed: `orders.net` and `orders net rev` both offer the column."""
+    """Completes a name as it is typed. Both `orders.net` and `orders net rev` offer the column."""
     text, entries = text.strip()[:500], Entry.objects.visible_to(user).live()
     for name, start in _cuts(text)[1:4]:
         if tables := [each for each in entries_named(entries, name, most=3) if each.column_count]:

@@ -37,7 +37,7 @@ class Change(NamedTuple):
 
 
 def problems_in(workspace: Workspace, changes: list[Change]) -> dict[Node, dict[str, str]]:
-    """Only in what has changed, since Dataplex may hold what the portal would not take."""
+    """Checks only what has changed, since Dataplex may hold what the portal would refuse."""
     found: dict[Node, dict[str, str]] = defaultdict(dict)
     changes = [each for each in changes if each.node.deleted_at is None]
     for change in changes:
@@ -49,7 +49,7 @@ def problems_in(workspace: Workspace, changes: list[Change]) -> dict[Node, dict[
 
 
 def problems_if(workspace: Workspace, proposed: list[tuple[Term, Values]]) -> dict[Node, dict[str, str]]:
-    """As if these changes had been made."""
+    """Returns the problems that these changes would cause if they were made."""
     changes = []
     for term, after in proposed:
         trial = copy.copy(term)

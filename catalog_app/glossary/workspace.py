@@ -76,7 +76,7 @@ class Workspace:
         return self._categories[glossary.pk]
 
     def ancestry(self, category_id: int | None) -> list[Category]:
-        """From the top, and ending with the category itself."""
+        """Returns the categories from the top one down to this one."""
         found: list[Category] = []
         seen = set()
         while category_id and category_id not in seen:

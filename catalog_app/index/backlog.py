@@ -57,7 +57,7 @@ def index_entries(context: JobContext) -> Iterator[None]:
 
 
 def is_waiting() -> bool:
-    """Not counting a job that keeps failing, which must not hold up every run."""
+    """Says whether entries wait to be indexed. A job that keeps failing does not count."""
     return Job.objects.filter(kind=JOB, attempts__lte=jobs.MOST_ATTEMPTS).exists()
 
 

@@ -143,7 +143,7 @@ class Indexer:
         self.add(entry, [])
 
     def save(self, *, maybe_indexed: list[int]) -> None:
-        """Of the entries in `maybe_indexed`, those that were not added lose their document."""
+        """Stores the documents. An entry in `maybe_indexed` that was not added loses its document."""
         indexed = SearchDocument.objects.filter(entry__any=maybe_indexed).values_list("entry", "digest")
         stored = dict(indexed) if maybe_indexed else {}
         links = Link.objects.filter(
@@ -292,7 +292,7 @@ def _document(
 
 
 def follow_entries(entry_ids: Iterable[int]) -> None:
-    """For entries whose owner or place among shards may have changed, and nothing else."""
+    """Updates the documents of entries in which only the owner or the newest shard has changed."""
     if ids := list(entry_ids):
         with connection.cursor() as cursor:
             cursor.execute(_FOLLOW_ENTRIES, {"ids": ids})

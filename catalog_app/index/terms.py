@@ -48,7 +48,7 @@ def any_of(queries: Iterable[str]) -> str:
 
 
 def all_of(queries: Iterable[str]) -> str:
-    """Empty if there is no condition."""
+    """Joins the queries with AND. Returns an empty text if there are none."""
     kept = [query for query in dict.fromkeys(queries) if query]
     return NOTHING if NOTHING in kept else f"({'&'.join(kept)})" if len(kept) > 1 else "".join(kept)
 

@@ -41,7 +41,7 @@ class Meaning:
         return any_of(queries)
 
     def begun(self, *tags: str) -> str:
-        """Also the words that start with it. One letter starts too many, except in names."""
+        """Matches the word and the words that start with it. One letter starts too many, except in names."""
         loose = tags if len(self.word) > 1 else (terms.IN_NAME,)
         if len(self.longer) > _MOST_ENDINGS:
             return any_of([self.whole(*tags), *(quoted(tag + self.word) + ":*" for tag in loose)])
@@ -126,7 +126,7 @@ def corrections_of(word: str, *, far: bool) -> list[str]:
 
 
 def known_terms_holding(tag: str, text: str, most: int) -> list[str] | None:
-    """Without their tag. None if there are more than that."""
+    """Returns the known terms that contain the text, without their tag. None if there are more than that."""
     rows = rows_of(
         f"SELECT {_UNTAGGED} FROM {_TABLE} WHERE {_UNTAGGED} LIKE %s AND text >= %s AND text < %s LIMIT %s",
         [f"%{like_escaped(text)}%", tag, chr(ord(tag) + 1), most + 1],

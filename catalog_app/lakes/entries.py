@@ -20,7 +20,7 @@ _METADATA_TYPES |= dict.fromkeys(["DATE", "TIME", "DATETIME"], "DATETIME") | {"T
 
 
 def entry_name(zone: Zone, slot: str = "") -> EntryName:
-    """Of an entity, or of the zone itself."""
+    """Returns the name of an entity's entry, or of the zone's own."""
     lake = zone.lake
     entry_id = "/".join(filter(None, [lake.resource_id, zone.resource_id, slot]))
     return EntryName(lake.source.name, lake.location, LAKES_GROUP, entry_id)

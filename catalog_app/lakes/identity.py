@@ -9,7 +9,7 @@ Likeness = tuple[float, bool, bool, bool]
 
 
 def _shared_columns(entity: Entity, found: Found) -> float:
-    """From 0 to 1. A column whose type has changed counts for less."""
+    """Scores from 0 to 1 how alike the columns are. A column whose type has changed counts for less."""
     if not isinstance(found, Table):
         return float(entity.format == found.format)
     stored = {each["name"].casefold(): each["type"] for each in entity.found_schema}
@@ -34,7 +34,10 @@ def _likeness(entity: Entity, unit: str, found: Found, paths: set[str]) -> Liken
 
 
 def matched(entities: Sequence[Entity], found: Sequence[tuple[str, Found]]) -> dict[int, Entity]:
-    """By place in `found`, which has each one's unit. An entity of another unit must have lost its files."""
+    """Pairs each found table, by its place in `found`, with the stored entity that it continues.
+
+    An entity of another unit must have lost its files.
+    """
     by_clue: dict[object, list[Entity]] = {}
     for entity in entities:
         is_lost = entity.is_gone or entity.is_missing

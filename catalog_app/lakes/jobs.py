@@ -63,7 +63,7 @@ def discover_asset(context: JobContext) -> Iterator[None]:
 
 
 def _lock(asset: Asset) -> bool:
-    """False if it has been removed in the meantime."""
+    """Takes the catalog's lock. Returns False if the asset has been removed meanwhile."""
     lock_catalog()
     return Asset.objects.filter(pk=asset.pk).exists()
 

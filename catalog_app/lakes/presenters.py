@@ -79,7 +79,7 @@ def settings_in_words(settings: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def actions_about(entity: Entity, user: User) -> list[Action]:
-    """Those of its files, of the folder that it was split from, and of an asset that cannot be read."""
+    """Returns the actions on its files, on the folder that it was split from, and on its asset."""
     its = Q(path__in={entity.path, entity.unit} - {""}) | Q(
         asset=entity.asset_id,
         kind__in=(MISSING_RESOURCE, UNAUTHORIZED),

@@ -26,7 +26,7 @@ def entity_of(entry: Entry) -> Entity | None:
 
 
 def ddl_of(entity: Entity) -> str:
-    """Empty if BigQuery cannot read it, or if Google's discovery publishes it."""
+    """Returns its CREATE EXTERNAL TABLE, unless BigQuery cannot read it or Google publishes it."""
     if not entity.external_options:
         return ""
     return external_table.statement(
@@ -35,9 +35,10 @@ def ddl_of(entity: Entity) -> str:
 
 
 def files_of(entity: Entity, *, may_be_split: bool = False) -> tables.TableFiles:
-    """Those that are there now. One that cannot be read is an error, and is never left out.
+    """Returns the entity's files as they are now.
 
-    Unless the folder `may_be_split`, so is one that does not fit the others: a scan must not pass over it.
+    One that cannot be read is an error, and is never left out. Unless the folder `may_be_split`, so is one
+    that does not fit the others: a scan must not pass over it.
     """
     if entity.asset is None or not entity.zone.is_folder or entity.is_fileset:
         raise PortalError(f"{entity.name} is no table in a folder.")

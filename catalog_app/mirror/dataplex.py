@@ -87,7 +87,7 @@ def _get_entry(name: str, view: str, **filters: list[str]) -> Json:
 
 
 def read_entry(name: str) -> Snapshot | None:
-    """With every aspect. None only if Google answers 404."""
+    """Reads an entry with every aspect. Returns None only if Google answers 404."""
     try:
         entry = _get_entry(name, "ALL")
         if len(entry.get("aspects", {})) >= _MOST_ASPECTS_IN_A_REPLY:
@@ -195,7 +195,10 @@ def update_type(name: TypeName, collection: str, changes: Json, etag: str) -> Js
 
 
 def create_entry(name: EntryName, body: Json) -> None:
-    """With its group, if that is missing. An entry that is there already is left as it is."""
+    """Creates the entry, and its group if that is missing.
+
+    An entry that is there already is left as it is.
+    """
     from google.cloud.dataplex_v1 import Entry
 
     client, place = catalog_client(), f"projects/{name.project}/locations/{name.location}"

@@ -20,7 +20,7 @@ _PARALLEL_GETS = 8
 
 
 def fetch_entries(context: JobContext) -> Iterator[None]:
-    """With `unlisted` in the payload, a 404 confirms a deletion."""
+    """Fetches and stores entries. With `unlisted` in the payload, a 404 confirms a deletion."""
     names = context.checkpoint.get("left", context.payload["names"])
     known = Entry.objects.filter(name_key__in=map(key_of, names))
     write_counts = dict(known.values_list("name_key", "write_count"))

@@ -112,7 +112,7 @@ def _read(text: IO[str], after: int) -> Iterator[Record]:
 
 
 def _whole_document(text: IO[str]) -> list[Any] | None:
-    """None if this turns out to be JSON Lines with a bad first line."""
+    """Parses one JSON document. Returns None for JSON Lines with a bad first line."""
     content = text.read(LARGEST_DOCUMENT + 1)
     if any(line.startswith('{"') and line.rstrip().endswith("}") for line in content.split("\n", 5)[1:5]):
         with contextlib.suppress(orjson.JSONDecodeError):

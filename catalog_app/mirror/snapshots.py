@@ -221,7 +221,7 @@ def _storable(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def tidied(value: Any) -> Any:
-    """Without NUL, which PostgreSQL cannot hold, and with 3.0 as 3, since the API mixes the two."""
+    """Drops NUL, which PostgreSQL cannot hold, and turns 3.0 into 3, since the API mixes them."""
     if isinstance(value, str):
         return value.replace("\x00", "\N{REPLACEMENT CHARACTER}")
     if isinstance(value, dict):

@@ -22,7 +22,7 @@ class AspectWriter:
         self._widened: set[AspectType] = set()
 
     def add(self, entry: Entry, snapshot: Snapshot) -> list[Aspect]:
-        """For an entry that has no aspects yet."""
+        """Adds the aspects of an entry that has none yet."""
         return [
             Aspect(self._types[name], path, self._add_row(entry, self._types[name], path, read))
             for (name, path), read in (snapshot.aspects or {}).items()

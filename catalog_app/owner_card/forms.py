@@ -99,7 +99,7 @@ class OwnerForm(TeamNameForm):
 
 
 def _input(field: Field, label: str, current: str) -> forms.CharField:
-    """Always text: the service checks values, the same way for the page and the API."""
+    """Makes a text field, so that the service checks values alike for the page and the API."""
     choices = ("true", "false") if field.type == "bool" else field.choices
     hint = field.description
     widget: forms.Widget = forms.TextInput({"autocomplete": "off"})

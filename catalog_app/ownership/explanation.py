@@ -60,7 +60,7 @@ def describe(claim: Claim) -> str:
 
 
 def ancestors_of(entry: Entry, user: User) -> list[Entry]:
-    """Nearest first."""
+    """Returns the entry's visible ancestors, the nearest first."""
     chain = [entry]
     while (key := chain[-1].parent_key) and len(chain) <= _DEEPEST_ANCESTOR:
         parent = Entry.objects.visible_to(user).filter(name_key=key).first()

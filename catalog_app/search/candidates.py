@@ -77,7 +77,10 @@ def meeting(condition: Condition, tier: int, most: int) -> list[Candidate]:
 def draw(
     match: Match, limits: Condition, most: int, *, enough: int | None = None, all_shards: bool = False
 ) -> tuple[list[Candidate], bool]:
-    """Best first, and whether more match. With `enough`, it stops after the tier that brings that many."""
+    """Returns the best matches in order, and whether there are more.
+
+    With `enough`, it stops after the tier that brings that many.
+    """
     found: list[Candidate] = []
     tried = set()
     first = (
@@ -151,7 +154,7 @@ def _other_than(found: list[Candidate]) -> Condition:
 
 
 def _in_order(match: Match, found: list[Candidate]) -> list[Candidate]:
-    """Within a tier, a name that the search spells out in full comes before one with further words."""
+    """Sorts by tier. Within one, a name that the search spells in full comes before a longer one."""
     said = {word for each in match.meanings for word in (*each.forms, *each.parts)}
     spelt_out = {words: said.issuperset(words.split()) for words in {each.name_words for each in found}}
     return sorted(found, key=lambda each: (each[0], each[0] > NEAR_NAME and not spelt_out[each[-1]], each))

@@ -98,7 +98,7 @@ def find(
     correct: bool = True,
     assets_only: bool = False,
 ) -> Found:
-    """With `enough`, only about that many of the best are looked for. Raises BadQuery."""
+    """Runs a search. With `enough`, it looks only for about that many of the best. Raises BadQuery."""
     subject = Subject("")
     try:
         subject = subject_of(user, text)
@@ -183,7 +183,7 @@ def _one_of_each_family(first: list[Candidate], drawn: list[Candidate]) -> list[
 
 
 def _meant(matcher: Matcher, draw: Callable[..., Any], *, doubts_known: bool) -> dict[str, str]:
-    """For the misspelt words, the ones that give results that the reader may see.
+    """Finds a correction for each misspelt word that gives results which the reader may see.
 
     A known word may be a slip too, or be known only from hidden entries.
     """

@@ -29,7 +29,7 @@ def runs_of(words: list[str]) -> list[tuple[int, int]]:
 
 
 def terms_spelt(spellings: Iterable[str], user: User) -> dict[str, set[int]]:
-    """For each name that is run together: the terms that have it, their synonyms and their replacements."""
+    """Maps each spelling to the terms that have it, with their synonyms and replacements."""
     wanted = defaultdict(list)
     for spelling in spellings:
         for form in forms_of(spelling):
@@ -54,7 +54,7 @@ def terms_spelt(spellings: Iterable[str], user: User) -> dict[str, set[int]]:
 
 
 def terms_matching(value: str, is_exact: bool, user: User) -> list[int]:
-    """For the predicate term."""
+    """Returns the ids of the terms that the predicate `term` names."""
     named = Q(folded_name=folded_name(value)) if is_exact else Q(folded_name__contains=folded_name(value))
     terms = (
         Term.objects.visible_to(user).published().filter(named | Q(spellings__contains=[spelling_of(value)]))

@@ -11,7 +11,7 @@ _DAYS_AGO = re.compile(r"-(\d{1,5})d", re.I | re.A)
 
 
 def period_of(text: str) -> tuple[datetime, datetime] | None:
-    """Its start, and the first moment after it."""
+    """Returns the period's start and the first moment after it."""
     if ago := _DAYS_AGO.fullmatch(text):
         start = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(int(ago[1]))
         return start, start + timedelta(1)

@@ -121,7 +121,7 @@ def hits_for(user: User, entry_ids: list[int]) -> list[Hit]:
 def suggestions(
     user: User, text: str, filters: Mapping[str, str] | None = None, *, assets_only: bool = False
 ) -> list[Hit]:
-    """For a search that is still being typed, and so may not parse yet."""
+    """Returns hits for a search that is still being typed, and so may not parse yet."""
     try:
         found = find(user, text, filters or {}, enough=_SUGGESTIONS, assets_only=assets_only)
     except BadQuery:

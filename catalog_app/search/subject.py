@@ -68,7 +68,7 @@ class Subject:
 
     @property
     def names_shards(self) -> bool:
-        """As hits_* does, and hits_20260301 does not."""
+        """Says whether the search names a family of shards, as hits_* does and hits_20260301 does not."""
         return any(each.family and each.short_name.lower() not in self.text.lower() for each in self.pasted)
 
     def node(self) -> Node | None:

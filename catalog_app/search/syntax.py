@@ -88,7 +88,10 @@ class _Token(NamedTuple):
 
 
 def parse(text: str) -> Node | None:
-    """None for an empty search. Raises QueryError, with the place of the mistake."""
+    """Parses a search, and returns None for an empty one.
+
+    Raises QueryError, with the place of the mistake.
+    """
     if len(text) > LONGEST_QUERY:
         raise QueryError(f"A search has at most {LONGEST_QUERY:,} characters.")
     tokens = _with_lower_case_operators(_tokens(text.translate(_STRAIGHT_QUOTES)))

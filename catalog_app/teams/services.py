@@ -239,7 +239,7 @@ def separate_alias(alias: Owner, *, actor: User | None) -> None:
 
 
 def likely_spellings(name: str, others: Iterable[Owner]) -> list[Owner]:
-    """Those of the others whose names look like this one, the closest first."""
+    """Returns the others whose names look like this one, the closest first."""
 
     def stem(text: str) -> str:
         return bare_name(text.partition("@")[0]).replace("-", "")

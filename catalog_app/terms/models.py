@@ -49,12 +49,12 @@ class Node(models.Model):
 
     @property
     def resource(self) -> str:
-        """Its name in Dataplex."""
+        """Returns its name in Dataplex."""
         raise NotImplementedError
 
     @property
     def lane(self) -> str:
-        """Of the outbox items that write it."""
+        """Names the outbox lane in which its writes go, one at a time."""
         return f"{self.noun}:{self.pk}"
 
     @property
@@ -100,7 +100,7 @@ class Glossary(Node):
         return f"projects/{self.source.name}/locations/{self.location}/glossaries/{self.resource_id}"
 
     def inside(self, model: type[Node]) -> models.QuerySet[Any]:
-        """Its terms or its categories."""
+        """Returns the glossary's terms or its categories."""
         return (Term.objects if model is Term else Category.objects).filter(glossary=self.pk)
 
     @property
@@ -233,7 +233,7 @@ class LinkQuerySet(ScopedQuerySet["Link"]):
 
 
 class Link(models.Model):
-    """From a term to an asset, or to the entry of a term with a higher key. It is never erased."""
+    """A link from a term to an asset, or to the entry of a term with a higher key. It is never erased."""
 
     class Kind(models.TextChoices):
         DEFINITION = "definition"

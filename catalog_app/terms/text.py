@@ -78,7 +78,7 @@ def contacts_in(text: str, role: str, known: Iterable[Contact] = ()) -> list[Con
 
 
 def _contact_from(text: str, role: str) -> Contact:
-    """From "Role: Name <address>", of which any one of the last two is enough."""
+    """Reads "Role: Name <address>". Either the name or the address is enough."""
     if named := _ROLE.match(text):
         role, text = named[1].strip(), text[named.end() :]
     address = _ADDRESS.search(text)

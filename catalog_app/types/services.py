@@ -30,7 +30,7 @@ State = OutboxItem.State
 
 
 def definition_of(row: AspectType | EntryType) -> dict[str, Any]:
-    """As Dataplex's API has it."""
+    """Returns the type in the form that Dataplex's API uses."""
     definition: dict[str, Any] = {"displayName": row.display_name, "description": row.description}
     if isinstance(row, AspectType):
         return definition | {"metadataTemplate": row.template}
@@ -51,7 +51,7 @@ def open_write_of(row: AspectType | EntryType) -> OutboxItem | None:
 
 
 def can_be_defined(row: AspectType | EntryType) -> bool:
-    """Not Google's, and not one that Dataplex has in a project that is no source."""
+    """Says whether the portal may change it: not if it is Google's, or in a project that is no source."""
     if row.is_system or row.is_contributed or row.name == PORTAL_TYPE or row.deleted_at:
         return False
     return row.origin != row.Origin.DATAPLEX or _source_of(row) is not None

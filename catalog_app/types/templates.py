@@ -22,7 +22,10 @@ class BadTemplate(ValueError):
 
 
 def checked_template(template: Any, earlier: Shape | None = None) -> Shape:
-    """In Dataplex's form. Fields keep the index that they have in `earlier`. Raises BadTemplate."""
+    """Checks a template, and returns it in Dataplex's form.
+
+    Fields keep the index that they have in `earlier`. Raises BadTemplate.
+    """
     if not isinstance(template, dict):
         raise BadTemplate("A template is a record with recordFields.")
     root = _field({"name": "template", "type": "record", **template}, earlier or {}, [])
@@ -39,7 +42,7 @@ def checked_template(template: Any, earlier: Shape | None = None) -> Shape:
 
 
 def _mapping(value: Any, known: tuple[str, ...] | list[str], where: str) -> dict[str, Any]:
-    """With its keys in camelCase, and without nulls."""
+    """Returns the mapping with its keys in camelCase and without nulls."""
     if not isinstance(value, dict):
         raise BadTemplate(f"{where}: Give a mapping of {', '.join(known)}.")
     result = {
@@ -182,7 +185,7 @@ def _all_fields(field: Shape, path: str) -> Iterator[tuple[str, Shape]]:
 
 
 def check_keeps_data(earlier: Shape, template: Shape) -> None:
-    """For a type that is in use."""
+    """Refuses a change to a type in use that would make stored aspects invalid."""
     now = dict(_all_fields(template, ""))
     for path, was in _all_fields(earlier | {"type": "record"}, ""):
         if path not in now or now[path]["type"] != was.get("type", "record"):

@@ -39,7 +39,7 @@ def process_of(project: Project, resource: Resource) -> ProcessFacts:
 
 
 def _stored_parents(project: Project, resource: Resource) -> Iterator[Resource]:
-    """Those of an ephemeral model stand for it."""
+    """Yields the parents that are tables. An ephemeral model is replaced by its own parents."""
     waiting, seen = list(resource.parents), {resource.id}
     while waiting:
         if (parent := project.resources.get(waiting.pop())) and parent.id not in seen:
@@ -87,7 +87,7 @@ class Tracer:
 
 
 def in_build_order(project: Project) -> list[Resource]:
-    """Those that make links. A ring is cut anywhere."""
+    """Returns the resources that make links, parents first. A ring is cut anywhere."""
     ordered: dict[str, Resource] = {}
     started: set[str] = set()
     waiting = list(reversed(project.resources.values()))

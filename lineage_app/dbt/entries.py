@@ -92,7 +92,10 @@ def merge_entries(source: Source, project: Project, resources: list[Resource]) -
 
 
 def withdraw_the_rest(source: Source, project: Project) -> int:
-    """Of what the project no longer has. Returns how many entries went with it."""
+    """Withdraws what dbt said of things that the project no longer has.
+
+    Returns how many entries went with it.
+    """
     kept = [each.pk for each in _entries_of(project, assets_of(project)).values()]
     ours = SAID_BY_DBT.aspects().filter(data__project=project.name).exclude(entry__any=kept)
     SAID_BY_DBT.contribute({pk: {} for pk in ours.values_list("entry", flat=True)})

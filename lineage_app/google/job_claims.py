@@ -15,7 +15,7 @@ from lineage_app.graph.models import Origin
 
 
 def fqn_of(table: Any) -> str:
-    """Of a row or a record with BigQuery's three ids."""
+    """Returns the fully qualified name in a row or record that has BigQuery's three ids."""
     ids = [table[key] for key in ("project_id", "dataset_id", "table_id")] if table else [""]
     return names.canonical(TableName(*ids).fqn) if all(ids) and "INFORMATION_SCHEMA" not in str(ids) else ""
 

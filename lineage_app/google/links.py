@@ -99,7 +99,7 @@ class _Reader:
             request["page_token"] = page.next_page_token
 
     def _neighbours(self, fqn: str, end: str, seen: frozenset[str]) -> Iterator[tuple[str, Json]]:
-        """Through temporary tables, each with the link that is nearest to the table that is written."""
+        """Yields neighbours through temporary tables, each with the link nearest to the written table."""
         other_end = "source" if end == "target" else "target"
         for link in self._pages(
             lineage_client().search_links, "links", **{end: {"fully_qualified_name": fqn}}

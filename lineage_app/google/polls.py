@@ -24,7 +24,7 @@ def locations_of(source: Source) -> list[str]:
 
 
 def due(tables: QuerySet[Entry], about: str, trusted_for: timedelta, most: int) -> list[int]:
-    """Those that have changed, then new ones by use, then those that were asked about longest ago."""
+    """Picks tables to ask about: changed ones, then new ones by use, then the longest unasked."""
     tables = tables.alias(poll=FilteredRelation("polls", condition=Q(polls__about=about)))
     has_changed = Q(poll__at__lt=F("remote_updated_at")) | Q(poll__at__lt=F("modified_at"))
     tables = tables.filter(has_changed | Q(poll__at=None) | Q(poll__at__lt=timezone.now() - trusted_for))
@@ -44,7 +44,7 @@ def note_polled(entries: list[Entry], about: str) -> None:
 
 
 def warn(context: JobContext, what: str, error: PortalError) -> None:
-    """Without lineage, the mirror still works."""
+    """Reports a warning and not a failure, because the mirror still works without lineage."""
     context.report(
         PortalError(f"{what} {error.message}", detail=error.detail, remedy=error.remedy), warning=True
     )

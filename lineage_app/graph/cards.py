@@ -104,7 +104,7 @@ class Card:
 
     @property
     def sensitive(self) -> set[str]:
-        """As lineage names columns: in lower case, and a member by its record."""
+        """Returns the sensitive columns as lineage names them: top-level, and in lower case."""
         return {top_level(path) for path in self.sensitive_columns or ()}
 
     def as_json(self) -> dict[str, Any]:
@@ -135,7 +135,7 @@ def cards_for(ids: Iterable[int]) -> dict[int, Card]:
 
 
 def column_names(entry_id: int | None) -> list[str]:
-    """With the members of records, as dotted paths."""
+    """Returns the entry's column names, with the members of records as dotted paths."""
     if entry_id is None:
         return []
     aspects = aspects_by_entry([entry_id], AspectType.objects.filter(key=str(SCHEMA)))[entry_id]

@@ -63,7 +63,7 @@ def names_hidden(text: str, sight: Sight) -> bool:
 
 
 def visible_jobs(sight: Sight) -> QuerySet[Process]:
-    """For lists. Someone from whom anything is hidden finds jobs through their tables."""
+    """Returns the jobs to list. Someone from whom anything is hidden finds jobs through their tables."""
     return Process.objects.all() if sight.is_whole else Process.objects.none()
 
 

@@ -59,7 +59,7 @@ def card_named(text: str, sight: Sight) -> Card:
 
 
 def columns_of_card(card: Card) -> list[str]:
-    """Those of its schema in order, then those that only its edges name."""
+    """Returns the schema's columns in order, and then those that only edges name."""
     edges = Edge.objects.filter(retired_at=None)
     named: set[str] = set()
     for columns, indirect in edges.filter(source=card.id).values_list("columns", "indirect")[:200]:
@@ -78,7 +78,7 @@ def checked_column(card: Card, text: str) -> str:
 
 
 def card_and_column(text: str, sight: Sight) -> tuple[Card, str]:
-    """For TABLE[.COLUMN]."""
+    """Reads a name of the form TABLE[.COLUMN]."""
     try:
         return card_named(text, sight), ""
     except UnknownNode:

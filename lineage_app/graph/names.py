@@ -41,7 +41,10 @@ def is_sharded(fqn: str) -> bool:
 
 @functools.lru_cache(maxsize=8192)
 def canonical(fqn: str) -> str:
-    """Empty for a temporary table. A table of files goes by its id, as it does in SQL."""
+    """Returns the name under which the graph keeps a table, which is empty for a temporary one.
+
+    A table of files goes by its id, as it does in SQL.
+    """
     if (name := table_in(fqn)) is None:
         return fqn
     if _TEMPORARY.fullmatch(name.dataset):
@@ -54,13 +57,19 @@ def canonical(fqn: str) -> str:
 
 
 def is_whole(fqn: str) -> bool:
-    """False for a partition, a shard or a scratch copy. To drop one is not to drop its node."""
+    """Says whether the name is a whole table, and not a partition, a shard or a scratch copy.
+
+    To drop one is not to drop its node.
+    """
     name = table_in(fqn)
     return bool(fqn) and (name is None or canonical(fqn) == name.fqn)
 
 
 def fqn_of_table(table_id: str) -> str:
-    """Not yet canonical. Empty unless the id has all three parts."""
+    """Returns a table id's fully qualified name, which is not canonical yet.
+
+    Empty unless the id has all three parts.
+    """
     parts = _TABLE_ID.fullmatch(table_id.replace("`", ""))
     return TableName(*parts.groups()).fqn if parts else ""
 
@@ -70,14 +79,14 @@ def fqn_of_object(scheme: str, bucket: str, path: str) -> str:
 
 
 def fqn_in_sql(name: str) -> str:
-    """Of a table's id or a URI."""
+    """Returns the fully qualified name of a table's id or of a URI."""
     if uri := re.fullmatch(r"(\w+)://([^/]+)(.*)", name, re.S):
         return fqn_of_object(*uri.groups())
     return canonical(fqn_of_table(name))
 
 
 def key_for(fqn: str) -> uuid.UUID:
-    """Its entry's fqn_key, or for shards their family."""
+    """Returns the node's key: its entry's fqn_key, or for shards the key of their family."""
     name = table_in(fqn) if is_sharded(fqn) else None
     return family_key(*name) if name else key_of(fqn)
 

@@ -134,7 +134,10 @@ def _follow_column(
     columns: dict[int, set[str]],
     lit: dict[Ends, str],
 ) -> None:
-    """To its end, whatever the depth. It takes at most half of the room in each direction."""
+    """Follows a column to its end, whatever the depth.
+
+    It takes at most half of the room in each direction.
+    """
     sign, room = 1 if direction == "downstream" else -1, len(whole.depths) + wanted.most_nodes // 2 - 1
     for depth, steps in enumerate(column_levels(start, direction, sight), 1):
         for step in steps:

@@ -23,7 +23,7 @@ _LOCK = """
 
 
 def known_node_ids(fqns: Iterable[str]) -> dict[str, int]:
-    """By canonical name. A symlink gives the node that it points to."""
+    """Returns node ids by canonical name. A symlink gives the node that it points to."""
     keys = {fqn: key_for(fqn) for fqn in fqns}
     ids = dict(rows_of(_KNOWN, [list(keys.values())])) if keys else {}
     return {fqn: ids[key] for fqn, key in keys.items() if key in ids}

@@ -80,7 +80,7 @@ def _dismiss(finding: Finding, reason: str | None, actor: User) -> None:
 
 
 def _mark(finding: Finding, actor: User) -> None:
-    """With the aspect that marks its source if it can, so that Dataplex gets it too."""
+    """Marks the column, if possible with the aspect that marks its source, so Dataplex gets it too."""
     card, (source, source_column) = finding.card, finding.first_source
     if not (card.entry_id and finding.column):
         cause = "Its columns are not traced" if card.entry_id else "It is not in the catalog"

@@ -11,7 +11,7 @@ _SPECIFIER = re.compile(r"%[-+ #'\d.]{0,12}[a-zA-Z%]")
 
 
 def text_of(tokens: Tokens, texts: Mapping[str, str]) -> str:
-    """With RUN_TIME_PART for each part that is neither a literal nor a variable in `texts`."""
+    """Joins a text. RUN_TIME_PART stands for each part that is no literal or variable in `texts`."""
     return _joined([_operand(operand, texts) for operand in split(tokens, "||")])
 
 

@@ -62,7 +62,7 @@ class Expressions:
         return method(self, node) if method else Value(self._sources([node]))
 
     def _sources(self, nodes: Iterable[exp.Expr | None]) -> Sources:
-        """Without recursion, since a long sum is a deep tree."""
+        """Collects the nodes' sources without recursion, since a long sum is a deep tree."""
         pending = [node for node in nodes if node is not None]
         values = []
         while pending:

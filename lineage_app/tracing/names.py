@@ -74,7 +74,7 @@ def is_run_time(path: Path) -> bool:
 
 
 def table_name(path: Path, project: str, dataset: str) -> TableName:
-    """Without the defaults that it needs, a name stays as short as it was written."""
+    """Completes a name with the defaults. If they are missing, it stays as it was written."""
     if len(path) > 3 or any("{" in part for part in path):
         raise Unreadable("A table's name has more than three parts, or is a template.")
     *qualifiers, written = path

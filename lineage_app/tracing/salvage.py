@@ -43,7 +43,7 @@ def salvage(tokens: Tokens, context: Context, place: Place, target: Path) -> Non
 
 
 def _holds_another_statement(cursor: Cursor) -> bool:
-    """After a missing semicolon, the tables that follow may feed another target."""
+    """Detects a missing semicolon, after which the tables may feed another target."""
     tokens, depth, has_query = cursor.tokens, 0, False
     for at in range(cursor.index, len(tokens)):
         key, before = tokens[at].key, token_at(tokens, at - 1).key

@@ -10,7 +10,7 @@ _MAX_RECORD_DEPTH = 16
 
 
 def row_from_paths(paths: Sequence[str]) -> Row:
-    """From `address`, `address.city` and so on."""
+    """Builds a row from paths such as `address` and `address.city`."""
     tree: dict[str, Any] = {}
     for path in paths:
         branch = tree
@@ -30,7 +30,7 @@ def row_from_paths(paths: Sequence[str]) -> Row:
 
 
 def declared_row(definitions: Tokens) -> Row:
-    """From `id INT64, address STRUCT<city STRING>, PRIMARY KEY (id) NOT ENFORCED`."""
+    """Builds a row from `id INT64, address STRUCT<city STRING>, PRIMARY KEY (id) NOT ENFORCED`."""
     columns = []
     for definition in split(definitions):
         keys = [token.key for token in definition[:3]]

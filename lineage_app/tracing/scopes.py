@@ -33,7 +33,7 @@ class Context:
     outer: "Scope | None" = None
 
     def apart(self) -> "Context":
-        """For a query whose uses count only if something reads it."""
+        """Returns a context for a query whose uses count only if something reads it."""
         return replace(self, uses=Uses())
 
     def query(self, tokens: Tokens) -> Row:

@@ -51,7 +51,7 @@ class _Block:
 
 
 class Run:
-    """Of a script, or of the text of an EXECUTE IMMEDIATE in the statement `within`."""
+    """One pass over a script, or over the text of an EXECUTE IMMEDIATE in the statement `within`."""
 
     def __init__(self, sql: str, script: Script, problems: Problems, within: tuple[Step, ...] = ()) -> None:
         self._script, self._tables = script, script.tables

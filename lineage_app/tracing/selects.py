@@ -97,7 +97,7 @@ def _entries(item: exp.Expr, expressions: Expressions, scope: Scope) -> list[Ent
 
 
 def with_windows(scope: Scope, definitions: Tokens) -> Scope:
-    """From `WINDOW a AS (PARTITION BY x), b AS (a ORDER BY y)`."""
+    """Adds the windows of `WINDOW a AS (PARTITION BY x), b AS (a ORDER BY y)` to the scope."""
     if not definitions:
         return scope
     windows: dict[str, Value] = {}

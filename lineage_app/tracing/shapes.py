@@ -23,7 +23,7 @@ def doubts(tables: Iterable[str], reason: str) -> Sources:
 
 
 def in_doubt(sources: Sources, reason: str) -> Sources:
-    """For sources that flow, nobody can say where."""
+    """Marks sources whose values flow into columns that cannot be told."""
     return frozenset((table, name if name.startswith(DOUBT) else DOUBT + reason) for table, name in sources)
 
 
@@ -46,7 +46,7 @@ class Value(NamedTuple):
         return Value(frozenset({(self.members.table, name)}) if self.members.table else self.sources)
 
     def including(self, sources: Sources) -> "Value":
-        """With sources that flow into each of its members too."""
+        """Returns the value with further sources, which flow into each of its members too."""
         if not sources:
             return self
         return Value(self.sources | sources, self.members and self.members.including(sources))
@@ -95,7 +95,7 @@ Entry = Column | Unlisted
 
 @dataclass
 class Row:
-    """Never changed once made."""
+    """The columns of a query or a record. It is never changed once it is made."""
 
     entries: Sequence[Entry] = ()
     # The stored table whose schema this is.
@@ -126,7 +126,7 @@ class Row:
 
     @property
     def names(self) -> list[str]:
-        """Empty unless all are known."""
+        """Returns the columns' names, or none at all if some are unknown."""
         return [] if self.unlisted else [each.name for each in self.entries if isinstance(each, Column)]
 
     @property

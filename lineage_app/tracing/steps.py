@@ -65,7 +65,7 @@ def end_of_block(steps: list[Step], start: int) -> int:
 
 
 def removals_in(steps: list[Step]) -> dict[str, list[tuple[int, Path]]]:
-    """By a table's own name, the steps that drop or rename it."""
+    """Maps each table's own name to the steps that drop or rename it."""
     removals: dict[str, list[tuple[int, Path]]] = {}
     for index, step in enumerate(steps):
         cursor = Cursor(step.tokens)

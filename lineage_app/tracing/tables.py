@@ -42,7 +42,7 @@ class Relation:
         return Relation(row, both)
 
     def or_else(self, other: "Relation") -> "Relation":
-        """After a branch of a script that may or may not have run."""
+        """Merges the table's two states after a branch of a script that may not have run."""
         if self == other:
             return self
         is_alike = self.row.names and self.row.names == other.row.names
@@ -98,7 +98,7 @@ class Tables:
         return self.temporary_key(path) in self.temporary
 
     def temporary_key(self, path: Path) -> str | None:
-        """None if the name is a stored table's."""
+        """Returns the key of a temporary table, or None if the name is a stored table's."""
         if self.is_of_session(path):
             return path[-1].lower()
         exact = self.name_of(path).exact

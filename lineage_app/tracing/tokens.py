@@ -218,7 +218,7 @@ class Cursor:
         return self.take().name
 
     def alias(self, *unless: str) -> str:
-        """With or without AS. Empty if there is none."""
+        """Reads an alias, with or without AS. Empty if there is none."""
         if self.accept("AS") or (self.peek().is_name and self.peek().key not in unless):
             return self.name()
         return ""

@@ -44,7 +44,7 @@ def _spread(row: Row, width: int) -> list[Entry]:
 
 
 def by_position(first: Row, second: Row) -> Row:
-    """Under the names of the first."""
+    """Pairs the columns by position, and keeps the names of the first row."""
     if first is second:
         return first
     ours = _positions(first)

@@ -20,7 +20,7 @@ def domains_in(variables: Mapping[str, str]) -> set[str]:
 
 
 def providers_in(variables: Mapping[str, str]) -> list[dict[str, Any]]:
-    """As allauth takes them."""
+    """Returns the providers' settings in the form that allauth takes."""
     providers = []
     for provider, names in _VARIABLES.items():
         values = [variables.get(name, "").strip() for name in names]

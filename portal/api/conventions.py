@@ -68,7 +68,10 @@ def _built_once(serializer: Any) -> BaseSerializer:
 
 
 class AnyAccept(DefaultContentNegotiation):
-    """For a download, whose caller may ask for CSV. Its errors are JSON all the same."""
+    """Accepts any media type, because the caller of a download may ask for CSV.
+
+    Its errors are JSON all the same.
+    """
 
     def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
         return renderers[0], renderers[0].media_type

@@ -22,7 +22,7 @@ class AuditFilter(django_filters.FilterSet):
 
 
 def values_for(record: AuditRecord, user: User) -> dict[str, Any]:
-    """Before and after. Being an admin gives no right to sensitive values."""
+    """Returns the record's values before and after. Being an admin gives no right to sensitive values."""
     is_masked = bool(record.context.get("sensitive")) and not user.can_see_sensitive
     before, after = (None, None) if is_masked else (record.before, record.after)
     return {"before": before, "after": after, "masked": is_masked}

@@ -20,7 +20,7 @@ def rows_of(sql: str, parameters: Sequence[Any] | Mapping[str, Any]) -> list[Any
 
 
 def skip_waiting_for_disk() -> None:
-    """For a transaction that holds its own checkpoint: after a power cut, its work is simply done again."""
+    """Speeds up a transaction that holds its own checkpoint. After a power cut, its work is done again."""
     with connection.cursor() as cursor:
         cursor.execute("SET LOCAL synchronous_commit = off")
 

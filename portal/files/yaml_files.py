@@ -163,7 +163,7 @@ def as_yaml(document: dict[str, Any] | list[Any]) -> str:
 
 
 def plain(value: Any) -> Any:
-    """For a value whose type nothing declares."""
+    """Guesses the types in a value for which nothing declares them."""
     if isinstance(value, dict):
         return {key: plain(member) for key, member in value.items()}
     if isinstance(value, list):

@@ -35,7 +35,7 @@ def missing_credentials(error: Exception) -> MissingCredentials:
 
 
 def explain(error: Exception, *, project: str, role: str) -> PortalError | None:
-    """None for an error that is not Google's or the network's."""
+    """Turns an error of Google's or of the network into a message. Returns None for any other."""
     from google.api_core.exceptions import GoogleAPICallError
     from google.auth.exceptions import GoogleAuthError, TransportError
     from google.protobuf.json_format import ParseError

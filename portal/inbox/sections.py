@@ -70,5 +70,5 @@ def inbox_of(user: User) -> list[Tray]:
 
 
 def clear_news(user: User, *, up_to: int) -> None:
-    """Only as far as the person has seen."""
+    """Clears the person's news, but only as far as they have seen it."""
     Notice.objects.filter(user=user, pk__lte=up_to).delete()

@@ -20,7 +20,7 @@ _OWN_PREFIXES = ("portal_", "catalog_app_", "lineage_app_", "quality_app_")
 
 
 def _program(name: str) -> str:
-    """Of the server's own version, whose archive that version can read again."""
+    """Finds the program of the server's own version, so that the server can read its archive."""
     major = connection.pg_version // 10_000  # type: ignore[attr-defined]
     client = Path(f"/usr/lib/postgresql/{major}/bin", name)
     return str(client if client.exists() else programs.postgres_folder(major) / name)

@@ -112,7 +112,7 @@ def check_sources(sources: list[Source]) -> Iterator[Finding]:
 
 
 def _member() -> str:
-    """As gcloud names the account."""
+    """Names the account as gcloud does."""
     credentials = options_for(settings.PORTAL_GOOGLE_ENDPOINT)["credentials"]
     if hasattr(credentials, "refresh_token"):
         return "user:$(gcloud config get account)"

@@ -67,7 +67,10 @@ def needs_of(source: Source) -> list[Need]:
 
 
 def granted(project: str, needs: list[Need]) -> set[str]:
-    """On the project itself. A grant on one dataset or entry group does not show."""
+    """Returns the permissions that are granted on the project itself.
+
+    A grant on one dataset or entry group does not show.
+    """
     name = f"projects/{project}"
     request = {"resource": name, "permissions": [each for need in needs for each in need.permissions]}
     reply = call(

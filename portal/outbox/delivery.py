@@ -30,7 +30,10 @@ def due_items() -> QuerySet[OutboxItem]:
 
 
 def deliver_now(item: OutboxItem) -> None:
-    """For a command, which reports how it went. Reloads the item, which may still be on its way."""
+    """Delivers one item in this process, for a command that reports how it went.
+
+    Reloads the item, which may still be on its way.
+    """
     deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
     while item.state == State.SENDING and time.monotonic() < deadline:
         if not deliver_one(only=item.pk):

@@ -15,7 +15,10 @@ MOST_ATTEMPTS, MINUTES = 10, 15
 
 
 class ThrottledSignInForm(AuthenticationForm):
-    """By name, known or not. A link or sign-on still works, so a guesser locks nobody out."""
+    """Limits wrong passwords for each name, whether or not it exists.
+
+    A link or sign-on still works, so a guesser locks nobody out.
+    """
 
     is_throttled = False
 

@@ -16,7 +16,7 @@ def add_group_options(parser: ArgumentParser) -> None:
 
 
 def groups_after(current: list[str], options: dict[str, Any]) -> list[str] | None:
-    """None if no option about groups was given."""
+    """Returns the groups after the options, or None if no option was about groups."""
     if not (options["group"] or options["new_group"] or options["remove_group"]):
         return None
     added = known_spellings(filter(None, options["group"]), may_be_new=True)

@@ -14,7 +14,7 @@ _SLIP = 0.75
 
 
 def known_group_names() -> list[str]:
-    """Those that a person, a restriction or a rule has had, and those that the provider has sent."""
+    """Returns the groups that a person, a restriction or a rule has had, or the provider has sent."""
     names = {
         *Group.objects.values_list("name", flat=True),
         *GroupRule.objects.values_list("group", flat=True),

@@ -88,7 +88,7 @@ _STATUSES = {
 
 @register.simple_tag
 def asset(path: str) -> str:
-    """Its address changes with its content, so an upgrade never meets a cached copy."""
+    """Returns an address that changes with the file, so that an upgrade meets no cached copy."""
     return (_versioned.__wrapped__ if settings.DEBUG else _versioned)(path)
 
 
@@ -100,7 +100,10 @@ def _versioned(path: str) -> str:
 
 @register.simple_tag
 def plotly() -> SafeString:
-    """For the head of a page that has a chart. pages.css has the rules that Plotly needs."""
+    """Returns the scripts for the head of a page that has a chart.
+
+    pages.css has the rules that Plotly needs.
+    """
     ids = ((each,) for each in inline_style_ids())
     claimed = format_html_join("", '<template id="{}" class="no-inline-styles"></template>', ids)
     version = importlib.metadata.version("plotly")
@@ -130,7 +133,7 @@ def status(name: str) -> SafeString:
 
 @register.simple_tag
 def health(name: str) -> SafeString:
-    """Of an entry."""
+    """Shows an entry's health as a status badge."""
     return status({"passed": "checks pass", "failed": "failing checks"}.get(name, name or "never scanned"))
 
 

@@ -44,7 +44,7 @@ def claimable() -> Q:
 
 
 class Lease(Generic[Work]):
-    """As a context manager, it renews itself in the background."""
+    """One worker's hold on a row of work. In a `with` block it renews itself in the background."""
 
     def __init__(self, row: Work) -> None:
         self.row = row

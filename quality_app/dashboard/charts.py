@@ -68,7 +68,7 @@ def table_scores(scans: list[tuple[int, str]], calendar: Calendar, dimension: st
 
 
 def rule_ratios(scans: QuerySet[Scan], calendar: Calendar, access: RuleAccess) -> list[dict[str, Any]]:
-    """Of the row rules that still run: those that fail or slide first, then those with the least room."""
+    """Returns the row rules' pass rates. Failing or sliding rules lead, then those nearest to failing."""
     size, current = (
         len(calendar.days),
         {track for tracks in scans.values_list("last_run__tracks", flat=True) for track in tracks or ()},

@@ -46,7 +46,7 @@ class Filters:
 
 
 def scans_for(user: User, filters: Filters) -> QuerySet[Scan]:
-    """Whatever their status."""
+    """Returns the scans that fit every filter but the one for status."""
     scans = Scan.objects.visible_to(user).judging()
     if filters.team == MINE:
         scans = scans.filter(entry__owner_ids__overlap=list(own_owner_ids(user)))
@@ -89,7 +89,7 @@ def worst_first(scans: QuerySet[Scan], filters: Filters) -> QuerySet[Scan]:
 
 
 def rows_for(ids: list[int], user: User) -> list[Scan]:
-    """In the same order, with what a row shows."""
+    """Returns the scans in the order of the ids, with all that a dashboard row shows."""
     incident = Incident.objects.unresolved().filter(scan=OuterRef("pk"))
     scans = Scan.objects.filter(pk__in=ids).annotate(
         shown=_SHOWN,

@@ -66,7 +66,7 @@ def _written_table(scan: Located) -> str:
 
 
 def _entry_for(scan: Located) -> Entry | None:
-    """None for a BigQuery table that the catalog does not have, and for an entity."""
+    """Finds the scan's table. Returns None for an entity, or a BigQuery table that is not mirrored."""
     if "table" in scan and scan.get("data"):
         raise scan.error("Give only one of table and data.", "data")
     if not (written := _written_table(scan)):

@@ -62,7 +62,7 @@ def file_for(full_name: str, table: str, definition: Json, source: Source) -> Js
 
 
 def comparable(definition: Json | None) -> Json | None:
-    """Without what means the same whether it is written or not."""
+    """Drops the settings that mean the same whether they are written or not."""
     if definition is None:
         return None
     plain = copy.deepcopy(definition)
@@ -147,7 +147,7 @@ def store_scan(
 
 
 def scope_of(table: str, source: Source) -> int:
-    """Of a table that the catalog does not have yet."""
+    """Returns the access scope of a table that the catalog does not have yet."""
     project, _, dataset = table.rpartition(".")[0].rpartition(".")
     if known := AccessScope.objects.filter(key=f"bigquery:{project}.{dataset}").first():
         return known.pk
@@ -172,7 +172,7 @@ def remove_scan(scan: Scan, *, actor: User | None) -> None:
 
 
 def scan_named(text: str, user: User | None, *, ask_dataplex: bool = False) -> Scan:
-    """By its name, or its name in Dataplex."""
+    """Finds a scan by its name, or by its name in Dataplex."""
     name = dataplex.with_project_id(text.strip().removeprefix("//dataplex.googleapis.com/"))
     scans = Scan.objects.visible_to(user).live().select_related("source", "entry")
     fitting = scans.filter(Q(name=name) | Q(full_name=name))

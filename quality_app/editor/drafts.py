@@ -145,7 +145,10 @@ class Draft:
         return self._asked(editor_preview.previewed, wanted.definition, "rule.previewed"), wanted.warnings
 
     def suggestions(self) -> list[Rule]:
-        """Those that it lacks. None holds a value of a sensitive column, since rules are for all to read."""
+        """Suggests rules that the draft lacks.
+
+        None holds a value of a sensitive column, since rules are for all to read.
+        """
         bare = self.definition | {QUALITY: self.definition[QUALITY] | {"rules": []}}
         self.access.check(bare)
         found: list[Json] = self._asked(editor_preview.suggested, bare, "rules.suggested")

@@ -15,7 +15,7 @@ def previewed(warehouse: Warehouse, definition: Json, clock: datetime, start: st
 
 
 def suggested(warehouse: Warehouse, definition: Json, clock: datetime, start: str) -> list[Json]:
-    """From the rows that the scan looks at."""
+    """Suggests rules from the rows that the scan looks at."""
     spec = {key: each for key, each in definition[QUALITY].items() if key in ("rowFilter", "samplingPercent")}
     profile = {"executionSpec": definition.get("executionSpec", {}), PROFILE: spec}
     outcome = run_profile(Spec(profile), warehouse, clock=clock, start=start)

@@ -129,7 +129,7 @@ class BigQuery:
             return self._query(sql, purpose, max_results=1).job_id
 
     def page(self, job_id: str, first: int, count: int) -> tuple[int, list[tuple[Any, ...]]]:
-        """Of a job's result, with the number of all its rows."""
+        """Returns the number of rows in a job's result, and one page of them."""
         options: Any = {"retry": self._retry, "timeout": _CALL_SECONDS}
         with self._running():
             result = self._client.get_job(job_id, location=self._location, **options).destination  # type: ignore[union-attr]

@@ -20,7 +20,7 @@ _NUMERIC_DIGITS = 29
 
 
 def read_moment(text: str) -> datetime:
-    """In UTC, unless it names an offset. Raises ValueError."""
+    """Reads a time, which is in UTC unless it names an offset. Raises ValueError."""
     moment = datetime.fromisoformat(text.strip().removesuffix("UTC").strip())
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
@@ -95,7 +95,7 @@ class Column:
 
 
 def every_column(schema: Schema, above: tuple[str, ...] = ()) -> Iterator[Column]:
-    """With the members of structs, but not those inside arrays."""
+    """Yields every column and every member of a struct, but nothing inside an array."""
     for field in schema:
         yield Column((*above, field.name), field)
         if field.mode != REPEATED:

@@ -73,7 +73,7 @@ class Selection:
         return self.at_clock(select.where(exp.and_(*conditions)) if conditions else select)
 
     def _sample(self) -> exp.Expr:
-        """By a hash of the row, so that every query of a run gets the same rows."""
+        """Samples by a hash of the row, so that every query of a run gets the same rows."""
         hashed = exp.FarmFingerprint(expressions=[exp.JSONFormat(this=exp.var(SAMPLED))])
         hashed.meta[SAMPLED] = True
         place = exp.Abs(this=exp.Mod(this=hashed, expression=exp.Literal.number(_SAMPLE_STEPS)))

@@ -110,7 +110,10 @@ def _moment(value: date) -> datetime:
 
 
 def _freshness(columns: list[Facts], clock: datetime) -> list[Json]:
-    """By the column that most likely says when a row arrived. One that lies in the future does not."""
+    """Suggests a rule on the column that most likely says when a row arrived.
+
+    One that lies in the future does not.
+    """
     past = [
         each
         for each in columns

@@ -10,7 +10,7 @@ from portal.errors import PortalError
 
 
 class QueryError(PortalError):
-    """Its text quotes no cell."""
+    """A query has failed. The message quotes no cell."""
 
     # Whether it is worth running parts of the query again, to find the rule that causes it.
     can_be_traced = True

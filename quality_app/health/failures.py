@@ -53,7 +53,7 @@ def failed_rules(run: ScanRun) -> set[int]:
 
 
 def record_failures(scan: Scan, run: ScanRun, *, is_history: bool) -> Changes:
-    """In history, which nobody was told of, any later run with rows ends a failure."""
+    """Records a run's failures. In history, which paged nobody, any later run with rows ends one."""
     failed, known, changes = failed_rules(run), set(run.open_failures), Changes()
     for earlier in failing_runs(scan):
         if earlier.pk == run.pk or earlier.clock > run.clock:

@@ -51,7 +51,7 @@ def days_in(request: PageRequest) -> dict[str, Any]:
 
 
 def result_context(run: ScanRun | None, user: User) -> dict[str, Any]:
-    """For quality/_result.html."""
+    """Returns the context of quality/_result.html."""
     from quality_app import reports
 
     if run is None:
@@ -78,7 +78,7 @@ def result_context(run: ScanRun | None, user: User) -> dict[str, Any]:
 
 
 def failures_context(scan: Scan, user: User) -> dict[str, Any]:
-    """For quality/_open_failures.html."""
+    """Returns the context of quality/_open_failures.html."""
     failing = failing_runs(scan) if scan.status == Status.FAILED else []
     tracks = RuleTrack.objects.in_bulk([pk for run in failing[:_FAILURES_SHOWN] for pk in run.open_failures])
     access = RuleAccess.for_user(scan.table_id, user)

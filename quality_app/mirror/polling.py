@@ -69,7 +69,7 @@ def poll_watch(context: JobContext) -> Iterator[None]:
 
 
 def poll_in_sync(context: JobContext) -> Iterator[None]:
-    """So that a sync ends with the scans in the portal. If workers poll, it only waits for them."""
+    """Polls scans so that a sync ends with them in the portal. If workers poll, it only waits for them."""
     watches = Watch.objects.filter(source=context.run.source).select_related("source")
     since = datetime.fromisoformat(context.checkpoint.setdefault("since", timezone.now().isoformat()))
     if context.run.full and not context.checkpoint.get("has_begun"):

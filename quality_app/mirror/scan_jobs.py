@@ -28,7 +28,10 @@ _ENDED = "latestJobEndTime"
 
 
 def running_jobs(scans: QuerySet[Scan]) -> dict[int, list[str]]:
-    """By scan. The portal follows those that it started itself in jobs of their own."""
+    """Returns the running Dataplex jobs of each scan.
+
+    The portal follows those that it started itself in jobs of their own.
+    """
     running = defaultdict(list)
     for scan, name in (
         ScanRun.objects.active().filter(scan__in=scans, is_mirrored=True).values_list("scan", "job_name")
@@ -43,7 +46,7 @@ def urgency(state: Mirrored | None, listed: Json) -> tuple[bool, datetime]:
 
 
 def read_news(state: Mirrored, listed: Json, running: list[str], watch: Watch, started: datetime) -> bool:
-    """False if there was no need to ask."""
+    """Reads a scan's new jobs. Returns False if there was no need to ask."""
     status, now = listed.get("executionStatus", {}), timezone.now()
     # Spread over the scans, so that they do not all come due in one poll.
     trusted_for = timedelta(seconds=STATUS_TRUSTED_SECONDS * (1 - state.pk % 50 / 100))

@@ -15,7 +15,10 @@ _RESULT = "portal.result.rows"
 
 
 def open_columns(question: Question, entry: Entry, others: list[Entry]) -> set[str] | None:
-    """In lower case. None if no table that it reads has sensitive data. A record goes with its members."""
+    """Returns the columns that need no mask, in lower case.
+
+    None if no table that it reads has sensitive data. A record goes with its members.
+    """
     sensitive = {each.table_id: guarded_columns(each) for each in (entry, *others)}
     if not any(sensitive.values()):
         return None

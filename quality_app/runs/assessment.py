@@ -117,7 +117,7 @@ def look_at_the_clock() -> None:
 
 
 def _may_yet_report(scan: Scan, now: datetime) -> bool:
-    """As after the portal was down."""
+    """Says whether a result may still be on its way, as it is after the portal was down."""
     behind = Q(polled_at=None) | Q(polled_at__lt=scan.due_by)
     return scan.runs.active().filter(created_at__gt=now - _SLOW_RUN).exists() or (
         scan.is_in_dataplex

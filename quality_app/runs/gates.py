@@ -72,7 +72,7 @@ class ThisPortal:
 
 
 class DataplexAlone:
-    """For a scan in a project that is not a source. Nothing is stored."""
+    """Gates on a scan in a project that is not a source. Nothing is stored."""
 
     def start(self, scan: str, as_of: str) -> Json:
         if as_of:

@@ -94,7 +94,7 @@ def _follow_in_dataplex(run: ScanRun, context: JobContext) -> None:
 
 
 def _start_in_dataplex(run: ScanRun) -> bool:
-    """False if it was cancelled meanwhile."""
+    """Starts the scan's job. Returns False if the run was cancelled meanwhile."""
     scan = run.scan
     definition, unsent = dataplex.read_definition(scan.full_name), open_writes(scan).first()
     if unsent:

@@ -63,7 +63,7 @@ _PROFILE_COLUMNS: Json = {
 
 
 def export(run: ScanRun, *, is_last_try: bool) -> None:
-    """As in Dataplex, its outcome goes into the result and does not change the verdict."""
+    """Exports the run. As in Dataplex, the outcome is noted and does not change the verdict."""
     definition = run.spec.definition
     actions = (definition.get(QUALITY) or definition.get(PROFILE) or {}).get("postScanActions", {})
     table = actions.get("bigqueryExport", {}).get("resultsTable")

@@ -49,7 +49,7 @@ def start_run(
     as_of: datetime | None = None,
     head_start: float = 0,
 ) -> ScanRun:
-    """Always a new one. A scan's runs in the portal go one after another."""
+    """Starts a new run, even if one is under way. A scan's runs in the portal go one after another."""
     if scan.deleted_at:
         raise StateConflict(f"{scan.name} has been removed.")
     if scan.is_imported:
@@ -178,7 +178,7 @@ def summary_of(result: Json) -> dict[str, Any]:
 def end_run(
     run: ScanRun, state: str, *, result: Json | None = None, quietly: bool = False, **fields: Any
 ) -> bool:
-    """False if it has ended already. `quietly` is for history, which pages no one."""
+    """Ends the run. Returns False if it has ended already. `quietly` is for history, which pages no one."""
     if result and "profile" in result:
         # Or a column could become sensitive between the look and the commit.
         lock_catalog()

@@ -93,7 +93,7 @@ def cancel_run(request: PageRequest, pk: int) -> HttpResponse:
 @requires(Role.ONCALL)
 @require_POST
 def profile_table(request: PageRequest, pk: int) -> HttpResponse:
-    """With a profile scan of the portal's own, which it adds if the table has none."""
+    """Profiles the table with a scan of the portal's own, which it adds if there is none."""
     from quality_app.scans.tables import check_can_be_read
 
     entry = visible_entry(request.user, pk)

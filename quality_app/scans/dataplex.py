@@ -43,7 +43,7 @@ def definition_in(scan: Json) -> Json:
 
 
 def read_definition(name: str) -> Json | None:
-    """None only if Dataplex has no such scan."""
+    """Reads a scan's definition. Returns None only if Dataplex has no such scan."""
     if (scan := read_scan(name)) is None:
         return None
     if QUALITY not in scan and PROFILE not in scan:
@@ -104,7 +104,7 @@ def read_job(name: str) -> Json:
 
 
 def list_jobs(name: str, since: datetime) -> list[Json]:
-    """Those that started since then, without their results."""
+    """Lists the scan's jobs that started since then, without their results."""
     method, condition = scan_client().list_data_scan_jobs, f"start_time > {since:%FT%T}Z"
     listed = listed_by(method, "data_scan_jobs", name, Quota.SCAN_READS, role=SCAN_ROLE, filter=condition)
     return [each | {"name": f"{name}/jobs/{each['name'].rpartition('/')[2]}"} for each in listed]

@@ -37,7 +37,7 @@ class ScanQuerySet(ScopedQuerySet["Scan"]):
         return self.select_for_update(no_key=True).get(pk=pk)
 
     def judging(self) -> Self:
-        """Those that give a verdict."""
+        """Returns the scans that give a verdict, which profile scans do not."""
         return self.live().filter(kind=Scan.Kind.QUALITY)
 
 
@@ -97,7 +97,7 @@ class Scan(models.Model):
 
     @property
     def lane(self) -> str:
-        """Of the outbox items that write it."""
+        """Names the outbox lane in which its writes go, one at a time."""
         return f"scan:{self.pk}"
 
     @property
@@ -158,7 +158,7 @@ class SpecVersion(models.Model):
 
 
 class OfScanQuerySet(models.QuerySet[Row]):
-    """Of rows that are hidden with their scan."""
+    """A query set of rows that are hidden whenever their scan is."""
 
     def visible_to(self, user: User | None) -> Self:
         if user is None or (user.is_active and not hidden_scope_ids(user)):
@@ -177,7 +177,7 @@ class ScanRunQuerySet(OfScanQuerySet["ScanRun"]):
 
 class ScanRun(models.Model):
     class State(models.TextChoices):
-        """Those of a Dataplex job. Bad data is SUCCEEDED, and not `passed`."""
+        """The states are those of a Dataplex job. Bad data is SUCCEEDED, and not `passed`."""
 
         PENDING = "PENDING"
         RUNNING = "RUNNING"

@@ -50,7 +50,7 @@ class RuleAccess:
 
     @classmethod
     def for_anyone(cls, scan: Scan) -> Self:
-        """For an alert or a summary, which all who see the scan may read."""
+        """Returns the access that fits an alert or a summary, which all who see the scan may read."""
         return cls(scan.table_id, HiddenNames.for_readers_of(scan.scope_id), sees_sensitive=False)
 
     def shown_text(self, text: str) -> str:

@@ -65,7 +65,7 @@ def result_for(run: ScanRun, user: User | None) -> Json:
 
 
 def purge_profiles(entries: list[Entry]) -> None:
-    """Of entries in which a column has become sensitive."""
+    """Removes stored profile values of the entries' columns that have become sensitive."""
     by_id, by_table = {each.pk: each for each in entries}, {each.table_id: each for each in entries}
     scans = Scan.objects.filter(Q(entry__in=by_id) | Q(table__in=by_table), kind=Scan.Kind.PROFILE)
     for scan in scans:

@@ -35,7 +35,10 @@ def _names_read(spec: Spec) -> set[str]:
 
 
 def other_entries(spec: Spec, entry: Entry, user: User | None = None) -> dict[str, Entry]:
-    """By the name that the SQL uses. A table that is hidden from the user is missing like any other."""
+    """Finds the other tables that the rules read, by the name that the SQL uses.
+
+    A table that is hidden from the user is missing like any other.
+    """
     found = {}
     for name in sorted(_names_read(spec)):
         table_id = full_table_id(name, entry.table_id)

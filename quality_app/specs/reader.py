@@ -44,7 +44,10 @@ def read_scans(path: Path) -> list[Located]:
 
 
 def scan_in(document: Located) -> Located:
-    """In the shape of a scan file, also if it was a bare spec. Its error has a line for each mistake."""
+    """Returns the document in the shape of a scan file, also if it was a bare spec.
+
+    Its error has a line for each mistake.
+    """
     problems: list[str] = []
     scan = shapes.shaped(_wrapped(document), shapes.SCAN_FILE, problems)
     # A profile needs no setting, so its key may stand alone.

@@ -179,7 +179,10 @@ def holds_a_scan(document: Located) -> bool:
 
 
 def shaped(document: Located, shape: Json, problems: list[str]) -> Located:
-    """With Dataplex's names and types, and without nulls. Every mistake goes to `problems`."""
+    """Returns the document with Dataplex's names and types, and without nulls.
+
+    Every mistake goes to `problems`.
+    """
     names = {folded(name): name for name in shape} | (OTHER_NAMES if shape is SCAN_FILE else {})
     result = Located(document.file, document.line)
     for key, value in document.items():

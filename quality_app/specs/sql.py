@@ -140,7 +140,7 @@ def dotted(table: exp.Table) -> str:
 
 
 def stored_tables(tree: exp.Query) -> list[exp.Table]:
-    """Those that are not the query's own CTEs. ${data()} is among them."""
+    """Returns the tables that are not the query's own CTEs. ${data()} is among them."""
     try:
         own = {
             id(table)
@@ -175,7 +175,7 @@ def simple_filter(tree: exp.Query) -> exp.Expr | None:
 
 
 def of_rule(rule: Rule) -> exp.Expr:
-    """Of one that has SQL."""
+    """Parses the SQL of a rule that has some."""
     if rule.kind == ASSERTION:
         return query(rule.sql)
     return row_condition(rule.sql) if rule.is_by_row else table_condition(rule.sql)
@@ -186,7 +186,7 @@ def names_in(tree: exp.Expr) -> set[str]:
 
 
 def reads_unnamed_columns(tree: exp.Expr) -> bool:
-    """As TO_JSON_STRING(t), a UNION of stars or a NATURAL JOIN does."""
+    """Detects reads of columns without their names, as by TO_JSON_STRING(t) or a NATURAL JOIN."""
     tables = {each.alias_or_name.lower() for each in tree.find_all(exp.Table, exp.Subquery, exp.Unnest)}
     if any(each.name.lower() in {*tables, DATA} for each in tree.find_all(exp.Column, exp.TableColumn)):
         return True

@@ -102,5 +102,6 @@ def test_discarding_a_kept_edit_leaves_the_one_before_it(upgraded):
     api = upgraded[0]
     [edit] = api("GET", "edits?state=kept").json()["results"]
     api("POST", f"edits/{edit['id']}/settle", choice="discard").raise_for_status()
-    owner = api("GET", "owner?table=local.d.kept").json()
+    [entry] = api("GET", "search?q=local.d.kept").json()["results"]
+    owner = api("GET", f"entries/{entry['id']}/owner").json()
     assert (owner["team"], owner["retention"]) == ("First", None)

@@ -134,7 +134,7 @@ class GlossaryViewSet(NodeViewSet):
     @extend_schema(parameters=[FormatSerializer], responses={(200, "text/csv"): OpenApiTypes.BINARY})
     @action(["get"], detail=True, content_negotiation_class=AnyAccept)
     def export(self, request: Request, pk: str) -> HttpResponse:
-        """Its terms, in a file that an import reads back."""
+        """Exports the glossary's terms as a file that an import reads back."""
         glossary, kind = self.get_object(), checked_query(FormatSerializer, request)["type"]
         return sheet_download(glossary.resource_id, kind, glossary_as_sheet(glossary, kind, caller(request)))
 

@@ -83,5 +83,5 @@ class ProposalViewSet(viewsets.GenericViewSet):
     @extend_schema(request=None)
     @action(["post"], detail=True)
     def withdraw(self, request: Request, pk: str) -> Response:
-        """For its author."""
+        """Lets the author withdraw a proposal."""
         return Response(self._shown([proposals.withdraw(self.get_object(), actor=caller(request))])[0])

@@ -81,7 +81,7 @@ class TermSerializer(NodeSerializer, TermWordsSerializer):
 
 
 def described_nodes(model: Any, pks: Iterable[int], user: User) -> list[dict[str, Any]]:
-    """For the three serializers above."""
+    """Describes glossaries, categories or terms for their serializers."""
     workspace = Workspace()
     nodes: list[Node] = workspace.fetch(model, pks)
     waiting = OutboxItem.objects.filter(lane__in=[node.lane for node in nodes], closed_at=None)

@@ -11,7 +11,10 @@ from portal.accounts.models import User
 
 
 class Contents:
-    """As they were when this was made. Their words also have `links`, and a status may be "in review"."""
+    """A glossary's terms as they were when this was made.
+
+    Their words also have `links`, and a status may be "in review".
+    """
 
     def __init__(self, workspace: Workspace, glossary: Glossary, user: User | None) -> None:
         self.wording, self.terms = Wording(workspace, glossary, user), workspace.terms_of(glossary)

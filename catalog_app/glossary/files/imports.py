@@ -40,7 +40,10 @@ def only_glossary(user: User | None) -> Glossary | None:
 
 
 def read_import(content: bytes, file_name: str, glossary: str, *, actor: User | None) -> GlossaryImport:
-    """Not planned or saved yet. `glossary` is the only one by default, and is made if it is not there."""
+    """Reads an upload into an import that is not planned or saved yet.
+
+    `glossary` is the only one by default, and is made if it is not there.
+    """
     sheet = read_glossary_sheet(content)
     known = glossary_called(glossary, actor) if glossary else only_glossary(actor)
     if not known and ("/" in glossary or glossary.count(".") > 1):
@@ -57,7 +60,7 @@ def read_import(content: bytes, file_name: str, glossary: str, *, actor: User | 
 
 
 def _planned(file: GlossaryImport, actor: User | None) -> Plan:
-    """Also sets what the import shows."""
+    """Plans the import, and sets the counts and notes that its page shows."""
     stored, editor, notes = file.sheet, Editor(actor=actor, batch=file.batch), []
     sheet = Sheet(
         **stored

@@ -89,7 +89,7 @@ def _in_use(nodes: list[Node], file: GlossaryImport, own_links: list[int]) -> se
 
 
 def _reopen_proposals(records: QuerySet[AuditRecord], unless: set[Node]) -> None:
-    """Those that the import had left nothing to decide about."""
+    """Reopens the proposals that the import closed because it left nothing to decide."""
     closed = records.filter(action="term.approved").values_list("context__proposal", flat=True)
     Proposal.objects.filter(pk__any=list(closed)).exclude(term__any=[node.pk for node in unless]).update(
         state=Proposal.State.OPEN, comment="", decided_by="", decided_at=None

@@ -46,7 +46,7 @@ def list_nodes(model: type[Node], parent: str) -> list[Json]:
 
 
 def read_node(node: Node) -> Json | None:
-    """None only if Google answers 404."""
+    """Reads a node from Dataplex. Returns None only if Google answers 404."""
     with unless(404):
         name = node.resource
         return tidied(
@@ -110,7 +110,7 @@ def link_type(kind: str) -> str:
 
 
 def links_of(entry_name: str, location: str, kinds: list[str]) -> list[Json]:
-    """Those that are stored in this location, in any project."""
+    """Lists the entry's links that are stored in this location, in any project."""
     place = f"projects/{entry_name.split('/')[1]}/locations/{location}"
     request = {"name": place, "entry": entry_name, "page_size": LINKS_PER_PAGE}
     request["entry_link_types"] = list(map(link_type, kinds))

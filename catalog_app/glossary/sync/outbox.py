@@ -70,7 +70,7 @@ def queue_links(link_ids: Iterable[int], author: User | None) -> None:
 
 
 def queue_waiting_links(condition: Q) -> None:
-    """Those that could not go when they were made, because Dataplex lacked one of their ends."""
+    """Queues the links that had to wait because Dataplex lacked one of their ends."""
     _queue_links(condition, None, again=False)
 
 

@@ -19,7 +19,7 @@ def name_of(link: Json, ids: dict[str, str]) -> str:
 
 
 def ends_by_name(links: Iterable[Json]) -> dict[str, Ends | None]:
-    """None where an end is redacted, or is something that the portal does not mirror."""
+    """Finds each link's ends. They are None if one is redacted or is not mirrored."""
     ids, links = project_ids(), list(links)
     texts = {each.get("name", "") for link in links for each in link.get("entryReferences", [])}
     names = {text: name.with_project_id(ids) for text in texts if (name := EntryName.parse(text))}

@@ -39,7 +39,7 @@ def link_rows(shown: Iterable[Link], user: User) -> list[dict[str, Any]]:
 
 
 def terms_tab(request: PageRequest, entry: Entry, shown: list[Link], columns: list[str]) -> dict[str, Any]:
-    """For the entry's page."""
+    """Returns the context of the Terms tab on an entry's page."""
     user = request.user
     for link in shown:
         link.entry = entry

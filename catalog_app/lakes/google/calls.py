@@ -26,7 +26,7 @@ def list_actions(noun: str, parent: str) -> list[Json]:
 
 
 def list_entities(zone: str) -> list[Json]:
-    """Without their schemas."""
+    """Lists a zone's entities, without their schemas."""
     method, quota = entity_client().list_entities, Quota.ENTITY_READS
     return [
         each
@@ -38,14 +38,14 @@ def list_entities(zone: str) -> list[Json]:
 
 
 def list_scans(parent: str) -> list[Json]:
-    """Of every type, without specs and results."""
+    """Lists scans of every type, without their specs and results."""
     return list(
         listed_by(scan_client().list_data_scans, "data_scans", parent, Quota.SCAN_READS, role=SCAN_ROLE)
     )
 
 
 def _read(method: Any, name: str, quota: Quota, role: str, **more: str) -> Json | None:
-    """None only if Google answers 404."""
+    """Reads one resource. Returns None only if Google answers 404."""
     try:
         return tidied(as_json(call(method, {"name": name, **more}, resource=name, quota=quota, role=role)))
     except GoogleRefusal as refusal:

@@ -109,7 +109,7 @@ def _place(entry_ids: list[int], lake: str, zone: str) -> None:
 
 
 def release(entities: QuerySet[Entity]) -> int:
-    """For entities that are about to be deleted. Returns how many entries go with them."""
+    """Frees the entries of entities that are about to be deleted. Returns how many entries go with them."""
     with_entry = entities.exclude(entry=None)
     _place(list(with_entry.filter(format=IN_BIGQUERY).values_list("entry", flat=True)), "", "")
     return delete_entries(with_entry.exclude(format=IN_BIGQUERY).values_list("entry", flat=True), "dataplex")

@@ -88,7 +88,7 @@ def list_discovery_scans(context: JobContext) -> Iterator[None]:
 
 
 def plan_lakes(context: JobContext) -> Iterator[None]:
-    """After the entries, among which are the BigQuery tables that zones hold."""
+    """Starts a job for each lake. It runs after the entries, which include the zones' tables."""
     with context.commit(last=True):
         for pk in context.run.source.lakes.values_list("pk", flat=True):
             context.spawn(LAKE_JOB, lake=pk)

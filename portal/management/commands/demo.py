@@ -20,7 +20,7 @@ EXAMPLE = ASSETS / "examples" / "retail"
 
 
 def _digest(line: str, words: list[str]) -> str:
-    """Of a command and the files that it reads, so that a newer example is loaded again."""
+    """Hashes a command and the files that it reads, so that a newer example is loaded again."""
     paths = [Path(word) for word in words if word.startswith(str(EXAMPLE))]
     files = sorted(each for path in paths for each in (path, *path.rglob("*")) if each.is_file())
     return hashlib.sha256(b"".join([line.encode(), *(each.read_bytes() for each in files)])).hexdigest()[:32]

@@ -104,7 +104,7 @@ def _quantiles(call: Call) -> str:
 
 @rewrites(exp.FarmFingerprint)
 def _fingerprint(call: Call) -> str:
-    """Only for sampling, where any even hash will do."""
+    """Translates the hash of a sample, for which any even hash will do."""
     if not call.node.meta.get(SAMPLED):
         raise call.refusal()
     call.arg("expressions")

@@ -87,7 +87,7 @@ def _own_type(call: Call) -> str:
 
 
 def _unit(call: Call, key: str = "unit") -> tuple[str, int | None]:
-    """With the day on which its weeks start, if it is a week."""
+    """Returns the unit of time and, for a week, the day on which it starts."""
     unit = call.arg(key)
     name = unit.name.upper() if unit else "MONTH"
     starts = {"WEEK": 0, "ISOWEEK": 1} | {day: number for number, day in enumerate(_WEEKDAYS)}
