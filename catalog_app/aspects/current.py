@@ -113,6 +113,8 @@ def aspect_at(entry: Entry, aspect_type: AspectType, column: str) -> Aspect:
 
 def remote_data_of(edit: AspectEdit) -> Data:
     """Returns the edited aspect as the mirror has it now, which may be newer than its conflict."""
+    if "remote_data" in vars(edit):
+        return vars(edit)["remote_data"] or {}
     remote = RemoteAspect.objects.filter(
         entry=edit.entry_id, type=edit.type_id, path=edit.path, removed_at=None
     )

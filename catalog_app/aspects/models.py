@@ -91,7 +91,7 @@ class AspectEditQuerySet(ScopedQuerySet["AspectEdit"]):
         return self.filter(item__closed_at=None)
 
     def for_review(self) -> "AspectEditQuerySet":
-        """`is_held_back` says that an earlier write to the entry waits for a decision."""
+        """Adds `remote_data`, and `is_held_back` if an earlier write to the entry waits for a decision."""
         undecided = (OutboxItem.State.CONFLICT, OutboxItem.State.REFUSED)
         ahead = OutboxItem.objects.filter(
             lane=models.OuterRef("item__lane"),
@@ -99,7 +99,11 @@ class AspectEditQuerySet(ScopedQuerySet["AspectEdit"]):
             closed_at=None,
             state__in=undecided,
         )
-        return self.select_related("item__author").annotate(is_held_back=models.Exists(ahead))
+        own = {name: models.OuterRef(name) for name in ("entry", "type", "path")}
+        remote = RemoteAspect.objects.filter(removed_at=None, **own).values("data")[:1]
+        return self.select_related("item__author").annotate(
+            is_held_back=models.Exists(ahead), remote_data=models.Subquery(remote)
+        )
 
 
 class AspectEdit(models.Model):

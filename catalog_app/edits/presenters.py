@@ -47,7 +47,7 @@ def conflict_of(edit: AspectEdit) -> tuple[Data, list[str]]:
     if edit.item.state != State.CONFLICT:
         return edit.theirs, []
     theirs = remote_data_of(edit)
-    return theirs, disputed_in(edit, theirs)
+    return theirs, edit.disputed if theirs == edit.theirs else disputed_in(edit, theirs)
 
 
 def review_of(edit: AspectEdit) -> Review:

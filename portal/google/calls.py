@@ -1,4 +1,4 @@
-"""Every call to Google goes through here, for its quota, its timeout, its retries and its errors."""
+"""Calls Google within a quota, with a timeout, retries and explained errors. Only scans' SQL goes past it."""
 
 import time
 from collections.abc import Callable

@@ -8,6 +8,7 @@ from portal.errors import PassingError, PortalError
 from portal.google.calls import call
 from portal.google.clients import bigquery_client
 from portal.google.limiter import Quota
+from portal.google.query_jobs import dry_run, run_capped
 
 _LONGEST_QUERY_SECONDS = 300
 
@@ -31,11 +32,8 @@ class Query(NamedTuple):
         return call(ask, client, resource=place, quota=Quota.BIGQUERY_READS, role=self.role, tries=tries)
 
     def estimate(self, *, tries: int = 3) -> int:
-        from google.cloud.bigquery import QueryJobConfig
-
         def ask(request: Any, **options: Any) -> Any:
-            config = QueryJobConfig(dry_run=True, use_query_cache=False)
-            return request.query(self.sql, config, location=self.location, job_retry=None, **options)
+            return dry_run(request, self.sql, self.location, **options)
 
         job = self._call(ask, tries)
         if job.statement_type != "SELECT":
@@ -43,25 +41,19 @@ class Query(NamedTuple):
         return int(job.total_bytes_processed or 0)
 
     def rows(self, cap: int, purpose: str) -> tuple[list[Any], int]:
-        """Also returns the bytes that it read, as estimated."""
-        from google.cloud.bigquery import QueryJobConfig
-
+        """Returns the rows, and the bytes that the dry run said it would read."""
         if (estimate := self.estimate()) > cap:
             raise OverTheCap(estimate, cap)
 
         def ask(request: Any, **options: Any) -> list[Any]:
-            config = QueryJobConfig(maximum_bytes_billed=max(cap, 1), labels={"governance-portal": purpose})
+            limits: Any = {
+                "cap": cap,
+                "seconds": _LONGEST_QUERY_SECONDS,
+                "api_timeout": settings.PORTAL_GOOGLE_TIMEOUT,
+            }
             try:
                 return list(
-                    request.query_and_wait(
-                        self.sql,
-                        job_config=config,
-                        location=self.location,
-                        retry=None,
-                        job_retry=None,
-                        api_timeout=settings.PORTAL_GOOGLE_TIMEOUT,
-                        wait_timeout=_LONGEST_QUERY_SECONDS,
-                    )
+                    run_capped(request, self.sql, self.location, purpose=purpose, retry=None, **limits)
                 )
             except TimeoutError:
                 raise PassingError("BigQuery did not finish the query in time.") from None

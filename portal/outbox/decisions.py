@@ -43,6 +43,10 @@ def conflict_version(item: OutboxItem) -> str:
     return version_of(write_for(item).theirs()) if item.state == State.CONFLICT else ""
 
 
+def _has_changed_since_conflict(item: OutboxItem) -> bool:
+    return item.payload.get("first_seen") != conflict_version(item)
+
+
 @transaction.atomic
 def settle(item: OutboxItem, choice: str, *, actor: User | None, seen: str = "") -> None:
     """`seen` is the conflict's version that the person was shown."""
@@ -60,6 +64,9 @@ def settle(item: OutboxItem, choice: str, *, actor: User | None, seen: str = "")
             raise StateConflict("It has changed in Dataplex again.", remedy="Look at it, and choose again.")
         if choice == "discard":
             is_left = write.discard(actor)
+        elif choice == "ours" and not seen and _has_changed_since_conflict(item):
+            # The caller may not know the newer value. Sending it as it is ends in a conflict that has it.
+            is_left = True
         else:
             is_left = choice == "retry" or write.rebase(keep_ours=choice == "ours", actor=actor)
         if not is_left:

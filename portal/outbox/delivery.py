@@ -14,6 +14,7 @@ from portal.errors import PassingError, PortalError
 from portal.outbox.kinds import kinds, write_for
 from portal.outbox.merge import with_try
 from portal.outbox.models import OutboxItem
+from portal.versions import version_of
 from portal.work.leases import MOST_FAULTS, Lease, LeaseLost, claimable
 
 logger = logging.getLogger(__name__)
@@ -91,6 +92,7 @@ def _deliver(lease: Lease[OutboxItem]) -> None:
             lease.update()
             write.note(disputed=disputed)
             _end(lease, State.CONFLICT, reason=write.store_conflict(disputed))
+            write.note(first_seen=version_of(write_for(lease.row).theirs()))
         else:
             _end(lease, State.SENT, closed_at=Now())
             write.store(changes)

@@ -5,7 +5,7 @@ portal.outbox.delivery drives a write, and portal.outbox.decisions settles one.
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from portal.accounts.models import Role, User
@@ -22,6 +22,8 @@ class Dispute(NamedTuple):
     label: str
     ours: Any
     theirs: Any
+    # For long texts: both cut into pieces that are the same, removed or added, so that a page can mark them.
+    pieces: Sequence[Any] = ()
 
 
 class Write(ABC):

@@ -109,7 +109,7 @@ class ScanWrite(DefinitionWrite):
         access = RuleAccess.for_user(self._scan().table_id, user)
         return [
             Dispute(label, *(access.shown_json({label: each})[label] for each in values))
-            for label, *values in super().disputes(user)
+            for label, *values, _ in super().disputes(user)
         ]
 
     def show(self, definition: Json, actor: User | None) -> None:

@@ -10,6 +10,7 @@ from sqlglot import exp
 from catalog_app.discovery.schema import NULLABLE, Field, Schema
 from portal.errors import PassingError, PortalError, Unreachable
 from portal.google.errors import GoogleRefusal, explain
+from portal.google.query_jobs import dry_run, run_capped
 from quality_app.engine.warehouse import QueryError
 from quality_app.specs.sql import DATA
 
@@ -98,19 +99,9 @@ class BigQuery:
         return [each.name for each in self._dry_run(sql).schema]
 
     def _dry_run(self, sql: str) -> Any:
-        from google.cloud.bigquery import QueryJobConfig
-
-        config = QueryJobConfig(dry_run=True, use_query_cache=False)
         try:
             with self._explained(self._client.project):
-                job = self._client.query(
-                    sql,
-                    config,
-                    location=self._location,
-                    retry=self._retry,
-                    job_retry=None,
-                    timeout=_CALL_SECONDS,
-                )
+                job = dry_run(self._client, sql, self._location, retry=self._retry, timeout=_CALL_SECONDS)
         except GoogleRefusal as error:
             if error.status not in (400, 404):
                 raise _untraceable(str(error)) from error
@@ -138,25 +129,12 @@ class BigQuery:
         return found.total_rows or 0, rows
 
     def _query(self, sql: str, purpose: str, **options: Any) -> Any:
-        from google.cloud.bigquery import QueryJobConfig
-
         left = self._most_bytes - self.bytes_processed
         if (estimate := self._dry_run(sql).total_bytes_processed or 0) > left:
             raise self._over_the_cap(self.bytes_processed + estimate, sql)
-        config = QueryJobConfig(maximum_bytes_billed=max(left, 1), labels={"governance-portal": purpose})
-        if self._seconds:
-            config.job_timeout_ms = int(self._seconds * 1000)
         self.bytes_processed += estimate
-        return self._client.query_and_wait(
-            sql,
-            job_config=config,
-            location=self._location,
-            retry=self._retry,
-            job_retry=None,  # type: ignore[arg-type]
-            api_timeout=_CALL_SECONDS,
-            wait_timeout=self._seconds,
-            **options,
-        )
+        options |= {"seconds": self._seconds, "retry": self._retry, "api_timeout": _CALL_SECONDS}
+        return run_capped(self._client, sql, self._location, cap=left, purpose=purpose, **options)
 
     @contextlib.contextmanager
     def _running(self) -> Iterator[None]:

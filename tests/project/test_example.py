@@ -1,9 +1,9 @@
 import io
 import runpy
-import shutil
 
 from catalog_app.entries.models import Entry
 from catalog_app.terms.models import Proposal
+from portal.accounts.models import User
 from portal.management.commands import demo
 from tests.catalog_app.glossary.helpers import names, targets
 from tests.catalog_app.lakes.helpers import discovered, kinds_in
@@ -51,15 +51,13 @@ def test_the_demo_has_a_glossary_and_a_morning_that_shuts_the_gate(db):
     assert (code, "312 of 2,400,000 rows fail" in said) == (1, True)
 
 
-def test_a_demo_from_before_the_scans_gets_them(db, tmp_path, monkeypatch, settings):
-    def prepare(*lines):
-        (example / "commands.txt").write_text("\n".join(lines))
+def test_a_demo_that_starts_again_repeats_no_step(db, tmp_path, monkeypatch):
+    def prepare():
         demo.Command(stdout=io.StringIO()).prepare()
 
-    example = shutil.copytree(EXAMPLE, tmp_path / "example")
-    monkeypatch.setattr(demo, "EXAMPLE", example)
-    settings.PORTAL_HOME = tmp_path
-    files, *found = "$EXAMPLE/lake.py $HOME/lake", "source add-files lake $HOME/lake", "sync lake"
-    prepare(files, *found)
-    prepare(files, "$EXAMPLE/deliveries.py $HOME/lake/curated", *found, "apply $EXAMPLE/scans/carriers.yaml")
-    assert saved("deliveries-dq").table == "lake.curated.deliveries"
+    (tmp_path / "commands.txt").write_text("# A comment\nuser set kim --role steward\n")
+    monkeypatch.setattr(demo, "EXAMPLE", tmp_path)
+    prepare()
+    command("user", "set", "kim", "--role", "admin")
+    prepare()
+    assert User.objects.get(username="kim").role == "admin"

@@ -20,7 +20,7 @@ from catalog_app.terms.text import (
 from portal.accounts.models import User
 from portal.files.cells import LONGEST_CELL, SheetError, tidied
 from portal.files.sheet_reader import Layout, Problem, Sheet, read_sheet
-from portal.files.sheet_writer import LONGEST_XLSX_CELL, sheet_bytes
+from portal.files.sheet_writer import LONGEST_XLSX_CELL, cell_text, sheet_bytes
 
 LAYOUT = Layout(
     headers={
@@ -127,7 +127,9 @@ def _words_in(cells: dict[str, str], current: Words) -> Words:
     same = {
         column
         for column in said.keys() & _FIELDS.keys()
-        if current[_FIELDS[column]] and not inner and cells.get(column) == tidied(_cell(column, current))
+        if current[_FIELDS[column]]
+        and not inner
+        and cells.get(column) == tidied(cell_text(_cell(column, current)))
     }
     words: Words = {}
     for column in said.keys() & _FIELDS.keys() - {"term", "steward", "contacts"}:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from catalog_app.glossary.diffs import word_diff
 from catalog_app.glossary.editor import Editor
 from catalog_app.glossary.presenters import LABELS, as_text
 from catalog_app.glossary.sync import wire
@@ -24,9 +25,11 @@ def disputes_in(workspace: Workspace, node: Node, disputed: list[str]) -> list[D
             return next((workspace.path(each.pk) for each in known), value)
         return wire.as_markdown(value or "") if name == "overview" else as_text(value)
 
+    texts = {
+        name: (text(name, value), text(name, (node.remote or {}).get(name))) for name, value in ours.items()
+    }
     return [
-        Dispute(LABELS[name], text(name, value), text(name, (node.remote or {}).get(name)))
-        for name, value in ours.items()
+        Dispute(LABELS[name], here, there, word_diff(there, here)) for name, (here, there) in texts.items()
     ]
 
 

@@ -1,9 +1,7 @@
 import contextlib
-import hashlib
 import io
 import runpy
 import shlex
-from pathlib import Path
 
 from django.conf import settings
 from django.core.management import call_command
@@ -17,13 +15,6 @@ from portal.sources.models import Source
 from portal.work.models import Turn
 
 EXAMPLE = ASSETS / "examples" / "retail"
-
-
-def _digest(line: str, words: list[str]) -> str:
-    """Hashes a command and the files that it reads, so that a newer example is loaded again."""
-    paths = [Path(word) for word in words if word.startswith(str(EXAMPLE))]
-    files = sorted(each for path in paths for each in (path, *path.rglob("*")) if each.is_file())
-    return hashlib.sha256(b"".join([line.encode(), *(each.read_bytes() for each in files)])).hexdigest()[:32]
 
 
 def _run(words: list[str]) -> None:
@@ -56,20 +47,18 @@ class Command(up.Command):
             )
 
     def prepare(self) -> None:
-        has_news = False
-        for line in (EXAMPLE / "commands.txt").read_text().splitlines():
-            words = [
-                word.replace("$EXAMPLE", str(EXAMPLE)).replace("$HOME", str(settings.PORTAL_HOME))
-                for word in shlex.split(line, comments=True)
-            ]
-            # Once only, or a restart would undo what people have changed in the demo.
-            step = f"demo.{_digest(line, words)}"
-            if words and not Turn.objects.filter(kind=step).exists():
-                _run(words)
-                Turn.objects.create(kind=step, at=timezone.now())
-                has_news = True
-            elif has_news and words[:1] == ["sync"]:
-                # A newer example has added files to an older demo's lake.
-                _run(words)
+        lines = (
+            shlex.split(line, comments=True) for line in (EXAMPLE / "commands.txt").read_text().splitlines()
+        )
+        # Each step runs once, or a restart would undo what people have changed in the demo.
+        done = Turn.objects.filter(kind__startswith="demo.").count()
+        for number, words in enumerate(list(filter(None, lines))[done:], done):
+            _run(
+                [
+                    word.replace("$EXAMPLE", str(EXAMPLE)).replace("$HOME", str(settings.PORTAL_HOME))
+                    for word in words
+                ]
+            )
+            Turn.objects.create(kind=f"demo.{number}", at=timezone.now())
         home = shlex.quote(str(settings.PORTAL_HOME))
         self.stdout.write(f"Other commands reach this demo with PORTAL_HOME={home}")

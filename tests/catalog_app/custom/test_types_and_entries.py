@@ -99,7 +99,7 @@ def test_a_change_of_a_type_merges_survives_a_sync_and_can_conflict(admin, estat
         admin.patch(path, {"description": "Ours"})
         estate.resources[resource]["description"] = "Theirs 2" if choice == "discard" else "Theirs 3"
         deliver()
-        assert "description: Theirs" in text_of(pages("admin").get("/inbox"))
+        assert "In Dataplex Theirs" in text_of(pages("admin").get("/inbox"))
         admin.post(
             f"/api/v1/writes/{admin.get('/api/v1/writes').json()['results'][0]['id']}/settle",
             {"choice": choice},

@@ -279,7 +279,7 @@ def test_conflicts_and_refusals_wait_in_the_inbox_of_those_who_can_settle_them(
     deliver()
     [conflicts, _] = member.get("/api/v1/inbox").json()["sections"]
     assert api("oncall").get("/api/v1/inbox").json()["sections"] == []
-    assert "ours theirs" in text_of(pages("viewer").get("/inbox"))
+    assert "Here ours In Dataplex theirs" in text_of(pages("viewer").get("/inbox"))
     google.inject("UpdateEntry", status=403)
     member.post(f"/api/v1/edits/{conflicts['items'][0]['id']}/settle", {"choice": "ours"})
     deliver()

@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 import yaml
 from django.core.files.uploadedfile import SimpleUploadedFile
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from catalog_app.glossary import proposals, services
@@ -141,6 +141,7 @@ def test_an_export_makes_the_same_glossary_again(full, tmp_path, kind):
 
 
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@example("'=\u00a0é", "csv")
 @given(st.text(" a,;\"'=-\n\t\u00a0é|", min_size=1, max_size=12), st.sampled_from(["csv", "tsv", "xlsx"]))
 def test_no_text_changes_by_going_out_and_in(file, text, kind):
     refund = Term.objects.first() or add("Refund")

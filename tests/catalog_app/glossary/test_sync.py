@@ -279,9 +279,8 @@ def test_a_conflict_shows_both_texts_and_a_steward_decides(orders, estate, pages
         "Paid back in 60 days",
     )
     for address in ("/inbox", term("Refund").get_absolute_url()):
-        assert (
-            "Paid back in <del>30</del><ins>60</ins> days" in pages("steward").get(address).content.decode()
-        )
+        page = pages("steward").get(address).content.decode()
+        assert all(f"Paid back in <mark>{days}</mark> days" in page for days in (30, 60))
 
     pages("steward").post(f"/writes/{OutboxItem.objects.get().pk}/settle", {"choice": choice})
     send()

@@ -161,7 +161,7 @@ def test_edits_of_one_field_are_a_conflict_that_shows_both(estate, pages):
     assert state_of(edit) == "conflict"
     assert estate.aspect_data(name, OWNERSHIP) == {"team": "core"}
     for page in (page_of(pages("steward"), "acme.sales.orders"), text_of(pages("steward").get("/edits"))):
-        assert "Field Was Here In Dataplex Team platform billing core" in page
+        assert "Team was platform Here billing In Dataplex core" in page
 
 
 def test_a_table_keeps_its_own_team_when_its_dataset_moves(estate, pages):

@@ -19,7 +19,7 @@ from tests.helpers import sync
     ],
 )
 def test_which_endpoints_are_loopback(endpoint, loopback):
-    assert clients.is_loopback(endpoint) is loopback
+    assert endpoints.is_loopback(endpoint) is loopback
 
 
 @pytest.mark.parametrize("content", [None, "not json", "[]", '{"type": "service_account"}'])

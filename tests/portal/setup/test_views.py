@@ -36,7 +36,7 @@ def test_an_admin_restricts_a_dataset_and_writes_rules_for_groups(pages, api):
     load(exported("acme.hr.pay"))
     admin, url = pages("admin"), "/setup/access"
     assert "There is no scope" in text_of(admin.post(url, {"key": "hr"}))
-    assert "Admins, hr" in text_of(
+    assert "Admins, and hr" in text_of(
         admin.post(url, {"key": "bigquery:acme.hr", "new_group": "hr"}, follow=True)
     )
     assert found() == 0

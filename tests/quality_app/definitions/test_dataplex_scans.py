@@ -106,7 +106,7 @@ def test_a_kept_scan_waits_for_write_back_and_a_person_settles_a_conflict(orders
     deliver()
     steward, item = pages("steward"), OutboxItem.objects.get(closed_at=None)
     for url in ("/inbox", saved().get_absolute_url()):
-        assert "It was changed in Dataplex meanwhile." in text_of(steward.get(url))
+        assert "In Dataplex - column: email" in text_of(steward.get(url))
     steward.post(f"/writes/{item.pk}/settle", {"choice": choice})
     deliver()
     assert columns_in_dataplex(orders) == [left]
