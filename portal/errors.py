@@ -35,6 +35,14 @@ class StateConflict(PortalError):
     fields: tuple[str, ...] = ()
 
 
+class ChangedMeanwhile(StateConflict):
+    """Somebody else has changed a value that the person saw. `change` says how."""
+
+    def __init__(self, change: str) -> None:
+        super().__init__(f"While you were editing, {change}.")
+        self.change = change
+
+
 class Ambiguous(PortalError):
     """A name fits several things."""
 

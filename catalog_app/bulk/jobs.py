@@ -6,7 +6,6 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
 from django.utils import timezone
 
 from catalog_app.aspects.models import AspectType
@@ -24,12 +23,14 @@ from portal.accounts.models import User
 from portal.audit import log
 from portal.db.locks import lock_catalog, previewing
 from portal.db.rows import update_rows
-from portal.errors import InvalidFields, NotAllowed, PortalError, StateConflict
+from portal.errors import ChangedMeanwhile, InvalidFields, NotAllowed, PortalError, StateConflict
 from portal.work import jobs
 from portal.work.jobs import JobContext
 
 JOB = "catalog.work_on_bulk_change"
 ROWS_PER_BATCH = 400
+# A large change holds the catalog's lock for fewer rows at a time, so that other edits hardly wait.
+_ROWS_PER_TURN = 40
 _PREVIEWS_KEPT_FOR = timedelta(days=7)
 State, RowState = BulkChange.State, BulkRow.State
 _HOW = {"search": "bulk change", "file": "file", "handover": "handover", "review": "review"}
@@ -43,7 +44,7 @@ _PHASES: dict[str, tuple[str, str]] = {
 
 def begin(change: BulkChange) -> BulkChange:
     """Does the first batch at once, and leaves the rest to a worker."""
-    if not advance(change.pk):
+    if not advance(change.pk, is_first=True):
         jobs.enqueue(JOB, {"change": change.pk})
     return BulkChange.objects.get(pk=change.pk)
 
@@ -94,8 +95,8 @@ def forget_old_previews() -> None:
 
 
 @transaction.atomic
-def advance(change_id: int) -> bool:
-    """True once nothing is left to do."""
+def advance(change_id: int, *, is_first: bool = False) -> bool:
+    """Checks, applies or undoes some more rows. Returns True once nothing is left to do."""
     own = BulkChange.objects.filter(pk=change_id)
     is_check = own.filter(state=State.CHECKING).exists()
     if not is_check:
@@ -104,8 +105,11 @@ def advance(change_id: int) -> bool:
     if change is None or not change.is_busy or is_check != (change.state == State.CHECKING):
         return change is None or not change.is_busy
     waiting, end = _PHASES[change.state]
-    rows = list(change.rows.filter(state=waiting)[: ROWS_PER_BATCH + 1])
-    is_last, rows = len(rows) <= ROWS_PER_BATCH, rows[:ROWS_PER_BATCH]
+    left = change.rows.filter(state=waiting)
+    goes_at_once = is_check or (is_first and left.count() <= ROWS_PER_BATCH)
+    size = ROWS_PER_BATCH if goes_at_once else min(ROWS_PER_BATCH, _ROWS_PER_TURN)
+    rows = list(left[: size + 1])
+    is_last, rows = len(rows) <= size, rows[:size]
     types = {each.key: each for each in editable_types(None)}
     if change.state == State.CHECKING:
         with previewing():
@@ -211,7 +215,8 @@ def _edit(change: BulkChange, rows: list[BulkRow], types: dict[str, AspectType])
     parents = {entry.inherited_from_id for entry in editor.entries.values()} - {None}
     families = {entry.family for entry in editor.entries.values()} - {None}
     # What follows these has another owner than in the preview, by this very change.
-    done = change.rows.filter(Q(entry__any=parents) | Q(entry__family__any=families), state=RowState.APPLIED)
+    shards = Entry.objects.filter(family__in=families).values_list("pk", flat=True)
+    done = change.rows.filter(entry__any=[*parents, *shards], state=RowState.APPLIED)
     moved = {each for pair in done.values_list("entry", "entry__family") for each in pair if each}
     for row in of_aspects:
         with _noting_outcome(row, is_undo=is_undo):
@@ -235,7 +240,7 @@ def _noting_outcome(row: BulkRow, *, is_undo: bool) -> Iterator[None]:
         row.state = RowState.UNDONE if is_undo else RowState.APPLIED
     except PortalError as error:
         row.state = RowState.NOT_UNDONE if is_undo else RowState.SKIPPED
-        row.message = str(error).replace("While you were editing", "Since then")
+        row.message = f"Since then, {error.change}." if isinstance(error, ChangedMeanwhile) else str(error)
 
 
 def _edit_entry(

@@ -20,7 +20,7 @@ from catalog_app.ownership.portal_type import portal_ownership_type
 from catalog_app.ownership.rules import CONTACTS, PORTAL_TYPE, OwnershipRules
 from portal.accounts.models import User
 from portal.db.locks import lock_catalog
-from portal.errors import InvalidFields, StateConflict
+from portal.errors import ChangedMeanwhile, InvalidFields
 
 
 @dataclass(frozen=True)
@@ -228,10 +228,10 @@ def _check_is_as_seen(
     """The editor checks the fields that change. An on-call also depends on the team that was seen."""
     people = owners_in(as_text(seen["people"])) if "people" in seen else entry.named_owners
     if "people" in values and _addresses(people) != _addresses(entry.named_owners):
-        raise StateConflict(f"While you were editing, people was changed to {people_of(entry) or 'nobody'}.")
+        raise ChangedMeanwhile(f"people was changed to {people_of(entry) or 'nobody'}")
     team = as_text(value_at(target.aspect.data, target.mapped["team"].name))
     if values.get("on_call") and "team" not in values and as_text(seen.get("team", team)) != team:
-        raise StateConflict(f"While you were editing, team was changed to {team[:300] or 'nothing'!r}.")
+        raise ChangedMeanwhile(f"team was changed to {team[:300] or 'nothing'!r}")
 
 
 @transaction.atomic

@@ -22,7 +22,7 @@ from portal.accounts.models import User
 from portal.audit import log
 from portal.audit.models import AuditRecord
 from portal.db.locks import is_previewing, lock_catalog
-from portal.errors import InvalidFields, NotAllowed, PortalError, StateConflict
+from portal.errors import ChangedMeanwhile, InvalidFields, NotAllowed, PortalError, StateConflict
 from portal.outbox import items
 from portal.outbox.models import OutboxItem
 
@@ -245,7 +245,7 @@ def _check_is_as_seen(data: Data, seen: Data) -> None:
     now = {field: as_text(value_at(data, field)) for field in seen}
     if moved := [field for field in seen if as_text(seen[field]) != now[field]]:
         told = " and ".join(f"{field} was changed to {now[field][:300] or 'nothing'!r}" for field in moved)
-        conflict = StateConflict(f"While you were editing, {told}.")
+        conflict = ChangedMeanwhile(told)
         conflict.fields = tuple(moved)
         raise conflict
 
