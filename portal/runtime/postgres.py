@@ -113,6 +113,7 @@ class PrivatePostgres:
         self.sockets.mkdir(mode=0o700, exist_ok=True)
         self._hand_over(self.sockets)
         self._hand_over(self.data)
+        self._wait_for_orphans()
         self._forget_dead_server()
         settings = {**_SETTINGS, "unix_socket_directories": str(self.sockets)}
         options = [f"--{name}={value}" for name, value in settings.items()]
@@ -139,6 +140,17 @@ class PrivatePostgres:
         wait_until(lambda: server.poll() is not None or self._answers(), 300)
         if not self._answers():
             raise PortalError(f"PostgreSQL did not start. {self.log} ends:\n{last_lines(self.log)}")
+
+    def _wait_for_orphans(self) -> None:
+        """A killed server's children end by themselves, and PostgreSQL refuses to start until they have."""
+        folder = str(self.data.resolve())
+
+        def are_gone() -> bool:
+            running = (each.info for each in psutil.process_iter(["name", "cwd"]))
+            return not any(each["name"] == "postgres" and each["cwd"] == folder for each in running)
+
+        if (self.data / "postmaster.pid").exists():
+            wait_until(are_gone, 60)
 
     def _forget_dead_server(self) -> None:
         """PostgreSQL takes a killed server that nobody has reaped for a living one."""

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 import psutil
@@ -13,6 +14,7 @@ import pytest
 import requests
 
 from portal.home import socket_folder
+from portal.runtime.postgres import PrivatePostgres
 from tests.end_to_end.running_portal import Portal, eventually
 from tests.helpers import ROOT
 
@@ -68,6 +70,25 @@ def test_a_start_after_kill_9_has_the_data_and_cleans_up(portal, victims):
 
     assert api("GET", "owner?table=churn_scores_v2").json()["team"] == "Growth"
     assert (portal.stop(), portal.processes()) == (0, [])
+
+
+def test_a_start_waits_for_the_last_child_of_a_killed_database(tmp_path):
+    (tmp_path / "logs").mkdir()
+    socket_folder(tmp_path).mkdir(exist_ok=True)
+    database = PrivatePostgres(tmp_path)
+    database.start()
+    server = database.record.living()
+    # The first is the checkpointer, which lives as long as the server.
+    child = min(server.children(), key=lambda each: each.pid)
+    child.suspend()
+    server.kill()
+    server.wait(30)
+    threading.Timer(2, child.resume).start()
+    try:
+        database.start()
+        assert database.record.living().pid != server.pid
+    finally:
+        database.stop()
 
 
 def test_a_command_starts_and_stops_the_servers_and_never_touches_another_versions_data(portal):
