@@ -20,7 +20,7 @@ from catalog_app.ownership.permissions import speaks_for_any
 from catalog_app.teams import services
 from catalog_app.terms.models import Term
 from portal.accounts.models import User
-from portal.errors import NotAllowed, StateConflict
+from portal.errors import ChangedMeanwhile, NotAllowed
 from portal.people.services import active_people_at
 
 TEAM, TERM = "team page", "glossary term"
@@ -98,6 +98,4 @@ def change_place(row: BulkRow, *, is_undo: bool, actor: User | None) -> None:
 def _check_is_as_expected(now: Data, expected: Data) -> None:
     for field, value in expected.items():
         if now[field] != value:
-            raise StateConflict(
-                f"Since then, {field} was changed to {as_text(now[field])[:300] or 'nothing'!r}."
-            )
+            raise ChangedMeanwhile(f"{field} was changed to {as_text(now[field])[:300] or 'nothing'!r}")

@@ -20,7 +20,7 @@ from catalog_app.edits.owners import (
     target_among,
 )
 from catalog_app.entries.models import Entry
-from catalog_app.entries.owner_names import Named, key_of_owner, owners_in, written
+from catalog_app.entries.owner_names import Named, key_of_owner, listed_names, owners_in, written
 from catalog_app.ownership.claims import stated_owners
 from catalog_app.ownership.contacts import contacts_without
 from catalog_app.ownership.selectors import owner_called
@@ -162,7 +162,7 @@ class Planner:
         if "rules" in row.wanted and (entry.family or not entry.is_table):
             owners = stated_owners(self._rules.claims_of(entry, list(aspects.values())))
             if set(map(key_of_owner, owners)) != set(map(key_of_owner, stated_owners(entry.claims))):
-                row.wanted["moves_to"] = ", ".join(each["name"] for each in owners)
+                row.wanted["moves_to"] = listed_names(owners)
 
 
 def keeps_empty_after_undo(step: Step, aspect_type: AspectType) -> bool:

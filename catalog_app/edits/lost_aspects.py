@@ -11,7 +11,7 @@ from catalog_app.edits.editor import OwnershipEditor
 from catalog_app.entries.models import Entry
 from portal.accounts.models import User
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import lock_catalog
 
 
 def lost_aspects(entry: Entry) -> QuerySet[RemoteAspect]:
@@ -20,7 +20,6 @@ def lost_aspects(entry: Entry) -> QuerySet[RemoteAspect]:
 
 @transaction.atomic
 def restore_lost_aspects(entry: Entry, *, actor: User | None) -> int:
-    hold_until_commit(Lock.CATALOG)
     editor = OwnershipEditor([entry.pk], actor=actor, batch=uuid.uuid4(), how="restore of a lost aspect")
     lost = list(lost_aspects(entry))
     for remote in lost:
@@ -38,7 +37,7 @@ def restore_lost_aspects(entry: Entry, *, actor: User | None) -> int:
 
 @transaction.atomic
 def dismiss_lost_aspects(entry: Entry, *, actor: User | None) -> int:
-    hold_until_commit(Lock.CATALOG)
+    lock_catalog()
     if count := lost_aspects(entry).update(restorable=False):
         log.record("aspect.loss_dismissed", entry, entry.label, actor, after={"aspects": count})
     return count

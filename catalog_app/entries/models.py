@@ -9,7 +9,7 @@ from django.db.models.functions import Upper
 from django.utils import timezone
 
 from catalog_app.entries.names import CONTRIBUTED_PROJECT, LAKES_GROUP, SYSTEM_PROJECT, EntryName, TypeName
-from catalog_app.entries.owner_names import Named
+from catalog_app.entries.owner_names import Named, listed_names
 from portal.accounts.models import User
 from portal.accounts.scopes import ScopedQuerySet, hidden_scope_ids
 from portal.google.unverified import CONSOLE_ENTRY_URL
@@ -242,7 +242,7 @@ class Entry(models.Model):
 
     @property
     def owner_names(self) -> str:
-        return ", ".join(each["name"] for each in self.owners)
+        return listed_names(self.owners)
 
     @property
     def is_table(self) -> bool:

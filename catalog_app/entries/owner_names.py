@@ -2,9 +2,9 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Self, TypedDict
+from typing import Any, Self, TypedDict
 
 ADDRESS = re.compile(r"\w[\w.+'-]{0,63}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}")
 # An address, with the name, quotation marks, brackets or IAM prefix that belong to it.
@@ -71,6 +71,11 @@ def distinct(owners: Iterable[Named]) -> list[Named]:
     for owner in owners:
         by_key.setdefault(key_of_owner(owner), owner)
     return sorted(by_key.values(), key=lambda owner: bool(owner["address"]))
+
+
+def listed_names(owners: Iterable[Mapping[str, Any]]) -> str:
+    """Returns the owners' names with commas between them."""
+    return ", ".join(each["name"] for each in owners)
 
 
 def written(owner: Named) -> str:

@@ -48,12 +48,8 @@ def matched(entities: Sequence[Entity], found: Sequence[tuple[str, Found]]) -> d
         paths = {file.path for file in each.files}
         near = {one for clue in [("unit", unit), each.size, *each.names] for one in by_clue.get(clue, ())}
         # A folder of thousands of unrelated files would take quadratic time.
-        if (
-            own := [one for one in near if one.key == each.key and one.first_file in paths]
-            if len(near) > 50
-            else []
-        ):
-            near = set(own)
+        if len(near) > 50:
+            near = {one for one in near if one.key == each.key and one.first_file in paths} or near
         pairs += [
             (score, -one.pk, -place, one) for one in near if (score := _likeness(one, unit, each, paths))
         ]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from catalog_app.entries.models import Entry
+from catalog_app.entries.owner_names import listed_names
 from catalog_app.ownership.claims import Claim, dissenting, winning
 from catalog_app.ownership.pagers import paging_claim
 from catalog_app.ownership.rules import OwnershipRules
@@ -27,7 +28,7 @@ class Statement:
 
     @property
     def names(self) -> str:
-        return ", ".join(each["name"] for each in self.claim["owners"])
+        return listed_names(self.claim["owners"])
 
 
 @dataclass(frozen=True)

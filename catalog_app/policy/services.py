@@ -13,7 +13,7 @@ from catalog_app.aspects.models import AspectType
 from catalog_app.derived import refresh_soon
 from catalog_app.edits.kept import release_kept_edits
 from catalog_app.entries.models import Entry
-from catalog_app.entries.owner_names import key_of_owner
+from catalog_app.entries.owner_names import key_of_owner, listed_names
 from catalog_app.entries.refresh_queue import REFRESH_JOB, Cause
 from catalog_app.ownership.claims import DEFAULT_FIELDS, RULES, dissenting, stated_owners, winning
 from catalog_app.ownership.models import OwnershipPolicy
@@ -161,5 +161,5 @@ def _count(preview: Preview, table: Entry, decider: Entry) -> None:
     if set(map(key_of_owner, owners)) != set(map(key_of_owner, table.named_owners)):
         preview.changing += 1
         if len(preview.examples) < 8:
-            before, after = table.owner_names or None, ", ".join(each["name"] for each in owners) or None
+            before, after = table.owner_names or None, listed_names(owners) or None
             preview.examples.append({"table": table.label, "before": before, "after": after})

@@ -12,6 +12,7 @@ import orjson
 from catalog_app.aspects.current import aspects_by_entry, system_data
 from catalog_app.aspects.models import AspectType
 from catalog_app.entries.columns import columns_of
+from catalog_app.entries.owner_names import listed_names
 from catalog_app.entries.serializers import plain_owners
 from catalog_app.mirror.snapshots import SCHEMA
 from lineage_app.graph import names
@@ -72,7 +73,7 @@ class Card:
 
     @property
     def owner_names(self) -> str:
-        return ", ".join(each["name"] for each in self.owners)
+        return listed_names(self.owners)
 
     @property
     def label(self) -> str:

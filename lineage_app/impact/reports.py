@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from catalog_app.entries.owner_names import listed_names
+
 USES = DIRECT, INDIRECT, UNKNOWN = "direct", "indirect", "unknown"
 UNAFFECTED = "unaffected"
 CSV_HEADER = ("team", "on_call", "table", "fqn", "use", "hops", "columns", "owners")
@@ -32,12 +34,10 @@ def headline(impact: Impact) -> str:
     return said
 
 
-def _names(owned: dict[str, Any]) -> str:
-    return ", ".join(each["name"] for each in owned["owners"])
-
-
 def _heading(group: dict[str, Any]) -> str:
-    return (_names(group) or _NO_OWNER) + (f" ({group['on_call']})" if group["on_call"] else "")
+    return (listed_names(group["owners"]) or _NO_OWNER) + (
+        f" ({group['on_call']})" if group["on_call"] else ""
+    )
 
 
 def _rest(group: dict[str, Any]) -> list[str]:
@@ -87,7 +87,14 @@ def csv_rows(impact: Impact) -> Iterator[list[Any]]:
     listed = [each for group in impact["teams"] for each in group["tables"]]
     for each in listed + impact[UNAFFECTED]:
         reach = [each.get("use", UNAFFECTED), each.get("depth"), ", ".join(each.get("columns", ()))]
-        yield [each["team"], each["on_call"], each["label"], each["fqn"], *reach, _names(each)]
+        yield [
+            each["team"],
+            each["on_call"],
+            each["label"],
+            each["fqn"],
+            *reach,
+            listed_names(each["owners"]),
+        ]
 
 
 def fails(impact: Impact, least: str) -> bool:

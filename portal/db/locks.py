@@ -98,12 +98,9 @@ def lock_waits() -> Any:
 @contextlib.contextmanager
 def held_if_free(lock: Lock, name: str = "") -> Iterator[bool]:
     """Holds the lock across the block's transactions. It gives False at once if another process has it."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_try_advisory_lock(%s, hashtext(%s))", [lock.value, name])
-        [is_held] = cursor.fetchone()
+    [(is_held,)] = rows_of("SELECT pg_try_advisory_lock(%s, hashtext(%s))", [lock.value, name])
     try:
         yield is_held
     finally:
         if is_held:
-            with connection.cursor() as cursor:
-                cursor.execute("SELECT pg_advisory_unlock(%s, hashtext(%s))", [lock.value, name])
+            rows_of("SELECT pg_advisory_unlock(%s, hashtext(%s))", [lock.value, name])

@@ -54,9 +54,8 @@ def _spelling_of(name: str, known: list[str], may_be_new: bool) -> str:
 def new_group_name(typed: str) -> str:
     """A name that differs from a known one only in case is that group."""
     name, known = typed.strip(), {each.casefold(): each for each in known_group_names()}
-    parts = [each.strip().casefold() for each in re.split("[,;]", name)]
     # A comma is usual only in a directory's names, such as CN=HR,OU=Staff.
-    if name.casefold() not in known and len(parts) > 1 and "=" not in name:
+    if name.casefold() not in known and re.search("[,;]", name) and "=" not in name:
         raise PortalError("Give one new group at a time, without commas.")
     return known.get(name.casefold(), name)
 
