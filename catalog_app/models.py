@@ -6,6 +6,7 @@ from catalog_app.coverage.models import CoverageStep
 from catalog_app.entries.bigquery_facts import BigQueryFacts
 from catalog_app.entries.models import Entry, EntryGroup, EntryType
 from catalog_app.entries.project_numbers import ProjectNumber
+from catalog_app.entries.revealing_names import RevealingName
 from catalog_app.index.models import KnownTerm, SearchDocument
 from catalog_app.lakes.models import Action, Asset, DiscoveryScan, Entity, Lake, Survey, Zone
 from catalog_app.mirror.models import ListedPage
@@ -42,6 +43,7 @@ __all__ = [
     "ProjectNumber",
     "Proposal",
     "RemoteAspect",
+    "RevealingName",
     "SearchDocument",
     "Survey",
     "Term",

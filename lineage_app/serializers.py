@@ -2,6 +2,7 @@
 
 from rest_framework import serializers as s
 
+from catalog_app.entries.hidden_names import HiddenNames
 from catalog_app.entries.serializers import NamedOwnerSerializer
 from lineage_app.graph.models import Assertion, Process, Run
 from lineage_app.graph.names import LONGEST_NAME
@@ -9,6 +10,7 @@ from lineage_app.graph.neighbourhood import DEEPEST
 from lineage_app.impact.reports import USES
 from lineage_app.personal_data.propagation import STATUSES
 from lineage_app.personal_data.services import CHOICES
+from portal.api.access import caller
 
 
 class NodeQuery(s.Serializer):
@@ -134,6 +136,11 @@ class JobSerializer(s.ModelSerializer):
 
 
 class AssertionSerializer(s.ModelSerializer):
+    name = s.SerializerMethodField()
+
     class Meta:
         model = Assertion
         fields = ["origin", "suite", "run_id", "name", "kind", "column", "outcome", "failures", "at"]
+
+    def get_name(self, assertion: Assertion) -> str:
+        return HiddenNames.for_user(caller(self.context["request"])).in_text(assertion.name, "")

@@ -1,5 +1,6 @@
 """Takes the names of hidden tables out of text that belongs to a visible table, such as a rule's SQL."""
 
+import functools
 import re
 from collections.abc import Iterable
 from itertools import pairwise
@@ -7,10 +8,13 @@ from typing import Any, Self
 
 from django.db.models import Q
 
+from catalog_app.entries.revealing_names import RevealingName
 from portal.accounts.models import AccessScope, User
 from portal.accounts.scopes import hidden_scope_ids
 
 HIDDEN_TABLE, HIDDEN_SQL = "(a hidden table)", "(hidden, as it reads a table that you may not see)"
+HIDDEN_TEST = "(a test that reads a hidden table)"
+_JOINED_WORDS = re.compile(r"\b[^\W_]*+_\w*+")
 _DOTTED_NAME = re.compile(r"(?<![\w-])`?[\w-]++(?:`?[.:]`?[\w*$-]++)++`?")
 _RESOURCE = re.compile(r"projects/([^/\s]++)/datasets/(\w++)(?:/tables/[^/\s]++)?")
 # SQL also names the hidden table's columns, so all of it goes.
@@ -21,8 +25,12 @@ class HiddenNames:
     """`table_id` is the visible table's. A name without a project is in that table's project."""
 
     def __init__(self, scope_keys: Iterable[str]) -> None:
-        datasets = (key.removeprefix("bigquery:") for key in scope_keys if key.startswith("bigquery:"))
-        self._datasets = {tuple(re.split("[.:]", each.lower())[-2:]) for each in datasets}
+        self._keys = [key for key in scope_keys if key.startswith("bigquery:")]
+        self._datasets = {tuple(re.split("[.:]", each.lower())[-2:]) for each in self._keys}
+
+    @functools.cached_property
+    def _tests(self) -> set[str]:
+        return set(RevealingName.objects.filter(scope_key__in=self._keys).values_list("name", flat=True))
 
     @classmethod
     def for_user(cls, user: User | None) -> Self:
@@ -52,7 +60,8 @@ class HiddenNames:
             places = [(project, parts[0]), *pairwise(parts)]
             return HIDDEN_TABLE if self._datasets.intersection(places) else match[0]
 
-        return _DOTTED_NAME.sub(hide, _RESOURCE.sub(hide, text))
+        text = _DOTTED_NAME.sub(hide, _RESOURCE.sub(hide, text))
+        return _JOINED_WORDS.sub(lambda word: HIDDEN_TEST if word[0] in self._tests else word[0], text)
 
     def in_json(self, value: Any, table_id: str, key: str = "") -> Any:
         if not self._datasets:

@@ -50,6 +50,7 @@ class Test:
     kind: str
     column: str
     subject: str
+    parents: list[str]
 
 
 @dataclass
@@ -249,9 +250,8 @@ def _test(node: Fields) -> Test:
     generic, parents = node.object("test_metadata"), node.object("depends_on").texts("nodes")
     # A test of a relationship names the other model first.
     subject = node.text("attached_node") or (parents[-1] if parents else "")
-    return Test(
-        node.text("name", needed=True), generic.text("name") or "singular", node.text("column_name"), subject
-    )
+    kind = generic.text("name") or "singular"
+    return Test(node.text("name", needed=True), kind, node.text("column_name"), subject, parents)
 
 
 def _add_catalog(resource: Resource, table: Fields) -> None:

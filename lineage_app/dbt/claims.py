@@ -1,8 +1,8 @@
 """The lineage in a dbt project. Its references give the edges, and its compiled SQL the columns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from lineage_app.dbt.artifacts import Project, Resource
+from lineage_app.dbt.artifacts import Project, Resource, Test
 from lineage_app.graph import names
 from lineage_app.graph.facts import (
     AssertionFacts,
@@ -38,9 +38,9 @@ def process_of(project: Project, resource: Resource) -> ProcessFacts:
     return ProcessFacts(Origin.DBT, project.name, resource.id)
 
 
-def _stored_parents(project: Project, resource: Resource) -> Iterator[Resource]:
+def _stored_parents(project: Project, child: Resource | Test) -> Iterator[Resource]:
     """Yields the parents that are tables. An ephemeral model is replaced by its own parents."""
-    waiting, seen = list(resource.parents), {resource.id}
+    waiting, seen = list(child.parents), {child.id} if isinstance(child, Resource) else set()
     while waiting:
         if (parent := project.resources.get(waiting.pop())) and parent.id not in seen:
             seen.add(parent.id)
@@ -129,3 +129,16 @@ def assertions_in(project: Project) -> list[AssertionFacts]:
             )
             found.append(AssertionFacts(fqn_of(project, subject), *said))
     return [each for each in found if each.fqn]
+
+
+def revealing_names_in(project: Project) -> Iterator[tuple[str, str]]:
+    """Yields the name of each test that reads other datasets than its table's, with each of their scopes."""
+
+    def scope_keys(resources: Iterable[Resource]) -> set[str]:
+        tables = filter(None, (names.table_in(fqn_of(project, each)) for each in resources))
+        return {f"bigquery:{each.project}.{each.dataset}" for each in tables}
+
+    for test in project.tests.values():
+        if subject := project.resources.get(test.subject):
+            for key in scope_keys(_stored_parents(project, test)) - scope_keys([subject]):
+                yield test.name, key

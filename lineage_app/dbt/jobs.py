@@ -8,6 +8,7 @@ import orjson
 from django.db import transaction
 from django.utils import timezone
 
+from catalog_app.entries.revealing_names import note_revealing_names
 from lineage_app.dbt import claims, entries, results
 from lineage_app.dbt.artifacts import Project, Resource, keep_known
 from lineage_app.dbt.models import DbtProject
@@ -56,6 +57,7 @@ def start_import(project: Project, *, actor: User | None, head_start: float = 0)
         jobs.enqueue(JOB, {}, run=run, head_start=head_start)
     # The results go with a job of their own, since the next upload may replace this one before its turn.
     if project.results:
+        note_revealing_names(claims.revealing_names_in(project))
         jobs.enqueue(results.JOB, results.payload_for(project), run=run, head_start=head_start)
     return run
 
