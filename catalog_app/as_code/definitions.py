@@ -6,8 +6,9 @@ from typing import Any
 from catalog_app.aspects.models import AspectType
 from catalog_app.entries.models import EntryType
 from catalog_app.entries.names import TypeName
-from catalog_app.entries.owner_names import key_of_owner
+from catalog_app.entries.owner_names import Spellings, key_of_owner
 from catalog_app.ownership.models import Owner, OwnershipPolicy
+from catalog_app.ownership.rules import departed_people
 from catalog_app.policy import services
 from catalog_app.teams import services as team_services
 from catalog_app.types.services import can_be_defined, save_type
@@ -28,25 +29,31 @@ def _listed_as(owner: Owner) -> str:
     return owner.name if _key(owner.name) == owner.key else owner.address
 
 
-def _team(team: Owner) -> Document:
-    return without_blanks(team_services.described(team) | {"name": ""})
+def _team(team: Owner, departed: Spellings) -> Document:
+    on_call, contacts = team_services.reachable(team, departed)
+    said = {"name": "", "on_call": on_call, "contacts": contacts}
+    return without_blanks(team_services.described(team) | said)
 
 
 def export_teams() -> Files:
     if curated := Owner.objects.filter(is_curated=True, merged_into=None).prefetch_related(
         "members", "aliases"
     ):
-        yield [], {"teams": {_listed_as(team): _team(team) for team in curated}}
+        departed = departed_people()
+        yield [], {"teams": {_listed_as(team): _team(team, departed) for team in curated}}
 
 
 def apply_teams(document: Located, outcome: Outcome) -> None:
     listed = mapping_at(check_keys(document, document, "teams", ["kind", "teams"]), "teams")
+    departed = departed_people()
     for name in listed:
         given = check_keys(mapping_at(listed, name), listed, name, [*_TEAM_TEXTS, *_TEAM_LISTS, "aliases"])
         known = Owner.objects.filter(key=_key(name), is_curated=True, merged_into=None).first()
-        before = {"name": known.name} | _team(known) if known else None
+        before = {"name": known.name} | _team(known, departed) if known else None
         changes: dict[str, Any] = {key: text_at(given, key) for key in _TEAM_TEXTS if key in given}
         changes |= {key: texts_at(given, key) for key in _TEAM_LISTS if key in given}
+        # An export leaves deactivated people out, and applying it must not remove them.
+        changes = {key: value for key, value in changes.items() if not before or value != before.get(key)}
         with located(listed, name):
             merged_into = Owner.objects.filter(aliases__key=_key(name)).first()
             # With the other among its aliases, the file means to rename the team.
@@ -60,7 +67,7 @@ def apply_teams(document: Located, outcome: Outcome) -> None:
             if "aliases" in given:
                 _set_aliases(team, texts_at(given, "aliases"))
         team.refresh_from_db()
-        outcome.compare(f"team {name}", before, {"name": team.name} | _team(team))
+        outcome.compare(f"team {name}", before, {"name": team.name} | _team(team, departed))
 
 
 def _set_aliases(team: Owner, names: list[str]) -> None:

@@ -1,6 +1,7 @@
 """What people have said about entries, one document for each dataset.
 
 An aspect that is listed replaces the stored one, null removes it, and what is left out stays as it is.
+An export leaves a deactivated on-call out, and applying it keeps that for the day that they come back.
 """
 
 import itertools
@@ -20,6 +21,7 @@ from catalog_app.edits.editor import OwnershipEditor
 from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import EntryName
+from catalog_app.ownership.rules import OwnershipRules
 from portal.as_code.kinds import Document, Kind, Outcome, check_keys
 from portal.as_code.values import located, mapping_at, text_at, without_blanks
 from portal.db.locks import is_previewing, lock_catalog
@@ -38,6 +40,7 @@ _DETAILS = ("display_name", "description", "system", "fqn")
 def export_entries() -> Iterator[tuple[list[str], Document]]:
     # A file is no place for sensitive values.
     types = [each for each in editable_types(None) if each.pk and not each.holds_data]
+    rules = OwnershipRules()
     here = {"entry": OuterRef("pk"), "type__in": types}
     curated = Q(Exists(RemoteAspect.objects.filter(removed_at=None, **here))) | Q(
         Exists(AspectEdit.objects.unsent().filter(**here))
@@ -52,21 +55,21 @@ def export_entries() -> Iterator[tuple[list[str], Document]]:
         for number, batch in enumerate(in_batches(members, _ENTRIES_PER_FILE), 1):
             aspects = aspects_by_entry([each.pk for each in batch], types)
             described = {
-                each.name if each.is_draft else each.unique_label: _described(each, aspects[each.pk])
+                each.name if each.is_draft else each.unique_label: _described(each, aspects[each.pk], rules)
                 for each in batch
             }
             if said := without_blanks(described):
                 yield [place[0], place[1] + (f"-{number}" if number > 1 else "")], {"entries": said}
 
 
-def _described(entry: Entry, aspects: list[Aspect]) -> Document:
+def _described(entry: Entry, aspects: list[Aspect], rules: OwnershipRules) -> Document:
     own: Document = {}
     columns: dict[str, Document] = {}
     for aspect in sorted(
         (each for each in aspects if each.exists), key=lambda each: (each.path, each.type.key)
     ):
         place = columns.setdefault(aspect.path.removeprefix("Schema."), {}) if aspect.path else own
-        place[aspect.type.key] = _in_template_order(aspect)
+        place[aspect.type.key] = _in_template_order(aspect.type, rules.without_departed_pagers(aspect))
     return without_blanks(
         {"custom": _details(entry) if entry.is_draft else None, "aspects": own, "columns": columns}
     )
@@ -78,9 +81,8 @@ def _details(entry: Entry) -> Document:
     )
 
 
-def _in_template_order(aspect: Aspect) -> Document:
-    data = aspect.data
-    declared = [each.get("name") for each in aspect.type.editable_template.get("recordFields", [])]
+def _in_template_order(aspect_type: AspectType, data: Document) -> Document:
+    declared = [each.get("name") for each in aspect_type.editable_template.get("recordFields", [])]
     return {name: data[name] for name in [*declared, *sorted(data)] if name in data}
 
 
@@ -163,7 +165,10 @@ def _apply_aspects(
             place = ".".join(filter(None, [entry.label, path.removeprefix("Schema.")]))
             if data is None:
                 editor.change(entry.pk, aspect, dict.fromkeys(aspect.data), meant={}, with_shards=with_shards)
-            elif not aspect.exists or plain(data) != aspect.data:
+            elif not aspect.exists or plain(data) not in (
+                aspect.data,
+                editor.rules.without_departed_pagers(aspect),
+            ):
                 wanted = fitted_data(aspect, data, plain)
                 editor.change(
                     entry.pk,
@@ -183,7 +188,7 @@ def _apply_aspects(
 
 
 def _shown(aspect: Aspect) -> Document | None:
-    return {aspect.type.key: _in_template_order(aspect)} if aspect.exists else None
+    return {aspect.type.key: _in_template_order(aspect.type, aspect.data)} if aspect.exists else None
 
 
 def _custom(name: str, given: Located, entry: Entry | PortalError, outcome: Outcome) -> Entry:
@@ -209,7 +214,9 @@ def _custom(name: str, given: Located, entry: Entry | PortalError, outcome: Outc
         raise said.error(f"There is no entry type {key}. {nearest(key, types)}", "type")
     aspects = {each: data for each, data in mapping_at(given, "aspects").items() if data is not None}
     entry = custom.create_entry(parsed, types[key], aspects, actor=None, **details)
-    outcome.compare(f"entry {name}", None, _described(entry, aspects_by_entry([entry.pk])[entry.pk]))
+    outcome.compare(
+        f"entry {name}", None, _described(entry, aspects_by_entry([entry.pk])[entry.pk], OwnershipRules())
+    )
     return entry
 
 

@@ -90,7 +90,7 @@ def _lost(user: User, terms: QuerySet[Term], entry: Entry | None, most: int) -> 
         kind=Link.Kind.DEFINITION, state=Link.State.LOST, term__in=terms, entry__deleted_at=None
     )
     lost = lost.filter(entry=entry) if entry else lost
-    lost = lost if user.is_steward else lost.filter(entry__team__in=acting_owner_ids(user))
+    lost = lost if user.is_steward else lost.filter(entry__owner_ids__overlap=list(acting_owner_ids(user)))
     links = list(lost.select_related("term", "entry").order_by("term__folded_name", "id")[:most])
     columns = columns_by_entry({link.entry_id for link in links})
     for link in links:

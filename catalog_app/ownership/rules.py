@@ -19,6 +19,7 @@ from catalog_app.entries.owner_names import (
     key_of_owner,
     sounds_like_a_team,
     team_key,
+    written,
 )
 from catalog_app.ownership import claims
 from catalog_app.ownership.claims import DEFAULT_FIELDS, DEFAULT_TYPE_ID, Claim
@@ -156,6 +157,35 @@ class OwnershipRules:
     @functools.cached_property
     def _set_up(self) -> set[str]:
         return set(Owner.objects.teams().filter(is_curated=True).values_list("key", flat=True))
+
+    def names_departed(self, aspect: Aspect) -> list[str]:
+        """Returns the aspect's owners, on-calls and contacts that name a deactivated person."""
+        if aspect.type.name == CONTACTS:
+            named = map(claims.named_by, claims.identities_in(aspect.data))
+            return [written(each) for each in named if self.departed.include(each)]
+        fields = self.fields_for(aspect.type) if self.is_ownership(aspect.type, aspect.path) else {}
+        said = (
+            text for role in ("team", "on_call") for text in claims.texts_at(aspect.data, fields.get(role))
+        )
+        return list(filter(self.departed.occur_in, said))
+
+    def without_departed_pagers(self, aspect: Aspect) -> Data:
+        """Returns the aspect's data, with no deactivated person where it says whom to page."""
+        if not self.departed:
+            return aspect.data
+        if aspect.type.name == CONTACTS:
+            listed = claims.listed_contacts(aspect.data)
+            kept = [each for each in listed if not self._is_departed_pager(claims.identity_of(each))]
+            return aspect.data if kept == listed else aspect.data | {"identities": kept}
+        if not (pair := self.paired_fields(aspect.type, aspect.path)):
+            return aspect.data
+        said = claims.texts_at(aspect.data, field := pair[1])
+        kept = list(filter(None, (self.departed.replaced_in(each, "") for each in said)))
+        value = kept if isinstance(value_at(aspect.data, field), list) else "".join(kept)
+        return aspect.data if kept == said else applied(aspect.data, {field: value or None})
+
+    def _is_departed_pager(self, identity: claims.Identity) -> bool:
+        return claims.is_on_call(identity) and self.departed.include(claims.named_by(identity))
 
     def addresses_of(self, aspects: list[Aspect]) -> list[str]:
         data = [system_data(aspects, "contacts"), *(each.data for each in self.ownership_aspects(aspects))]

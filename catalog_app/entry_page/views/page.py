@@ -27,6 +27,7 @@ from catalog_app.lakes.presenters import actions_about, files_tab
 from catalog_app.lakes.tables import entity_of
 from catalog_app.mirror.snapshots import PROFILE, SCHEMA
 from catalog_app.owner_card.presenters import owner_card_context
+from catalog_app.ownership.rules import OwnershipRules
 from catalog_app.search.results import hits_for
 from catalog_app.terms.models import Link
 from catalog_app.words import folded
@@ -93,7 +94,9 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
         context = {"access": access_to(entry), "can_ask": can_be_read(entry)}
     elif tab == "aspects":
         page = page_of(request, listed)
-        context = {"page": page, "cards": [_aspect_card(aspect, user) for aspect in page]}
+        rules = OwnershipRules()
+        cards = [_aspect_card(each, user) | {"names_departed": rules.names_departed(each)} for each in page]
+        context = {"page": page, "cards": cards}
     else:
         page = page_of(request, history)
         context = {"page": page, "events": [event_for(record, user) for record in page]}

@@ -172,6 +172,33 @@ def test_a_deactivated_person_is_offered_nowhere_until_they_come_back(steward, p
     assert [entry(f"acme.d.{name}").on_call for name in names] == before
 
 
+def test_an_export_leaves_a_deactivated_pager_out_and_applying_it_changes_nothing(steward, tmp_path):
+    load(exported("acme.d.rota", aspects=contacts(("On-call", "Ada", ADA), HEIR)), source="more")
+    command("user", "set", "lovelace", "--no-active")
+
+    command("export", tmp_path)
+
+    said = [each for path in tmp_path.rglob("*.yaml") for each in path.read_text().splitlines()]
+    pagers = [line.split(":", 1)[1].strip(" '") for line in said if "on_call:" in line]
+    assert (sorted(pagers), "On-call" in "".join(said)) == (["#billing", "#channel", "#rota"], False)
+    assert "No changes" in command("apply", tmp_path)
+    command("user", "set", "lovelace", "--active")
+    assert [entry(f"acme.d.{name}").on_call for name in ("rota", "of_the_team")] == [
+        ADA,
+        f"Ada <{ADA}>, #billing",
+    ]
+
+
+@pytest.mark.parametrize("name", [*PAGERS, "shared"])
+def test_the_aspects_tab_marks_a_deactivated_person(steward, pages, name):
+    def marks():
+        return page_of(pages("viewer"), f"acme.d.{name}", "aspects").count("Names a deactivated person")
+
+    assert marks() == 0
+    command("user", "set", "lovelace", "--no-active")
+    assert marks() == 1
+
+
 def test_a_team_that_is_set_up_outlives_a_person_of_its_name(steward):
     command("user", "set", "shared-mailbox", "--email", "billing@acme.example", "--no-active")
     assert owners_of("acme.d.of_the_team") == ["billing"]

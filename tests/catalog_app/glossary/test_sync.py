@@ -531,6 +531,8 @@ def test_the_links_of_a_table_that_was_created_again_are_offered(orders, estate,
         "acme.sales.orders.id",
         "This link vanished in Dataplex.",
     )
+    edit_owner("acme.sales.orders", team="first@acme.example, second@acme.example")
+    assert suggested_links(person("viewer", email="second@acme.example")) == [offered]
     links.decide_links([offered.key], accept=True, actor=None), send()
     assert estate.links_between("definition", orders, REFUND, "id")
 
