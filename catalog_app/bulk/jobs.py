@@ -40,6 +40,14 @@ _PHASES: dict[str, tuple[str, str]] = {
     State.APPLYING: (RowState.READY, State.APPLIED),
     State.UNDOING: (RowState.APPLIED, State.UNDONE),
 }
+_STATES_IN_WORDS: dict[str, str] = {
+    State.CHECKING: "is still being checked",
+    State.PREVIEW: "has not been applied",
+    State.APPLYING: "is being applied",
+    State.APPLIED: "has been applied",
+    State.UNDOING: "is being undone",
+    State.UNDONE: "has been undone",
+}
 
 
 def begin(change: BulkChange) -> BulkChange:
@@ -83,7 +91,8 @@ def undo_change(change: BulkChange, *, actor: User | None) -> BulkChange:
 def _enter(change: BulkChange, now: str, then: str, actor: User | None, **fields: object) -> BulkChange:
     lock_catalog()
     if not BulkChange.objects.filter(pk=change.pk, state=now).update(state=then, acting=actor, **fields):
-        raise StateConflict(f"This change is no longer in the state “{now}”.")
+        change.refresh_from_db()
+        raise StateConflict(f"This change {_STATES_IN_WORDS[change.state]}, so nothing was done.")
     log.record(f"bulk_change.{then}", change, change.title, actor, batch=change.batch)
     return begin(change)
 

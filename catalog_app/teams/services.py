@@ -239,17 +239,26 @@ def separate_alias(alias: Owner, *, actor: User | None) -> None:
 
 
 def likely_spellings(name: str, others: Iterable[Owner]) -> list[Owner]:
-    """Returns the others whose names look like this one, the closest first."""
+    """Returns the others whose names look like this one, the closest first.
+
+    People shorten names, so “Finance” looks like “Finance Analytics” too.
+    """
 
     def stem(text: str) -> str:
         return bare_name(text.partition("@")[0]).replace("-", "")
 
-    by_stem = defaultdict(list)
+    by_stem, by_first_word = defaultdict(list), defaultdict(list)
     for other in others:
         by_stem[stem(other.name)].append(other)
-    return [
-        other for close in difflib.get_close_matches(stem(name), by_stem, 5, 0.82) for other in by_stem[close]
-    ]
+        if not other.address:
+            by_first_word[bare_name(other.name).partition("-")[0]].append(other)
+    found = (
+        other
+        for known in (by_stem, by_first_word)
+        for close in difflib.get_close_matches(stem(name), known, 5, 0.82)
+        for other in known[close]
+    )
+    return list(dict.fromkeys(found))[:5]
 
 
 class NewTeam(NamedTuple):

@@ -10,6 +10,7 @@ from tests.helpers import (
     carry_out,
     command,
     contacts,
+    edit_owner,
     entry,
     exported,
     join,
@@ -197,6 +198,12 @@ def test_the_aspects_tab_marks_a_deactivated_person(steward, pages, name):
     assert marks() == 0
     command("user", "set", "lovelace", "--no-active")
     assert marks() == 1
+
+
+def test_an_unsent_edit_marks_a_deactivated_pager(steward, pages):
+    edit_owner("acme.d.hers", on_call=ADA)
+    command("user", "set", "lovelace", "--no-active")
+    assert f"{ADA} Names a deactivated person" in page_of(pages("viewer"), "acme.d.hers")
 
 
 def test_a_team_that_is_set_up_outlives_a_person_of_its_name(steward):

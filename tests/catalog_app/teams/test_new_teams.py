@@ -2,6 +2,7 @@
 
 import pytest
 
+from catalog_app.teams.services import likely_slip
 from tests.helpers import entry, exported, form_in, join, load, ownership, team, team_of, text_of, upload
 
 LOOSE = "acme.web.loose"
@@ -58,3 +59,11 @@ def test_a_dash_is_no_team(api):
     assert upload(steward, "table,team\nloose,-\n")[0]["counts"] == {"unchanged": 1}
     steward.put(f"/api/v1/entries/{pk}/aspects/acme.global.ownership", {"data": {"team": "-"}})
     assert team_of(LOOSE) is None
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("Supply", "Supply Chain"), ("suply", "Supply Chain"), ("Supply Planning", None)]
+)
+def test_a_shortened_name_is_asked_about(db, typed, meant):
+    join("Supply Chain")
+    assert likely_slip(typed, None) == (f"{typed} is a new team. Did you mean {meant}?" if meant else "")
