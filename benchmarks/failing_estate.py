@@ -6,6 +6,8 @@ import time
 
 import django
 
+from portal.accounts.viewer import SYSTEM
+
 TEAMS, TABLES_IN_A_TREE = 20, 100
 _RULE = {"column": "id", "dimension": "COMPLETENESS", "nonNullExpectation": {}}
 
@@ -33,7 +35,7 @@ def fill(tables: int, webhook: str) -> None:
     ]
     trace_and_save(";\n".join(statements))
     for number in range(TEAMS):
-        add_channel(team(f"Team {number}"), "", f"{webhook}/{number}", actor=None)
+        add_channel(team(f"Team {number}"), "", f"{webhook}/{number}", actor=SYSTEM)
     with transaction.atomic():
         lock_catalog()
         for entry in Entry.objects.filter(project="estate").select_related("source"):

@@ -22,7 +22,7 @@ from catalog_app.entries.shards import rank_shards
 from catalog_app.index.documents import Indexer, follow_entries, learn_terms
 from catalog_app.ownership.resolver import OWNER_FIELDS, OwnerResolver
 from catalog_app.ownership.selectors import may_name
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.db.locks import is_previewing, lock_catalog
 from portal.db.rows import update_rows
 from portal.google.unverified import USAGE_METRIC
@@ -155,7 +155,7 @@ def finish_refreshing(plan: Sequence[object] = (), **signalled: Any) -> None:
             pass
 
 
-def follow_departures(names: set[str], actor: User | None) -> None:
+def follow_departures(names: set[str], actor: Viewer) -> None:
     """Derives again what names people who have been deactivated, or have come back."""
     spellings = Spellings.of(names)
     naming = Entry.objects.filter(may_name(spellings) | Q(team__on_call__iregex=spellings.pattern))

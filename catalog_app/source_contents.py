@@ -8,7 +8,7 @@ from catalog_app.derived import REFRESH_BATCH, refresh_soon
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.models import Confirmation, OwnerChange, OwnerSuggestion
 from catalog_app.terms.models import Category, Glossary, Link, Proposal, Term
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.db.rows import in_batches
 from portal.outbox.models import OutboxItem
 from portal.sources.models import Source
@@ -28,7 +28,7 @@ def count_contents(source: Source) -> dict[str, int]:
     }
 
 
-def erase_contents(source: Source, actor: User | None) -> None:
+def erase_contents(source: Source, actor: Viewer) -> None:
     entries, others = Entry.objects.filter(source=source), Entry.objects.exclude(source=source)
     follows = Q(inherited_from__source=source) | Q(confirmation__entry__source=source)
     touched = {*others.filter(follows).values_list("pk", flat=True)}

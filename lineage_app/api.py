@@ -17,7 +17,7 @@ from lineage_app import serializers as shapes
 from lineage_app.dbt.artifacts import read_upload
 from lineage_app.dbt.jobs import start_import
 from lineage_app.graph import jobs
-from lineage_app.graph.cards import Card, Sight
+from lineage_app.graph.cards import Card
 from lineage_app.graph.lookup import UnknownNode, card_and_column, card_named, checked_column
 from lineage_app.graph.models import Assertion, Origin, Process, Run
 from lineage_app.graph.neighbourhood import Wanted, neighbourhood_of
@@ -28,16 +28,17 @@ from lineage_app.openlineage.services import receive_event
 from lineage_app.personal_data.propagation import follow_personal_data
 from lineage_app.personal_data.services import decide
 from portal.accounts.models import Role
+from portal.accounts.viewer import Viewer
 from portal.api.access import caller
 from portal.api.conventions import ID, checked, checked_query
 from portal.sources.api import SyncRunSerializer
 
 
-def _subject(given: dict[str, Any], sight: Sight) -> tuple[Card, str]:
+def _subject(given: dict[str, Any], viewer: Viewer) -> tuple[Card, str]:
     try:
         if not given["column"]:
-            return card_and_column(given["node"], sight)
-        return (card := card_named(given["node"], sight)), checked_column(card, given["column"])
+            return card_and_column(given["node"], viewer)
+        return (card := card_named(given["node"], viewer)), checked_column(card, given["column"])
     except UnknownNode as error:
         raise NotFound(str(error)) from error
 
@@ -76,12 +77,12 @@ class GraphView(APIView):
     @extend_schema(parameters=[shapes.GraphQuery], responses=shapes.GraphShape)
     def get(self, request: Request) -> Response:
         """The nodes and edges around one node. With `column`, also that column's whole path."""
-        given, sight = checked_query(shapes.GraphQuery, request), Sight(caller(request))
-        card, column = _subject(given, sight)
+        given, viewer = checked_query(shapes.GraphQuery, request), caller(request)
+        card, column = _subject(given, viewer)
         with_columns = given["columns"] or bool(column)
         wanted = Wanted(given["direction"], given["depth"], column, given["retired"], with_columns)
         wanted.most_nodes, wanted.most_edges = given["limit"], max(100, 4 * given["limit"])
-        return _Fast(neighbourhood_of(card, wanted, sight).as_json(with_columns=with_columns))
+        return _Fast(neighbourhood_of(card, wanted, viewer).as_json(with_columns=with_columns))
 
 
 class ImpactView(APIView):
@@ -90,8 +91,8 @@ class ImpactView(APIView):
     @extend_schema(parameters=[shapes.ImpactQuery], responses=shapes.ImpactShape)
     def get(self, request: Request) -> Response:
         """What a change to a table or a column reaches, by owning team."""
-        given, sight = checked_query(shapes.ImpactQuery, request), Sight(caller(request))
-        return _Fast(impact_of(*_subject(given, sight), sight, listed=given["listed"]))
+        given, viewer = checked_query(shapes.ImpactQuery, request), caller(request)
+        return _Fast(impact_of(*_subject(given, viewer), viewer, listed=given["listed"]))
 
 
 class PersonalDataView(generics.GenericAPIView[Any]):
@@ -101,7 +102,7 @@ class PersonalDataView(generics.GenericAPIView[Any]):
     @extend_schema(responses=shapes.FindingShape(many=True))
     def get(self, request: Request) -> Response:
         """The columns that sensitive columns feed, unmarked ones first."""
-        page = self.paginate_queryset(follow_personal_data(Sight(caller(request))))
+        page = self.paginate_queryset(follow_personal_data(caller(request)))
         return self.get_paginated_response([each.as_json() for each in page or ()])
 
     @extend_schema(request=shapes.DecisionShape, responses={204: None})
@@ -136,7 +137,7 @@ class AssertionList(generics.ListAPIView[Assertion]):
 
     @extend_schema(parameters=[shapes.NodeQuery])
     def get(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        card, column = _subject(checked_query(shapes.NodeQuery, request), Sight(caller(request)))
+        card, column = _subject(checked_query(shapes.NodeQuery, request), caller(request))
         self.queryset = Assertion.objects.filter(
             node=card.id, **({"column__iexact": column} if column else {})
         )
@@ -159,14 +160,12 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Process]):
     lookup_value_regex = ID
 
     def get_queryset(self) -> QuerySet[Process]:
-        found = (
-            jobs.visible_jobs(Sight(caller(self.request))) if self.action == "list" else Process.objects.all()
-        )
+        found = jobs.visible_jobs(caller(self.request)) if self.action == "list" else Process.objects.all()
         last = Prefetch("runs", Run.objects.all()[: 1 if self.action == "list" else 20], to_attr="last_runs")
         return jobs.with_status(found).prefetch_related(last)
 
     def get_object(self) -> Process:
-        if not jobs.is_visible(process := super().get_object(), Sight(caller(self.request))):
+        if not jobs.is_visible(process := super().get_object(), caller(self.request)):
             raise Http404("No Process matches the given query.")
         return process
 

@@ -19,6 +19,7 @@ from catalog_app.edits.owners import set_owner
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.selectors import owner_called
 from catalog_app.teams.services import set_up_team
+from portal.accounts.viewer import SYSTEM
 from portal.outbox.delivery import deliver_one
 from portal.outbox.models import OutboxItem
 from portal.sources.follow import follow
@@ -43,7 +44,7 @@ def recorded(name):
 
 def sync(project="acme", *, full=False, write_back=True, locations=()):
     """Does in this process what the workers would, and returns the finished run."""
-    [source] = add_google_sources([project], locations=list(locations), write_back=write_back, actor=None)
+    [source] = add_google_sources([project], locations=list(locations), write_back=write_back, actor=SYSTEM)
     run, _ = start_run(source, started_by="test", full=full)
     follow([run])
     return run
@@ -73,7 +74,7 @@ def aspect_data(dotted):
 
 
 def edit_owner(dotted, **values):
-    return set_owner(entry(dotted), values, actor=None)
+    return set_owner(entry(dotted), values, actor=SYSTEM)
 
 
 def state_of(edit):
@@ -137,7 +138,7 @@ def team(name):
 
 
 def join(name, *usernames):
-    return set_up_team(name, actor=None, members=list(usernames))
+    return set_up_team(name, actor=SYSTEM, members=list(usernames))
 
 
 def run_jobs():

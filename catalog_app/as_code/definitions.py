@@ -12,6 +12,7 @@ from catalog_app.ownership.rules import departed_people
 from catalog_app.policy import services
 from catalog_app.teams import services as team_services
 from catalog_app.types.services import can_be_defined, save_type
+from portal.accounts.viewer import SYSTEM
 from portal.as_code.kinds import Document, Kind, Outcome, check_keys
 from portal.as_code.values import located, mapping_at, text_at, texts_at, without_blanks
 from portal.errors import PortalError
@@ -63,7 +64,7 @@ def apply_teams(document: Located, outcome: Outcome) -> None:
                 )
             # A person is listed by address, and keeps the name that entries give.
             changes |= {} if known and known.address else {"name": name}
-            team = team_services.set_up_team(name, actor=None, **changes)
+            team = team_services.set_up_team(name, actor=SYSTEM, **changes)
             if "aliases" in given:
                 _set_aliases(team, texts_at(given, "aliases"))
         team.refresh_from_db()
@@ -74,13 +75,13 @@ def _set_aliases(team: Owner, names: list[str]) -> None:
     wanted = {_key(name): name for name in names if _key(name) != team.key}
     for alias in team.aliases.all():
         if wanted.pop(alias.key, None) is None:
-            team_services.separate_alias(alias, actor=None)
+            team_services.separate_alias(alias, actor=SYSTEM)
     for key, name in wanted.items():
         alias = Owner.objects.filter(key=key).first() or Owner.named(team_services.named(name))
         alias.save()
         if alias.merged_into_id:
-            team_services.separate_alias(alias, actor=None)
-        team_services.merge_teams(alias, team, actor=None)
+            team_services.separate_alias(alias, actor=SYSTEM)
+        team_services.merge_teams(alias, team, actor=SYSTEM)
 
 
 def _type(row: AspectType | EntryType) -> Document:
@@ -135,7 +136,7 @@ def _apply_type(model: Any, document: Located, outcome: Outcome) -> None:
         outcome.compare(
             f"{document['kind']} {name}",
             known and _type(known),
-            _type(save_type(model, name, actor=None, **changes)),
+            _type(save_type(model, name, actor=SYSTEM, **changes)),
         )
 
 
@@ -158,7 +159,7 @@ def apply_policy(document: Located, outcome: Outcome) -> None:
         }
     if any(before[key] != value for key, value in changes.items()):
         with located(document):
-            services.save_policy(services.draft_policy(**changes), actor=None)
+            services.save_policy(services.draft_policy(**changes), actor=SYSTEM)
     outcome.compare("ownership-policy", before, services.described(OwnershipPolicy.current()))
 
 

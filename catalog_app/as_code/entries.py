@@ -22,6 +22,7 @@ from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import EntryName
 from catalog_app.ownership.rules import OwnershipRules
+from portal.accounts.viewer import SYSTEM
 from portal.as_code.kinds import Document, Kind, Outcome, check_keys
 from portal.as_code.values import located, mapping_at, text_at, without_blanks
 from portal.db.locks import is_previewing, lock_catalog
@@ -39,7 +40,7 @@ _DETAILS = ("display_name", "description", "system", "fqn")
 
 def export_entries() -> Iterator[tuple[list[str], Document]]:
     # A file is no place for sensitive values.
-    types = [each for each in editable_types(None) if each.pk and not each.holds_data]
+    types = [each for each in editable_types(SYSTEM) if each.pk and not each.holds_data]
     rules = OwnershipRules()
     here = {"entry": OuterRef("pk"), "type__in": types}
     curated = Q(Exists(RemoteAspect.objects.filter(removed_at=None, **here))) | Q(
@@ -108,9 +109,9 @@ def _apply_batch(document: Located, listed: Located, names: list[str], outcome: 
                 raise entry
             ready[name] = entry
     editor = OwnershipEditor(
-        (each.pk for each in ready.values()), actor=None, batch=outcome.batch, how="apply"
+        (each.pk for each in ready.values()), actor=SYSTEM, batch=outcome.batch, how="apply"
     )
-    types = editable_types(None)
+    types = editable_types(SYSTEM)
     for name, entry in ready.items():
         given, differences = mapping_at(listed, name), len(outcome.differences)
         with outcome.collecting():
@@ -201,11 +202,11 @@ def _custom(name: str, given: Located, entry: Entry | PortalError, outcome: Outc
             before.get("type"),
         ):
             raise given.error("An entry's type and fqn cannot be changed.", "custom")
-        custom.change_draft(entry, actor=None, **details)
+        custom.change_draft(entry, actor=SYSTEM, **details)
         entry.refresh_from_db()
         outcome.compare(f"entry {name}", before, _details(entry))
         return entry
-    parsed, types = EntryName.parse(name), {each.key: each for each in custom.usable_entry_types(None)}
+    parsed, types = EntryName.parse(name), {each.key: each for each in custom.usable_entry_types(SYSTEM)}
     if parsed is None:
         raise PortalError(
             "A new entry is named projects/PROJECT/locations/LOCATION/entryGroups/GROUP/entries/ID."
@@ -213,7 +214,7 @@ def _custom(name: str, given: Located, entry: Entry | PortalError, outcome: Outc
     if (key := text_at(said, "type")) not in types:
         raise said.error(f"There is no entry type {key}. {nearest(key, types)}", "type")
     aspects = {each: data for each, data in mapping_at(given, "aspects").items() if data is not None}
-    entry = custom.create_entry(parsed, types[key], aspects, actor=None, **details)
+    entry = custom.create_entry(parsed, types[key], aspects, actor=SYSTEM, **details)
     outcome.compare(
         f"entry {name}", None, _described(entry, aspects_by_entry([entry.pk])[entry.pk], OwnershipRules())
     )

@@ -4,8 +4,8 @@ from django.db import models
 
 from catalog_app.entries.models import CatalogType, Entry
 from catalog_app.entries.names import aspect_key
-from portal.accounts.models import User
 from portal.accounts.scopes import ScopedQuerySet
+from portal.accounts.viewer import Viewer
 from portal.outbox.models import OutboxItem
 
 # The system types that people write. Google's systems write the others.
@@ -58,7 +58,7 @@ class AspectType(CatalogType):
     def is_curated(self) -> bool:
         return self.type_id in _CURATED_SYSTEM_TYPES if self.is_system else not self.is_contributed
 
-    def is_readable_by(self, user: User) -> bool:
+    def is_readable_by(self, user: Viewer) -> bool:
         return user.can_see_sensitive or not self.holds_data
 
 

@@ -21,6 +21,7 @@ from catalog_app.ownership.permissions import check_maintains_anything
 from catalog_app.search.finder import all_matches
 from catalog_app.teams.services import KnownTeams
 from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.db.rows import copy_rows
 from portal.errors import InvalidFields, PortalError
 from portal.files.cells import MOST_ROWS
@@ -44,12 +45,12 @@ _HEADERS = {
 }
 
 
-def visible_assets(actor: User | None) -> EntryQuerySet:
+def visible_assets(actor: Viewer) -> EntryQuerySet:
     return Entry.objects.visible_to(actor).assets().live()
 
 
 @transaction.atomic
-def draft(title: str, origin: str, rows: list[BulkRow], actor: User | None, **fields: Any) -> BulkChange:
+def draft(title: str, origin: str, rows: list[BulkRow], actor: Viewer, **fields: Any) -> BulkChange:
     check_maintains_anything(actor)
     if len(rows) > MOST_ROWS:
         raise PortalError(f"One change takes at most {MOST_ROWS:,} entries, and this has {len(rows):,}.")
@@ -57,7 +58,7 @@ def draft(title: str, origin: str, rows: list[BulkRow], actor: User | None, **fi
     teams = (team for row in rows if (team := row.wanted.get("owner", {}).get("team")))
     notes = list(dict.fromkeys(fields.pop("notes", []) + notes_on_new_teams(teams, actor)))
     change = BulkChange.objects.create(
-        title=title, origin=origin, author=actor, acting=actor, notes=notes, **fields
+        title=title, origin=origin, author=actor.person, acting=actor.person, notes=notes, **fields
     )
     for row in rows:
         row.change_id = change.pk
@@ -65,7 +66,7 @@ def draft(title: str, origin: str, rows: list[BulkRow], actor: User | None, **fi
     return jobs.begin(change)
 
 
-def notes_on_new_teams(texts: Iterable[str], actor: User | None) -> list[str]:
+def notes_on_new_teams(texts: Iterable[str], actor: Viewer) -> list[str]:
     new = KnownTeams(actor).new_in(texts)
     notes = list(map(str, itertools.islice(new, _MOST_NOTES)))
     return [*notes, "More teams than these are new."] if next(new, None) else notes
@@ -84,7 +85,7 @@ def draft_for_entries(
     entry_ids: Iterable[int],
     values: Mapping[str, str],
     *,
-    actor: User | None,
+    actor: Viewer,
     aspects: Mapping[str, dict[str, Any]] | None = None,
     origin: str = Origin.SEARCH,
     title: str = "",
@@ -132,7 +133,7 @@ def draft_for_search(
     )
 
 
-def draft_from_file(content: bytes, name: str, *, actor: User | None) -> BulkChange:
+def draft_from_file(content: bytes, name: str, *, actor: Viewer) -> BulkChange:
     """An empty cell leaves its value as it is."""
     check_maintains_anything(actor)
     types = editable_types(actor)

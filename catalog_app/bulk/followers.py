@@ -67,7 +67,7 @@ def list_followers(change: BulkChange) -> None:
     if not leaders:
         return
     stays = change.rows.filter(state=State.READY, wanted__has_key="rules").values_list("entry", flat=True)
-    visible, seen = Entry.objects.visible_to(change.acting).live(), set(stays)
+    visible, seen = Entry.objects.visible_to(change.actor).live(), set(stays)
     by_name: dict[object, Entry] = {entry.name_key: entry for entry in leaders}
     by_family: dict[object, Entry] = {entry.family: entry for entry in leaders if entry.family}
     following: list[tuple[Entry, Entry]] = []

@@ -17,6 +17,7 @@ from catalog_app.ownership.permissions import check_maintains_anything, check_sp
 from catalog_app.ownership.rules import departed_people
 from catalog_app.ownership.selectors import may_name, owner_called, person_called
 from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.errors import InvalidFields
 from portal.people.services import user_called
 
@@ -24,7 +25,7 @@ Origin = BulkChange.Origin
 _LONGEST_NAME = 300
 
 
-def draft_handover(giver: str, successor: str, *, actor: User | None, on_call: str = "") -> BulkChange:
+def draft_handover(giver: str, successor: str, *, actor: Viewer, on_call: str = "") -> BulkChange:
     """Each of the two is a team, an address or a user name."""
     check_maintains_anything(actor)
     giver, heir = giver.strip(), _successor(successor, "successor")
@@ -88,7 +89,7 @@ def _check_differ(giver_key: str, successor: Named) -> None:
         raise InvalidFields({"successor": "That is who has it now. Name somebody else."})
 
 
-def _team_rows(team: Owner, successor: Named, on_call: str, actor: User | None) -> list[BulkRow]:
+def _team_rows(team: Owner, successor: Named, on_call: str, actor: Viewer) -> list[BulkRow]:
     # What inherits its owner follows by itself.
     owned = drafts.visible_assets(actor).owned_by([team.pk]).filter(inherited_from=None).order_by("id")
     if entries := list(owned.only("claims")):
@@ -134,7 +135,7 @@ def _leaver(giver: str, person: Named | None, user: User | None, successor: Name
     )
 
 
-def _leaver_rows(leaver: Leaver, actor: User | None) -> Iterator[BulkRow]:
+def _leaver_rows(leaver: Leaver, actor: Viewer) -> Iterator[BulkRow]:
     spellings, policy = leaver.spellings, OwnershipPolicy.current()
     yield from other_places.rows_for(leaver, actor)
     for entry in drafts.visible_assets(actor).filter(may_name(spellings)).order_by("id").iterator(1000):

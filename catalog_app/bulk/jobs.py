@@ -19,7 +19,7 @@ from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.permissions import check_maintains, speaks_for_any
 from catalog_app.ownership.rules import PORTAL_TYPE
-from portal.accounts.models import User
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.audit import log
 from portal.db.locks import lock_catalog, previewing
 from portal.db.rows import update_rows
@@ -73,24 +73,26 @@ def work_on_change(context: JobContext) -> Iterator[None]:
 
 
 @transaction.atomic
-def apply_change(change: BulkChange, *, actor: User | None) -> BulkChange:
+def apply_change(change: BulkChange, *, actor: Viewer) -> BulkChange:
     """Rows with problems are left out, and so are entries that have changed since the preview."""
-    if change.applied_at is None and change.author != actor:
+    if change.applied_at is None and change.author != actor.person:
         raise NotAllowed("Only the person who prepared a change can apply it.")
     return _enter(change, State.PREVIEW, State.APPLYING, actor, applied_at=timezone.now())
 
 
 @transaction.atomic
-def undo_change(change: BulkChange, *, actor: User | None) -> BulkChange:
+def undo_change(change: BulkChange, *, actor: Viewer) -> BulkChange:
     """What somebody has changed again since stays as it is."""
-    if actor and not actor.is_steward and change.author != actor:
+    if not actor.is_steward and change.author != actor.person:
         raise NotAllowed("Only a steward or the person who made a change can undo it.")
     return _enter(change, State.APPLIED, State.UNDOING, actor)
 
 
-def _enter(change: BulkChange, now: str, then: str, actor: User | None, **fields: object) -> BulkChange:
+def _enter(change: BulkChange, now: str, then: str, actor: Viewer, **fields: object) -> BulkChange:
     lock_catalog()
-    if not BulkChange.objects.filter(pk=change.pk, state=now).update(state=then, acting=actor, **fields):
+    if not BulkChange.objects.filter(pk=change.pk, state=now).update(
+        state=then, acting=actor.person, **fields
+    ):
         change.refresh_from_db()
         raise StateConflict(f"This change {_STATES_IN_WORDS[change.state]}, so nothing was done.")
     log.record(f"bulk_change.{then}", change, change.title, actor, batch=change.batch)
@@ -119,7 +121,7 @@ def advance(change_id: int, *, is_first: bool = False) -> bool:
     size = ROWS_PER_BATCH if goes_at_once else min(ROWS_PER_BATCH, _ROWS_PER_TURN)
     rows = list(left[: size + 1])
     is_last, rows = len(rows) <= size, rows[:size]
-    types = {each.key: each for each in editable_types(None)}
+    types = {each.key: each for each in editable_types(SYSTEM)}
     if change.state == State.CHECKING:
         with previewing():
             _check(change, rows, types)
@@ -138,7 +140,7 @@ def advance(change_id: int, *, is_first: bool = False) -> bool:
 
 
 def _check_may_go_on(change: BulkChange, row: BulkRow, entry: Entry, moved: Container[object]) -> None:
-    actor = change.acting
+    actor = change.actor
     if change.state == State.UNDOING:
         # An undo takes back what was given away.
         had = [each["id"] for each in row.owners_before]
@@ -162,7 +164,7 @@ def _told(row: BulkRow, error: PortalError) -> str:
 
 
 def _check(change: BulkChange, rows: list[BulkRow], types: dict[str, AspectType]) -> None:
-    actor = change.acting
+    actor = change.actor
     visible = Entry.objects.visible_to(actor).live()
     named = entry_for_each(visible, {row.name for row in rows if row.entry_id is None})
     for row in (each for each in rows if each.entry_id is None):
@@ -215,7 +217,7 @@ def _edit(change: BulkChange, rows: list[BulkRow], types: dict[str, AspectType])
     of_aspects = [row for row in rows if not other_places.other_place_of(row)]
     editor = OwnershipEditor(
         (row.entry_id for row in of_aspects if row.entry_id),
-        actor=change.acting,
+        actor=change.actor,
         batch=change.batch,
         is_vetted=True,
         how="undo" if is_undo else _HOW[change.origin],
@@ -235,7 +237,7 @@ def _edit(change: BulkChange, rows: list[BulkRow], types: dict[str, AspectType])
     editor.save()
     for row in filter(other_places.other_place_of, rows):
         with _noting_outcome(row, is_undo=is_undo):
-            other_places.change_place(row, is_undo=is_undo, actor=change.acting)
+            other_places.change_place(row, is_undo=is_undo, actor=change.actor)
 
 
 def _hands_over_a_person(row: BulkRow) -> bool:

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from catalog_app.entries.models import Entry
 from portal.accounts.models import User
-from portal.accounts.scopes import hidden_scope_ids
+from portal.accounts.viewer import Viewer, actor_from
 
 
 class BulkChangeQuerySet(models.QuerySet["BulkChange"]):
@@ -19,7 +19,7 @@ class BulkChangeQuerySet(models.QuerySet["BulkChange"]):
         )
         if not user.can_see_sensitive:
             changes = changes.filter(holds_data=False)
-        if hidden := hidden_scope_ids(user):
+        if hidden := user.hidden_scope_ids:
             touching = BulkRow.objects.filter(change=models.OuterRef("pk"), entry__scope__in=hidden)
             changes = changes.exclude(models.Exists(touching))
         return changes
@@ -62,6 +62,10 @@ class BulkChange(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("bulk-change", args=[self.pk])
+
+    @property
+    def actor(self) -> Viewer:
+        return actor_from(self.acting)
 
     @property
     def author_name(self) -> str:

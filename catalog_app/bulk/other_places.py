@@ -20,6 +20,7 @@ from catalog_app.ownership.permissions import speaks_for_any
 from catalog_app.teams import services
 from catalog_app.terms.models import Term
 from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.errors import ChangedMeanwhile, NotAllowed
 from portal.people.services import active_people_at
 
@@ -31,17 +32,17 @@ def other_place_of(row: BulkRow) -> str:
     return next((place for place in (TEAM, TERM) if place in row.wanted), "")
 
 
-def rows_for(leaver: Leaver, actor: User | None) -> Iterator[BulkRow]:
+def rows_for(leaver: Leaver, actor: Viewer) -> Iterator[BulkRow]:
     yield from _team_rows(leaver, actor)
     mentioned = IRegex(Cast("contacts", TextField()), leaver.spellings.pattern)
     for term in Term.objects.visible_to(actor).live().filter(mentioned).order_by("pk"):
         changed = contacts_without({"identities": term.contacts}, leaver.spellings, leaver.heir, leaver.pager)
         after = {"contacts": list(map(identity_of, changed["identities"] or []))}
         row = BulkRow(entry_id=term.pk, name=term.name, wanted={TERM: term.pk})
-        yield from _planned(row, {"contacts": term.contacts}, after, is_allowed=not actor or actor.is_steward)
+        yield from _planned(row, {"contacts": term.contacts}, after, is_allowed=actor.is_steward)
 
 
-def _team_rows(leaver: Leaver, actor: User | None) -> Iterator[BulkRow]:
+def _team_rows(leaver: Leaver, actor: Viewer) -> Iterator[BulkRow]:
     spellings, heir = leaver.spellings, leaver.heir
     joining = (
         list(active_people_at([heir["address"]]).values_list("username", flat=True)[:1])
@@ -79,7 +80,7 @@ def _planned(row: BulkRow, before: Data, after: Data, *, is_allowed: bool) -> It
 
 
 @transaction.atomic
-def change_place(row: BulkRow, *, is_undo: bool, actor: User | None) -> None:
+def change_place(row: BulkRow, *, is_undo: bool, actor: Viewer) -> None:
     [step] = row.steps
     values, expected = (step["before"], step["after"]) if is_undo else (step["after"], step["before"])
     if TEAM in row.wanted:
@@ -88,7 +89,7 @@ def change_place(row: BulkRow, *, is_undo: bool, actor: User | None) -> None:
         _check_is_as_expected(services.described(team), expected)
         services.change_team(team, actor=actor, **values)
     else:
-        if actor and not actor.is_steward:
+        if not actor.is_steward:
             raise NotAllowed("Only a steward can change a term.")
         term = Term.objects.get(pk=row.wanted[TERM])
         _check_is_as_expected({"contacts": term.contacts}, expected)

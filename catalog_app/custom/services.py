@@ -18,7 +18,7 @@ from catalog_app.mirror.snapshots import read_snapshot
 from catalog_app.mirror.store import store_snapshots
 from catalog_app.ownership.rules import OwnershipRules
 from catalog_app.types.services import ID_RULE, LOCATION, RESOURCE_ID
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields, PortalError, StateConflict
@@ -35,9 +35,9 @@ _FQN = re.compile(r"[a-z][\w-]*:\S.*")
 _LONGEST = {"display_name": 500, "description": 2000, "fqn": 4000, "system": 64}
 
 
-def usable_entry_types(user: User | None) -> list[EntryType]:
+def usable_entry_types(user: Viewer) -> list[EntryType]:
     """Of Google's own, only the generic one is for people to use."""
-    types = (EntryType.visible_to(user) if user else EntryType.objects.all()).filter(deleted_at=None)
+    types = EntryType.visible_to(user).filter(deleted_at=None)
     return [each for each in types if not each.is_system or each.type_id == "generic"]
 
 
@@ -67,7 +67,7 @@ def body_of(name: EntryName | str, entry_type: EntryType, details: Mapping[str, 
 
 @transaction.atomic
 def create_entry(
-    name: EntryName, entry_type: EntryType, aspects: Mapping[str, Any], *, actor: User | None, **details: str
+    name: EntryName, entry_type: EntryType, aspects: Mapping[str, Any], *, actor: Viewer, **details: str
 ) -> Entry:
     """Takes display_name, description, fqn and system. The problems of `aspects` go by TYPE.FIELD."""
     lock_catalog()
@@ -98,7 +98,7 @@ def create_entry(
     return entry
 
 
-def _source_for(name: EntryName, entry_type: EntryType, actor: User | None) -> Source:
+def _source_for(name: EntryName, entry_type: EntryType, actor: Viewer) -> Source:
     if name.project == PORTAL_SOURCE:
         return portal_source()
     sources = Source.objects.visible_to(actor)
@@ -141,7 +141,7 @@ def _check_details(name: EntryName, entry_type: EntryType, details: Mapping[str,
 
 
 def _fitted_aspects(
-    entry_type: EntryType, given: Mapping[str, Any], actor: User | None
+    entry_type: EntryType, given: Mapping[str, Any], actor: Viewer
 ) -> list[tuple[AspectType, Data]]:
     known = editable_types(actor)
     required = {key: type_among(known, key) for key in entry_type.required_aspects}
@@ -164,7 +164,7 @@ def _fitted_aspects(
 
 
 @transaction.atomic
-def change_draft(entry: Entry, *, actor: User | None, **details: str) -> None:
+def change_draft(entry: Entry, *, actor: Viewer, **details: str) -> None:
     """Takes display_name, description and system."""
     lock_catalog()
     before = {key: getattr(entry, key) for key in details}
@@ -186,7 +186,7 @@ def change_draft(entry: Entry, *, actor: User | None, **details: str) -> None:
 
 
 @transaction.atomic
-def delete_draft(entry: Entry, *, actor: User | None) -> None:
+def delete_draft(entry: Entry, *, actor: Viewer) -> None:
     lock_catalog()
     if not Entry.objects.live().filter(pk=entry.pk, is_draft=True).exists():
         raise PortalError("Only an entry that Dataplex does not have can be deleted here.")

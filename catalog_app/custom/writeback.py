@@ -11,7 +11,7 @@ from catalog_app.entries.project_numbers import project_ids
 from catalog_app.mirror import dataplex
 from catalog_app.mirror.store import store_snapshots
 from catalog_app.mirror.types import fetch_types_used_by
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.errors import PassingError, PortalError
 from portal.outbox import items
 from portal.outbox.kinds import Json, Write
@@ -59,6 +59,6 @@ class EntryWrite(Write):
         store_snapshots(self._entry().source, [self._snapshot])
         refresh_entries([self.item.payload["entry"]])
 
-    def discard(self, actor: User | None) -> bool:
+    def discard(self, actor: Viewer) -> bool:
         delete_draft(self._entry(), actor=actor)
         return False

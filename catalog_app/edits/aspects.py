@@ -17,7 +17,7 @@ from catalog_app.entries.names import TypeName, system_type
 from catalog_app.entries.project_numbers import project_ids
 from catalog_app.ownership.portal_type import portal_ownership_type
 from catalog_app.ownership.rules import PORTAL_TYPE
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.errors import InvalidFields, PortalError
 
 _ALWAYS_THERE = (system_type("overview"), system_type("contacts"))
@@ -35,13 +35,9 @@ def _tags_type() -> AspectType:
     )
 
 
-def editable_types(user: User | None) -> list[AspectType]:
+def editable_types(user: Viewer) -> list[AspectType]:
     """Returns the types that a person can edit. A type that nothing has used yet is not saved."""
-    known = [
-        each
-        for each in (AspectType.visible_to(user) if user else AspectType.objects.all())
-        if each.is_curated
-    ]
+    known = [each for each in AspectType.visible_to(user) if each.is_curated]
     names = {each.name for each in known}
     known += [AspectType(key=str(name), **name._asdict()) for name in _ALWAYS_THERE if name not in names]
     known += [portal_ownership_type()] if PORTAL_TYPE not in names else []
@@ -104,7 +100,7 @@ def save_aspect(
     aspect_type: AspectType,
     data: Any,
     *,
-    actor: User | None,
+    actor: Viewer,
     column: str = "",
     merge: bool = False,
     seen: Data | None = None,
@@ -136,7 +132,7 @@ def save_aspect(
 
 @transaction.atomic
 def remove_aspect(
-    entry: Entry, aspect_type: AspectType, *, actor: User | None, column: str = ""
+    entry: Entry, aspect_type: AspectType, *, actor: Viewer, column: str = ""
 ) -> AspectEdit | None:
     editor = OwnershipEditor([entry.pk], actor=actor)
     aspect = editor.aspect(entry.pk, aspect_type, editor.column_path(entry.pk, column))

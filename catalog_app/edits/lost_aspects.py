@@ -9,7 +9,7 @@ from catalog_app.aspects.merge import applied, value_at
 from catalog_app.aspects.models import RemoteAspect
 from catalog_app.edits.editor import OwnershipEditor
 from catalog_app.entries.models import Entry
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.db.locks import lock_catalog
 
@@ -19,7 +19,7 @@ def lost_aspects(entry: Entry) -> QuerySet[RemoteAspect]:
 
 
 @transaction.atomic
-def restore_lost_aspects(entry: Entry, *, actor: User | None) -> int:
+def restore_lost_aspects(entry: Entry, *, actor: Viewer) -> int:
     editor = OwnershipEditor([entry.pk], actor=actor, batch=uuid.uuid4(), how="restore of a lost aspect")
     lost = list(lost_aspects(entry))
     for remote in lost:
@@ -36,7 +36,7 @@ def restore_lost_aspects(entry: Entry, *, actor: User | None) -> int:
 
 
 @transaction.atomic
-def dismiss_lost_aspects(entry: Entry, *, actor: User | None) -> int:
+def dismiss_lost_aspects(entry: Entry, *, actor: Viewer) -> int:
     lock_catalog()
     if count := lost_aspects(entry).update(restorable=False):
         log.record("aspect.loss_dismissed", entry, entry.label, actor, after={"aspects": count})

@@ -18,7 +18,7 @@ from catalog_app.ownership.contacts import contacts_with_people, people_named
 from catalog_app.ownership.permissions import check_maintains
 from catalog_app.ownership.portal_type import portal_ownership_type
 from catalog_app.ownership.rules import CONTACTS, PORTAL_TYPE, OwnershipRules
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.db.locks import lock_catalog
 from portal.errors import ChangedMeanwhile, InvalidFields
 
@@ -186,7 +186,7 @@ def set_owner(
     entry: Entry,
     values: dict[str, Any],
     *,
-    actor: User | None,
+    actor: Viewer,
     other_fields: dict[str, Any] | None = None,
     expected: dict[str, Any] | None = None,
     keep_on_call: bool = False,
@@ -235,7 +235,7 @@ def _check_is_as_seen(
 
 
 @transaction.atomic
-def remove_owner(entry: Entry, *, actor: User | None) -> AspectEdit | None:
+def remove_owner(entry: Entry, *, actor: Viewer) -> AspectEdit | None:
     """Remove the entry's ownership aspect, so that the next place in the order decides."""
     lock_catalog()
     check_maintains(actor, entry)

@@ -10,7 +10,8 @@ from catalog_app.mirror import dataplex
 from catalog_app.mirror.types import store_type
 from catalog_app.ownership.claims import DEFAULT_TYPE_ID
 from catalog_app.ownership.portal_type import DEFINITION
-from portal.accounts.models import Role, User
+from portal.accounts.models import Role
+from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.errors import PortalError
 from portal.outbox import items
@@ -22,7 +23,7 @@ OUTBOX_KIND = "catalog.create_ownership_type"
 
 
 @transaction.atomic
-def create_ownership_type(source: Source, *, actor: User | None) -> OutboxItem:
+def create_ownership_type(source: Source, *, actor: Viewer) -> OutboxItem:
     if not source.write_back:
         raise PortalError(
             f"Write-back is off for {source.name}, so the portal creates nothing there.",

@@ -18,7 +18,7 @@ from catalog_app.entries.models import Entry
 from catalog_app.entries.refresh_queue import Cause
 from catalog_app.ownership.permissions import check_maintains
 from catalog_app.ownership.rules import OwnershipRules
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.audit.models import AuditRecord
 from portal.db.locks import is_previewing, lock_catalog
@@ -43,7 +43,7 @@ class Editor:
         self,
         entry_ids: Iterable[int],
         *,
-        actor: User | None,
+        actor: Viewer,
         batch: uuid.UUID | None = None,
         is_vetted: bool = False,
         how: str = "edit",
@@ -187,7 +187,7 @@ class Editor:
             source=entry.source,
             lane=entry.lane,
             state=state,
-            author=self._actor,
+            author=self._actor.person,
             payload=payload,
         )
         edit = AspectEdit(
@@ -216,7 +216,7 @@ def change_record(
     action: str,
     entry: Entry,
     aspect: Aspect,
-    actor: User | None,
+    actor: Viewer,
     before: Data,
     after: Data,
     batch: uuid.UUID | None = None,
@@ -227,17 +227,15 @@ def change_record(
     )
 
 
-def check_stays_sensitive(
-    actor: User | None, aspect: Aspect, before: Data | None, after: Data | None
-) -> None:
+def check_stays_sensitive(actor: Viewer, aspect: Aspect, before: Data | None, after: Data | None) -> None:
     """Lets only a steward take away a column's sensitive mark. None stands for no aspect."""
     was, will_be = (data is not None and marks_sensitive(aspect.type, data) for data in (before, after))
-    if aspect.path and was and not will_be and actor and not actor.is_steward:
+    if aspect.path and was and not will_be and not actor.is_steward:
         raise NotAllowed("Only a steward can say that a column is no longer sensitive.")
 
 
-def check_readable(actor: User | None, aspect_type: AspectType) -> None:
-    if actor and not aspect_type.is_readable_by(actor):
+def check_readable(actor: Viewer, aspect_type: AspectType) -> None:
+    if not aspect_type.is_readable_by(actor):
         raise NotAllowed(f"{aspect_type.title} holds sensitive values, which you have no right to see.")
 
 
@@ -250,7 +248,7 @@ def _check_is_as_seen(data: Data, seen: Data) -> None:
         raise conflict
 
 
-def _check_may_edit(entry: Entry, aspect: Aspect, actor: User | None) -> None:
+def _check_may_edit(entry: Entry, aspect: Aspect, actor: Viewer) -> None:
     if entry.is_term:
         raise PortalError("This is a glossary term, which is changed in the glossary.")
     if entry.deleted_at:

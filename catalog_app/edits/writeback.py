@@ -27,7 +27,7 @@ from catalog_app.mirror.store import store_snapshots
 from catalog_app.mirror.types import fetch_types_used_by
 from catalog_app.ownership.pagers import disputed_in
 from catalog_app.ownership.permissions import check_maintains
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.errors import PortalError
 from portal.outbox import items
 from portal.outbox.kinds import Write
@@ -86,7 +86,7 @@ class AspectWrite(Write):
     def theirs(self) -> Data:
         return remote_data_of(self.edit)
 
-    def rebase(self, *, keep_ours: bool, actor: User | None) -> bool:
+    def rebase(self, *, keep_ours: bool, actor: Viewer) -> bool:
         edit, theirs = self.edit, self.theirs()
         disputed, ours = disputed_in(edit, theirs), applied(edit.base, edit.changes)
         if not keep_ours:
@@ -99,7 +99,7 @@ class AspectWrite(Write):
         edit.save()
         return bool(edit.changes)
 
-    def discard(self, actor: User | None) -> bool:
+    def discard(self, actor: Viewer) -> bool:
         """An edit that was kept stands for the earlier ones too, so those come back."""
         earlier = OutboxItem.objects.filter(
             pk__in=self.item.payload.get("replaces", []), state=State.REPLACED
@@ -115,7 +115,7 @@ class AspectWrite(Write):
         return can_be_sent(self.edit.entry, self.edit.type)
 
     @contextlib.contextmanager
-    def settling(self, choice: str, actor: User | None) -> Iterator[None]:
+    def settling(self, choice: str, actor: Viewer) -> Iterator[None]:
         entry, place = self.edit.entry, (self.edit.type, self.edit.path)
         check_maintains(actor, entry)
         before = aspect_of(entry, *place).data

@@ -9,8 +9,8 @@ from typing import Any, Self
 from django.db.models import Q
 
 from catalog_app.entries.revealing_names import RevealingName
-from portal.accounts.models import AccessScope, User
-from portal.accounts.scopes import hidden_scope_ids
+from portal.accounts.models import AccessScope
+from portal.accounts.viewer import Viewer
 
 HIDDEN_TABLE, HIDDEN_SQL = "(a hidden table)", "(hidden, as it reads a table that you may not see)"
 HIDDEN_TEST = "(a test that reads a hidden table)"
@@ -33,15 +33,13 @@ class HiddenNames:
         return set(RevealingName.objects.filter(scope_key__in=self._keys).values_list("name", flat=True))
 
     @classmethod
-    def for_user(cls, user: User | None) -> Self:
-        """None is a command, which sees everything."""
-        if user is None or not (hidden := hidden_scope_ids(user)):
+    def for_user(cls, user: Viewer) -> Self:
+        if user.sees_every_scope:
             return cls([])
         # A user object lives for one request.
-        if "_hidden_names" not in user.__dict__:
-            keys = AccessScope.objects.filter(pk__in=hidden).values_list("key", flat=True)
-            user.__dict__["_hidden_names"] = cls(keys)
-        return user.__dict__["_hidden_names"]
+        if "_hidden_names" not in vars(user):
+            vars(user)["_hidden_names"] = cls(user.hidden_scope_keys)
+        return vars(user)["_hidden_names"]
 
     @classmethod
     def for_readers_of(cls, scope_id: int) -> Self:

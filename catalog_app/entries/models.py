@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from catalog_app.entries.names import CONTRIBUTED_PROJECT, LAKES_GROUP, SYSTEM_PROJECT, EntryName, TypeName
 from catalog_app.entries.owner_names import Named, listed_names
-from portal.accounts.models import User
-from portal.accounts.scopes import ScopedQuerySet, hidden_scope_ids
+from portal.accounts.scopes import ScopedQuerySet
+from portal.accounts.viewer import Viewer
 from portal.google.unverified import CONSOLE_ENTRY_URL
 from portal.sources.models import Source
 
@@ -19,7 +19,7 @@ TABLE_KINDS = ("table", "view")
 # The kind of a glossary term's own entry, which only catalog_app.glossary writes.
 TERM_KIND = "term"
 FILESET_KIND = "fileset"
-# visible_to for a CompiledQuery. It takes the ids, and hidden_scope_ids(user).
+# visible_to for a CompiledQuery. It takes the ids, and user.hidden_scope_ids.
 VISIBLE_BY_ID = "catalog_app_entry.id = ANY(%s) AND catalog_app_entry.scope_id <> ALL(%s::bigint[])"
 
 
@@ -48,9 +48,9 @@ class CatalogType(models.Model):
         ordering = ["key"]
 
     @classmethod
-    def visible_to(cls, user: User) -> models.QuerySet[Self]:
+    def visible_to(cls, user: Viewer) -> models.QuerySet[Self]:
         """A type is hidden with the project that defines it."""
-        hidden = Source.objects.filter(scope__in=hidden_scope_ids(user))
+        hidden = Source.objects.filter(scope__in=user.hidden_scope_ids)
         return cls._default_manager.exclude(project__in=hidden.values("name"))
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.db.rows import in_batches
 from portal.work import jobs
 
@@ -21,8 +21,8 @@ class Cause(NamedTuple):
     drops_pagers: bool = False
 
     @classmethod
-    def of(cls, how: str, actor: User | None, *, drops_pagers: bool = False) -> "Cause":
-        return cls(how, actor.username if actor else "a command", drops_pagers)
+    def of(cls, how: str, actor: Viewer, *, drops_pagers: bool = False) -> "Cause":
+        return cls(how, actor.username or "a command", drops_pagers)
 
 
 SYNC = Cause()

@@ -6,7 +6,6 @@ from django.http import Http404
 
 from catalog_app.entries.models import VISIBLE_BY_ID, Entry
 from portal.accounts.models import User
-from portal.accounts.scopes import hidden_scope_ids
 from portal.db.compiled import CompiledQuery
 
 
@@ -17,7 +16,7 @@ def _by_id() -> CompiledQuery[Entry]:
 
 
 def visible_entry(user: User, pk: int, *, or_term: bool = False) -> Entry:
-    for entry in _by_id().rows([pk], hidden_scope_ids(user)) if user.is_active else []:
+    for entry in _by_id().rows([pk], user.hidden_scope_ids):
         if or_term or not entry.is_term:
             return entry
     raise Http404("There is no such entry.")

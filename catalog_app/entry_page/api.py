@@ -14,7 +14,6 @@ from catalog_app.entries.names import EntryName
 from catalog_app.entry_page.serializers import EntryDetailSerializer, NewEntrySerializer
 from catalog_app.entry_page.timeline import event_for
 from portal.accounts.models import Role
-from portal.accounts.scopes import hidden_scope_ids
 from portal.api.access import caller
 from portal.api.conventions import ID, checked
 from portal.audit.log import records_about
@@ -78,7 +77,7 @@ class EntryViewSet(viewsets.ReadOnlyModelViewSet):
     @action(["get"], detail=True, filterset_class=None)
     def history(self, request: Request, pk: str) -> Response:
         """Changes made in the portal and seen upstream, newest first."""
-        hidden = hidden_scope_ids(caller(request))
+        hidden = caller(request).hidden_scope_ids
         records = self.paginate_queryset(records_about(self.get_object(), hidden)) or []
         events = [event_for(record, caller(request)) for record in records]
         return self.get_paginated_response(serializers.EventSerializer(events, many=True).data)

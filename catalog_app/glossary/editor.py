@@ -16,7 +16,7 @@ from catalog_app.glossary.validation import Change, problems_in
 from catalog_app.glossary.workspace import RELATIONS, AnyNode, Workspace
 from catalog_app.terms.models import Category, Glossary, Link, Node, Term, Values
 from catalog_app.terms.text import folded_name, new_id, spelling_of
-from portal.accounts.models import User
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.audit import log
 from portal.audit.models import AuditRecord
 from portal.db.locks import lock_catalog
@@ -29,13 +29,13 @@ class Editor(Workspace):
     """Works inside the caller's transaction."""
 
     def __init__(
-        self, *, actor: User | None = None, batch: uuid.UUID | None = None, from_dataplex: bool = False
+        self, *, actor: Viewer = SYSTEM, batch: uuid.UUID | None = None, from_dataplex: bool = False
     ) -> None:
         """What comes from Dataplex is neither checked nor sent back."""
         super().__init__()
         lock_catalog()
         self.actor, self.batch, self._is_ours = actor, batch, not from_dataplex
-        self._origin = "dataplex" if from_dataplex and actor is None else "portal"
+        self._origin = "dataplex" if from_dataplex and actor is SYSTEM else "portal"
         self.links = LinkEdits(is_ours=self._is_ours)
         self._before: dict[Node, Values | None] = {}
         self._actions: dict[Node, tuple[str, dict[str, Any]]] = {}

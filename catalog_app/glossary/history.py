@@ -12,7 +12,6 @@ from catalog_app.glossary.presenters import LABELS, Wording, Words, as_text
 from catalog_app.glossary.workspace import Workspace
 from catalog_app.terms.models import Node, Values
 from portal.accounts.models import User
-from portal.accounts.scopes import hidden_scope_ids
 from portal.audit.log import records_about
 from portal.audit.models import AuditRecord
 from portal.errors import InvalidFields
@@ -73,7 +72,7 @@ def values_at(workspace: Workspace, node: Node, version: int | None) -> Values:
 
 
 def history_of(node: Node, user: User) -> QuerySet[AuditRecord]:
-    return records_about(node, hidden_scope_ids(user))
+    return records_about(node, user.hidden_scope_ids)
 
 
 def events_for(records: Iterable[AuditRecord], wording: Wording) -> list[TermEvent]:

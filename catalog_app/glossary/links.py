@@ -14,6 +14,7 @@ from catalog_app.ownership.permissions import check_maintains
 from catalog_app.terms.models import Link, Status, Term
 from catalog_app.terms.text import folded_name, spelling_of
 from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.errors import InvalidFields, PortalError, StateConflict
 
 DEFINITION, State = Link.Kind.DEFINITION, Link.State
@@ -38,7 +39,7 @@ def links_of_entry(entry: Entry, user: User) -> QuerySet[Link]:
     return related.defer("term__overview", "term__remote").order_by("column", "term__name")
 
 
-def term_called(text: str, user: User | None) -> Term:
+def term_called(text: str, user: Viewer) -> Term:
     """Finds a term in any glossary, by its name or a synonym."""
     terms, name = Term.objects.visible_to(user).published().select_related("glossary__source"), text.strip()
     if (qualified := IN_OTHER_GLOSSARY.fullmatch(name)) and (glossary := glossary_called(qualified[2], user)):
@@ -59,7 +60,7 @@ def term_called(text: str, user: User | None) -> Term:
     )
 
 
-def target_called(text: str, user: User | None) -> Target:
+def target_called(text: str, user: Viewer) -> Target:
     if not text.strip():
         raise InvalidFields({"target": "Name a table or a column."})
     [found] = targets_named(user, [text.strip()[:5000]]).values()
@@ -69,13 +70,13 @@ def target_called(text: str, user: User | None) -> Target:
 
 
 @transaction.atomic
-def link_term(term: Term, target: Target, *, actor: User | None) -> Link:
+def link_term(term: Term, target: Target, *, actor: Viewer) -> Link:
     [link] = decide_links([(term.pk, target.entry.pk, target.column)], accept=True, actor=actor)
     return link
 
 
 @transaction.atomic
-def unlink(link: Link, *, actor: User | None) -> None:
+def unlink(link: Link, *, actor: Viewer) -> None:
     editor = Editor(actor=actor)
     check_maintains(actor, link.entry)
     editor.link(DEFINITION, editor.get(Term, link.term_id), link.entry_id, link.column, State.UNLINKED)
@@ -83,7 +84,7 @@ def unlink(link: Link, *, actor: User | None) -> None:
 
 
 @transaction.atomic
-def decide_links(wanted: Iterable[tuple[int, int, str]], *, accept: bool, actor: User | None) -> list[Link]:
+def decide_links(wanted: Iterable[tuple[int, int, str]], *, accept: bool, actor: Viewer) -> list[Link]:
     """Links or dismisses all of these terms, entries and columns, or none."""
     editor, wanted = Editor(actor=actor, batch=uuid.uuid4()), list(dict.fromkeys(wanted))
     if len(wanted) > MOST_DECIDED_AT_ONCE:

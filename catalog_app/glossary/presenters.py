@@ -12,8 +12,7 @@ from catalog_app.glossary.validation import DEEPEST_CATEGORY
 from catalog_app.glossary.workspace import RELATIONS, Workspace, terms_in
 from catalog_app.terms.models import Category, Glossary, Status, Term, Values
 from catalog_app.terms.text import PATH_SEPARATOR, contact_text, folded_name, listed, one_line, steps_in, tidy
-from portal.accounts.models import User
-from portal.accounts.scopes import hidden_scope_ids
+from portal.accounts.viewer import Viewer
 from portal.errors import InvalidFields, PortalError
 
 # By field: text, a list of names, or a list of contacts.
@@ -40,7 +39,7 @@ def as_text(words: Any) -> str:
     return str(words or "")
 
 
-def glossary_called(text: str, user: User | None) -> Glossary | None:
+def glossary_called(text: str, user: Viewer) -> Glossary | None:
     """Finds a glossary by key or Dataplex name, or by an id or name that no other has."""
     known = list(Glossary.objects.visible_to(user).live().select_related("source"))
     found = [each for each in known if text in (each.key, each.resource)] or [
@@ -54,9 +53,9 @@ def glossary_called(text: str, user: User | None) -> Glossary | None:
 class Wording:
     """Turns one glossary's keys into names and back. A term of another is written `Name @glossary`."""
 
-    def __init__(self, workspace: Workspace, glossary: Glossary, user: User | None) -> None:
+    def __init__(self, workspace: Workspace, glossary: Glossary, user: Viewer) -> None:
         self._workspace, self._glossary, self._user = workspace, workspace.own(glossary), user
-        self._hidden = set(hidden_scope_ids(user)) if user else set()
+        self._hidden = set(user.hidden_scope_ids)
         self._by_name: dict[int, dict[str, list[int]]] = {}
         self._categories: dict[str, list[Category]] | None = None
         self._listed: set[int] = set()

@@ -18,6 +18,7 @@ from catalog_app.glossary.workspace import RELATIONS, Workspace
 from catalog_app.terms.models import Glossary, Proposal, Status, Term, Values
 from catalog_app.terms.text import one_line, tidy
 from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.errors import InvalidFields, NotAllowed, PortalError, StateConflict
 from portal.inbox.models import Notice
 
@@ -41,8 +42,8 @@ def drafted(editor: Editor, term: Term, changes: Values, reason: str) -> Proposa
         base=editor.values(term),
         changes=changes,
         reason=reason,
-        author=editor.actor,
-        author_name=editor.actor.username if editor.actor else "",
+        author=editor.actor.person,
+        author_name=editor.actor.username,
         batch=editor.batch,
     )
 
@@ -61,7 +62,7 @@ def _note(editor: Editor, what: str, proposal: Proposal, comment: str) -> None:
 
 @transaction.atomic
 def propose_term(
-    glossary: Glossary, words: Mapping[str, Any], *, actor: User | None, reason: str = ""
+    glossary: Glossary, words: Mapping[str, Any], *, actor: Viewer, reason: str = ""
 ) -> Proposal:
     editor = Editor(actor=actor)
     term = editor.add_term(glossary, one_line(words.get("name", "")))
@@ -77,7 +78,7 @@ def propose_change(
     term: Term,
     words: Mapping[str, Any],
     *,
-    actor: User | None,
+    actor: Viewer,
     reason: str = "",
     version: int | None = None,
     in_place_of: Proposal | None = None,
@@ -113,7 +114,7 @@ def _still_open(editor: Editor, proposal: Proposal) -> Proposal:
 
 
 def _own(editor: Editor, proposal: Proposal) -> Proposal:
-    if editor.actor and proposal.author_id != editor.actor.pk:
+    if editor.actor.person and proposal.author_id != editor.actor.pk:
         raise NotAllowed("Only its author can withdraw or revise a proposal.")
     return _still_open(editor, proposal)
 
@@ -121,11 +122,11 @@ def _own(editor: Editor, proposal: Proposal) -> Proposal:
 def close(editor: Editor, proposal: Proposal, state: str, comment: str, *, is_noted: bool = False) -> None:
     actor, term = editor.actor, proposal.term
     proposal.state, proposal.comment = state, comment
-    proposal.decided_by, proposal.decided_at = actor.username if actor else "", timezone.now()
+    proposal.decided_by, proposal.decided_at = actor.username, timezone.now()
     proposal.save()
     if not is_noted:
         _note(editor, state, proposal, comment)
-    if proposal.author_id and proposal.author_id != (actor and actor.pk):
+    if proposal.author_id and proposal.author_id != actor.pk:
         what = f"term {term.name}" if proposal.is_of_new_term else f"change to {term.name}"
         Notice.objects.create(
             user_id=proposal.author_id,
@@ -146,7 +147,7 @@ def _turn_down(editor: Editor, proposal: Proposal, state: str, comment: str) -> 
 
 @transaction.atomic
 def decide(
-    proposal: Proposal, *, approve: bool, actor: User | None, comment: str = "", version: int | None = None
+    proposal: Proposal, *, approve: bool, actor: Viewer, comment: str = "", version: int | None = None
 ) -> Proposal:
     """Approves or rejects a proposal. With the term's current `version`, it overwrites later changes."""
     editor, comment = Editor(actor=actor), checked_comment("comment", comment)
@@ -173,7 +174,7 @@ def decide(
 
 
 @transaction.atomic
-def withdraw(proposal: Proposal, *, actor: User | None) -> Proposal:
+def withdraw(proposal: Proposal, *, actor: Viewer) -> Proposal:
     editor = Editor(actor=actor)
     proposal = _own(editor, proposal)
     _turn_down(editor, proposal, State.WITHDRAWN, "")
@@ -181,7 +182,7 @@ def withdraw(proposal: Proposal, *, actor: User | None) -> Proposal:
     return proposal
 
 
-def close_settled(term_ids: Iterable[int], *, actor: User | None, batch: uuid.UUID | None = None) -> None:
+def close_settled(term_ids: Iterable[int], *, actor: Viewer, batch: uuid.UUID | None = None) -> None:
     """Closes the proposals that a direct change has left nothing to decide about."""
     waiting = list(Proposal.objects.filter(term__any=term_ids, state=State.OPEN))
     if not waiting:

@@ -15,7 +15,7 @@ from catalog_app.glossary.revisions import revision_of
 from catalog_app.glossary.workspace import AnyNode
 from catalog_app.terms.models import Category, Glossary, Node, Status, Term
 from catalog_app.terms.text import new_id, one_line
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.errors import InvalidFields, StateConflict
 from portal.sources.models import Source
 from portal.sources.services import checked_locations, portal_source
@@ -49,7 +49,7 @@ def new_glossary(
     return editor.add_glossary(source, place, resource_id, name)
 
 
-def _google_source(project: str, actor: User | None) -> Source:
+def _google_source(project: str, actor: Viewer) -> Source:
     source = Source.objects.visible_to(actor).filter(kind=Source.Kind.GOOGLE, name=project).first()
     if source is None:
         raise InvalidFields({"project": f"{project[:200]} is not a Google source."})
@@ -57,20 +57,20 @@ def _google_source(project: str, actor: User | None) -> Source:
 
 
 @transaction.atomic
-def add_glossary(name: str, *, actor: User | None, definition: str = "", **place: str) -> Glossary:
+def add_glossary(name: str, *, actor: Viewer, definition: str = "", **place: str) -> Glossary:
     """`place` takes project, location and resource_id."""
     editor = Editor(actor=actor)
     return _filled(editor, new_glossary(editor, one_line(name), **place), {"definition": definition})
 
 
 @transaction.atomic
-def add_category(glossary: Glossary, words: Mapping[str, Any], *, actor: User | None) -> Category:
+def add_category(glossary: Glossary, words: Mapping[str, Any], *, actor: Viewer) -> Category:
     editor = Editor(actor=actor)
     return _filled(editor, editor.add_category(glossary, one_line(words.get("name", ""))), words)
 
 
 @transaction.atomic
-def add_term(glossary: Glossary, words: Mapping[str, Any], *, actor: User | None) -> Term:
+def add_term(glossary: Glossary, words: Mapping[str, Any], *, actor: Viewer) -> Term:
     editor = Editor(actor=actor)
     return _filled(editor, editor.add_term(glossary, one_line(words.get("name", ""))), words)
 
@@ -84,7 +84,7 @@ def _filled(editor: Editor, node: AnyNode, words: Mapping[str, Any]) -> AnyNode:
 
 @transaction.atomic
 def change_node(
-    node: AnyNode, words: Mapping[str, Any], *, actor: User | None, version: int | None = None
+    node: AnyNode, words: Mapping[str, Any], *, actor: Viewer, version: int | None = None
 ) -> AnyNode:
     """`version` is the one that the person saw. What others have changed since then stays."""
     editor = Editor(actor=actor)
@@ -97,7 +97,7 @@ def change_node(
 
 
 @transaction.atomic
-def delete_node(node: Node, *, actor: User | None) -> None:
+def delete_node(node: Node, *, actor: Viewer) -> None:
     """It keeps its history and its links, and a restore brings it back."""
     editor = Editor(actor=actor)
     node = editor.own(node)
@@ -119,7 +119,7 @@ def delete_node(node: Node, *, actor: User | None) -> None:
 
 
 @transaction.atomic
-def restore_term(term: Term, version: int, *, actor: User | None) -> Term:
+def restore_term(term: Term, version: int, *, actor: Viewer) -> Term:
     """The old text becomes a new version, so nothing leaves the history."""
     editor = Editor(actor=actor)
     term = editor.own(term)

@@ -14,7 +14,6 @@ from catalog_app.terms.models import Link, Status, Term
 from catalog_app.terms.text import spelling_of
 from catalog_app.words import folded, forms_of, without_layer, words_in
 from portal.accounts.models import User
-from portal.accounts.scopes import hidden_scope_ids
 from portal.db.rows import in_batches, rows_of
 
 MOST_SUGGESTIONS = 200
@@ -147,7 +146,7 @@ def _matches(user: User, clues: list[_Clue], entry: Entry | None, most: int) -> 
         "terms": [each.term.pk for each in clues],
         "queries": [each.query or index.has(index.COLUMN, each.column) for each in clues],
         "columns": [each.column for each in clues],
-        "hidden": hidden_scope_ids(user),
+        "hidden": user.hidden_scope_ids,
         "teams": None if user.is_steward else list(acting_owner_ids(user)),
         "entry": entry and entry.pk,
         "most": most,

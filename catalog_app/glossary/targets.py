@@ -15,6 +15,7 @@ from catalog_app.mirror.snapshots import SCHEMA
 from catalog_app.search.results import suggestions
 from catalog_app.words import folded, words_in
 from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.errors import Ambiguous, PortalError
 from portal.typos import nearest
 
@@ -53,7 +54,7 @@ def _cuts(text: str) -> list[tuple[str, str]]:
     return [(text[:place], text[place + 1 :]) for place in places[:_MOST_PARTS]]
 
 
-def targets_named(user: User | None, texts: Collection[str]) -> dict[str, Target | PortalError]:
+def targets_named(user: Viewer, texts: Collection[str]) -> dict[str, Target | PortalError]:
     entries = Entry.objects.visible_to(user).assets().live()
     names = {name for text in texts for name, _ in _cuts(text)}
     keys = {key: name for name in names for key in (key_of(name), key_of(f"bigquery:{name}"))}

@@ -13,13 +13,12 @@ from catalog_app.lakes.jobs import drift_of
 from catalog_app.lakes.models import Action, Entity, Lake, Zone
 from catalog_app.lakes.tables import ddl_of
 from portal.accounts.models import User
-from portal.accounts.scopes import hidden_scope_ids
 
 
 def entities_for(user: User) -> QuerySet[Entity]:
     """A BigQuery table may be hidden by its own dataset's scope."""
     live = Entity.objects.visible_to(user).filter(is_gone=False)
-    return live.exclude(entry__scope__in=hidden_scope_ids(user))
+    return live.exclude(entry__scope__in=user.hidden_scope_ids)
 
 
 def actions_for(user: User) -> QuerySet[Action]:

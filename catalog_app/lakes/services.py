@@ -15,7 +15,7 @@ from catalog_app.discovery.walk import is_table_folder, joined, lies_in, shown
 from catalog_app.lakes import entities
 from catalog_app.lakes.entries import delete_entries, entry_of_zone, snapshot_of, store_entries
 from catalog_app.lakes.models import Asset, Entity, Survey, Zone
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields, PortalError, StateConflict
@@ -32,7 +32,7 @@ def _make_due(zone: Zone) -> None:
 
 
 @transaction.atomic
-def change_zone(zone: Zone, changes: Mapping[str, Any], *, actor: User | None) -> Zone:
+def change_zone(zone: Zone, changes: Mapping[str, Any], *, actor: Viewer) -> Zone:
     """`changes` has the type or settings. None unsets a setting."""
     _begin(zone)
     zone.refresh_from_db(fields=["type", "settings"])
@@ -49,7 +49,7 @@ def change_zone(zone: Zone, changes: Mapping[str, Any], *, actor: User | None) -
 
 
 @transaction.atomic
-def change_asset(asset: Asset, changes: Mapping[str, Any], *, actor: User | None) -> Asset:
+def change_asset(asset: Asset, changes: Mapping[str, Any], *, actor: Viewer) -> Asset:
     """None gives a setting back to the zone."""
     _begin(asset.zone)
     asset.refresh_from_db(fields=["settings"])
@@ -67,7 +67,7 @@ def asset_path(zone: Zone, folder: str) -> str:
 
 
 @transaction.atomic
-def add_asset(zone: Zone, folder: str, *, actor: User | None) -> Asset:
+def add_asset(zone: Zone, folder: str, *, actor: Viewer) -> Asset:
     """Gives a folder inside the zone settings of its own. Its tables stay the same entries."""
     _begin(zone)
     path = asset_path(zone, folder)
@@ -95,7 +95,7 @@ def _share_out(zone: Zone) -> None:
 
 
 @transaction.atomic
-def remove_asset(asset: Asset, *, actor: User | None) -> None:
+def remove_asset(asset: Asset, *, actor: Viewer) -> None:
     """Its folder goes back to the zone."""
     _begin(asset.zone)
     if asset.is_whole_zone:
@@ -106,7 +106,7 @@ def remove_asset(asset: Asset, *, actor: User | None) -> None:
 
 
 @transaction.atomic
-def remove_zone(zone: Zone, *, actor: User | None) -> None:
+def remove_zone(zone: Zone, *, actor: Viewer) -> None:
     """Its entries keep their owners and history, should the folder return."""
     _begin(zone)
     if not can_be_removed(zone):
@@ -125,7 +125,7 @@ def can_be_removed(zone: Zone) -> bool:
 
 
 @transaction.atomic
-def manage_entity(entity: Entity, changes: Mapping[str, str | None], *, actor: User | None) -> Entity:
+def manage_entity(entity: Entity, changes: Mapping[str, str | None], *, actor: Viewer) -> Entity:
     """`changes` has a name or a schema, with a column on each line. An empty one is left to discovery."""
     zone = entity.zone
     _begin(zone)
@@ -181,7 +181,7 @@ def _checked_schema(entity: Entity, text: str) -> list[dict[str, Any]] | None:
 
 
 @transaction.atomic
-def forget_entity(entity: Entity, *, actor: User | None) -> None:
+def forget_entity(entity: Entity, *, actor: Viewer) -> None:
     _begin(entity.zone)
     if not Entity.objects.filter(pk=entity.pk, is_missing=True).exists():
         raise StateConflict(

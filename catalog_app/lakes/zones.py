@@ -10,6 +10,7 @@ from catalog_app.discovery.names import free_name, identifier
 from catalog_app.lakes.entries import store_zones
 from catalog_app.lakes.models import Asset, Lake, Survey, Zone
 from portal.accounts.scopes import scopes_under
+from portal.accounts.viewer import SYSTEM
 from portal.people.restrictions import groups_of_scope, restrict_scope
 from portal.sources.holds import has_restricted_parts, hold_scope
 
@@ -71,4 +72,4 @@ def _pass_restriction_on(lost: Zone, present: list[Zone]) -> None:
         is_here = all(os.path.lexists(Path(lost.lake.source.path, each)) for each in paths)
         had_them = is_here and zone.entities.filter(first_file__in=paths, is_gone=False).count() == len(paths)
         if is_here and not had_them and not zone.scope.restricted:
-            restrict_scope(zone.scope.key, groups_of_scope(lost.scope.key), actor=None)
+            restrict_scope(zone.scope.key, groups_of_scope(lost.scope.key), actor=SYSTEM)

@@ -17,6 +17,7 @@ from catalog_app.ownership.claims import (
 from catalog_app.words import words_in
 from portal.accounts.models import User
 from portal.accounts.scopes import ScopedQuerySet
+from portal.accounts.viewer import Viewer
 
 
 def team_words(name: str) -> str:
@@ -30,7 +31,7 @@ class OwnerQuerySet(models.QuerySet["Owner"]):
     def people(self) -> Self:
         return self.exclude(address="")
 
-    def visible_to(self, user: User | None) -> Self:
+    def visible_to(self, user: Viewer) -> Self:
         """A name that only hidden entries give is hidden with them."""
         owned = Entry.objects.visible_to(user).live()
         return self.filter(models.Q(is_curated=True) | owns_any(owned), merged_into=None)

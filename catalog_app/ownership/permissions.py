@@ -5,6 +5,7 @@ from django.db.models import Q
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.models import Owner
 from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.errors import NotAllowed
 
 
@@ -18,35 +19,35 @@ def own_owner_ids(user: User) -> set[int]:
     return user.__dict__["_owner_ids"]
 
 
-def acting_owner_ids(user: User) -> set[int]:
-    """The owners for whom the person may act. None under a token that may do less than its user."""
-    return own_owner_ids(user) if user.is_active and user.acting_role == user.role else set()
+def acting_owner_ids(viewer: Viewer) -> set[int]:
+    """Returns the owners for whom a person may act. A token that may do less than its user acts for none."""
+    user = viewer.person
+    return own_owner_ids(user) if user and user.is_active and user.acting_role == user.role else set()
 
 
-def speaks_for_any(user: User | None, owner_ids: list[int]) -> bool:
-    """No user means a command, which may do anything."""
-    return user is None or user.is_steward or not acting_owner_ids(user).isdisjoint(owner_ids)
+def speaks_for_any(user: Viewer, owner_ids: list[int]) -> bool:
+    return user.is_steward or not acting_owner_ids(user).isdisjoint(owner_ids)
 
 
-def maintains(user: User | None, entry: Entry) -> bool:
+def maintains(user: Viewer, entry: Entry) -> bool:
     return speaks_for_any(user, entry.owner_ids)
 
 
-def maintains_anything(user: User) -> bool:
+def maintains_anything(user: Viewer) -> bool:
     return user.is_steward or bool(acting_owner_ids(user))
 
 
-def check_maintains(user: User | None, entry: Entry) -> None:
+def check_maintains(user: Viewer, entry: Entry) -> None:
     if not maintains(user, entry):
         raise NotAllowed(f"Only stewards, its owners and the members of its team can change {entry.label}.")
 
 
-def check_speaks_for(user: User | None, owner: Owner) -> None:
+def check_speaks_for(user: Viewer, owner: Owner) -> None:
     if not speaks_for_any(user, [owner.pk]):
         others = owner.name if owner.address else f"the members of {owner.name}"
         raise NotAllowed(f"Only stewards and {others} can do this.")
 
 
-def check_maintains_anything(user: User | None) -> None:
-    if user and not maintains_anything(user):
+def check_maintains_anything(user: Viewer) -> None:
+    if not maintains_anything(user):
         raise NotAllowed("This is for stewards, owners and members of a team. A steward can add you to one.")

@@ -20,6 +20,7 @@ from catalog_app.ownership.models import OwnershipPolicy
 from catalog_app.ownership.rules import PORTAL_TYPE, OwnershipRules
 from catalog_app.ownership.shards import share_claims
 from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields
@@ -87,7 +88,7 @@ def _mapping_problem(fields: dict[str, str], aspect_type: AspectType | None) -> 
 
 
 @transaction.atomic
-def save_policy(policy: OwnershipPolicy, *, actor: User | None) -> None:
+def save_policy(policy: OwnershipPolicy, *, actor: Viewer) -> None:
     lock_catalog()
     before = described(OwnershipPolicy.current())
     if before == described(policy):

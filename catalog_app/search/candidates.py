@@ -9,7 +9,6 @@ from catalog_app.index import terms
 from catalog_app.index.terms import Condition, every, has, quoted
 from catalog_app.search.matching import BEGUN_NAME, IN_NAME_OR_PLACE, NEAR_NAME, Match
 from portal.accounts.models import User
-from portal.accounts.scopes import hidden_scope_ids
 from portal.db.rows import rows_of
 
 _TABLE = "catalog_app_searchdocument"
@@ -51,9 +50,7 @@ class Candidate(NamedTuple):
 
 
 def visible_to(user: User) -> Condition:
-    if not user.is_active:
-        return Condition(terms.NOTHING)
-    hidden = hidden_scope_ids(user)
+    hidden = user.hidden_scope_ids
     return Condition("", "scope_id <> ALL(%s::bigint[])", (_array(hidden),)) if hidden else Condition()
 
 

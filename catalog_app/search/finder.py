@@ -26,7 +26,6 @@ from catalog_app.search.syntax import (
 )
 from catalog_app.words import without_accents
 from portal.accounts.models import User
-from portal.accounts.scopes import hidden_scope_ids
 from portal.errors import InvalidFields
 
 MOST_CANDIDATES = 500
@@ -162,7 +161,7 @@ def _find(
     ):
         drawn, found.capped = draw(match, all_shards=True)
     if correct and not drawn and not first:
-        doubts_known = bool(hidden_scope_ids(user)) or not (matcher.unknown_words or limits.query)
+        doubts_known = bool(user.hidden_scope_ids) or not (matcher.unknown_words or limits.query)
         if meant := _meant(matcher, draw, doubts_known=doubts_known):
             found.match = matcher.match({typed: [word] for typed, word in meant.items()})
             drawn, found.capped = draw(found.match)

@@ -16,7 +16,6 @@ from catalog_app.search.finder import BadQuery, Found, browsed, find, lists_term
 from catalog_app.search.reasons import Explainer, Reason
 from catalog_app.terms.models import Term
 from portal.accounts.models import User
-from portal.accounts.scopes import hidden_scope_ids
 from portal.db.compiled import CompiledQuery
 
 _MOST_ANSWERS = 10
@@ -93,7 +92,7 @@ def _shown_by_id() -> CompiledQuery[Entry]:
 def hits_for(user: User, entry_ids: list[int]) -> list[Hit]:
     if not entry_ids:
         return []
-    rows = _shown_by_id().rows(entry_ids, hidden_scope_ids(user)) if user.is_active else []
+    rows = _shown_by_id().rows(entry_ids, user.hidden_scope_ids)
     entries = {entry.pk: entry for entry in rows}
     families = [entry.family for entry in entries.values() if entry.family]
     sizes = (

@@ -26,6 +26,7 @@ from catalog_app.ownership.models import Confirmation, Owner
 from catalog_app.ownership.permissions import check_speaks_for
 from catalog_app.ownership.selectors import owner_called
 from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields, NotAllowed, PortalError, StateConflict
@@ -91,7 +92,7 @@ def _stored(name: str) -> Owner | None:
 
 
 @transaction.atomic
-def add_team(name: str, *, actor: User | None, **changes: Any) -> Owner:
+def add_team(name: str, *, actor: Viewer, **changes: Any) -> Owner:
     lock_catalog()
     if is_placeholder(name):
         raise InvalidFields({"name": f"“{name.strip()[:200]}” is no team. Give a name."})
@@ -104,7 +105,7 @@ def add_team(name: str, *, actor: User | None, **changes: Any) -> Owner:
 
 
 @transaction.atomic
-def set_up_team(name: str, /, *, actor: User | None, **changes: Any) -> Owner:
+def set_up_team(name: str, /, *, actor: Viewer, **changes: Any) -> Owner:
     """Changes the team that has this name, and adds it first if there is none."""
     lock_catalog()
     _check_texts({"name": name})
@@ -114,7 +115,7 @@ def set_up_team(name: str, /, *, actor: User | None, **changes: Any) -> Owner:
 
 
 @transaction.atomic
-def change_team(team: Owner, *, actor: User | None, **changes: Any) -> Owner:
+def change_team(team: Owner, *, actor: Viewer, **changes: Any) -> Owner:
     """Takes name, description, on_call, contacts and members. The team may come back under another id."""
     lock_catalog()
     team = Owner.objects.get(pk=team.pk)
@@ -124,7 +125,7 @@ def change_team(team: Owner, *, actor: User | None, **changes: Any) -> Owner:
     name = changes.pop("name", team.name).strip()
     members = _people_named(changes.pop("members", before["members"]))
     regroups = name != team.name or sorted({each.username for each in members}) != before["members"]
-    if regroups and actor and not actor.is_steward:
+    if regroups and not actor.is_steward:
         raise NotAllowed("Only a steward can rename a team or change its members.")
     if name != team.name and key_of_owner(named(name)) != team.key:
         team = _renamed(team, name, actor)
@@ -166,7 +167,7 @@ def _add_ruled_team(name: str) -> Owner:
     return team.merged_into or team
 
 
-def _renamed(team: Owner, name: str, actor: User | None) -> Owner:
+def _renamed(team: Owner, name: str, actor: Viewer) -> Owner:
     """Entries go on giving the old name, so that becomes an alias."""
     successor = _stored(name) or Owner.named(named(name))
     if (
@@ -196,7 +197,7 @@ def _refresh_entries_of(owners: list[Owner], cause: Cause) -> None:
 
 
 @transaction.atomic
-def merge_teams(spelling: Owner, into: Owner, *, actor: User | None) -> Owner:
+def merge_teams(spelling: Owner, into: Owner, *, actor: Viewer) -> Owner:
     """Nothing is written to Dataplex: entries keep their spelling, and the portal reads it as the other."""
     lock_catalog()
     spelling, into = Owner.objects.get(pk=spelling.pk), Owner.objects.get(pk=into.pk)
@@ -220,7 +221,7 @@ def merge_teams(spelling: Owner, into: Owner, *, actor: User | None) -> Owner:
 
 
 @transaction.atomic
-def separate_alias(alias: Owner, *, actor: User | None) -> None:
+def separate_alias(alias: Owner, *, actor: Viewer) -> None:
     """Makes a merged spelling a team again, and takes back the members and confirmations that it brought."""
     lock_catalog()
     team = Owner.objects.filter(aliases=alias).first()
@@ -274,7 +275,7 @@ class NewTeam(NamedTuple):
 class KnownTeams:
     """Tells which names would add a team. A slip in a name would otherwise make one without a word."""
 
-    def __init__(self, user: User | None) -> None:
+    def __init__(self, user: Viewer) -> None:
         self._visible = Owner.objects.visible_to(user)
 
     @functools.cached_property
@@ -294,6 +295,6 @@ class KnownTeams:
         return next((team for team in self.new_in([text]) if team.looks_like), None)
 
 
-def likely_slip(text: str, user: User | None) -> str:
+def likely_slip(text: str, user: Viewer) -> str:
     """A question to ask before this text adds a team that looks like a known one, or else nothing."""
     return str(KnownTeams(user).slip_in(text) or "")

@@ -10,7 +10,8 @@ from django.utils import timezone
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import TermName
 from portal.accounts.models import User
-from portal.accounts.scopes import ScopedQuerySet, hidden_scope_ids
+from portal.accounts.scopes import ScopedQuerySet
+from portal.accounts.viewer import Viewer
 
 # A node's fields by name. Other nodes are given by their primary keys.
 Values = dict[str, Any]
@@ -216,12 +217,9 @@ class Term(Node):
 
 
 class LinkQuerySet(ScopedQuerySet["Link"]):
-    def visible_to(self, user: User | None) -> Self:
-        """Both ends must be."""
-        if user and not user.is_active:
-            return self.none()
-        hidden = hidden_scope_ids(user) if user else []
-        if not hidden:
+    def visible_to(self, user: Viewer) -> Self:
+        """A link is visible if both of its ends are."""
+        if not (hidden := user.hidden_scope_ids):
             return self.all()
         return self.exclude(entry__scope__in=hidden).exclude(term__entry__scope__in=hidden)
 
@@ -336,8 +334,8 @@ class Proposal(models.Model):
 class GlossaryImportQuerySet(models.QuerySet["GlossaryImport"]):
     def visible_to(self, user: User) -> Self:
         """A preview names tables and terms as its author saw them."""
-        own = self.exclude(source__scope__in=hidden_scope_ids(user)).filter(author=user)
-        return self.all() if user.is_admin or not hidden_scope_ids(user) else own
+        own = self.exclude(source__scope__in=user.hidden_scope_ids).filter(author=user)
+        return self.all() if user.sees_every_scope else own
 
 
 class GlossaryImport(models.Model):

@@ -13,7 +13,7 @@ from catalog_app.entries.names import SYSTEM_PROJECT, TypeName
 from catalog_app.mirror.types import Type, entries_having, how_it_is_indexed
 from catalog_app.ownership.rules import PORTAL_TYPE
 from catalog_app.types.templates import BadTemplate, check_keeps_data, checked_template
-from portal.accounts.models import User
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.audit import log
 from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields, PortalError, StateConflict
@@ -63,7 +63,7 @@ def _source_of(row: AspectType | EntryType) -> Source | None:
 
 @transaction.atomic
 def save_type(
-    model: type[Type], name: TypeName, *, actor: User | None, is_new: bool | None = None, **changes: Any
+    model: type[Type], name: TypeName, *, actor: Viewer, is_new: bool | None = None, **changes: Any
 ) -> Type:
     """Takes display_name and description; template and marks_sensitive; or aliases and required_aspects."""
     lock_catalog()
@@ -155,7 +155,7 @@ def _next_template(row: AspectType, given: Any) -> dict[str, Any]:
 
 
 def _required_keys(row: EntryType, texts: list[str]) -> list[str]:
-    known = editable_types(None)
+    known = editable_types(SYSTEM)
     # Such as the schema, which people do not edit.
     known += AspectType.objects.filter(key__in=row.required_aspects).exclude(
         key__in=[each.key for each in known]
@@ -172,7 +172,7 @@ def _required_keys(row: EntryType, texts: list[str]) -> list[str]:
     return row.required_aspects if set(keys) == set(row.required_aspects) else keys
 
 
-def queue_write(row: AspectType | EntryType, base: dict[str, Any], actor: User | None) -> None:
+def queue_write(row: AspectType | EntryType, base: dict[str, Any], actor: Viewer) -> None:
     """One open item stands for all of a type's unsent changes."""
     if (source := _source_of(row)) is None:
         return

@@ -12,7 +12,8 @@ from catalog_app.entries.project_numbers import project_ids
 from catalog_app.mirror import dataplex
 from catalog_app.mirror.types import store_type
 from catalog_app.types.services import OUTBOX_KIND
-from portal.accounts.models import Role, User
+from portal.accounts.models import Role
+from portal.accounts.viewer import Viewer
 from portal.errors import PassingError
 from portal.google.errors import GoogleRefusal
 from portal.outbox import items
@@ -78,7 +79,7 @@ class TypeWrite(DefinitionWrite):
         self.note(theirs=self._remote())
         return super().store_conflict(disputed)
 
-    def show(self, definition: Json, actor: User | None) -> None:
+    def show(self, definition: Json, actor: Viewer) -> None:
         row = self._row
         row.display_name, row.description = definition["displayName"], definition["description"]
         if isinstance(row, AspectType):
@@ -90,7 +91,7 @@ class TypeWrite(DefinitionWrite):
             ]
         row.save()
 
-    def discard(self, actor: User | None) -> bool:
+    def discard(self, actor: Viewer) -> bool:
         """A type that Dataplex never had stays as it is, in the portal alone."""
         items.close(
             OutboxItem.objects.filter(lane=self.item.lane, closed_at=None), OutboxItem.State.DISCARDED

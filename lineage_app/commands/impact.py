@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from lineage_app.impact import reports
+from portal.accounts.viewer import SYSTEM
 from portal.cli import database
 from portal.remote import PortalApi, add_remote_arguments
 from portal.terminal import printable
@@ -36,12 +37,11 @@ def run(options: dict[str, Any], say: Callable[[str], None]) -> int:
         impact = PortalApi(options["url"], options["token"]).call(f"lineage/impact?{query}", needs={"teams"})
     else:
         with database():
-            from lineage_app.graph.cards import Sight
             from lineage_app.graph.lookup import card_and_column
             from lineage_app.impact.services import impact_of
             from lineage_app.json_fields import typed
 
             subject = typed(options["subject"])
-            impact = impact_of(*card_and_column(subject, Sight(None)), Sight(None), listed=listed)
+            impact = impact_of(*card_and_column(subject, SYSTEM), SYSTEM, listed=listed)
     say(printable(_FORMATS[options["format"]](impact)))  # type: ignore[operator]
     return int(bool(options["fail_on"]) and reports.fails(impact, options["fail_on"]))

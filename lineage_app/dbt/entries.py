@@ -15,7 +15,7 @@ from catalog_app.mirror.store import store_snapshots
 from lineage_app.dbt.artifacts import Project, Resource
 from lineage_app.dbt.claims import fqn_of, is_stored, written_fqn
 from lineage_app.graph import names
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.errors import PortalError
 from portal.google.unverified import NESTED_COLUMNS_KEY
 from portal.sources.models import Source
@@ -47,7 +47,7 @@ def _can_be_an_entry(project: Project, resource: Resource) -> bool:
     return table is None or (names.is_whole(fqn) and "." not in table.dataset + table.table)
 
 
-def has_hidden(project: Project, user: User | None) -> bool:
+def has_hidden(project: Project, user: Viewer) -> bool:
     ids = {each.pk for each in _entries_of(project, assets_of(project)).values()}
     return Entry.objects.visible_to(user).filter(pk__any=list(ids)).count() < len(ids)
 

@@ -13,11 +13,10 @@ from lineage_app.dbt import claims, entries, results
 from lineage_app.dbt.artifacts import Project, Resource, keep_known
 from lineage_app.dbt.models import DbtProject
 from lineage_app.graph import services
-from lineage_app.graph.cards import Sight
 from lineage_app.graph.jobs import names_hidden
 from lineage_app.graph.lookup import catalog_schemas
 from lineage_app.graph.models import Origin, Process
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.db.locks import Lock, hold_until_commit, lock_catalog
 from portal.db.rows import in_batches
@@ -34,7 +33,7 @@ _BATCH = 50
 
 
 @transaction.atomic
-def start_import(project: Project, *, actor: User | None, head_start: float = 0) -> SyncRun:
+def start_import(project: Project, *, actor: Viewer, head_start: float = 0) -> SyncRun:
     source = _locked(dbt_source(project.name, actor=actor))
     if not Source.objects.visible_to(actor).filter(pk=source.pk).exists() or _reaches_hidden(project, actor):
         raise NotAllowed(f"You may not change the dbt project {project.name}.")
@@ -51,7 +50,7 @@ def start_import(project: Project, *, actor: User | None, head_start: float = 0)
     kept = {"content": content, "generated_at": project.generated_at, "loaded_at": timezone.now()}
     DbtProject.objects.update_or_create(source=source, defaults=kept)
     log.record("dbt.imported", source, source.name, actor, after={"resources": len(project.resources)})
-    run, _ = start_run(source, started_by=actor.username if actor else "command", head_start=head_start)
+    run, _ = start_run(source, started_by=actor.username or "command", head_start=head_start)
     # The run of an earlier upload may be past its import.
     if not run.jobs.filter(kind=JOB).exists():
         jobs.enqueue(JOB, {}, run=run, head_start=head_start)
@@ -67,12 +66,12 @@ def _locked(source: Source) -> Source:
     return Source.objects.select_for_update(no_key=True).get(pk=source.pk)
 
 
-def _reaches_hidden(project: Project, actor: User | None) -> bool:
+def _reaches_hidden(project: Project, actor: Viewer) -> bool:
     """An import would change such a table's entry, and show its columns in what is made of it."""
-    if (sight := Sight(actor)).is_whole:
+    if actor.sees_every_scope:
         return False
     named = "\n".join(f"{'.'.join(each.relation)}\n{each.sql}" for each in project.resources.values())
-    return names_hidden(named, sight) or entries.has_hidden(project, actor)
+    return names_hidden(named, actor) or entries.has_hidden(project, actor)
 
 
 def _project_in(kept: DbtProject) -> Project:

@@ -17,8 +17,7 @@ from catalog_app.entries.serializers import plain_owners
 from catalog_app.mirror.snapshots import SCHEMA
 from lineage_app.graph import names
 from lineage_app.graph.rows import ids_text
-from portal.accounts.models import AccessScope, User
-from portal.accounts.scopes import hidden_scope_ids
+from portal.accounts.viewer import Viewer
 from portal.db.rows import rows_of
 
 # The newest shard stands for them all.
@@ -143,25 +142,13 @@ def column_names(entry_id: int | None) -> list[str]:
     return [each.path for each in columns_of(system_data(aspects, "schema"))]
 
 
-class Sight:
-    """What one reader may see. A walk stops at a hidden node, as if it did not exist."""
-
-    def __init__(self, user: User | None) -> None:
-        self.user, self._scopes = user, hidden_scope_ids(user) if user else []
-
-    @property
-    def is_whole(self) -> bool:
-        return not self._scopes
-
-    @functools.cached_property
-    def hidden_keys(self) -> list[str]:
-        return list(AccessScope.objects.filter(pk__in=self._scopes).values_list("key", flat=True))
-
-    def hidden_among(self, ids: Collection[int]) -> set[int]:
-        if self.is_whole or not ids:
-            return set()
-        given = {"ids": ids_text(ids), "scopes": ids_text(self._scopes), "keys": self.hidden_keys}
-        return {pk for (pk,) in rows_of(_HIDDEN, given)}
-
-    def hides_source(self, name: str) -> bool:
-        return not self.is_whole and f"source:{name}" in self.hidden_keys
+def hidden_among(ids: Collection[int], viewer: Viewer) -> set[int]:
+    """Returns the nodes that are hidden from the viewer. A walk stops at one, as if it did not exist."""
+    if viewer.sees_every_scope or not ids:
+        return set()
+    given = {
+        "ids": ids_text(ids),
+        "scopes": ids_text(viewer.hidden_scope_ids),
+        "keys": viewer.hidden_scope_keys,
+    }
+    return {pk for (pk,) in rows_of(_HIDDEN, given)}

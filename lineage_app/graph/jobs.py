@@ -7,9 +7,10 @@ from datetime import datetime
 
 from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
 
-from lineage_app.graph.cards import Card, Sight
+from lineage_app.graph.cards import Card, hidden_among
 from lineage_app.graph.models import Link, Origin, Process, Run
 from lineage_app.graph.rows import ids_text
+from portal.accounts.viewer import Viewer
 from portal.db.rows import rows_of
 
 _MOST_WRITERS = 20
@@ -36,24 +37,28 @@ class Writer:
     runs: list[Run]
 
 
-def is_visible(process: Process, sight: Sight) -> bool:
+def is_visible(process: Process, viewer: Viewer) -> bool:
     """Its name and its SQL may give away any table that it touches."""
-    if sight.is_whole:
+    if viewer.sees_every_scope:
         return True
     ends = {end for pair in process.links.values_list("source", "target") for end in pair}
     for inputs, outputs in process.runs.values_list("inputs", "outputs")[:50]:
         ends.update(inputs, outputs)
     source = f"dbt-{process.namespace}" if process.origin == Origin.DBT else process.namespace
     words = "\n".join([process.name, process.sql, *process.notes])
-    return not (sight.hidden_among(ends) or sight.hides_source(source) or names_hidden(words, sight))
+    return not (
+        hidden_among(ends, viewer)
+        or f"source:{source}" in viewer.hidden_scope_keys
+        or names_hidden(words, viewer)
+    )
 
 
-def names_hidden(text: str, sight: Sight) -> bool:
+def names_hidden(text: str, viewer: Viewer) -> bool:
     """Whether it names a table of a hidden dataset or project. A script touches more than its links show."""
-    if sight.is_whole:
+    if viewer.sees_every_scope:
         return False
     starts: set[tuple[str, ...]] = set()
-    for kind, _, name in (key.partition(":") for key in sight.hidden_keys):
+    for kind, _, name in (key.partition(":") for key in viewer.hidden_scope_keys):
         parts = tuple(re.split("[.:]", name))
         # SQL may leave a dataset's project out.
         starts |= {parts, parts[-1:]} if kind == "bigquery" else {parts}
@@ -62,9 +67,9 @@ def names_hidden(text: str, sight: Sight) -> bool:
     return any(parts[:length] in starts for parts in named for length in lengths)
 
 
-def visible_jobs(sight: Sight) -> QuerySet[Process]:
+def visible_jobs(viewer: Viewer) -> QuerySet[Process]:
     """Returns the jobs to list. Someone from whom anything is hidden finds jobs through their tables."""
-    return Process.objects.all() if sight.is_whole else Process.objects.none()
+    return Process.objects.all() if viewer.sees_every_scope else Process.objects.none()
 
 
 def with_status(processes: QuerySet[Process]) -> QuerySet[Process]:
@@ -73,7 +78,7 @@ def with_status(processes: QuerySet[Process]) -> QuerySet[Process]:
 
 
 def writers_of(
-    card: Card, sight: Sight, *, with_retired: bool = False, until: datetime | None = None
+    card: Card, viewer: Viewer, *, with_retired: bool = False, until: datetime | None = None
 ) -> list[Writer]:
     """The one that ran or was seen last comes first."""
     links = Link.objects.filter(Q() if with_retired else Q(retired_at=None), target=card.id).values("process")
@@ -85,7 +90,7 @@ def writers_of(
     writers = [
         Writer(each, *times.get(each.pk, (None, None)), each.is_retired, list(runs.filter(process=each)[:5]))  # type: ignore[attr-defined]
         for each in with_status(Process.objects.filter(pk__in={*times, *loading}))
-        if is_visible(each, sight) and (with_retired or not each.is_retired)  # type: ignore[attr-defined]
+        if is_visible(each, viewer) and (with_retired or not each.is_retired)  # type: ignore[attr-defined]
     ]
     return sorted(
         writers,

@@ -9,9 +9,10 @@ from django.db.models import Q
 from catalog_app.entries.lookup import entries_named
 from catalog_app.entries.models import Entry
 from lineage_app.graph import names
-from lineage_app.graph.cards import Card, Sight, cards_for, column_names, top_level
+from lineage_app.graph.cards import Card, cards_for, column_names, hidden_among, top_level
 from lineage_app.graph.models import Edge, Node
 from lineage_app.graph.nodes import known_node_ids
+from portal.accounts.viewer import Viewer
 from portal.errors import PortalError, StateConflict
 from portal.typos import nearest
 
@@ -32,24 +33,24 @@ def card_of_entry(entry: Entry) -> Card:
     return Card(0, entry.fqn_or_name, entry.pk, entry.kind, entry.display_name, *owner, *facts)  # type: ignore[arg-type]
 
 
-def _visible(ids: set[int], sight: Sight) -> list[Card]:
-    return list(cards_for(ids - sight.hidden_among(ids)).values()) if ids else []
+def _visible(ids: set[int], viewer: Viewer) -> list[Card]:
+    return list(cards_for(ids - hidden_among(ids, viewer)).values()) if ids else []
 
 
-def _cards_named(text: str, sight: Sight) -> list[Card]:
+def _cards_named(text: str, viewer: Viewer) -> list[Card]:
     spellings = filter(None, [names.canonical(text), names.fqn_in_sql(text)])
-    if found := _visible(set(known_node_ids(spellings).values()), sight):
+    if found := _visible(set(known_node_ids(spellings).values()), viewer):
         return found[:1]
-    entries = entries_named(Entry.objects.visible_to(sight.user), text, most=6)
+    entries = entries_named(Entry.objects.visible_to(viewer), text, most=6)
     if live := [each for each in entries if not each.deleted_at] or entries:
         return list({card.id or card.fqn: card for card in map(card_of_entry, live)}.values())
     ending = Q(fqn__endswith=f".{text}") | Q(fqn__endswith=f":{text}") | Q(fqn__endswith=f".`{text}`")
     ends = Node.objects.filter(ending).values_list("pk", "same_as")[:50]
-    return _visible({same_as or pk for pk, same_as in ends}, sight)
+    return _visible({same_as or pk for pk, same_as in ends}, viewer)
 
 
-def card_named(text: str, sight: Sight) -> Card:
-    found = _cards_named(text, sight) if 0 < len(text := text.strip()) <= names.LONGEST_NAME else []
+def card_named(text: str, viewer: Viewer) -> Card:
+    found = _cards_named(text, viewer) if 0 < len(text := text.strip()) <= names.LONGEST_NAME else []
     if len(found) > 1:
         some = ", ".join(sorted(card.fqn for card in found)[:5])
         raise StateConflict(f"Several tables are called {text}: {some}.", remedy="Give the full name.")
@@ -77,15 +78,15 @@ def checked_column(card: Card, text: str) -> str:
     return column
 
 
-def card_and_column(text: str, sight: Sight) -> tuple[Card, str]:
+def card_and_column(text: str, viewer: Viewer) -> tuple[Card, str]:
     """Reads a name of the form TABLE[.COLUMN]."""
     try:
-        return card_named(text, sight), ""
+        return card_named(text, viewer), ""
     except UnknownNode:
         parts = text.split(".")
         for cut in range(len(parts) - 1, max(0, len(parts) - 4), -1):
             try:
-                card = card_named(".".join(parts[:cut]), sight)
+                card = card_named(".".join(parts[:cut]), viewer)
             except UnknownNode:
                 continue
             if card.kind != "dataset":

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from lineage_app.graph.cards import Card, Sight, cards_for
+from lineage_app.graph.cards import Card, cards_for
 from lineage_app.graph.rows import EdgeRow, Ends, edges_between
 from lineage_app.graph.walks import DIRECTIONS, MOST_EDGES, Direction, Walk, column_levels, walk
+from portal.accounts.viewer import Viewer
 
 DEEPEST = 100
 CSV_HEADER = (
@@ -92,7 +93,7 @@ def _pairs(edge: EdgeRow) -> Iterator[tuple[str, str]]:
     return ((source, target) for source, targets in sorted(edge.columns.items()) for target in targets)
 
 
-def neighbourhood_of(root: Card, wanted: Wanted, sight: Sight) -> Neighbourhood:
+def neighbourhood_of(root: Card, wanted: Wanted, viewer: Viewer) -> Neighbourhood:
     whole, columns, lit = Walk({root.id: 0}), defaultdict(set), dict[Ends, str]()
 
     def add(start: int, direction: Direction, depth: int, share: int) -> None:
@@ -100,7 +101,7 @@ def neighbourhood_of(root: Card, wanted: Wanted, sight: Sight) -> Neighbourhood:
             start,
             direction,
             depth,
-            sight,
+            viewer,
             most_nodes=(wanted.most_nodes - len(whole.depths)) // share + 1,
             most_each=wanted.most_each,
             most_edges=max(0, wanted.most_edges - len(whole.edges)) // share,
@@ -113,7 +114,7 @@ def neighbourhood_of(root: Card, wanted: Wanted, sight: Sight) -> Neighbourhood:
 
     for direction in wanted.directions if wanted.column else ():
         columns[root.id].add(wanted.column)
-        _follow_column(whole, (root.id, wanted.column), direction, wanted, sight, columns, lit)
+        _follow_column(whole, (root.id, wanted.column), direction, wanted, viewer, columns, lit)
     for place, direction in enumerate(wanted.directions):
         add(root.id, direction, wanted.depth, len(wanted.directions) - place)
     for node in wanted.expanded:
@@ -130,7 +131,7 @@ def _follow_column(
     start: tuple[int, str],
     direction: Direction,
     wanted: Wanted,
-    sight: Sight,
+    viewer: Viewer,
     columns: dict[int, set[str]],
     lit: dict[Ends, str],
 ) -> None:
@@ -139,7 +140,7 @@ def _follow_column(
     It takes at most half of the room in each direction.
     """
     sign, room = 1 if direction == "downstream" else -1, len(whole.depths) + wanted.most_nodes // 2 - 1
-    for depth, steps in enumerate(column_levels(start, direction, sight), 1):
+    for depth, steps in enumerate(column_levels(start, direction, viewer), 1):
         for step in steps:
             use = (
                 "direct"

@@ -17,7 +17,7 @@ from lineage_app.graph.facts import AssertionFacts, Claim, Columns, ProcessFacts
 from lineage_app.graph.models import Assertion, Edge, Node, Process
 from lineage_app.graph.nodes import known_node_ids, lock_nodes, node_ids
 from lineage_app.graph.rows import Ends, LinkRow, ids_text
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.db.locks import Lock, hold_until_commit
 from portal.db.rows import in_batches, rows_of
@@ -192,7 +192,7 @@ def retire(processes: Iterable[Process], at: datetime) -> None:
 
 
 @transaction.atomic
-def remove_process(process: Process, *, actor: User | None) -> None:
+def remove_process(process: Process, *, actor: Viewer) -> None:
     seen = process.links.order_by("-last_seen").values_list("last_seen", flat=True).first()
     # A sender's clock may be ahead of ours.
     retire([process], max(timezone.now(), seen + datetime.resolution) if seen else timezone.now())

@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 
 import orjson
 
-from lineage_app.graph.cards import Sight
+from lineage_app.graph.cards import hidden_among
 from lineage_app.graph.rows import Ends, ids_text
+from portal.accounts.viewer import Viewer
 from portal.db.rows import rows_of
 
 Direction = Literal["upstream", "downstream"]
@@ -53,7 +54,7 @@ def walk(
     start: int,
     direction: Direction,
     depth: int,
-    sight: Sight,
+    viewer: Viewer,
     *,
     most_nodes: int,
     most_each: int | None = None,
@@ -65,9 +66,9 @@ def walk(
     most_each, query = most_each or most_nodes, _for(_NEXT, direction, with_retired)
     for distance in range(1, depth + 1):
         # Hidden nodes must not take the places of visible ones, or make the answer look cut.
-        limits = [most_each + 1, most_edges + 1] if sight.is_whole else [None, None]
+        limits = [most_each + 1, most_edges + 1] if viewer.sees_every_scope else [None, None]
         pairs = rows_of(query, [ids_text(level), *limits])
-        hidden, taken, level = sight.hidden_among({there for _, there in pairs}), Counter[int](), []
+        hidden, taken, level = hidden_among({there for _, there in pairs}, viewer), Counter[int](), []
         for here, there in pairs:
             if there in hidden:
                 continue
@@ -87,12 +88,12 @@ def walk(
 
 
 def degrees(
-    ids: Iterable[int], direction: Direction, sight: Sight, *, with_retired: bool = False
+    ids: Iterable[int], direction: Direction, viewer: Viewer, *, with_retired: bool = False
 ) -> Counter[int]:
-    if sight.is_whole:
+    if viewer.sees_every_scope:
         return Counter(dict(rows_of(_for(_DEGREES, direction, with_retired), [ids_text(ids)])))
     pairs = rows_of(_for(_NEXT, direction, with_retired), [ids_text(ids), None, None])
-    hidden = sight.hidden_among({there for _, there in pairs})
+    hidden = hidden_among({there for _, there in pairs}, viewer)
     return Counter(here for here, there in pairs if there not in hidden)
 
 
@@ -107,10 +108,10 @@ class Step(NamedTuple):
     is_complete: bool
 
 
-def steps_from(places: Iterable[Place], direction: Direction, sight: Sight) -> list[Step]:
+def steps_from(places: Iterable[Place], direction: Direction, viewer: Viewer) -> list[Step]:
     given = orjson.dumps([{"id": node, "name": column} for node, column in places]).decode()
     found = rows_of(_COLUMNS_DOWN if direction == "downstream" else _COLUMNS_UP, [given])
-    hidden = sight.hidden_among({row[2] for row in found})
+    hidden = hidden_among({row[2] for row in found}, viewer)
     return [
         Step(node, column, there, orjson.loads(columns) if columns else [], filters, is_complete)
         for node, column, there, columns, filters, is_complete in found
@@ -118,10 +119,10 @@ def steps_from(places: Iterable[Place], direction: Direction, sight: Sight) -> l
     ]
 
 
-def column_levels(start: Place, direction: Direction, sight: Sight) -> Iterator[list[Step]]:
+def column_levels(start: Place, direction: Direction, viewer: Viewer) -> Iterator[list[Step]]:
     """Follows a column's value."""
     seen, level = {start}, {start}
     while level:
-        yield (steps := steps_from(level, direction, sight))
+        yield (steps := steps_from(level, direction, viewer))
         level = {(step.there, name) for step in steps for name in step.columns} - seen
         seen |= level

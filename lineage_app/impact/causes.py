@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from lineage_app.graph.cards import Sight
 from lineage_app.graph.rows import ids_text
 from lineage_app.graph.walks import Place, steps_from
+from portal.accounts.viewer import SYSTEM
 from portal.db.rows import rows_of
 
 # As a column's name, this says that the rows of the table are affected, and so all that reads it.
@@ -46,6 +46,6 @@ def _next_places(places: Iterable[Place]) -> Iterator[tuple[Place, Place]]:
     columns = [place for place in places if place[1] != ALL_ROWS]
     for source, target in rows_of(_READERS, [ids_text(tables)]) if tables else []:
         yield (source, ALL_ROWS), (target, ALL_ROWS)
-    for step in steps_from(columns, "downstream", Sight(None)) if columns else []:
+    for step in steps_from(columns, "downstream", SYSTEM) if columns else []:
         for name in [ALL_ROWS] if step.filters or not step.is_complete else step.columns:
             yield (step.node, step.column), (step.there, name)

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from lineage_app.graph.cards import Sight
+from lineage_app.graph.cards import hidden_among
 from lineage_app.graph.rows import ids_text
 from lineage_app.graph.walks import column_levels
 from lineage_app.impact.reports import DIRECT, INDIRECT, UNKNOWN
+from portal.accounts.viewer import Viewer
 from portal.db.rows import rows_of
 
 # In a subquery, the planner does not weigh each of many thousand ids.
@@ -29,7 +30,7 @@ class Reach:
     columns: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
 
 
-def _spread(seeds: Levels, seen: set[int], sight: Sight, filtering: Levels | None = None) -> dict[int, int]:
+def _spread(seeds: Levels, seen: set[int], viewer: Viewer, filtering: Levels | None = None) -> dict[int, int]:
     """Hops by node. With `filtering`, those that only filter by what they read go there instead."""
     reached: dict[int, int] = {}
     depth, level = 0, set[int]()
@@ -40,27 +41,27 @@ def _spread(seeds: Levels, seen: set[int], sight: Sight, filtering: Levels | Non
         (level if filtering is None else filtering[depth]).update(filters or ())
         level -= seen
         seen |= level
-        level -= sight.hidden_among(level)
+        level -= hidden_among(level, viewer)
         reached.update(dict.fromkeys(level, depth))
     return reached
 
 
-def _from_table(start: int, sight: Sight) -> Reach:
+def _from_table(start: int, viewer: Viewer) -> Reach:
     filtering: Levels = defaultdict(set)
     seen, reach = set[int](), Reach()
     # The start is the first level, so every count of hops is one too many.
     for use, reached in (
-        (DIRECT, _spread({1: {start}}, seen, sight, filtering)),
-        (INDIRECT, _spread(filtering, seen, sight)),
+        (DIRECT, _spread({1: {start}}, seen, viewer, filtering)),
+        (INDIRECT, _spread(filtering, seen, viewer)),
     ):
         reach.nodes |= {node: (use, depth - 1) for node, depth in reached.items()}
     return reach
 
 
-def _from_column(start: int, column: str, sight: Sight) -> Reach:
+def _from_column(start: int, column: str, viewer: Viewer) -> Reach:
     reach = Reach()
     seeds: dict[str, Levels] = {INDIRECT: defaultdict(set), UNKNOWN: defaultdict(set)}
-    for depth, steps in enumerate(column_levels((start, column), "downstream", sight), 1):
+    for depth, steps in enumerate(column_levels((start, column), "downstream", viewer), 1):
         for step in steps:
             if step.columns:
                 reach.nodes.setdefault(step.there, (DIRECT, depth))
@@ -70,12 +71,12 @@ def _from_column(start: int, column: str, sight: Sight) -> Reach:
     # Where it joins or filters, it decides which rows there are, and so touches all that follows.
     seen = {start}
     for use, levels in seeds.items():
-        for node, depth in _spread(levels, seen, sight).items():
+        for node, depth in _spread(levels, seen, viewer).items():
             reach.nodes.setdefault(node, (use, depth))
     return reach
 
 
-def reach_of(start: int, column: str, sight: Sight) -> Reach:
-    reach = _from_column(start, column, sight) if column else _from_table(start, sight)
+def reach_of(start: int, column: str, viewer: Viewer) -> Reach:
+    reach = _from_column(start, column, viewer) if column else _from_table(start, viewer)
     reach.nodes.pop(start, None)
     return reach

@@ -7,10 +7,11 @@ from operator import itemgetter
 from typing import Any
 from urllib.parse import quote
 
-from lineage_app.graph.cards import WITH_ENTRIES, Card, Sight, cards_for
+from lineage_app.graph.cards import WITH_ENTRIES, Card, cards_for
 from lineage_app.graph.rows import ids_text
 from lineage_app.impact.reach import Reach, reach_of
 from lineage_app.impact.reports import UNAFFECTED, USES
+from portal.accounts.viewer import Viewer
 from portal.db.rows import rows_of
 from portal.pages import full_url
 
@@ -21,19 +22,19 @@ _BY_OWNERS = f"""
 _RANK = {use: rank for rank, use in enumerate(USES)}
 
 
-def impact_of(card: Card, column: str, sight: Sight, *, listed: int | None = None) -> dict[str, Any]:
+def impact_of(card: Card, column: str, viewer: Viewer, *, listed: int | None = None) -> dict[str, Any]:
     """The counts are whole. Each group lists at most `listed` tables, the surest and nearest first."""
-    return impacts_of(card, [column], sight, listed=listed)[0]
+    return impacts_of(card, [column], viewer, listed=listed)[0]
 
 
-def impacts_of(card: Card, columns: list[str], sight: Sight, *, listed: int | None) -> list[dict[str, Any]]:
+def impacts_of(card: Card, columns: list[str], viewer: Viewer, *, listed: int | None) -> list[dict[str, Any]]:
     """They share one walk of all that lies below the table."""
-    below = reach_of(card.id, "", sight)
-    return [_impact(card, column, below, sight, listed) for column in columns]
+    below = reach_of(card.id, "", viewer)
+    return [_impact(card, column, below, viewer, listed) for column in columns]
 
 
-def _impact(card: Card, column: str, below: Reach, sight: Sight, listed: int | None) -> dict[str, Any]:
-    reach = reach_of(card.id, column, sight) if column else below
+def _impact(card: Card, column: str, below: Reach, viewer: Viewer, listed: int | None) -> dict[str, Any]:
+    reach = reach_of(card.id, column, viewer) if column else below
     unreached = below.nodes.keys() - reach.nodes.keys() if column else ()
     spared = heapq.nsmallest(listed or len(unreached), unreached)
     by_team: dict[frozenset[int], list[int]] = defaultdict(list)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from catalog_app.entries.models import Entry
-from lineage_app.graph.cards import WITH_ENTRIES, Card, Sight, cards_for, top_level
+from lineage_app.graph.cards import WITH_ENTRIES, Card, cards_for, hidden_among, top_level
 from lineage_app.graph.lookup import fqn_of_entry
 from lineage_app.graph.names import key_for
 from lineage_app.graph.walks import Place, steps_from
 from lineage_app.personal_data.marks import Mark, marks_on
 from lineage_app.personal_data.models import Dismissal
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.db.rows import rows_of
 
 STATUSES = UNMARKED, UNKNOWN, MARKED, DISMISSED = "unmarked", "unknown", "marked", "dismissed"
@@ -72,14 +73,14 @@ class _Spread:
     It stops at a dismissed column, since what is made of that holds no personal data either.
     """
 
-    def __init__(self, marked: set[Place], sight: Sight, within: set[int] | None = None) -> None:
+    def __init__(self, marked: set[Place], viewer: Viewer, within: set[int] | None = None) -> None:
         dismissals = Dismissal.objects.filter(node__any=list(within)) if within else Dismissal.objects.all()
         self.marked, self.dismissals = marked, {(each.node_id, each.column): each for each in dismissals}
         self.fed_by: dict[Place, set[Place]] = defaultdict(set)
         followed, level = set(marked), marked
         while level:
             reached = set()
-            for step in steps_from(level, "downstream", sight):
+            for step in steps_from(level, "downstream", viewer):
                 if within is None or step.there in within:
                     for column in step.columns or ([] if step.is_complete else [""]):
                         self.fed_by[step.there, column].add((step.node, step.column))
@@ -102,7 +103,7 @@ def copied_columns(entry: Entry) -> set[str]:
     if not marked:
         return set()
     own = next(node for node, is_own, _ in upstream if is_own)
-    spread = _Spread(marked, Sight(None), {node for node, _, _ in upstream})
+    spread = _Spread(marked, SYSTEM, {node for node, _, _ in upstream})
     places = [place for place in spread.fed_by if place[0] == own and place[1]]
     return {column for node, column in places if not spread.is_dismissed((node, column))}
 
@@ -112,11 +113,11 @@ def guarded_columns(entry: Entry) -> set[str]:
     return {top_level(path) for path in entry.sensitive_columns} | copied_columns(entry)
 
 
-def follow_personal_data(sight: Sight) -> list[Finding]:
+def follow_personal_data(viewer: Viewer) -> list[Finding]:
     sensitive = rows_of(_SENSITIVE, [])
-    hidden = sight.hidden_among([node for node, _ in sensitive])
+    hidden = hidden_among([node for node, _ in sensitive], viewer)
     marked = {(node, top_level(path)) for node, paths in sensitive if node not in hidden for path in paths}
-    spread = _Spread(marked, sight)
+    spread = _Spread(marked, viewer)
     fed_by = spread.fed_by
     cards = cards_for({node for place, sources in fed_by.items() for node, _ in (place, *sources)})
     findings = []

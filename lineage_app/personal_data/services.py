@@ -10,7 +10,6 @@ from catalog_app.aspects.sensitivity import marks_sensitive
 from catalog_app.edits.aspects import save_aspect
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import TypeName
-from lineage_app.graph.cards import Sight
 from lineage_app.graph.models import Node
 from lineage_app.personal_data.models import Dismissal
 from lineage_app.personal_data.propagation import DISMISSED, MARKED, Finding, follow_personal_data
@@ -42,7 +41,7 @@ def decide_each(
         raise InvalidFields(
             {"reason": f"Say why, for the auditor, in at most {LONGEST_REASON:,} characters."}
         )
-    findings = {(each.card.fqn, each.column): each for each in follow_personal_data(Sight(actor))}
+    findings = {(each.card.fqn, each.column): each for each in follow_personal_data(actor)}
     problems = {}
     for fqn, column in places:
         finding = findings.get((fqn, column.lower()))

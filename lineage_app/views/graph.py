@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 
 from catalog_app.entries.models import Entry
 from lineage_app.graph import jobs, neighbourhood
-from lineage_app.graph.cards import Card, Sight
+from lineage_app.graph.cards import Card
 from lineage_app.graph.layout import drawing_of
 from lineage_app.graph.lookup import card_of_entry, columns_of_card
 from lineage_app.graph.models import Origin, Process
@@ -52,14 +52,14 @@ def lineage_page(request: PageRequest) -> HttpResponseBase:
     if view == "csv":
         wanted = _wanted(request, subject.column, _MOST_EXPORTED)
         wanted.with_columns = True
-        graph = neighbourhood_of(subject.card, wanted, subject.sight)
+        graph = neighbourhood_of(subject.card, wanted, subject.viewer)
         name = f"lineage{'-cut-short' * graph.is_cut_short}.csv"
         return csv_download(name, neighbourhood.CSV_HEADER, graph.csv_rows())
     view = "list" if view == "list" else "graph"
     wanted = _wanted(request, subject.column, _MOST_LISTED if view == "list" else _MOST_DRAWN)
     if view == "graph":
         wanted.most_each, wanted.most_edges = _MOST_DRAWN_EACH, _MOST_EDGES_DRAWN
-    graph = neighbourhood_of(subject.card, wanted, subject.sight)
+    graph = neighbourhood_of(subject.card, wanted, subject.viewer)
     context = subject.context(view) | {
         "wanted": wanted,
         "graph": graph,
@@ -79,7 +79,7 @@ def _has_side(graph: Neighbourhood, direction: str) -> bool:
 
 
 def _start_page(request: PageRequest, problem: str) -> HttpResponse:
-    text, found = request.GET.get("job", "").strip(), jobs.visible_jobs(Sight(request.user))
+    text, found = request.GET.get("job", "").strip(), jobs.visible_jobs(request.user)
     found = found.filter(Q(name__icontains=text) | Q(namespace__icontains=text)) if text else found
     context: dict[str, Any] = {
         "problem": problem,
@@ -117,7 +117,7 @@ def _drawn(request: PageRequest, subject: Subject, graph: Neighbourhood, wanted:
     drawn = {"downstream": Counter(each.source_id for each in graph.edges)}
     drawn["upstream"] = Counter(each.target_id for each in graph.edges)
     totals = {
-        each: degrees(graph.depths, each, subject.sight, with_retired=wanted.with_retired)
+        each: degrees(graph.depths, each, subject.viewer, with_retired=wanted.with_retired)
         for each in DIRECTIONS
     }
     nodes = []
@@ -160,7 +160,7 @@ def _more_url(request: PageRequest, card: Card, side: str, *, can_expand: bool) 
 def drawer(request: PageRequest) -> HttpResponse:
     subject = subject_or_404(request)
     if "jobs" in request.GET:
-        writers = jobs.writers_of(subject.card, subject.sight, with_retired=bool(request.GET.get("retired")))
+        writers = jobs.writers_of(subject.card, subject.viewer, with_retired=bool(request.GET.get("retired")))
         return render(request, "lineage/_jobs_drawer.html", {"card": subject.card, "writers": writers})
     entry = Entry.objects.filter(pk__in=[subject.card.entry_id]).first()
     context = {"card": subject.card, "entry": entry, "columns": columns_of_card(subject.card)[:500]}
@@ -168,15 +168,15 @@ def drawer(request: PageRequest) -> HttpResponse:
 
 
 def entry_tab(request: PageRequest, entry: Entry) -> dict[str, Any]:
-    card, sight = card_of_entry(entry), Sight(request.user)
-    graph = neighbourhood_of(card, Wanted(depth=1, most_nodes=60), sight)
+    card, viewer = card_of_entry(entry), request.user
+    graph = neighbourhood_of(card, Wanted(depth=1, most_nodes=60), viewer)
     lines = _lines(graph)
     sides = [
         {
             "name": side,
-            "count": degrees([card.id], side, sight)[card.id],
+            "count": degrees([card.id], side, viewer)[card.id],
             "lines": [each for each in lines if each["side"].lower() == side],
         }
         for side in DIRECTIONS
     ]
-    return {"card": card, "sides": sides, "jobs": jobs.writers_of(card, sight)[:3]}
+    return {"card": card, "sides": sides, "jobs": jobs.writers_of(card, viewer)[:3]}

@@ -7,7 +7,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from lineage_app.dbt.artifacts import read_upload
 from lineage_app.dbt.jobs import start_import
 from lineage_app.graph import jobs
-from lineage_app.graph.cards import Sight, cards_for
+from lineage_app.graph.cards import cards_for
 from lineage_app.graph.models import Process
 from lineage_app.graph.services import remove_process
 from portal.accounts.access import PageRequest, requires
@@ -19,7 +19,7 @@ _MOST_LINKS_SHOWN = 200
 
 def _visible_job(request: PageRequest, pk: int) -> Process:
     process = jobs.with_status(Process.objects.filter(pk=pk)).first()
-    if process is None or not jobs.is_visible(process, Sight(request.user)):
+    if process is None or not jobs.is_visible(process, request.user):
         raise Http404("There is no such job.")
     return process
 

@@ -10,7 +10,6 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
-from lineage_app.graph.cards import Sight
 from lineage_app.impact import reports
 from lineage_app.impact.services import impact_of
 from lineage_app.personal_data import propagation, services
@@ -27,7 +26,7 @@ _LISTED = 25
 @require_safe
 def impact_page(request: PageRequest) -> HttpResponseBase:
     subject, as_csv = subject_or_404(request), request.GET.get("view") == "csv"
-    impact = impact_of(subject.card, subject.column, subject.sight, listed=None if as_csv else _LISTED)
+    impact = impact_of(subject.card, subject.column, subject.viewer, listed=None if as_csv else _LISTED)
     if as_csv:
         return csv_download("impact.csv", reports.CSV_HEADER, reports.csv_rows(impact))
     context = {
@@ -41,7 +40,7 @@ def impact_page(request: PageRequest) -> HttpResponseBase:
 @requires(Role.VIEWER)
 @require_safe
 def personal_data_page(request: PageRequest) -> HttpResponseBase:
-    findings = propagation.follow_personal_data(Sight(request.user))
+    findings = propagation.follow_personal_data(request.user)
     if request.GET.get("view") == "csv":
         name = f"personal-data-{timezone.now():%Y-%m-%d}.csv"
         return csv_download(name, propagation.CSV_HEADER, propagation.csv_rows(findings))
@@ -84,4 +83,4 @@ def decide_personal_data(request: PageRequest) -> HttpResponse:
             for problem in dict.fromkeys(map(str, problems.values())):
                 messages.error(request, problem)
     # What was not decided stays ticked.
-    return _findings_page(request, propagation.follow_personal_data(Sight(request.user)))
+    return _findings_page(request, propagation.follow_personal_data(request.user))

@@ -1,13 +1,23 @@
+import functools
 from datetime import datetime, timedelta
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from django.conf import settings
 from django.contrib.auth.models import AbstractUser, Group, UserManager
 from django.db import models
 from django.utils import timezone
 
+from portal.db.rows import rows_of
+
 SIGN_ON_LASTS = timedelta(hours=12)
 TOKENS_PAUSE_AFTER = timedelta(days=30)
+# Nearly every request asks this.
+_CLOSED_TO_USER = """
+    SELECT id FROM portal_accessscope scope WHERE restricted AND NOT EXISTS (
+        SELECT FROM portal_accessscope_groups allowed JOIN portal_user_groups member USING (group_id)
+        WHERE allowed.accessscope_id = scope.id AND member.user_id = %s
+    )
+"""
 
 
 class Role(models.TextChoices):
@@ -85,6 +95,31 @@ class User(AbstractUser):
     @property
     def is_admin(self) -> bool:
         return self.has_role(Role.ADMIN)
+
+    @property
+    def person(self) -> Self:
+        """The row to store as an author. The system, which is the other kind of viewer, has none."""
+        return self
+
+    # A user object lives for one request, and a page asks several times.
+    @functools.cached_property
+    def hidden_scope_ids(self) -> list[int]:
+        if not self.is_active:
+            return list(AccessScope.objects.values_list("id", flat=True))
+        closed = [] if self.is_admin else [pk for (pk,) in rows_of(_CLOSED_TO_USER, [self.pk])]
+        return (
+            [*closed, *AccessScope.objects.filter(parent__in=closed).values_list("id", flat=True)]
+            if closed
+            else []
+        )
+
+    @functools.cached_property
+    def hidden_scope_keys(self) -> list[str]:
+        return list(AccessScope.objects.filter(pk__in=self.hidden_scope_ids).values_list("key", flat=True))
+
+    @property
+    def sees_every_scope(self) -> bool:
+        return not self.hidden_scope_ids
 
 
 class ApiToken(models.Model):

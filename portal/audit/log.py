@@ -3,17 +3,17 @@ from typing import Any
 
 from django.db.models import Model, QuerySet
 
-from portal.accounts.models import User
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.audit.models import AuditRecord
 from portal.db.rows import new_row
 
 
-def draft(action: str, subject: Model, name: str, actor: User | None = None, **fields: Any) -> AuditRecord:
+def draft(action: str, subject: Model, name: str, actor: Viewer = SYSTEM, **fields: Any) -> AuditRecord:
     return new_row(
         AuditRecord,
         action=action,
-        actor_id=actor.pk if actor else None,
-        actor_name=actor.username if actor else "",
+        actor_id=actor.pk,
+        actor_name=actor.username,
         subject_type=subject._meta.label_lower,
         subject_id=subject.pk,
         subject_name=name,
@@ -21,7 +21,7 @@ def draft(action: str, subject: Model, name: str, actor: User | None = None, **f
     )
 
 
-def record(action: str, subject: Model, name: str, actor: User | None = None, **fields: Any) -> None:
+def record(action: str, subject: Model, name: str, actor: Viewer = SYSTEM, **fields: Any) -> None:
     draft(action, subject, name, actor, **fields).save()
 
 

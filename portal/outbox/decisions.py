@@ -4,7 +4,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from portal.accounts.models import User
-from portal.accounts.scopes import hidden_scope_ids
+from portal.accounts.viewer import Viewer
 from portal.db.locks import lock_catalog
 from portal.errors import StateConflict
 from portal.outbox import items
@@ -27,7 +27,7 @@ def open_writes(user: User) -> QuerySet[OutboxItem]:
     """Returns the unsent items that the person may settle. An item lists further scopes in its payload."""
     theirs = [name for name, kind in kinds.items() if kind.role and user.has_role(kind.role)]
     waiting = OutboxItem.objects.filter(kind__in=theirs, closed_at=None)
-    if hidden := hidden_scope_ids(user):
+    if hidden := user.hidden_scope_ids:
         waiting = waiting.exclude(source__scope__in=hidden).exclude(
             payload__has_key="scopes", payload__scopes__has_any_keys=list(map(str, hidden))
         )
@@ -48,7 +48,7 @@ def _has_changed_since_conflict(item: OutboxItem) -> bool:
 
 
 @transaction.atomic
-def settle(item: OutboxItem, choice: str, *, actor: User | None, seen: str = "") -> None:
+def settle(item: OutboxItem, choice: str, *, actor: Viewer, seen: str = "") -> None:
     """`seen` is the conflict's version that the person was shown."""
     lock_catalog()
     row = OutboxItem.objects.filter(pk=item.pk)

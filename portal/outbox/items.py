@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.db.rows import copy_rows, reserve_ids
 from portal.outbox.models import OutboxItem
 from portal.sources.models import Source
@@ -22,11 +22,13 @@ def add_item(
     *,
     lane: str,
     send: bool,
-    author: User | None,
+    author: Viewer,
     payload: dict[str, Any] | None = None,
 ) -> OutboxItem:
     state = State.SENDING if send else State.KEPT
-    item = OutboxItem(kind=kind, source=source, lane=lane, state=state, author=author, payload=payload or {})
+    item = OutboxItem(
+        kind=kind, source=source, lane=lane, state=state, author=author.person, payload=payload or {}
+    )
     add_items([item])
     return item
 
@@ -73,5 +75,5 @@ def count_unsent(source: Source) -> dict[str, int]:
     return {"changes that Dataplex does not have": unsent.count()} if source.is_google else {}
 
 
-def erase_items(source: Source, actor: User | None) -> None:
+def erase_items(source: Source, actor: Viewer) -> None:
     OutboxItem.objects.filter(source=source).delete()

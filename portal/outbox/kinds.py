@@ -8,7 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from portal.accounts.models import Role, User
+from portal.accounts.models import Role
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.audit import log
 from portal.outbox.merge import EXISTS, Comparison, Fields, compare
 from portal.outbox.models import OutboxItem
@@ -63,15 +64,15 @@ class Write(ABC):
         """Returns Dataplex's side of a conflict, as the portal knows it now."""
         return self.item.payload.get("theirs")
 
-    def disputes(self, user: User | None) -> list[Dispute]:
+    def disputes(self, user: Viewer) -> list[Dispute]:
         """Returns the fields of a conflict, as this person may see them."""
         return []
 
-    def rebase(self, *, keep_ours: bool, actor: User | None) -> bool:
+    def rebase(self, *, keep_ours: bool, actor: Viewer) -> bool:
         """Settles the disputed fields for one side. Returns whether anything is left to send."""
         return keep_ours
 
-    def discard(self, actor: User | None) -> bool:
+    def discard(self, actor: Viewer) -> bool:
         """Takes the change back in the portal. Returns whether anything is left to send."""
         return False
 
@@ -79,7 +80,7 @@ class Write(ABC):
         return self.item.source.write_back
 
     @contextlib.contextmanager
-    def settling(self, choice: str, actor: User | None) -> Iterator[None]:
+    def settling(self, choice: str, actor: Viewer) -> Iterator[None]:
         """Surrounds a person's decision, to check their right to it and to record it."""
         log.record(f"write.{choice}", self.item, self.subject()[0], actor, before=self.item.payload)
         yield
@@ -105,7 +106,7 @@ class DefinitionWrite(Write):
         return definition | dict(fields)
 
     @abstractmethod
-    def show(self, definition: Json, actor: User | None) -> None:
+    def show(self, definition: Json, actor: Viewer) -> None:
         """Makes this the definition that the portal shows."""
 
     def compare_with(self, theirs: Json) -> Comparison:
@@ -114,20 +115,20 @@ class DefinitionWrite(Write):
         )
         return compare(base, dict.fromkeys(base | remote) | ours, remote, tried=self.tried)
 
-    def disputes(self, user: User | None) -> list[Dispute]:
+    def disputes(self, user: Viewer) -> list[Dispute]:
         theirs = self.theirs() or {}
         ours, remote = map(self.fields_of, (self.item.payload["ours"], theirs))
         disputed = self.compare_with(theirs).disputed if theirs else []
         return [Dispute(name, ours.get(name), remote.get(name)) for name in disputed]
 
-    def rebase(self, *, keep_ours: bool, actor: User | None) -> bool:
+    def rebase(self, *, keep_ours: bool, actor: Viewer) -> bool:
         if not (theirs := self.theirs()):
             # It was deleted in Dataplex.
             self.note(base=None)
             return keep_ours or self.discard(actor)
         changes = self.compare_with(theirs).changes
         if keep_ours:
-            changes |= {each.label: each.ours for each in self.disputes(None)}
+            changes |= {each.label: each.ours for each in self.disputes(SYSTEM)}
         self.note(base=theirs, ours=self.with_fields(theirs, changes))
         self.show(self.item.payload["ours"], actor)
         return bool(changes)

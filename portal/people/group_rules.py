@@ -5,6 +5,7 @@ from collections.abc import Callable
 from django.db import transaction
 
 from portal.accounts.models import GroupRule, Role, User, rank
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.audit import log
 from portal.errors import InvalidFields
 from portal.people.groups import new_group_name
@@ -15,7 +16,7 @@ team_listeners: list[Callable[[User, set[str], set[str]], None]] = []
 
 
 @transaction.atomic
-def add_rule(group: str, role: str = "", team: str = "", *, actor: User | None) -> GroupRule:
+def add_rule(group: str, role: str = "", team: str = "", *, actor: Viewer) -> GroupRule:
     if not (role or team):
         raise InvalidFields({"role": "Give a role, a team, or both."})
     if team and not any(map(str.isalnum, team)):
@@ -28,7 +29,7 @@ def add_rule(group: str, role: str = "", team: str = "", *, actor: User | None) 
 
 
 @transaction.atomic
-def remove_rule(rule: GroupRule, *, actor: User | None) -> None:
+def remove_rule(rule: GroupRule, *, actor: Viewer) -> None:
     log.record("group_rule.removed", rule, rule.group, actor, before={"role": rule.role, "team": rule.team})
     rule.delete()
 
@@ -39,7 +40,7 @@ def follow_groups(user: User, groups: list[str]) -> User:
     own = [each for each in rules if each.group in groups]
     role = max([Role.VIEWER, *(each.role for each in own if each.role)], key=rank)
     changes = {"role": role} if any(each.role for each in rules) else {}
-    user = save_user(user.username, actor=None, groups=groups, **changes)
+    user = save_user(user.username, actor=SYSTEM, groups=groups, **changes)
     for listener in team_listeners:
         listener(user, {each.team for each in own} - {""}, {each.team for each in rules} - {""})
     return user

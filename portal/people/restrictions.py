@@ -3,7 +3,8 @@
 from django.contrib.auth.models import Group
 from django.db import transaction
 
-from portal.accounts.models import AccessScope, User
+from portal.accounts.models import AccessScope
+from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.errors import PortalError
 from portal.people.groups import groups_named
@@ -14,7 +15,7 @@ def groups_of_scope(key: str) -> list[str]:
 
 
 @transaction.atomic
-def restrict_scope(key: str, groups: list[str] | None, *, actor: User | None) -> AccessScope:
+def restrict_scope(key: str, groups: list[str] | None, *, actor: Viewer) -> AccessScope:
     """Limit a scope to admins and these groups; None opens it to everyone who signs in."""
     scope = AccessScope.objects.filter(key=key).first()
     if scope is None:

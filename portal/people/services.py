@@ -10,6 +10,7 @@ from django.db.models import Count, Q, QuerySet, TextField, Value
 from django.db.models.functions import Coalesce, Lower, NullIf
 
 from portal.accounts.models import Role, User
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.audit import log
 from portal.db.locks import Lock, hold_until_commit, lock_catalog
 from portal.errors import InvalidFields, PortalError
@@ -17,7 +18,7 @@ from portal.people.groups import groups_named
 from portal.people.tokens import end_access
 
 # Called, in the same transaction, with the names of people who left or came back, and with who said so.
-departure_listeners: list[Callable[[set[str], User | None], None]] = []
+departure_listeners: list[Callable[[set[str], Viewer], None]] = []
 
 
 def _described(user: User) -> dict[str, Any]:
@@ -75,7 +76,7 @@ def user_called(name: str) -> User | None:
 
 
 @transaction.atomic
-def save_user(username: str, *, actor: User | None, groups: list[str] | None = None, **changes: Any) -> User:
+def save_user(username: str, *, actor: Viewer, groups: list[str] | None = None, **changes: Any) -> User:
     """Add a person, or change email, role, can_see_sensitive, is_active, wants_digest or groups."""
     # Owners follow who is active. A sign-on changes only active people, and so does not wait for the catalog.
     if "is_active" in changes or User.objects.filter(username=username, is_active=False).exists():
@@ -91,7 +92,7 @@ def save_user(username: str, *, actor: User | None, groups: list[str] | None = N
         user.set_unusable_password()
     for field, value in changes.items():
         setattr(user, field, value)
-    if actor and actor.pk == user.pk and actor.is_admin and not user.is_admin:
+    if actor == user and actor.is_admin and not user.is_admin:
         raise PortalError("You cannot take your own admin role away.", remedy="Another admin can.")
     try:
         user.full_clean(exclude=["password"])
@@ -116,14 +117,14 @@ def save_user(username: str, *, actor: User | None, groups: list[str] | None = N
     return user
 
 
-def add_user(username: str, *, actor: User | None, **fields: Any) -> User:
+def add_user(username: str, *, actor: Viewer, **fields: Any) -> User:
     if User.objects.filter(username__iexact=username).exists():
         raise InvalidFields({"username": "Somebody has that name already."})
     return save_user(username, actor=actor, **fields)
 
 
 @transaction.atomic
-def forget_sign_on(user: User, *, actor: User | None) -> None:
+def forget_sign_on(user: User, *, actor: Viewer) -> None:
     """The next sign-on with their address joins them afresh, as when a provider has made them a new id."""
     if SocialAccount.objects.filter(user=user).delete()[0]:
         log.record("user.sign_on_forgotten", user, user.username, actor)
@@ -132,7 +133,7 @@ def forget_sign_on(user: User, *, actor: User | None) -> None:
 def active_user(username: str, *, role_if_new: str | None = None) -> User:
     user = User.objects.filter(username=username).first()
     if user is None and role_if_new:
-        return save_user(username, actor=None, role=role_if_new)
+        return save_user(username, actor=SYSTEM, role=role_if_new)
     if user is None:
         raise PortalError(f"There is no user {username!r}.", remedy="Add one with `portal user set`.")
     if not user.is_active:

@@ -17,6 +17,7 @@ from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from portal.accounts.models import SIGN_ON_LASTS, User
+from portal.accounts.viewer import SYSTEM
 from portal.audit import log
 from portal.db.locks import Lock, hold_until_commit
 from portal.errors import NotAllowed, PortalError
@@ -62,7 +63,7 @@ def _first_met(issuer: str, address: str) -> User:
     known = list(User.objects.filter(Q(email__iexact=address) | Q(username__iexact=address)))
     if not known:
         # An address may hold an apostrophe, and a name may not.
-        return add_user(re.sub(r"[^\w.@+-]", "_", address), actor=None)
+        return add_user(re.sub(r"[^\w.@+-]", "_", address), actor=SYSTEM)
     # An address may have passed to somebody new, while its last holder keeps it as a name.
     issuers = set(SocialAccount.objects.filter(user=known[0]).values_list("provider", flat=True))
     if len(known) > 1 or issuer in issuers or (issuers and known[0].email.lower() != address):
@@ -84,7 +85,7 @@ def _person_for(provider: str, uid: str, claims: dict[str, Any]) -> User:
         SocialAccount.objects.create(user=user, provider=issuer, uid=uid)
     if not user.is_active:
         raise NotAllowed("Your account is deactivated. Ask an admin.")
-    user = save_user(user.username, actor=None, email=address, signed_on_at=timezone.now())
+    user = save_user(user.username, actor=SYSTEM, email=address, signed_on_at=timezone.now())
     follows_groups = provider != GOOGLE and settings.PORTAL_OIDC_GROUPS_CLAIM != "none"
     if follows_groups and _has_too_many_groups(claims):
         logger.warning("The provider did not list the groups of %s, who keeps what they had.", user.username)

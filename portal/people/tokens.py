@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from portal.accounts.models import ApiToken, SignInLink, User, rank
 from portal.accounts.tokens import digest_of
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.audit import log
 from portal.errors import InvalidFields
 
@@ -20,7 +21,7 @@ LINK_LIFETIME = timedelta(hours=1)
 
 @transaction.atomic
 def create_token(
-    user: User, *, role: str, name: str = "", days: int = DEFAULT_DAYS, actor: User | None = None
+    user: User, *, role: str, name: str = "", days: int = DEFAULT_DAYS, actor: Viewer = SYSTEM
 ) -> tuple[ApiToken, str]:
     if rank(role) > rank(user.acting_role):
         raise InvalidFields({"role": f"{user.username} acts as {user.acting_role}, which is below {role}."})
@@ -47,7 +48,7 @@ def tokens_managed_by(user: User) -> QuerySet[ApiToken]:
 
 
 @transaction.atomic
-def revoke_token(token: ApiToken, *, actor: User | None) -> None:
+def revoke_token(token: ApiToken, *, actor: Viewer) -> None:
     if token.revoked_at is None:
         token.revoked_at = timezone.now()
         token.save(update_fields=["revoked_at"])
@@ -55,8 +56,8 @@ def revoke_token(token: ApiToken, *, actor: User | None) -> None:
         log.record("token.revoked", token, token.user.username, actor, before=before, after=after)
 
 
-def create_sign_in_path(user: User, *, actor: User | None = None) -> str:
-    if actor:
+def create_sign_in_path(user: User, *, actor: Viewer = SYSTEM) -> str:
+    if actor.person:
         log.record("user.link_made", user, user.username, actor)
     now = timezone.now()
     SignInLink.objects.filter(expires_at__lt=now).delete()
@@ -74,7 +75,7 @@ def redeem_sign_in_link(secret: str) -> User | None:
     return link.user if link.expires_at > timezone.now() and link.user.is_active else None
 
 
-def end_access(user: User, *, actor: User | None) -> None:
+def end_access(user: User, *, actor: Viewer) -> None:
     """Ends the person's sessions, tokens and sign-in links for good. The caller saves the person."""
     user.times_signed_out += 1
     SignInLink.objects.filter(user=user).delete()

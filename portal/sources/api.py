@@ -7,7 +7,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from portal.accounts.models import Role
-from portal.accounts.scopes import hidden_scope_ids
 from portal.api.access import caller
 from portal.api.conventions import ID, checked, checked_query
 from portal.sources import removal, runs, services
@@ -64,7 +63,7 @@ class ProblemSerializer(serializers.ModelSerializer):
         fields = ["message", "detail", "remedy", "is_warning", "count"]
 
     def get_detail(self, problem: SyncProblem) -> str:
-        return "" if hidden_scope_ids(caller(self.context["request"])) else problem.detail
+        return "" if caller(self.context["request"]).hidden_scope_ids else problem.detail
 
 
 class SyncRunSerializer(serializers.ModelSerializer):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import ProtectedError
 
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.db.locks import lock_catalog
 from portal.errors import StateConflict
@@ -19,7 +19,7 @@ class Contents(NamedTuple):
 
     # Returns counts, by the plural that a person would use.
     summary: Callable[[Source], dict[str, int]]
-    erase: Callable[[Source, User | None], None]
+    erase: Callable[[Source, Viewer], None]
 
 
 # Apps add theirs. The last is erased first, since it may point to the others.
@@ -38,7 +38,7 @@ def in_words(counts: dict[str, int]) -> str:
 
 @transaction.atomic
 def remove_source(
-    source: Source, *, actor: User | None, with_entries: bool = False, seen: str | None = None
+    source: Source, *, actor: Viewer, with_entries: bool = False, seen: str | None = None
 ) -> None:
     """`seen` is the preview that the person agreed to. Restrictions stay, in case the source comes back."""
     lock_catalog()

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.errors import StateConflict
 from portal.sources.models import Source
@@ -60,18 +60,18 @@ def start_run(
 
 
 @transaction.atomic
-def approve_deletions(source: Source, *, actor: User | None) -> SyncRun:
+def approve_deletions(source: Source, *, actor: Viewer) -> SyncRun:
     """Approves as many deletions as the last run held back. If more have gone since, they are held again."""
     held = source.last_run.held_deletions if source.last_run else 0
     if not held:
         raise StateConflict(f"No deletions of {source.name} are waiting for approval.")
-    run, _ = start_run(source, started_by=actor.username if actor else "command", approved_deletions=held)
+    run, _ = start_run(source, started_by=actor.username or "command", approved_deletions=held)
     SyncRun.objects.filter(pk=run.pk).update(approved_deletions=held)
     log.record("source.deletions_approved", source, source.name, actor, after={"entries": held})
     return run
 
 
-def cancel_run(run: SyncRun, *, actor: User | None) -> None:
+def cancel_run(run: SyncRun, *, actor: Viewer) -> None:
     cancelled = SyncRun.objects.active().filter(pk=run.pk)
     if cancelled.update(state=SyncRun.State.CANCELLED, finished_at=timezone.now()):
         log.record("source.run_cancelled", run.source, run.source.name, actor, after={"run": run.pk})

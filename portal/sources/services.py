@@ -11,7 +11,8 @@ from typing import Any
 from django.db import transaction
 from django.utils.text import slugify
 
-from portal.accounts.models import AccessScope, User
+from portal.accounts.models import AccessScope
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.audit import log
 from portal.db.locks import lock_catalog
 from portal.errors import InvalidFields, PortalError
@@ -68,7 +69,7 @@ def settings_of(source: Source) -> dict[str, Any]:
     return {name: getattr(source, name) for name in _SETTINGS}
 
 
-def _get_or_add(name: str, kind: str, actor: User | None, **fields: Any) -> Source:
+def _get_or_add(name: str, kind: str, actor: Viewer, **fields: Any) -> Source:
     scope, _ = AccessScope.objects.get_or_create(key=f"source:{name}")
     source, added = Source.objects.get_or_create(name=name, defaults={"kind": kind, "scope": scope, **fields})
     if source.kind != kind:
@@ -80,7 +81,7 @@ def _get_or_add(name: str, kind: str, actor: User | None, **fields: Any) -> Sour
 
 @transaction.atomic
 def add_google_sources(
-    projects: list[str], *, locations: list[str], write_back: bool, actor: User | None
+    projects: list[str], *, locations: list[str], write_back: bool, actor: Viewer
 ) -> list[Source]:
     """Adding a project again keeps its settings, except those that are given."""
     given: dict[str, Any] = {"locations": checked_locations(locations), "write_back": write_back}
@@ -90,7 +91,7 @@ def add_google_sources(
 
 
 @transaction.atomic
-def export_source(name: str, path: str, *, actor: User | None) -> Source:
+def export_source(name: str, path: str, *, actor: Viewer) -> Source:
     if not _NAME.fullmatch(name):
         raise PortalError(f"{name[:80]!r} cannot name a source.", remedy="Use letters, digits, - and _.")
     source = _get_or_add(name, Source.Kind.EXPORT, actor, sync_minutes=0, full_sync_hours=0)
@@ -99,7 +100,7 @@ def export_source(name: str, path: str, *, actor: User | None) -> Source:
     return source
 
 
-def dbt_source(project: str, *, actor: User | None) -> Source:
+def dbt_source(project: str, *, actor: Viewer) -> Source:
     if not _NAME.fullmatch(name := f"dbt-{project}"):
         raise PortalError(
             f"{project[:80]!r} cannot name a dbt project.", remedy="Use letters, digits, - and _."
@@ -154,7 +155,7 @@ def _hold_if_another_is_gone(source: Source) -> None:
 
 
 @transaction.atomic
-def add_files_source(name: str, path: str, *, actor: User | None) -> Source:
+def add_files_source(name: str, path: str, *, actor: Viewer) -> Source:
     """Given again, it takes the new path of a folder that has moved."""
     if not _FOLDER_NAME.fullmatch(name):
         rule = "Use lower-case letters, digits, - and _, and start with a letter."
@@ -191,17 +192,17 @@ def source_for_folder(path: str) -> Source:
     for name in chain([stem], (f"{stem}-{number}" for number in range(2, 1000))):
         with contextlib.suppress(InvalidFields):
             if name not in taken:
-                return add_files_source(name, str(folder), actor=None)
+                return add_files_source(name, str(folder), actor=SYSTEM)
     raise PortalError(f"No name is free for {stem}.", remedy="Give one with `portal source add-files`.")
 
 
 def portal_source() -> Source:
     """Holds the custom entries that exist nowhere else. No project or export can have its name."""
-    return _get_or_add(PORTAL_SOURCE, Source.Kind.PORTAL, None, sync_minutes=0, full_sync_hours=0)
+    return _get_or_add(PORTAL_SOURCE, Source.Kind.PORTAL, SYSTEM, sync_minutes=0, full_sync_hours=0)
 
 
 @transaction.atomic
-def change_source(source: Source, *, actor: User | None, **changes: Any) -> Source:
+def change_source(source: Source, *, actor: Viewer, **changes: Any) -> Source:
     source = Source.objects.select_for_update(no_key=True).get(pk=source.pk)
     if changes and not source.is_google:
         raise PortalError(f"{source.name} is not a Google source, so it has none of these settings.")

@@ -9,7 +9,6 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
-from portal.accounts.scopes import hidden_scope_ids
 from portal.forms import ChangeForm
 from portal.pages import errors_as_messages, errors_on
 from portal.sources import removal, runs, services
@@ -59,7 +58,7 @@ def _overview(request: PageRequest, sources: list[Source]) -> dict[str, Any]:
         # A new source is about to get its first run from the scheduler.
         "busy": bool(active) or any(each.sync_minutes and not each.last_started_at for each in sources),
         "has_workers": has_workers,
-        "show_details": not hidden_scope_ids(request.user),
+        "show_details": not request.user.hidden_scope_ids,
     }
 
 

@@ -74,7 +74,10 @@ class ChannelViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Channel]):
     @extend_schema(request=None, responses={202: AlertSerializer})
     @action(["post"], detail=True)
     def test(self, request: Request, pk: str) -> Response:
-        return Response(AlertSerializer(services.send_test(self.get_object())).data, status.HTTP_202_ACCEPTED)
+        return Response(
+            AlertSerializer(services.send_test(self.get_object()), context={"request": request}).data,
+            status.HTTP_202_ACCEPTED,
+        )
 
 
 class AlertViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Alert]):

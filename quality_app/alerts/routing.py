@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 
 from catalog_app.ownership.models import Owner
 from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.errors import InvalidFields
 from portal.people.services import active_people_at
@@ -60,7 +61,7 @@ def silent_scans(user: User) -> QuerySet[Scan]:
 
 
 @transaction.atomic
-def add_channel(team: Owner | None, name: str, url: str, *, actor: User | None) -> Channel:
+def add_channel(team: Owner | None, name: str, url: str, *, actor: Viewer) -> Channel:
     service = service_at(url.strip()) if len(url) <= _LONGEST_URL else None
     if service is None:
         raise InvalidFields(
@@ -77,6 +78,6 @@ def add_channel(team: Owner | None, name: str, url: str, *, actor: User | None) 
 
 
 @transaction.atomic
-def remove_channel(channel: Channel, *, actor: User | None) -> None:
+def remove_channel(channel: Channel, *, actor: Viewer) -> None:
     log.record("channel.removed", channel, channel.name, actor, before={"service": channel.service})
     channel.delete()

@@ -2,6 +2,7 @@
 
 import functools
 
+from portal.accounts.viewer import SYSTEM
 from portal.as_code.kinds import Difference, Outcome
 from portal.db.locks import is_previewing
 from portal.errors import PortalError
@@ -23,7 +24,7 @@ def prepare(documents: list[Located], outcome: Outcome) -> None:
     first: dict[str, Located] = {}
     for document in documents:
         with outcome.collecting(document):
-            wanted = wanted_in(document)
+            wanted = wanted_in(document, SYSTEM)
             if (other := first.setdefault(wanted.full_name, document)) is not document:
                 raise PortalError(f"{other.file}, line {other.line} has a scan of the same name.")
             theirs = dataplex.read_definition(wanted.full_name) if wanted.is_in_dataplex else None
@@ -64,7 +65,7 @@ def _apply(wanted: Wanted, in_dataplex: Json | None, outcome: Outcome) -> None:
         Scan.objects.filter(pk=scan.pk).update(applied=ours)
         return
     if not (unsent and is_on_its_way and same(before, ours)):
-        unsent = queue_write(scan, theirs, actor=None, is_applied=True)
+        unsent = queue_write(scan, theirs, actor=SYSTEM, is_applied=True)
     outcome.after_commit.append(functools.partial(_send, unsent, outcome))
 
 

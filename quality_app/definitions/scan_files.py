@@ -7,7 +7,7 @@ from catalog_app.discovery.schema import Field, Schema
 from catalog_app.entries.columns import columns_of
 from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import Entry
-from portal.accounts.models import User
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.errors import PortalError
 from portal.files.yaml_files import Located
 from portal.sources.models import Source
@@ -34,7 +34,7 @@ class Wanted:
         return "/" in self.full_name
 
 
-def wanted_in(document: Located, user: User | None = None) -> Wanted:
+def wanted_in(document: Located, user: Viewer) -> Wanted:
     """A person's rules may read only tables that they see in the catalog."""
     scan = scan_in(document)
     named = dataplex.SCAN_NAME.fullmatch(dataplex.with_project_id(scan.get("name", "")))
@@ -46,7 +46,7 @@ def wanted_in(document: Located, user: User | None = None) -> Wanted:
         scan.setdefault("project", named[1])
         scan.setdefault("location", named[2])
     definition, entry = canonical(scan), _entry_for(scan)
-    if user and entry:
+    if user.person and entry:
         tables.other_entries(Spec(scan), entry, user)
     _spell_out_results_table(scan, definition)
     is_of_files = entry is not None and entry.source.kind == Source.Kind.FILES
@@ -110,7 +110,7 @@ def _for_the_portal(
     spec = Spec(scan)
     check_runs_here(spec)
     tables.check_can_be_read(entry)
-    tables.other_entries(spec, entry)
+    tables.other_entries(spec, entry, SYSTEM)
     definition.pop("data", None)
     if "executionIdentity" in definition:
         warnings.append(str(scan.error("The portal runs a scan as itself.", "executionIdentity")))

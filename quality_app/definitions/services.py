@@ -10,8 +10,9 @@ from django.utils import timezone
 
 from catalog_app.entries.models import Entry
 from catalog_app.mirror.dataplex import list_locations
-from portal.accounts.models import AccessScope, User
+from portal.accounts.models import AccessScope
 from portal.accounts.scopes import scopes_under
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.audit import log
 from portal.cron import next_time
 from portal.db.locks import lock_catalog
@@ -101,7 +102,7 @@ def store_scan(
     *,
     source: Source,
     entry: Entry | None = None,
-    actor: User | None = None,
+    actor: Viewer = SYSTEM,
     batch: uuid.UUID | None = None,
 ) -> Scan:
     """The caller holds the catalog's lock. A removed scan that comes back as it was has its history again."""
@@ -158,7 +159,7 @@ def scope_of(table: str, source: Source) -> int:
 
 
 @transaction.atomic
-def remove_scan(scan: Scan, *, actor: User | None) -> None:
+def remove_scan(scan: Scan, *, actor: Viewer) -> None:
     """Its runs stay, and so does Dataplex's copy."""
     lock_catalog()
     now = timezone.now()
@@ -171,7 +172,7 @@ def remove_scan(scan: Scan, *, actor: User | None) -> None:
         log.record("scan.removed", scan, scan.full_name, actor, before=scan.definition)
 
 
-def scan_named(text: str, user: User | None, *, ask_dataplex: bool = False) -> Scan:
+def scan_named(text: str, user: Viewer, *, ask_dataplex: bool = False) -> Scan:
     """Finds a scan by its name, or by its name in Dataplex."""
     name = dataplex.with_project_id(text.strip().removeprefix("//dataplex.googleapis.com/"))
     scans = Scan.objects.visible_to(user).live().select_related("source", "entry")
@@ -191,7 +192,7 @@ def scan_named(text: str, user: User | None, *, ask_dataplex: bool = False) -> S
     return found[0]
 
 
-def _fetch(name: str, user: User | None) -> None:
+def _fetch(name: str, user: Viewer) -> None:
     """A scan that was made in Dataplex a moment ago."""
     sources = Source.objects.visible_to(user).filter(kind=Source.Kind.GOOGLE)
     if named := dataplex.SCAN_NAME.fullmatch(name):

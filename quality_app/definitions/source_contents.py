@@ -2,7 +2,7 @@
 
 from django.db.models import Q
 
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.sources.models import Source
 from portal.sources.services import portal_source
 from quality_app.alerts.models import Alert
@@ -18,7 +18,7 @@ def count_contents(source: Source) -> dict[str, int]:
     return {"scans with their runs": _scans(source).count()}
 
 
-def erase_contents(source: Source, actor: User | None) -> None:
+def erase_contents(source: Source, actor: Viewer) -> None:
     """A scan whose channels have yet to hear that its incident is over stays, as a removed scan."""
     for scan in _scans(source).live():
         remove_scan(scan, actor=actor)

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-from portal.accounts.models import User
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.errors import StateConflict
 from portal.outbox import items
 from portal.outbox.kinds import DefinitionWrite, Dispute
@@ -34,7 +34,7 @@ def withdraw_writes(scan: Scan) -> None:
     items.close(open_writes(scan), OutboxItem.State.REPLACED)
 
 
-def queue_write(scan: Scan, base: Json | None, *, actor: User | None, is_applied: bool) -> OutboxItem:
+def queue_write(scan: Scan, base: Json | None, *, actor: Viewer, is_applied: bool) -> OutboxItem:
     """`base` is what Dataplex has, as far as the writer knows."""
     tried = items.tried_by(open_writes(scan))
     withdraw_writes(scan)
@@ -97,7 +97,7 @@ class ScanWrite(DefinitionWrite):
     def store(self, changes: Json) -> None:
         ours = self.item.payload["ours"]
         if self._remote and not same(self._remote, ours):
-            self.show(self._remote, None)
+            self.show(self._remote, SYSTEM)
         if self.item.payload["is_applied"]:
             Scan.objects.filter(pk=self.item.payload["scan"]).update(applied=ours)
 
@@ -105,23 +105,23 @@ class ScanWrite(DefinitionWrite):
         self.note(theirs=self._remote or {})
         return super().store_conflict(disputed) if self._remote else "It was deleted in Dataplex meanwhile."
 
-    def disputes(self, user: User | None) -> list[Dispute]:
+    def disputes(self, user: Viewer) -> list[Dispute]:
         access = RuleAccess.for_user(self._scan().table_id, user)
         return [
             Dispute(label, *(access.shown_json({label: each})[label] for each in values))
             for label, *values, _ in super().disputes(user)
         ]
 
-    def show(self, definition: Json, actor: User | None) -> None:
+    def show(self, definition: Json, actor: Viewer) -> None:
         if not (scan := self._scan()).deleted_at:
             store_scan(scan.full_name, definition, source=scan.source, actor=actor)
 
-    def rebase(self, *, keep_ours: bool, actor: User | None) -> bool:
+    def rebase(self, *, keep_ours: bool, actor: Viewer) -> bool:
         if keep_ours:
             RuleAccess.for_user(self._scan().table_id, actor).check(self.item.payload["ours"])
         return super().rebase(keep_ours=keep_ours, actor=actor)
 
-    def discard(self, actor: User | None) -> bool:
+    def discard(self, actor: Viewer) -> bool:
         if theirs := self.item.payload.get("theirs", self.item.payload["base"]):
             self.show(theirs, actor)
         else:

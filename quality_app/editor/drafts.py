@@ -16,6 +16,7 @@ from catalog_app.ownership.permissions import maintains
 from lineage_app.graph.cards import top_level
 from lineage_app.personal_data.propagation import guarded_columns
 from portal.accounts.models import User
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.audit import log
 from portal.db.locks import lock_catalog
 from portal.errors import NotAllowed, PortalError, StateConflict
@@ -100,7 +101,7 @@ class Draft:
             document["runner"] = "portal"
         return document
 
-    def checked(self, rules: list[Json], cron: str | None = None, *, user: User | None = None) -> Wanted:
+    def checked(self, rules: list[Json], cron: str | None = None, *, user: Viewer) -> Wanted:
         try:
             [document] = documents_in(json.dumps(self._document(rules, cron)), "")
             wanted = wanted_in(document, user)
@@ -123,7 +124,7 @@ class Draft:
         if cron is not None:
             self.access.check(self.definition)
         try:
-            return self.checked(rules, cron)
+            return self.checked(rules, cron, user=SYSTEM)
         except PortalError as error:
             raise PortalError(self.access.shown_text(str(error))) from error
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from catalog_app.entries.models import Entry
 from catalog_app.entry_page.timeline import event_for
-from lineage_app.graph.cards import Card, Sight, cards_for
+from lineage_app.graph.cards import Card, cards_for
 from lineage_app.graph.jobs import writers_of
 from lineage_app.graph.lookup import card_of_entry
 from lineage_app.graph.nodes import known_node_ids
@@ -41,10 +41,10 @@ def columns_at_fault(incident: Incident) -> list[str]:
 
 
 def evidence_for(incident: Incident, user: User) -> dict[str, Any]:
-    card, sight, run = card_of_scan(incident.scan), Sight(user), incident.run
+    card, viewer, run = card_of_scan(incident.scan), user, incident.run
     columns = columns_at_fault(incident)
-    impacts = impacts_of(card, columns or [""], sight, listed=_LISTED)
-    feeding = cards_for(walk(card.id, "upstream", 1, sight, most_nodes=50).depths)
+    impacts = impacts_of(card, columns or [""], viewer, listed=_LISTED)
+    feeding = cards_for(walk(card.id, "upstream", 1, viewer, most_nodes=50).depths)
     tables = Entry.objects.visible_to(user).filter(
         pk__in=[each.entry_id for each in (card, *feeding.values())]
     )
@@ -58,7 +58,7 @@ def evidence_for(incident: Incident, user: User) -> dict[str, Any]:
     return {
         "card": card,
         "column": next(iter(columns), ""),
-        "writers": writers_of(card, sight, until=run.clock if run else None)[:3],
+        "writers": writers_of(card, viewer, until=run.clock if run else None)[:3],
         "changes": [(each, event_for(each, user)) for each in changes.order_by("-at")[:5]],
         "impacts": [(headline(each), each) for each in impacts],
     }

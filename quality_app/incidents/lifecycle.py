@@ -2,7 +2,7 @@
 
 from django.utils import timezone
 
-from portal.accounts.models import User
+from portal.accounts.viewer import SYSTEM, Viewer
 from quality_app.alerts.models import Alert
 from quality_app.health.failures import Changes, failing_runs, muted_rules
 from quality_app.health.models import RuleTrack
@@ -67,11 +67,11 @@ def follow_unmuted(scan: Scan, track: RuleTrack) -> None:
         _report_bad_data(scan, incident, run, {track.pk}, news, quietly=False)
 
 
-def close(incident: Incident, ending: Alert.Kind, why: str, actor: User | None = None) -> None:
+def close(incident: Incident, ending: Alert.Kind, why: str, actor: Viewer = SYSTEM) -> None:
     incident.resolved_at = timezone.now()
     incident.save(update_fields=["resolved_at"])
     incident.note(f"Resolved. {why}".strip(), actor)
-    tell_of_ending(incident, ending, f"Resolved by {actor.username}. {why}" if actor else why)
+    tell_of_ending(incident, ending, f"Resolved by {actor.username}. {why}" if actor.person else why)
     publish_soon()
 
 

@@ -5,6 +5,7 @@ from django.db import models
 from django.utils import timezone
 
 from portal.accounts.models import User
+from portal.accounts.viewer import SYSTEM, Viewer
 from quality_app.scans.models import OfScanQuerySet, Scan, Status
 
 
@@ -56,8 +57,8 @@ class Incident(models.Model):
     def title(self) -> str:
         return headline(self.kind, self.scan)
 
-    def note(self, text: str, by: User | None = None, *, is_comment: bool = False) -> None:
-        self.events.create(text=text, by_name=by.username if by else "", is_comment=is_comment)
+    def note(self, text: str, by: Viewer = SYSTEM, *, is_comment: bool = False) -> None:
+        self.events.create(text=text, by_name=by.username, is_comment=is_comment)
 
 
 def headline(status: str, scan: Scan) -> str:

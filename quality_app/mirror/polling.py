@@ -12,6 +12,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from catalog_app.lakes.google.calls import list_scans, read_scan
+from portal.accounts.viewer import SYSTEM
 from portal.db.locks import lock_catalog
 from portal.errors import PassingError, PortalError
 from portal.google.errors import GoogleRefusal, MissingCredentials, QuotaSpent
@@ -112,7 +113,7 @@ def _poll(
         for name in states.keys() - listed.keys():
             with _isolated(name, problems):
                 if not open_writes(states[name].scan).exists() and read_scan(name) is None:
-                    remove_scan(states[name].scan, actor=None)
+                    remove_scan(states[name].scan, actor=SYSTEM)
         backfill.start_backfill(watch)
         _fetch_old_jobs(here, watch, old_jobs_seconds, most_old_jobs, problems)
     except PortalError as error:

@@ -60,7 +60,10 @@ class ScanViewSet(viewsets.ReadOnlyModelViewSet[Scan]):
     def recheck(self, request: Request, pk: str) -> Response:
         """Check again the windows of an incremental scan that have failed."""
         started = services.start_rechecks(self.get_object(), actor=caller(request))
-        return Response(shapes.RunSummarySerializer(started, many=True).data, status.HTTP_202_ACCEPTED)
+        return Response(
+            shapes.RunSummarySerializer(started, many=True, context={"request": request}).data,
+            status.HTTP_202_ACCEPTED,
+        )
 
     def destroy(self, request: Request, pk: str) -> Response:
         """Remove it from the portal. Its runs stay, and so does Dataplex's copy."""

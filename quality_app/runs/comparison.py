@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from django.conf import settings
 
+from portal.accounts.viewer import SYSTEM
 from portal.errors import PortalError
 from portal.operations.checks import FAILED, OK, WARNING, Finding
 from quality_app.definitions.services import scan_named
@@ -18,7 +19,7 @@ def compare_with_dataplex(name: str) -> Iterator[Finding]:
     from quality_app.specs.model import Spec
     from quality_app.specs.shapes import QUALITY
 
-    scan = scan_named(name, None)
+    scan = scan_named(name, SYSTEM)
     run = scan.runs.filter(state=ScanRun.State.SUCCEEDED).exclude(trigger=ScanRun.Trigger.RECHECK).first()
     if not (scan.is_in_dataplex and run and run.result.get("rules")):
         raise PortalError(f"The portal has no verdicts from Dataplex for {scan.name}.")

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from portal.accounts.models import User
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.errors import PortalError
 from portal.google.unverified import CONSOLE_SCAN_URL
 from portal.sources.models import Source
@@ -25,7 +25,7 @@ def _no_verdict(name: str) -> PortalError:
     return PortalError(f"{name} is a profile scan, which has no verdict.", remedy="Gate on a quality scan.")
 
 
-def start_gate(name: str, user: User | None, as_of: datetime | None, *, head_start: float = 0) -> ScanRun:
+def start_gate(name: str, user: Viewer, as_of: datetime | None, *, head_start: float = 0) -> ScanRun:
     scan = scan_named(name, user, ask_dataplex=True)
     if scan.is_profile:
         raise _no_verdict(scan.name)
@@ -60,15 +60,15 @@ def read_clock(text: str) -> datetime | None:
 
 class ThisPortal:
     def start(self, scan: str, as_of: str) -> Json:
-        self._run = start_gate(scan, None, read_clock(as_of), head_start=head_start())
-        return dict(RunSerializer(self._run).data)
+        self._run = start_gate(scan, SYSTEM, read_clock(as_of), head_start=head_start())
+        return dict(RunSerializer(self._run, context={"viewer": SYSTEM}).data)
 
     def follow(self, run: Json) -> Json:
         advance(self._run)
-        return dict(RunSerializer(self._run).data)
+        return dict(RunSerializer(self._run, context={"viewer": SYSTEM}).data)
 
     def abandon(self, run: Json) -> None:
-        services.cancel_run(self._run, actor=None)
+        services.cancel_run(self._run, actor=SYSTEM)
 
 
 class DataplexAlone:

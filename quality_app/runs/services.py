@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from catalog_app.entries.names import key_of
 from portal.accounts.models import User
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.audit import log
 from portal.cron import next_time
 from portal.db.locks import lock_catalog
@@ -45,7 +46,7 @@ def start_run(
     scan: Scan,
     *,
     trigger: str = Trigger.ON_DEMAND,
-    actor: User | None = None,
+    actor: Viewer = SYSTEM,
     as_of: datetime | None = None,
     head_start: float = 0,
 ) -> ScanRun:
@@ -65,7 +66,7 @@ def start_run(
         scan=scan,
         spec=version_of(scan.definition),
         trigger=trigger,
-        started_by=actor.username if actor else "",
+        started_by=actor.username,
         clock=as_of or timezone.now(),
     )
     # To follow a job in Dataplex takes only moments, so that need not wait for the portal's own scans.
@@ -139,7 +140,7 @@ def window_start(run: ScanRun) -> str:
 
 
 @transaction.atomic
-def cancel_run(run: ScanRun, *, actor: User | None) -> None:
+def cancel_run(run: ScanRun, *, actor: Viewer) -> None:
     # The scan first, as everywhere.
     Scan.objects.locked(run.scan_id)
     locked = ScanRun.objects.select_for_update(no_key=True).get(pk=run.pk)
@@ -147,7 +148,7 @@ def cancel_run(run: ScanRun, *, actor: User | None) -> None:
         raise StateConflict("This run has ended.")
     if locked.job_name:
         raise StateConflict("Dataplex has started this job.", remedy="Cancel it there.")
-    end_run(run, State.CANCELLED, message=f"{actor.username if actor else 'A command'} cancelled it.")
+    end_run(run, State.CANCELLED, message=f"{actor.username or 'A command'} cancelled it.")
     log.record("scan.run_cancelled", run.scan, run.scan.full_name, actor, before={"run": run.pk})
 
 

@@ -4,8 +4,8 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
-from portal.accounts.models import User
-from portal.accounts.scopes import Row, ScopedQuerySet, hidden_scope_ids
+from portal.accounts.scopes import Row, ScopedQuerySet
+from portal.accounts.viewer import Viewer
 from portal.cron import in_words
 from quality_app.specs.shapes import Json
 
@@ -23,10 +23,10 @@ class Status(models.TextChoices):
 
 
 class ScanQuerySet(ScopedQuerySet["Scan"]):
-    def visible_to(self, user: User | None) -> Self:
+    def visible_to(self, user: Viewer) -> Self:
         """A scan is hidden with its project, and with its table."""
         rows = super().visible_to(user)
-        hidden = hidden_scope_ids(user) if user else []
+        hidden = user.hidden_scope_ids
         return rows.exclude(source__scope__in=hidden).exclude(entry__scope__in=hidden) if hidden else rows
 
     def live(self) -> Self:
@@ -160,8 +160,8 @@ class SpecVersion(models.Model):
 class OfScanQuerySet(models.QuerySet[Row]):
     """A query set of rows that are hidden whenever their scan is."""
 
-    def visible_to(self, user: User | None) -> Self:
-        if user is None or (user.is_active and not hidden_scope_ids(user)):
+    def visible_to(self, user: Viewer) -> Self:
+        if user.sees_every_scope:
             return self.all()
         return self.filter(scan__in=Scan.objects.visible_to(user))
 

@@ -12,7 +12,7 @@ from catalog_app.entries.hidden_names import HiddenNames
 from catalog_app.entries.models import Entry
 from lineage_app.graph.cards import top_level
 from lineage_app.personal_data.propagation import guarded_columns
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.errors import NotAllowed, PortalError
 from quality_app.scans.models import Scan
 from quality_app.specs import model
@@ -42,11 +42,8 @@ class RuleAccess:
         self._guarded_by_table: dict[str, set[str]] = {}
 
     @classmethod
-    def for_user(cls, table_id: str, user: User | None) -> Self:
-        """None is a command, which sees everything."""
-        return cls(
-            table_id, HiddenNames.for_user(user), sees_sensitive=user is None or user.can_see_sensitive
-        )
+    def for_user(cls, table_id: str, user: Viewer) -> Self:
+        return cls(table_id, HiddenNames.for_user(user), sees_sensitive=user.can_see_sensitive)
 
     @classmethod
     def for_anyone(cls, scan: Scan) -> Self:

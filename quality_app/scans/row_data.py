@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from catalog_app.entries.models import Entry
 from lineage_app.personal_data.propagation import copied_columns
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from quality_app import reports
 from quality_app.engine.results import without_empty_scores
 from quality_app.scans.models import Scan, ScanRun
@@ -52,11 +52,8 @@ def without_copied_values(result: Json, scan: Scan) -> Json:
     return _without_columns(result, list(copied_columns(scan.entry)))
 
 
-def result_for(run: ScanRun, user: User | None) -> Json:
-    """None is a command, which sees everything."""
+def result_for(run: ScanRun, user: Viewer) -> Json:
     result = without_empty_scores(run.result)
-    if user is None:
-        return result
     if not user.is_oncall:
         result = _without_values(result, lambda name: True)
     elif not user.can_see_sensitive:

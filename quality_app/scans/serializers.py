@@ -2,7 +2,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.pages import full_url
 from quality_app.scans.models import Scan, ScanRun, Status
 from quality_app.scans.permissions import RuleAccess
@@ -10,9 +10,10 @@ from quality_app.scans.row_data import result_for
 from quality_app.specs.shapes import Json, canonical
 
 
-def reader_of(serializer: serializers.Field[Any, Any, Any, Any]) -> User | None:
-    """None is a command."""
-    return serializer.context["request"].user if serializer.context else None
+def reader_of(serializer: serializers.Field[Any, Any, Any, Any]) -> Viewer:
+    return (
+        serializer.context["viewer"] if "viewer" in serializer.context else serializer.context["request"].user
+    )
 
 
 class RunSummarySerializer(serializers.ModelSerializer[ScanRun]):

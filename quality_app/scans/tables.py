@@ -7,7 +7,7 @@ from django.conf import settings
 from catalog_app.discovery.tables import TableFiles
 from catalog_app.entries.models import Entry
 from catalog_app.lakes.tables import entity_of, files_of
-from portal.accounts.models import User
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.errors import PortalError
 from portal.sources.models import Source
 from quality_app.engine.bigquery import table_id_of
@@ -34,7 +34,7 @@ def _names_read(spec: Spec) -> set[str]:
     return {name for tree in trees for name in sql.other_tables(tree)}
 
 
-def other_entries(spec: Spec, entry: Entry, user: User | None = None) -> dict[str, Entry]:
+def other_entries(spec: Spec, entry: Entry, user: Viewer) -> dict[str, Entry]:
     """Finds the other tables that the rules read, by the name that the SQL uses.
 
     A table that is hidden from the user is missing like any other.
@@ -64,7 +64,7 @@ def place_of(spec: Spec, entry: Entry | None) -> InFiles | InBigQuery:
     if entry is None:
         raise PortalError("Its table is not in the catalog.")
     check_can_be_read(entry)
-    others = other_entries(spec, entry)
+    others = other_entries(spec, entry, SYSTEM)
     if entry.source.is_google:
         table_id = table_id_of(entry.table_id)
         project = settings.PORTAL_BILLING_PROJECT or table_id[0]

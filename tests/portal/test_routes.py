@@ -25,6 +25,7 @@ from catalog_app.types.services import open_write_of, save_type
 from lineage_app.graph.models import Process
 from portal import urls
 from portal.accounts.models import ApiToken, Role, User, rank
+from portal.accounts.viewer import SYSTEM
 from portal.work.runs import SyncRun
 from quality_app.alerts.routing import add_channel
 from quality_app.incidents.models import Incident
@@ -330,7 +331,7 @@ def address(estate, api):
         draft_for_entries([table.pk], {"retention": "classified"}, actor=somebody), actor=somebody
     )
     aspect_type = save_type(
-        AspectType, TypeName("classified", "global", "classified"), actor=None, description="x"
+        AspectType, TypeName("classified", "global", "classified"), actor=SYSTEM, description="x"
     )
     shared = Term.objects.get()
     sheet = read_import(
@@ -345,7 +346,7 @@ def address(estate, api):
         "person": somebody.pk,
         "rule": failed.tracks[0],
         "incident": Incident.objects.get().pk,
-        "channel": add_channel(table.team, "", "json://127.0.0.1:1", actor=None).pk,
+        "channel": add_channel(table.team, "", "json://127.0.0.1:1", actor=SYSTEM).pk,
         "job": Process.objects.get().pk,
         "scan": Scan.objects.get().pk,
         "scan run": start_run(Scan.objects.get()).pk,

@@ -33,7 +33,6 @@ from catalog_app.terms.models import Link
 from catalog_app.words import folded
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role, User
-from portal.accounts.scopes import hidden_scope_ids
 from portal.audit.log import records_about
 from portal.pages import page_of
 from portal.sources.health import troubled_sources
@@ -54,7 +53,7 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
         edit.entry = entry
     listed = [aspect for aspect in aspects if aspect.type.name != SCHEMA and (aspect.exists or aspect.edits)]
     children = Entry.objects.visible_to(user).live().filter(parent_key=entry.name_key)
-    history, facts = records_about(entry, hidden_scope_ids(user)), facts_of(entry)
+    history, facts = records_about(entry, user.hidden_scope_ids), facts_of(entry)
     links, card = list(links_of_entry(entry, user)), owner_card_context(entry, user, aspects)
     counts = {
         "columns": entry.column_count,

@@ -11,6 +11,7 @@ from catalog_app.glossary.services import new_glossary
 from catalog_app.glossary.workspace import RELATIONS, Workspace
 from catalog_app.terms.models import Category, Glossary, Status
 from catalog_app.terms.text import contact_text, contacts_in
+from portal.accounts.viewer import SYSTEM
 from portal.as_code.kinds import Document, Kind, Outcome, check_keys
 from portal.as_code.values import located, mapping_at, text_at, texts_at, without_blanks
 from portal.files.yaml_files import Located
@@ -43,7 +44,7 @@ def export_glossaries() -> Iterator[tuple[list[str], Document]]:
         )
         terms = [
             _term(words, term.resource_id)
-            for term, words in Contents(workspace, glossary, None).in_reading_order()
+            for term, words in Contents(workspace, glossary, SYSTEM).in_reading_order()
         ]
         name = glossary.resource_id + (f"-in-{glossary.location}" if glossary.location != "global" else "")
         yield (
@@ -79,7 +80,7 @@ def _apply(document: Located, outcome: Outcome, left_out: Collection[str] = ()) 
     editor = Editor(batch=outcome.batch)
     glossary = _glossary_of(editor, document)
     before = _outline(editor, glossary) if editor.before(glossary) else None
-    wording = Wording(editor, glossary, None)
+    wording = Wording(editor, glossary, SYSTEM)
     given = {
         field: text_at(document, key)
         for key, field in (("name", "name"), ("description", "definition"))

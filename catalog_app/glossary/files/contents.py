@@ -7,7 +7,7 @@ from catalog_app.glossary.presenters import Wording, Words
 from catalog_app.glossary.targets import Target
 from catalog_app.glossary.workspace import Workspace
 from catalog_app.terms.models import IN_REVIEW, Glossary, Link, Proposal, Status, Term, Values
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 
 
 class Contents:
@@ -16,7 +16,7 @@ class Contents:
     Their words also have `links`, and a status may be "in review".
     """
 
-    def __init__(self, workspace: Workspace, glossary: Glossary, user: User | None) -> None:
+    def __init__(self, workspace: Workspace, glossary: Glossary, user: Viewer) -> None:
         self.wording, self.terms = Wording(workspace, glossary, user), workspace.terms_of(glossary)
         self._workspace = workspace
         self.open_proposals = defaultdict(list)

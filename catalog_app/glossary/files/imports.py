@@ -17,7 +17,7 @@ from catalog_app.glossary.presenters import glossary_called
 from catalog_app.glossary.services import RESOURCE_ID, new_glossary
 from catalog_app.terms.models import Category, Glossary, GlossaryImport
 from catalog_app.terms.text import new_id
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.db.locks import lock_catalog, previewing
 from portal.errors import InvalidFields, PortalError, StateConflict
@@ -30,7 +30,7 @@ _PREVIEWS_KEPT = timedelta(days=7)
 _MOST_NOTES = 20
 
 
-def only_glossary(user: User | None) -> Glossary | None:
+def only_glossary(user: Viewer) -> Glossary | None:
     known = list(Glossary.objects.visible_to(user).live().select_related("source"))
     if len(known) > 1:
         raise InvalidFields(
@@ -39,7 +39,7 @@ def only_glossary(user: User | None) -> Glossary | None:
     return next(iter(known), None)
 
 
-def read_import(content: bytes, file_name: str, glossary: str, *, actor: User | None) -> GlossaryImport:
+def read_import(content: bytes, file_name: str, glossary: str, *, actor: Viewer) -> GlossaryImport:
     """Reads an upload into an import that is not planned or saved yet.
 
     `glossary` is the only one by default, and is made if it is not there.
@@ -55,11 +55,11 @@ def read_import(content: bytes, file_name: str, glossary: str, *, actor: User | 
         source=known.source if known else None,
         sheet=vars(sheet) | {"rows": rows, "problems": list(map(asdict, sheet.problems))},
         batch=uuid.uuid4(),
-        author=actor,
+        author=actor.person,
     )
 
 
-def _planned(file: GlossaryImport, actor: User | None) -> Plan:
+def _planned(file: GlossaryImport, actor: Viewer) -> Plan:
     """Plans the import, and sets the counts and notes that its page shows."""
     stored, editor, notes = file.sheet, Editor(actor=actor, batch=file.batch), []
     sheet = Sheet(
@@ -113,7 +113,7 @@ def counts_of(file: GlossaryImport) -> dict[str, int]:
     return {change: counted[change] for change in CHANGES}
 
 
-def preview(file: GlossaryImport, *, actor: User | None) -> GlossaryImport:
+def preview(file: GlossaryImport, *, actor: Viewer) -> GlossaryImport:
     """Changes nothing."""
     with transaction.atomic(), previewing():
         _planned(file, actor)
@@ -121,7 +121,7 @@ def preview(file: GlossaryImport, *, actor: User | None) -> GlossaryImport:
     return file
 
 
-def keep_preview(file: GlossaryImport, *, actor: User | None) -> GlossaryImport:
+def keep_preview(file: GlossaryImport, *, actor: Viewer) -> GlossaryImport:
     preview(file, actor=actor).save()
     GlossaryImport.objects.filter(
         state=State.PREVIEW, created_at__lt=timezone.now() - _PREVIEWS_KEPT
@@ -129,7 +129,7 @@ def keep_preview(file: GlossaryImport, *, actor: User | None) -> GlossaryImport:
     return file
 
 
-def apply_import(file: GlossaryImport, *, actor: User | None) -> GlossaryImport:
+def apply_import(file: GlossaryImport, *, actor: Viewer) -> GlossaryImport:
     """A preview that was kept is applied only if it still shows what would happen. If not, it is renewed."""
     with transaction.atomic():
         lock_catalog()

@@ -17,7 +17,7 @@ from catalog_app.terms.text import (
     items_in,
     listed,
 )
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.files.cells import LONGEST_CELL, SheetError, tidied
 from portal.files.sheet_reader import Layout, Problem, Sheet, read_sheet
 from portal.files.sheet_writer import LONGEST_XLSX_CELL, cell_text, sheet_bytes
@@ -74,7 +74,7 @@ def _cell(column: str, words: Words) -> str:
     return listed(contact_text(each, with_role=not is_steward) for each in fitting)
 
 
-def glossary_as_sheet(glossary: Glossary, kind: str, user: User | None) -> bytes:
+def glossary_as_sheet(glossary: Glossary, kind: str, user: Viewer) -> bytes:
     most = (LONGEST_XLSX_CELL if kind == "xlsx" else LONGEST_CELL) - 1
     rows = [
         [

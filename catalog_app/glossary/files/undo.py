@@ -12,7 +12,7 @@ from catalog_app.glossary.merge import differences, merge
 from catalog_app.glossary.presenters import LABELS
 from catalog_app.glossary.workspace import MODELS
 from catalog_app.terms.models import Category, GlossaryImport, Link, Node, Proposal, Status, Term, Values
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.audit.models import AuditRecord
 from portal.errors import StateConflict
@@ -22,7 +22,7 @@ _MOST_NOTES = 50
 
 
 @transaction.atomic
-def undo_import(file: GlossaryImport, *, actor: User | None) -> GlossaryImport:
+def undo_import(file: GlossaryImport, *, actor: Viewer) -> GlossaryImport:
     """Its notes then say what was left."""
     editor = Editor(actor=actor, batch=uuid.uuid4())
     file.refresh_from_db(fields=["state"])

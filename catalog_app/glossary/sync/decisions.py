@@ -11,7 +11,7 @@ from catalog_app.glossary.sync.remote_changes import Taker
 from catalog_app.glossary.sync.wire import EXISTS
 from catalog_app.glossary.workspace import Workspace
 from catalog_app.terms.models import Glossary, Node, Status, Term
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
 from portal.errors import StateConflict
 from portal.outbox.kinds import Dispute
 
@@ -33,7 +33,7 @@ def disputes_in(workspace: Workspace, node: Node, disputed: list[str]) -> list[D
     ]
 
 
-def keep_ours(lane: str, disputed: list[str], actor: User | None) -> None:
+def keep_ours(lane: str, disputed: list[str], actor: Viewer) -> None:
     """The person has now seen Dataplex's values, so those become the base."""
     editor = Editor(actor=actor)
     editor.touch(node := node_in(editor, lane))
@@ -45,7 +45,7 @@ def keep_ours(lane: str, disputed: list[str], actor: User | None) -> None:
     editor.save()
 
 
-def give_up(lane: str, fields: list[str], actor: User | None) -> bool:
+def give_up(lane: str, fields: list[str], actor: Viewer) -> bool:
     """Takes Dataplex's values for these fields, or for all with EXISTS. Returns whether others are unsent."""
     editor = Editor(actor=actor, from_dataplex=True)
     node = node_in(editor, lane)

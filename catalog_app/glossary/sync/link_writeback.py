@@ -10,7 +10,7 @@ from catalog_app.glossary.sync.remote_links import ends_by_name
 from catalog_app.glossary.workspace import Workspace
 from catalog_app.mirror.dataplex import Json
 from catalog_app.terms.models import Link, Term
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer, actor_from
 from portal.errors import PassingError
 from portal.google.errors import GoogleRefusal
 from portal.outbox.kinds import Write
@@ -49,9 +49,9 @@ class LinkWrite(Write):
             row = Link.objects.filter(pk=self._link.pk)
             row.update(remote_names=self._names, written_at=database_time())
             row.filter(state=self._link.state).update(is_unsent=False)
-        queue_links([self._link.pk], self.item.author)
+        queue_links([self._link.pk], actor_from(self.item.author))
 
-    def discard(self, actor: User | None) -> bool:
+    def discard(self, actor: Viewer) -> bool:
         editor, link = Editor(actor=actor, from_dataplex=True), self._link
         state = Link.State.LINKED if link.remote_names else Link.State.UNLINKED
         editor.link(link.kind, editor.get(Term, link.term_id), link.entry_id, link.column, state)

@@ -13,6 +13,7 @@ from catalog_app.mirror.dataplex import Json
 from catalog_app.mirror.deletions import holds_deletions
 from catalog_app.mirror.snapshots import read_time
 from catalog_app.terms.models import Category, Glossary, Node, Term
+from portal.accounts.viewer import SYSTEM
 from portal.db.rows import in_batches
 from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
@@ -148,5 +149,5 @@ def confirm_gone(context: JobContext) -> Iterator[None]:
                 taker.take_absence(taker.editor.own(node))
                 context.counts["deleted"] += isinstance(node, Term)
         taker.editor.save()
-        close_settled([node.pk for node in gone if isinstance(node, Term)], actor=None)
+        close_settled([node.pk for node in gone if isinstance(node, Term)], actor=SYSTEM)
     yield

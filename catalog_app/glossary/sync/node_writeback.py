@@ -19,7 +19,7 @@ from catalog_app.mirror import dataplex
 from catalog_app.mirror.dataplex import Json
 from catalog_app.mirror.snapshots import Snapshot, read_snapshot, read_time
 from catalog_app.terms.models import Category, Glossary, Link, Node, Term, Values
-from portal.accounts.models import User
+from portal.accounts.viewer import Viewer, actor_from
 from portal.db.locks import lock_catalog
 from portal.errors import PassingError, PortalError
 from portal.google.errors import GoogleRefusal
@@ -64,7 +64,7 @@ class NodeWrite(Write):
         editor = Editor(from_dataplex=True)
         _store_arrival(editor, node := editor.own(self._node), self._remote, self._ours, list(changes))
         if node.unsent:
-            outbox.queue_nodes([node], self.item.author)
+            outbox.queue_nodes([node], actor_from(self.item.author))
 
     def store_conflict(self, disputed: list[str]) -> str:
         editor = Editor(from_dataplex=True)
@@ -90,16 +90,16 @@ class NodeWrite(Write):
         now = _compare(self._node, ours, self.theirs(), self.tried).disputed
         return list(dict.fromkeys([*self.item.payload["disputed"], *now]))
 
-    def disputes(self, user: User | None) -> list[Dispute]:
+    def disputes(self, user: Viewer) -> list[Dispute]:
         return decisions.disputes_in(self._workspace, self._node, self._disputed())
 
-    def rebase(self, *, keep_ours: bool, actor: User | None) -> bool:
+    def rebase(self, *, keep_ours: bool, actor: Viewer) -> bool:
         if not keep_ours:
             return decisions.give_up(self.item.lane, self._disputed(), actor)
         decisions.keep_ours(self.item.lane, self._disputed(), actor)
         return True
 
-    def discard(self, actor: User | None) -> bool:
+    def discard(self, actor: Viewer) -> bool:
         """In a conflict, only the disputed fields are given up."""
         is_conflict = self.item.state == OutboxItem.State.CONFLICT
         return decisions.give_up(self.item.lane, self._disputed() if is_conflict else [EXISTS], actor)

@@ -10,7 +10,7 @@ from catalog_app.glossary.merge import same
 from catalog_app.glossary.sync import wire
 from catalog_app.glossary.validation import Change
 from catalog_app.terms.models import Link, Node, Status, Term
-from portal.accounts.models import User
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.db.rows import new_row
 from portal.outbox import items
 from portal.outbox.models import OutboxItem
@@ -38,7 +38,7 @@ def mark_unsent(change: Change) -> bool:
     return bool(fields)
 
 
-def queue_nodes(nodes: list[Node], author: User | None) -> None:
+def queue_nodes(nodes: list[Node], author: Viewer) -> None:
     unborn = [node for node in nodes if node.remote is None and not node.is_published]
     called_off = _call_off({node.lane for node in unborn})
     for model in {type(node) for node in unborn}:
@@ -64,17 +64,17 @@ def _call_off(lanes: set[str]) -> set[str]:
     return set(found.values())
 
 
-def queue_links(link_ids: Iterable[int], author: User | None) -> None:
+def queue_links(link_ids: Iterable[int], author: Viewer) -> None:
     if ids := list(link_ids):
         _queue_links(Q(pk__any=ids), author, again=True)
 
 
 def queue_waiting_links(condition: Q) -> None:
     """Queues the links that had to wait because Dataplex lacked one of their ends."""
-    _queue_links(condition, None, again=False)
+    _queue_links(condition, SYSTEM, again=False)
 
 
-def _queue_links(condition: Q, author: User | None, *, again: bool) -> None:
+def _queue_links(condition: Q, author: Viewer, *, again: bool) -> None:
     to_asset = Q(kind=Link.Kind.DEFINITION, entry__is_draft=False, entry__source__kind=Source.Kind.GOOGLE)
     to_asset &= ~Q(entry__group__group_id=LAKES_GROUP)
     links = Link.objects.filter(
@@ -104,7 +104,7 @@ def _queue_links(condition: Q, author: User | None, *, again: bool) -> None:
 def _queue(
     kind: str,
     wanted: Sequence[tuple[str, Source, dict[str, Any]]],
-    author: User | None,
+    author: Viewer,
     *,
     again: bool = True,
 ) -> None:
@@ -116,7 +116,7 @@ def _queue(
     for lane, source, _ in wanted if again else []:
         if states.get(lane) in (State.CONFLICT, State.REFUSED):
             items.send(waiting.filter(lane=lane), source)
-    shared = {"kind": kind, "author_id": author.pk if author else None}
+    shared = {"kind": kind, "author_id": author.pk}
     items.add_items(
         [
             new_row(

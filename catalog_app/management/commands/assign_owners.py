@@ -7,6 +7,7 @@ from catalog_app.bulk import jobs
 from catalog_app.bulk.drafts import draft_from_file
 from catalog_app.bulk.models import BulkChange, BulkRow
 from catalog_app.bulk.presenters import changes_in
+from portal.accounts.viewer import SYSTEM
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 from portal.files.cells import content_of
@@ -31,11 +32,11 @@ class Command(DatabaseCommand):
                 raise PortalError(
                     "An undo has no dry run." if change else f"There is no bulk change {options['undo']}."
                 )
-            change = jobs.finish(jobs.undo_change(change, actor=None))
+            change = jobs.finish(jobs.undo_change(change, actor=SYSTEM))
         else:
             change = jobs.finish(self._draft(Path(options["file"]).expanduser()))
             if not options["dry_run"] and not change.rows.filter(state=State.PROBLEM).exists():
-                change = jobs.finish(jobs.apply_change(change, actor=None))
+                change = jobs.finish(jobs.apply_change(change, actor=SYSTEM))
         errors = list(
             change.rows.exclude(state=State.FOLLOWS).exclude(message="").values_list("message", flat=True)
         )
@@ -48,7 +49,7 @@ class Command(DatabaseCommand):
             )
 
     def _draft(self, path: Path) -> BulkChange:
-        return draft_from_file(content_of(path), path.name.encode(errors="replace").decode(), actor=None)
+        return draft_from_file(content_of(path), path.name.encode(errors="replace").decode(), actor=SYSTEM)
 
     def _as_json(self, change: BulkChange, errors: list[str]) -> None:
         rows = [

@@ -5,6 +5,7 @@ from typing import Any
 from catalog_app.glossary.files.imports import only_glossary
 from catalog_app.glossary.files.sheet import glossary_as_sheet
 from catalog_app.glossary.presenters import glossary_called
+from portal.accounts.viewer import SYSTEM
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 from portal.files.sheet_writer import CONTENT_TYPES
@@ -26,11 +27,11 @@ class Command(DatabaseCommand):
             raise PortalError(
                 f"The file's name must end in one of {', '.join(f'.{each}' for each in CONTENT_TYPES)}."
             )
-        glossary = glossary_called(wanted, None) if wanted else only_glossary(None)
+        glossary = glossary_called(wanted, SYSTEM) if wanted else only_glossary(SYSTEM)
         if glossary is None:
             raise PortalError(f"There is no glossary {wanted or 'yet'}.")
         try:
-            path.write_bytes(glossary_as_sheet(glossary, kind, None))
+            path.write_bytes(glossary_as_sheet(glossary, kind, SYSTEM))
         except OSError as error:
             raise PortalError(f"{path} cannot be written: {error.strerror}.") from error
         self.say(f"Wrote {glossary.name} to {path}.")

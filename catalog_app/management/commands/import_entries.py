@@ -8,6 +8,7 @@ from django.db import transaction
 
 from catalog_app.index import backlog
 from catalog_app.mirror.export_file import export_files
+from portal.accounts.viewer import SYSTEM
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 from portal.sources.follow import follow, problem_lines
@@ -36,7 +37,7 @@ class Command(DatabaseCommand):
             with backlog.own_helper() if is_large and not is_listening("sync") else contextlib.nullcontext():
                 follow([run], own_jobs=True)
         except KeyboardInterrupt:
-            cancel_run(run, actor=None)
+            cancel_run(run, actor=SYSTEM)
             self.note("Stopped. What was loaded stays; run the command again for the rest.")
             raise
         for line in problem_lines(run):
@@ -49,7 +50,7 @@ class Command(DatabaseCommand):
         # An import reads its source's path, so the one before must end before that changes.
         while True:
             with transaction.atomic():
-                source = export_source(name, str(path), actor=None)
+                source = export_source(name, str(path), actor=SYSTEM)
                 # Workers may run on a machine that cannot see the file.
                 run, ours = start_run(source, started_by="command", head_start=settings.PORTAL_LEASE_SECONDS)
                 if ours:

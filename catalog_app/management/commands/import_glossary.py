@@ -6,6 +6,7 @@ from typing import Any
 from catalog_app.glossary.files import imports
 from catalog_app.glossary.files.undo import undo_import
 from catalog_app.terms.models import GlossaryImport
+from portal.accounts.viewer import SYSTEM
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 from portal.files.cells import content_of
@@ -41,8 +42,8 @@ class Command(DatabaseCommand):
                 name, glossary = (
                     each.encode(errors="replace").decode() for each in (path.name, options["glossary"])
                 )
-                file = imports.read_import(content_of(path), name, glossary, actor=None)
-                (imports.preview if options["dry_run"] else imports.apply_import)(file, actor=None)
+                file = imports.read_import(content_of(path), name, glossary, actor=SYSTEM)
+                (imports.preview if options["dry_run"] else imports.apply_import)(file, actor=SYSTEM)
         except PortalError as error:
             if not (file.errors or options["json"]):
                 raise
@@ -60,7 +61,7 @@ class Command(DatabaseCommand):
         file = GlossaryImport.objects.filter(pk=pk).first()
         if file is None or is_dry_run:
             raise PortalError("An undo has no dry run." if file else f"There is no import {pk}.")
-        return undo_import(file, actor=None)
+        return undo_import(file, actor=SYSTEM)
 
     def _as_text(self, file: GlossaryImport) -> None:
         if file.state == GlossaryImport.State.UNDONE:

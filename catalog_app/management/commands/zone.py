@@ -7,6 +7,7 @@ from catalog_app.discovery.settings import NAMES, add_reading_options
 from catalog_app.lakes import services
 from catalog_app.lakes.models import Action, Zone
 from catalog_app.lakes.presenters import settings_in_words
+from portal.accounts.viewer import SYSTEM
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 
@@ -50,9 +51,11 @@ class Command(DatabaseCommand):
             name: options[name] for name in NAMES if options[name] is not None
         }
         if options["asset"] is None:
-            services.change_zone(zone, given | {"type": options["type"]}, actor=None)
+            services.change_zone(zone, given | {"type": options["type"]}, actor=SYSTEM)
         else:
-            services.change_asset(services.add_asset(zone, options["asset"], actor=None), given, actor=None)
+            services.change_asset(
+                services.add_asset(zone, options["asset"], actor=SYSTEM), given, actor=SYSTEM
+            )
 
 
 def _rows_of(zone: Zone) -> list[list[str]]:

@@ -6,6 +6,7 @@ from django.conf import settings
 
 from lineage_app.dbt.artifacts import files_in, read_project
 from lineage_app.dbt.jobs import start_import
+from portal.accounts.viewer import SYSTEM
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 from portal.sources.follow import follow, problem_lines
@@ -21,7 +22,7 @@ class Command(DatabaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         project = read_project(files_in(Path(options["folder"]).expanduser()), options["name"])
-        run = start_import(project, actor=None, head_start=settings.PORTAL_LEASE_SECONDS)
+        run = start_import(project, actor=SYSTEM, head_start=settings.PORTAL_LEASE_SECONDS)
         follow([run], own_jobs=True)
         for line in problem_lines(run):
             self.note(line)

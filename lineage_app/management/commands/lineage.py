@@ -9,6 +9,7 @@ from lineage_app.graph.models import Process
 from lineage_app.graph.services import remove_process
 from lineage_app.json_fields import typed, unpacked
 from lineage_app.openlineage.services import receive_event
+from portal.accounts.viewer import SYSTEM
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 
@@ -41,7 +42,7 @@ class Command(DatabaseCommand):
                     raise PortalError(
                         f"There is no job {options['id']}.", remedy="`portal lineage jobs` lists them."
                     )
-                remove_process(process, actor=None)
+                remove_process(process, actor=SYSTEM)
                 self.say(f"Retired the links of {process.name}.")
             case "load":
                 self._load(options["files"])

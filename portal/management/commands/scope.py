@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from portal.accounts.models import AccessScope
+from portal.accounts.viewer import SYSTEM
 from portal.commands import DatabaseCommand
 from portal.people.group_options import add_group_options, groups_after
 from portal.people.restrictions import groups_of_scope, restrict_scope
@@ -21,10 +22,10 @@ class Command(DatabaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         if options["action"] == "open":
-            restrict_scope(options["key"], None, actor=None)
+            restrict_scope(options["key"], None, actor=SYSTEM)
         elif options["action"] == "restrict":
             groups = groups_after(groups_of_scope(options["key"]), options) or []
-            scope = restrict_scope(options["key"], groups, actor=None)
+            scope = restrict_scope(options["key"], groups, actor=SYSTEM)
             for group in scope.groups.filter(user=None):
                 self.note(f"Nobody is in the group {group.name} yet.")
         restricted = AccessScope.objects.filter(restricted=True).order_by("key").prefetch_related("groups")

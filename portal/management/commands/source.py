@@ -2,6 +2,7 @@ from argparse import ArgumentParser, BooleanOptionalAction
 from typing import Any
 
 from portal.accounts.models import AccessScope
+from portal.accounts.viewer import SYSTEM
 from portal.commands import DatabaseCommand
 from portal.sources import removal, runs, services
 from portal.sources.health import health_of
@@ -40,13 +41,13 @@ class Command(DatabaseCommand):
                     options["projects"],
                     locations=options["location"],
                     write_back=options["write_back"],
-                    actor=None,
+                    actor=SYSTEM,
                 )
                 self._list(added)
                 self.note("A running portal syncs them by itself; `portal sync` does it now.")
             case "add-files":
                 self._list(
-                    [source := services.add_files_source(options["name"], options["path"], actor=None)]
+                    [source := services.add_files_source(options["name"], options["path"], actor=SYSTEM)]
                 )
                 if AccessScope.objects.filter(pk=source.scope_id, is_held=True).exists():
                     self.note(f"Only admins see it until `portal scope open source:{source.name}`.")
@@ -57,10 +58,10 @@ class Command(DatabaseCommand):
                 fields = ("locations", "write_back", "sync_minutes", "full_sync_hours")
                 changes = {field: options[field] for field in fields if options[field] is not None}
                 self._list(
-                    [services.change_source(services.source_named(options["name"]), actor=None, **changes)]
+                    [services.change_source(services.source_named(options["name"]), actor=SYSTEM, **changes)]
                 )
             case "approve-deletions":
-                runs.approve_deletions(services.source_named(options["name"]), actor=None)
+                runs.approve_deletions(services.source_named(options["name"]), actor=SYSTEM)
                 self.say("Approved. A sync has been started; `portal sync` waits for it.")
             case "remove":
                 self._remove(services.source_named(options["name"]), options["with_entries"], options["yes"])
@@ -73,7 +74,7 @@ class Command(DatabaseCommand):
             if not is_agreed:
                 self.say("Nothing has been removed yet. Add --yes to erase these for good.")
                 return
-        removal.remove_source(source, actor=None, with_entries=with_entries)
+        removal.remove_source(source, actor=SYSTEM, with_entries=with_entries)
         self.say(f"Removed {source.name}.")
 
     def _list(self, sources: list[Source]) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 from django.db import transaction
 
 from portal.accounts.models import ApiToken, Role
+from portal.accounts.viewer import SYSTEM
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 from portal.people import services, tokens
@@ -35,7 +36,7 @@ class Command(DatabaseCommand):
             ]
             self.table(["Id", "User", "Role", "Name", "State", "Expires"], rows)
         elif token := ApiToken.objects.filter(pk=options["revoke"]).first():
-            tokens.revoke_token(token, actor=None)
+            tokens.revoke_token(token, actor=SYSTEM)
             self.say(f"Token {token.pk} is revoked.")
         else:
             raise PortalError(f"There is no token {options['revoke']}.", remedy="--list shows them.")

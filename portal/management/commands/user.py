@@ -4,6 +4,7 @@ from typing import Any
 from django.contrib.auth.models import Group
 
 from portal.accounts.models import Role, User
+from portal.accounts.viewer import SYSTEM
 from portal.commands import DatabaseCommand
 from portal.pages import full_url
 from portal.people import services, tokens
@@ -36,7 +37,7 @@ class Command(DatabaseCommand):
             changes = {field: options[field] for field in fields if options[field] is not None}
             own, known = Group.objects.filter(user__username=options["name"]), known_group_names()
             groups = groups_after([each.name for each in own], options)
-            self._list([services.save_user(options["name"], actor=None, groups=groups, **changes)])
+            self._list([services.save_user(options["name"], actor=SYSTEM, groups=groups, **changes)])
             for name in set(groups or []) - set(known):
                 self.note(f"{name} is a new group, which opens nothing yet.")
 

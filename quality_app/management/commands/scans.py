@@ -2,6 +2,7 @@ import time
 from argparse import ArgumentParser
 from typing import Any
 
+from portal.accounts.viewer import SYSTEM
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 from portal.pages import full_url
@@ -28,7 +29,7 @@ class Command(DatabaseCommand):
         if options["action"] == "list":
             self._list(list(Scan.objects.live().select_related("entry", "last_run")))
             return
-        scan = scan_named(options["scan"], None, ask_dataplex=options["action"] == "run")
+        scan = scan_named(options["scan"], SYSTEM, ask_dataplex=options["action"] == "run")
         match options["action"]:
             case "run":
                 clock = gates.read_clock(options["as_of"])
@@ -36,10 +37,10 @@ class Command(DatabaseCommand):
             case "cancel":
                 active = list(scan.runs.active())
                 for run in active:
-                    services.cancel_run(run, actor=None)
+                    services.cancel_run(run, actor=SYSTEM)
                 self.say(f"Cancelled {len(active)} run{'s' * (len(active) != 1)}.")
             case "remove":
-                remove_scan(scan, actor=None)
+                remove_scan(scan, actor=SYSTEM)
                 self.say(
                     f"Removed {scan.name}." + (" Dataplex keeps its copy." if scan.is_in_dataplex else "")
                 )

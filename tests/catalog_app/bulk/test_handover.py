@@ -3,6 +3,7 @@
 import pytest
 
 from catalog_app.glossary.services import add_glossary, add_term
+from portal.accounts.viewer import SYSTEM
 from tests.helpers import (
     CONTACTS,
     OWNERSHIP,
@@ -68,7 +69,7 @@ def billing(client):
 )
 def test_a_handover_reaches_every_place_and_is_undone(steward, giver, successor, deactivated):
     term = add_term(
-        add_glossary("G", actor=None), {"name": "T", "contacts": [{"name": "Ada", "id": ADA}]}, actor=None
+        add_glossary("G", actor=SYSTEM), {"name": "T", "contacts": [{"name": "Ada", "id": ADA}]}, actor=SYSTEM
     )
     before = {name: aspect_data(f"acme.d.{name}") for name in [*PAGERS, "hers", "shared", "labelled"]}
     if deactivated:

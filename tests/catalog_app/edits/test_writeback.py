@@ -2,6 +2,7 @@ import pytest
 
 from catalog_app.aspects.models import AspectEdit
 from catalog_app.edits.owners import remove_owner, set_owner
+from portal.accounts.viewer import SYSTEM
 from portal.audit.log import records_about
 from portal.errors import StateConflict
 from portal.outbox.decisions import settle
@@ -172,7 +173,7 @@ def test_settling_a_conflict(estate, orders, conflict, api, choice, result):
 
 def test_keeping_ours_does_not_overwrite_a_value_that_nobody_has_seen(estate, orders, conflict):
     estate.set_aspect(orders, OWNERSHIP, {"team": "newer still"})
-    settle(conflict.item, "ours", actor=None)
+    settle(conflict.item, "ours", actor=SYSTEM)
     deliver()
     assert (state_of(conflict), estate.aspect_data(orders, OWNERSHIP)) == (
         "conflict",
@@ -191,7 +192,7 @@ def test_an_aspect_removed_upstream_is_a_conflict_and_ours_brings_it_back_whole(
     deliver()
     assert state_of(edit) == "conflict"
 
-    settle(edit.item, "ours", actor=None)
+    settle(edit.item, "ours", actor=SYSTEM)
     deliver()
 
     assert estate.aspect_data(orders, OWNERSHIP) == {
@@ -205,7 +206,7 @@ def test_an_edit_cannot_be_discarded_while_it_is_being_sent(orders):
     edit = edit_owner(ORDERS, team="billing")
     Lease.claim(due_items())
     with pytest.raises(StateConflict, match="being sent"):
-        settle(edit.item, "discard", actor=None)
+        settle(edit.item, "discard", actor=SYSTEM)
 
 
 def test_an_edit_of_an_entry_that_has_gone_is_refused_and_kept(estate, orders):
@@ -219,7 +220,7 @@ def test_removing_the_aspect_lets_the_dataset_decide_and_offers_no_restore(estat
     estate.set_aspect(orders.partition("/tables/")[0], OWNERSHIP, {"team": "core"})
     sync()
 
-    remove_owner(entry(ORDERS), actor=None)
+    remove_owner(entry(ORDERS), actor=SYSTEM)
     assert team_of(ORDERS) == "core"
     deliver()
 

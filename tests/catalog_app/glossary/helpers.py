@@ -7,6 +7,7 @@ from catalog_app.glossary import links, services
 from catalog_app.glossary.presenters import Wording
 from catalog_app.glossary.workspace import Workspace
 from catalog_app.terms.models import Glossary, Link, Term
+from portal.accounts.viewer import SYSTEM
 from portal.errors import PortalError
 from portal.outbox.models import OutboxItem
 from tests.helpers import deliver
@@ -19,22 +20,22 @@ def term(name):
 def words(name):
     workspace = Workspace()
     found = workspace.own(term(name))
-    return Wording(workspace, found.glossary, None).describe(workspace.values(found))
+    return Wording(workspace, found.glossary, SYSTEM).describe(workspace.values(found))
 
 
 def add(name, definition="", **more):
-    glossary = Glossary.objects.live().order_by("id").first() or services.add_glossary("Terms", actor=None)
+    glossary = Glossary.objects.live().order_by("id").first() or services.add_glossary("Terms", actor=SYSTEM)
     return services.add_term(
-        more.pop("glossary", glossary), {"name": name, "definition": definition, **more}, actor=None
+        more.pop("glossary", glossary), {"name": name, "definition": definition, **more}, actor=SYSTEM
     )
 
 
 def change(called, /, version=None, **changes):
-    return services.change_node(term(called), changes, actor=None, version=version)
+    return services.change_node(term(called), changes, actor=SYSTEM, version=version)
 
 
 def link(name, target):
-    return links.link_term(term(name), links.target_called(target, None), actor=None)
+    return links.link_term(term(name), links.target_called(target, SYSTEM), actor=SYSTEM)
 
 
 def targets(name):

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from catalog_app.glossary import proposals, services
 from catalog_app.glossary.files.sheet import glossary_as_sheet
 from catalog_app.terms.models import Category, Glossary, GlossaryImport, Proposal, Term
+from portal.accounts.viewer import SYSTEM
 from portal.as_code.kinds import apply_files
 from portal.audit.models import AuditRecord
 from portal.errors import PortalError
@@ -64,7 +65,7 @@ def full():
 
 
 def everything(glossary):
-    return glossary_as_sheet(Glossary.objects.get(resource_id=glossary), "csv", None)
+    return glossary_as_sheet(Glossary.objects.get(resource_id=glossary), "csv", SYSTEM)
 
 
 def workbook(rows):
@@ -145,15 +146,15 @@ def test_an_export_makes_the_same_glossary_again(full, tmp_path, kind):
 @given(st.text(" a,;\"'=-\n\t\u00a0é|", min_size=1, max_size=12), st.sampled_from(["csv", "tsv", "xlsx"]))
 def test_no_text_changes_by_going_out_and_in(file, text, kind):
     refund = Term.objects.first() or add("Refund")
-    services.change_node(refund, {"definition": text, "overview": text}, actor=None)
-    assert changes_in(import_file(file, glossary_as_sheet(refund.glossary, kind, None))) == {
+    services.change_node(refund, {"definition": text, "overview": text}, actor=SYSTEM)
+    assert changes_in(import_file(file, glossary_as_sheet(refund.glossary, kind, SYSTEM))) == {
         "Refund": "unchanged"
     }
 
 
 def test_a_text_that_no_cell_holds_is_marked_and_kept(file):
     glossary = add("Refund", overview="x" * 40_000).glossary
-    content = glossary_as_sheet(glossary, "xlsx", None)
+    content = glossary_as_sheet(glossary, "xlsx", SYSTEM)
     assert openpyxl.load_workbook(io.BytesIO(content)).active["J2"].value == "(too long for a cell)"
     assert changes_in(import_file(file, content)) == {"Refund": "unchanged"}
 
@@ -227,7 +228,7 @@ def test_a_dry_run_shows_the_terms_and_stores_nothing(file):
 
 
 def test_with_several_glossaries_one_must_be_named(file):
-    services.add_glossary("One", actor=None), services.add_glossary("Two", actor=None)
+    services.add_glossary("One", actor=SYSTEM), services.add_glossary("Two", actor=SYSTEM)
     assert "Name one of the glossaries: one, two" in import_file(file, CLEAN)["errors"][0]
     import_file(file, None, "--glossary", "two")
     assert term("Order").glossary.name == "Two"
@@ -346,10 +347,10 @@ def test_the_api_uploads_applies_and_exports(api):
 
 
 def test_yaml_applied_again_changes_nothing_and_makes_the_same_glossaries_elsewhere(full, tmp_path):
-    services.change_node(Category.objects.get(name="Tax"), {"definition": "VAT"}, actor=None)
+    services.change_node(Category.objects.get(name="Tax"), {"definition": "VAT"}, actor=SYSTEM)
     add(
         "Tariff",
-        glossary=services.add_glossary("Other", actor=None),
+        glossary=services.add_glossary("Other", actor=SYSTEM),
         related=["Refund @terms"],
         category="Tax",
     )
@@ -392,7 +393,7 @@ def test_an_undo_reopens_the_proposal_that_the_import_settled_unless_the_term_is
 
 def test_an_undo_keeps_a_term_that_it_brought_back_and_that_has_changed_since(file):
     ids = [add(name, "Old").resource_id for name in ("Back", "Again")]
-    services.delete_node(term("Back"), actor=None), services.delete_node(term("Again"), actor=None)
+    services.delete_node(term("Back"), actor=SYSTEM), services.delete_node(term("Again"), actor=SYSTEM)
     result = import_file(file, f"portal_id,term,definition\n{ids[0]},Back,New\n{ids[1]},Again,New\n")
     change("Back", overview="Since")
     command("import_glossary", "--undo", result["id"])

@@ -4,6 +4,7 @@ import pytest
 
 from catalog_app.glossary import services
 from catalog_app.terms.models import Link
+from portal.accounts.viewer import SYSTEM
 from tests.catalog_app.glossary.helpers import add, change, link, targets, term
 from tests.helpers import (
     SCHEMA,
@@ -235,5 +236,5 @@ def test_a_hidden_glossary_shows_nothing_through_the_tables_and_terms_that_are_l
 
 def test_a_deleted_terms_links_do_not_show(catalog, pages):
     link("Net revenue", "acme.sales.orders.tax")
-    services.delete_node(term("Net revenue"), actor=None)
+    services.delete_node(term("Net revenue"), actor=SYSTEM)
     assert "Sales less refunds" not in page_of(pages("viewer"), "acme.sales.orders")

@@ -8,6 +8,7 @@ from catalog_app.glossary import links, proposals, services
 from catalog_app.glossary.suggestions import suggested_links
 from catalog_app.glossary.sync import link_mirror, wire
 from catalog_app.terms.models import Category, Glossary, Link, Term
+from portal.accounts.viewer import SYSTEM
 from portal.errors import InvalidFields
 from portal.outbox import decisions
 from portal.outbox.delivery import deliver_one
@@ -62,7 +63,7 @@ def overview_in(estate, name):
 
 
 def settle(choice):
-    decisions.settle(OutboxItem.objects.get(closed_at=None), choice, actor=None)
+    decisions.settle(OutboxItem.objects.get(closed_at=None), choice, actor=SYSTEM)
 
 
 @pytest.mark.parametrize("lists_term_entries", [True, False])
@@ -121,7 +122,7 @@ def test_everything_comes_from_dataplex_and_follows_its_changes(estate, lists_te
 def test_everything_goes_to_dataplex_and_reads_back_the_same(estate, google):
     table = estate.add_table("acme.sales.orders", columns=["refunds"])
     sync()
-    services.add_glossary("Business", project="acme", definition="Ours", actor=None)
+    services.add_glossary("Business", project="acme", definition="Ours", actor=SYSTEM)
     add("Return"), add("Payback")
     contact = {"role": "Steward", "name": "", "id": "finance@acme.example"}
     more = {"synonyms": ["R&R <credit>", "Payback"], "related": ["Return"], "contacts": [contact]}
@@ -176,7 +177,7 @@ def test_everything_goes_to_dataplex_and_reads_back_the_same(estate, google):
 def test_changes_and_deletions_go_to_dataplex(orders, estate):
     made = link("Refund", "acme.sales.orders")
     change("Refund", name="Repayment", category="Finance", related=["Return"], status="deprecated")
-    services.change_node(Glossary.objects.get(), {"definition": "New"}, actor=None)
+    services.change_node(Glossary.objects.get(), {"definition": "New"}, actor=SYSTEM)
     send()
     assert (estate.glossaries[REFUND]["displayName"], estate.glossaries[GLOSSARY]["description"]) == (
         "Repayment",
@@ -187,9 +188,9 @@ def test_changes_and_deletions_go_to_dataplex(orders, estate):
         2,
     )
 
-    links.unlink(made, actor=None)
-    services.delete_node(Category.objects.get(), actor=None)
-    services.delete_node(term("Return"), actor=None)
+    links.unlink(made, actor=SYSTEM)
+    services.delete_node(Category.objects.get(), actor=SYSTEM)
+    services.delete_node(term("Return"), actor=SYSTEM)
     send()
     assert (set(estate.glossaries), estate.glossaries[REFUND]["parent"], estate.links) == (
         {GLOSSARY, REFUND},
@@ -197,12 +198,12 @@ def test_changes_and_deletions_go_to_dataplex(orders, estate):
         {},
     )
 
-    services.restore_term(term("Return"), term("Return").version, actor=None)
+    services.restore_term(term("Return"), term("Return").version, actor=SYSTEM)
     send()
     assert estate.links_between("related", REFUND, f"{GLOSSARY}/terms/return")
 
     for node in [*Term.objects.all(), Glossary.objects.get()]:
-        services.delete_node(node, actor=None)
+        services.delete_node(node, actor=SYSTEM)
     send()
     sync()
     assert (estate.glossaries, names()) == ({}, [])
@@ -310,7 +311,7 @@ def test_changed_here_and_deleted_there(orders, estate, choice):
 
 @pytest.mark.parametrize("choice", ["ours", "discard"])
 def test_deleted_here_and_changed_there(orders, estate, choice):
-    services.delete_node(term("Refund"), actor=None)
+    services.delete_node(term("Refund"), actor=SYSTEM)
     estate.change_node(REFUND, description="Theirs")
     sync(), deliver()
     assert (waiting(), "Refund" in names(), REFUND in estate.glossaries) == (["conflict"], False, True)
@@ -347,7 +348,7 @@ def test_a_term_whose_overview_was_refused_can_still_be_deleted_there(orders, es
     add("Rebate", overview="More")
     deliver()
     assert (waiting(), f"{GLOSSARY}/terms/rebate" in estate.glossaries) == (["refused"], True)
-    services.delete_node(term("Rebate"), actor=None)
+    services.delete_node(term("Rebate"), actor=SYSTEM)
     send()
     assert f"{GLOSSARY}/terms/rebate" not in estate.glossaries
 
@@ -356,7 +357,7 @@ def test_a_term_that_may_not_be_deleted_keeps_its_links_there(orders, estate, go
     link("Refund", "acme.sales.orders")
     send()
     google.inject("DeleteGlossaryTerm", status=403)
-    services.delete_node(term("Refund"), actor=None)
+    services.delete_node(term("Refund"), actor=SYSTEM)
     deliver()
     assert (waiting(), len(estate.links)) == (["refused"], 1)
 
@@ -388,7 +389,7 @@ def test_a_read_that_began_before_our_write_does_not_revert_it(orders, estate, g
 
     def write():
         change("Refund", definition="Ours", overview="Ours", related=[])
-        services.delete_node(term("Return"), actor=None)
+        services.delete_node(term("Return"), actor=SYSTEM)
         send()
 
     fault = google.inject(
@@ -421,17 +422,17 @@ def test_a_refusal_shows_googles_reason_and_keeps_the_text(orders, estate, pages
 
 
 def test_edits_are_kept_until_write_back_is_on(orders, estate):
-    source = change_source(Source.objects.get(), actor=None, write_back=False)
+    source = change_source(Source.objects.get(), actor=SYSTEM, write_back=False)
     change("Refund", definition="First"), change("Refund", definition="Second")
     link("Refund", "acme.sales.orders")
-    add("Passing"), services.delete_node(term("Passing"), actor=None)
+    add("Passing"), services.delete_node(term("Passing"), actor=SYSTEM)
     sync(write_back=False), deliver()
     assert (waiting(), words("Refund")["definition"], targets("Refund")) == (
         ["kept"] * 2,
         "Second",
         ["acme.sales.orders"],
     )
-    change_source(source, actor=None, write_back=True)
+    change_source(source, actor=SYSTEM, write_back=True)
     send()
     assert (estate.glossaries[REFUND]["description"], len(estate.links), len(estate.glossaries)) == (
         "Second",
@@ -441,7 +442,7 @@ def test_edits_are_kept_until_write_back_is_on(orders, estate):
 
 
 def test_a_glossary_of_the_portal_alone_sends_nothing_and_a_sync_leaves_it(orders, estate):
-    own = services.add_glossary("Own", actor=None)
+    own = services.add_glossary("Own", actor=SYSTEM)
     add("Long", "x" * 5000, glossary=own, related=["Refund @business"])
     link("Long", "acme.sales.orders")
     sync(full=True)
@@ -517,7 +518,7 @@ def test_a_link_made_on_both_sides_is_one_link(orders, estate):
     )
     send()
     assert list(estate.links) == [theirs]
-    links.unlink(made, actor=None), send()
+    links.unlink(made, actor=SYSTEM), send()
     assert estate.links == {}
 
 
@@ -533,7 +534,7 @@ def test_the_links_of_a_table_that_was_created_again_are_offered(orders, estate,
     )
     edit_owner("acme.sales.orders", team="first@acme.example, second@acme.example")
     assert suggested_links(person("viewer", email="second@acme.example")) == [offered]
-    links.decide_links([offered.key], accept=True, actor=None), send()
+    links.decide_links([offered.key], accept=True, actor=SYSTEM), send()
     assert estate.links_between("definition", orders, REFUND, "id")
 
 
@@ -545,7 +546,7 @@ def test_a_listing_that_fails_deletes_nothing_and_a_mass_deletion_waits(orders, 
     google.inject("ListGlossaryTerms", status=403, times=1)
     assert (sync().state, len(names())) == ("failed", 14)
     assert (sync().held_deletions, len(names())) == (12, 14)
-    follow([approve_deletions(Source.objects.get(), actor=None)])
+    follow([approve_deletions(Source.objects.get(), actor=SYSTEM)])
     assert names() == ["Refund", "Return"]
     estate.add_term(GLOSSARY, "Term 3", "Back")
     sync()

@@ -7,6 +7,7 @@ from django.db import connection
 
 from catalog_app.glossary import proposals, services
 from catalog_app.terms.models import Category, Glossary, Proposal, Term
+from portal.accounts.viewer import SYSTEM
 from portal.errors import InvalidFields, NotAllowed, StateConflict
 from tests.catalog_app.glossary.helpers import add, change, link, names, term, words
 from tests.helpers import columns, exported, load, text_of
@@ -180,7 +181,7 @@ def test_saves_at_the_same_moment_all_arrive():
 
     def save(number):
         ready.wait()
-        services.change_node(refund, {"synonyms": [f"word {number}"]}, actor=None, version=1)
+        services.change_node(refund, {"synonyms": [f"word {number}"]}, actor=SYSTEM, version=1)
         connection.close()
 
     threads = [threading.Thread(target=save, args=[number]) for number in range(6)]
@@ -208,8 +209,8 @@ def test_a_deleted_term_comes_back_with_its_links(api, pages):
     load(exported("acme.sales.t1"))
     pk = add("Refund", category="Finance > Tax").pk
     link("Refund", "acme.sales.t1")
-    services.delete_node(term("Refund"), actor=None)
-    services.delete_node(Category.objects.get(name="Tax"), actor=None)
+    services.delete_node(term("Refund"), actor=SYSTEM)
+    services.delete_node(Category.objects.get(name="Tax"), actor=SYSTEM)
     assert found(api("viewer"), "refund") == []
     pages("steward").post(f"/glossary/terms/{pk}/restore", {"version": 2})
     assert (found(api("viewer"), "refund"), words("Refund")["category"]) == (["Refund", "t1"], "Finance")
@@ -233,7 +234,7 @@ def test_a_deprecated_term_points_to_its_replacement(api, pages):
     with pytest.raises(InvalidFields, match="lead back"):
         change("Net revenue", status="deprecated", replacement="Turnover")
     with pytest.raises(StateConflict, match="replaces Turnover"):
-        services.delete_node(term("Net revenue"), actor=None)
+        services.delete_node(term("Net revenue"), actor=SYSTEM)
     assert change("Turnover", status="approved").replacement_id is None
 
 
@@ -280,7 +281,7 @@ def test_categories_nest_three_deep_and_a_deleted_one_lifts_what_it_held(api):
 def test_only_an_empty_glossary_is_deleted(api):
     glossary = add("Refund", category="Finance").glossary
     assert api("steward").delete(f"/api/v1/glossaries/{glossary.pk}").status_code == 409
-    services.delete_node(term("Refund"), actor=None)
+    services.delete_node(term("Refund"), actor=SYSTEM)
     assert api("steward").delete(f"/api/v1/glossaries/{glossary.pk}").status_code == 204
     assert (Category.objects.live().count(), Term.objects.count()) == (0, 1)
 
@@ -311,7 +312,10 @@ def test_a_form_that_was_open_while_other_nodes_were_renamed_changes_only_what_w
     add("Return"), add("Credit")
     pk, steward = add("Refund", category="Finance", related=["Return"]).pk, pages("steward")
     form = filled(steward.get(f"/glossary/terms/{pk}/edit"))
-    services.change_node(Category.objects.get(), {"name": "Money"}, actor=None), change("Return", name="Back")
+    (
+        services.change_node(Category.objects.get(), {"name": "Money"}, actor=SYSTEM),
+        change("Return", name="Back"),
+    )
     assert steward.post(f"/glossary/terms/{pk}/edit", form | {"related": "Return; Credit"}).status_code == 302
     assert (words("Refund")["category"], words("Refund")["related"]) == ("Money", ["Back", "Credit"])
     assert Category.objects.count() == 1

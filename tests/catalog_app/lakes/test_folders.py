@@ -13,6 +13,7 @@ from catalog_app.entries.models import Entry
 from catalog_app.lakes import services
 from catalog_app.lakes.models import Action, Asset, Entity, Zone
 from catalog_app.lakes.tables import open_table
+from portal.accounts.viewer import SYSTEM
 from portal.errors import PortalError
 from portal.people.restrictions import restrict_scope
 from portal.sources.follow import follow
@@ -176,7 +177,7 @@ def test_an_unrelated_table_inherits_nothing_with_the_name_of_one_that_is_gone(r
 
 def test_a_column_that_the_files_replace_is_not_read_in_place_of_the_one_that_was_set(run):
     run({"z/t/1.csv": CSV})
-    services.manage_entity(entity("t"), {"schema": "id INT64\nname STRING"}, actor=None)
+    services.manage_entity(entity("t"), {"schema": "id INT64\nname STRING"}, actor=SYSTEM)
     run({"z/t/1.csv": "id,phone\n1,555-1\n"})
     assert rows_of("t") == [(1, None)]
 
@@ -224,7 +225,7 @@ def test_a_name_and_a_schema_that_a_person_set_survive(run, api):
 def test_a_curated_table_that_drifts_from_its_schema_is_an_action(run):
     run({"z/t/1.parquet": ROWS})
     command("zone", "set", "lake.z", "--type", "curated")
-    services.manage_entity(entity("t"), {"schema": "id FLOAT64\nname STRING"}, actor=None)
+    services.manage_entity(entity("t"), {"schema": "id FLOAT64\nname STRING"}, actor=SYSTEM)
     run()
     assert kinds() == []
     run({"z/t/1.parquet": ROWS | {"more": [1, 2]}})
@@ -294,7 +295,7 @@ def test_a_mass_deletion_waits_for_an_admin(run, root):
     for path in root.glob("z/*"):
         path.unlink()
     assert (run().held_deletions, len(tables())) == (12, 12)
-    follow([approve_deletions(Source.objects.get(), actor=None)])
+    follow([approve_deletions(Source.objects.get(), actor=SYSTEM)])
     assert tables() == []
 
 
@@ -400,7 +401,7 @@ def test_the_pages_add_a_folder_change_its_settings_and_show_mistakes(root, page
 
 def test_a_restricted_zone_shows_nowhere(run, api, pages):
     run({"classified/classified/1.csv": CSV, "classified/bad.parquet": "x", "open/t.csv": CSV})
-    restrict_scope("bigquery:lake.classified", [], actor=None)
+    restrict_scope("bigquery:lake.classified", [], actor=SYSTEM)
     for name in ("lakes", "zones", "lake-assets", "lake-entities", "lake-actions", "search"):
         assert "classified" in api("admin").get(f"/api/v1/{name}").content.decode()
         assert "classified" not in api("steward").get(f"/api/v1/{name}").content.decode()

@@ -6,6 +6,7 @@ from catalog_app.aspects.models import AspectEdit
 from catalog_app.edits.owners import set_owner
 from catalog_app.entries.models import Entry
 from catalog_app.lakes.models import Action, Asset, DiscoveryScan, Entity, Lake, Zone
+from portal.accounts.viewer import SYSTEM
 from tests.google_stand_in.estate import READ_ENTITIES, READ_LAKES
 from tests.helpers import entry, recorded, row_versions, sync, text_of
 
@@ -98,7 +99,7 @@ def test_a_listing_that_omits_what_is_there_deletes_nothing(zone, google):
 
 
 def test_an_edit_of_an_entity_is_kept_in_the_portal(zone, google):
-    set_owner(Entry.objects.get(short_name="receipts"), {"team": "sales"}, actor=None)
+    set_owner(Entry.objects.get(short_name="receipts"), {"team": "sales"}, actor=SYSTEM)
     sync()
     assert (AspectEdit.objects.get().item.state, Entry.objects.get(short_name="receipts").team.name) == (
         "kept",

@@ -3,6 +3,7 @@
 import pytest
 
 from catalog_app.teams.services import likely_slip
+from portal.accounts.viewer import SYSTEM
 from tests.helpers import entry, exported, form_in, join, load, ownership, team, team_of, text_of, upload
 
 LOOSE = "acme.web.loose"
@@ -66,4 +67,4 @@ def test_a_dash_is_no_team(api):
 )
 def test_a_shortened_name_is_asked_about(db, typed, meant):
     join("Supply Chain")
-    assert likely_slip(typed, None) == (f"{typed} is a new team. Did you mean {meant}?" if meant else "")
+    assert likely_slip(typed, SYSTEM) == (f"{typed} is a new team. Did you mean {meant}?" if meant else "")

@@ -11,6 +11,7 @@ from lineage_app.dbt.artifacts import read_project
 from lineage_app.dbt.jobs import start_import
 from lineage_app.graph.cards import column_names
 from lineage_app.graph.models import Assertion, Edge, Node, Run
+from portal.accounts.viewer import SYSTEM
 from portal.errors import PortalError
 from portal.work.runs import SyncRun
 from tests.helpers import (
@@ -212,14 +213,14 @@ def test_a_table_keeps_its_schema_through_an_import_without_a_catalog():
     table = {"columns": {"id": {"type": "INT64", "index": 1}}}
     catalog = {"metadata": {"dbt_schema_version": "/catalog/v1.json"}, "sources": {"a": table}}
     for more in ({"catalog": json.dumps(catalog).encode()}, {}):
-        start_import(read_project({"m": manifest(model("a", kind="source")).encode()} | more), actor=None)
+        start_import(read_project({"m": manifest(model("a", kind="source")).encode()} | more), actor=SYSTEM)
         run_jobs()
         assert column_names(entry("acme.d.a").pk) == ["id"]
 
 
 def test_an_upload_during_the_last_stage_of_a_run_is_imported():
     def upload(*nodes):
-        return start_import(read_project({"m": manifest(*nodes).encode()}), actor=None)
+        return start_import(read_project({"m": manifest(*nodes).encode()}), actor=SYSTEM)
 
     run = upload(model("a"))
     run.jobs.update(kind=retention.DELETIONS_JOB)

@@ -3,11 +3,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from lineage_app.graph.cards import Sight
 from lineage_app.graph.layout import CARD_HEIGHT, CARD_WIDTH, drawing_of
 from lineage_app.graph.lookup import card_named
 from lineage_app.graph.models import Process
 from lineage_app.graph.neighbourhood import Wanted, neighbourhood_of
+from portal.accounts.viewer import SYSTEM
 from tests.helpers import command, exported, load, page_of, rows_of, text_of
 from tests.lineage_app.helpers import add_trips, edges, event, graph, labels, send, short, trace_and_save
 
@@ -87,12 +87,12 @@ def test_walks_and_drawings_of_tangled_graphs(seed):
     chance = random.Random(seed)
     pairs = {(0, 1), *((chance.randrange(14), chance.randrange(14)) for _ in range(28))}
     send(*(event(None, [f"d.n{a}"], [f"d.n{b}"], job=f"{a} {b}") for a, b in pairs))
-    sight, reached = Sight(None), {0}
+    viewer, reached = SYSTEM, {0}
     for depth in range(1, 5):
         reached |= {b for a, b in pairs if a in reached}
-        found = neighbourhood_of(card_named("n0", sight), Wanted("downstream", depth), sight)
+        found = neighbourhood_of(card_named("n0", viewer), Wanted("downstream", depth), viewer)
         assert {each.name for each in found.cards.values()} == {f"n{each}" for each in reached}
-    found = neighbourhood_of(card_named("n0", sight), Wanted(depth=4), sight)
+    found = neighbourhood_of(card_named("n0", viewer), Wanted(depth=4), viewer)
     drawing = drawing_of(found)
     corners = list(drawing.corners.values())
     assert (len(corners), len(drawing.paths)) == (len(found.cards), len(found.edges))

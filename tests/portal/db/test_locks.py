@@ -3,6 +3,7 @@
 import pytest
 from django.db import connection, connections
 
+from portal.accounts.viewer import SYSTEM
 from portal.db import timeouts
 from portal.db.locks import Lock
 from portal.people.group_rules import add_rule, follow_groups
@@ -15,7 +16,7 @@ ORDERS = "acme.sales.orders"
 def long_write(transactional_db, monkeypatch, pages, api, tmp_path):
     load(exported(ORDERS, **ownership("Sales")))
     clients = pages("steward"), api("steward")
-    add_rule(group="people", team="People", role="", actor=None)
+    add_rule(group="people", team="People", role="", actor=SYSTEM)
     command("export", tmp_path)
     monkeypatch.setattr(timeouts, "lock_seconds", lambda: 0.05)
     other = connections.create_connection("default")

@@ -4,6 +4,7 @@ import pytest
 
 from catalog_app.glossary import services as glossary
 from catalog_app.terms.models import Term
+from portal.accounts.viewer import SYSTEM
 from portal.outbox.models import OutboxItem
 from tests.google_stand_in.estate import type_resource
 from tests.helpers import OWNERSHIP, aspect_data, command, deliver, edit_owner, form_in, sync, text_of
@@ -85,7 +86,7 @@ class GlossaryTerm:
 
     def edit(self, **values):
         names = {"first": "name", "second": "definition"}
-        glossary.change_node(Term.objects.get(), {names[each]: values[each] for each in values}, actor=None)
+        glossary.change_node(Term.objects.get(), {names[each]: values[each] for each in values}, actor=SYSTEM)
 
     def change_in_dataplex(self, place, value):
         self.estate.change_node(self.name, **{("displayName", "description")[place]: value})

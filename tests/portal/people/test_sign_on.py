@@ -8,6 +8,7 @@ from django.test import Client
 
 from portal.accounts.models import PasswordAttempt, User
 from portal.accounts.providers import domains_in, providers_in
+from portal.accounts.viewer import SYSTEM
 from portal.errors import PortalError
 from portal.people.group_rules import add_rule
 from portal.people.sign_on import _claims_in
@@ -62,7 +63,7 @@ def test_groups_give_and_take_a_role_a_team_and_a_scope(provider):
     assert sign_on(provider)[1].redirect_chain == [("/account", 302)]
     join("Own", ADDRESS)
     for rule in (("data", "oncall", "Billing"), ("hr", "steward")):
-        add_rule(*rule, actor=None)
+        add_rule(*rule, actor=SYSTEM)
 
     assert state(["data", "hr"]) == ("steward", [1, 1], 1)
     assert state("data") == ("oncall", [1, 1], 0)
@@ -71,7 +72,7 @@ def test_groups_give_and_take_a_role_a_team_and_a_scope(provider):
 
 def test_a_known_person_is_found_by_address_and_then_by_subject(provider, person):
     person("steward", name="known", email=ADDRESS.upper())
-    add_rule("data", "viewer", actor=None)
+    add_rule("data", "viewer", actor=SYSTEM)
     for address in (ADDRESS, "renamed@example.org"):
         client, _ = sign_on(provider, through="google", hd="example.com", email=address)
         assert [client.get("/api/v1/me").json()[key] for key in ("username", "role")] == ["known", "steward"]
@@ -197,7 +198,7 @@ def test_personal_tokens_pause_with_notice_until_the_next_sign_on(provider, api,
 
 @pytest.mark.parametrize("marker", [{"_claim_names": {"groups": "src1"}}, {"hasgroups": True}])
 def test_a_provider_that_has_too_many_groups_to_list_demotes_nobody(provider, marker):
-    add_rule("admins", "admin", "Platform", actor=None)
+    add_rule("admins", "admin", "Platform", actor=SYSTEM)
     sign_on(provider, groups=["admins"])
     client, _ = sign_on(provider, **marker)
     kept = User.objects.get()

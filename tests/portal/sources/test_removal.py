@@ -6,6 +6,7 @@ from catalog_app.entries.models import Entry
 from catalog_app.glossary.links import link_term
 from catalog_app.glossary.targets import Target
 from catalog_app.terms.models import Term
+from portal.accounts.viewer import SYSTEM
 from portal.audit.models import AuditRecord
 from portal.sources.models import Source
 from quality_app.alerts.routing import add_channel
@@ -43,7 +44,7 @@ def test_the_command_shows_first_and_erases_when_told(lake, api):
 def test_the_page_erases_only_what_it_showed_and_the_channel_hears_of_it(lake, pages):
     admin, url = pages("admin"), "/sources/lake/remove"
     with webhook() as hook:
-        add_channel(None, "", hook.url, actor=None)
+        add_channel(None, "", hook.url, actor=SYSTEM)
         run_now()
         older_tab = form_in(admin.get(url), "Remove the source")
         write(lake, {"shop/more/part.csv": "a\n1\n"})
@@ -66,7 +67,7 @@ def test_the_page_erases_only_what_it_showed_and_the_channel_hears_of_it(lake, p
 def test_a_project_goes_with_its_glossary_edits_and_scans_and_leaves_the_rest(api, pages, tmp_path):
     add_lake(tmp_path, orders={"qty": [1]})
     link_term(
-        Term.objects.filter(glossary__source__kind="google").first(), Target(entry(TABLE), ""), actor=None
+        Term.objects.filter(glossary__source__kind="google").first(), Target(entry(TABLE), ""), actor=SYSTEM
     )
     admin, name = api("admin"), "classified"
     assert admin.get(f"/api/v1/sources/{name}/contents").json()["glossary terms"] >= 1

@@ -5,6 +5,7 @@ from django.db.models.functions import Now
 
 from portal import tasks
 from portal.accounts.models import User
+from portal.accounts.viewer import SYSTEM
 from portal.sources.follow import follow
 from portal.sources.runs import start_run
 from portal.sources.services import add_google_sources
@@ -21,7 +22,7 @@ def handle(monkeypatch):
 
 
 def start(project):
-    [source] = add_google_sources([project], locations=[], write_back=False, actor=None)
+    [source] = add_google_sources([project], locations=[], write_back=False, actor=SYSTEM)
     return start_run(source, started_by="test")[0]
 
 

@@ -3,6 +3,7 @@
 import pytest
 from apprise.plugins import google_chat, pagerduty, slack
 
+from portal.accounts.viewer import SYSTEM
 from portal.work.models import Job
 from quality_app.alerts.jobs import start_waiting_alerts
 from quality_app.alerts.models import Alert
@@ -63,7 +64,7 @@ def events(hook):
     ],
 )
 def test_a_webhook_gets_the_alert_and_the_recovery(hook, url, path):
-    add_channel(None, "", url.format(address=hook.address), actor=None)
+    add_channel(None, "", url.format(address=hook.address), actor=SYSTEM)
     tell("t0", BAD)
     tell("t0", GOOD)
 
@@ -74,7 +75,7 @@ def test_a_webhook_gets_the_alert_and_the_recovery(hook, url, path):
 
 
 def test_a_recovery_resolves_each_page_of_its_incident(hook):
-    add_channel(None, "", f"{PAGER}?action=trigger&dedup=own", actor=None)
+    add_channel(None, "", f"{PAGER}?action=trigger&dedup=own", actor=SYSTEM)
     tell("t0", BAD, counted(OTHER))
     tell("t1", BAD)
     tell("t0", BAD, counted(OTHER, 1))
@@ -84,7 +85,7 @@ def test_a_recovery_resolves_each_page_of_its_incident(hook):
 
 
 def test_a_page_of_several_tables_is_resolved_with_the_last(hook, person):
-    add_channel(None, "", PAGER, actor=None)
+    add_channel(None, "", PAGER, actor=SYSTEM)
     report(saved("t0"), BAD)
     tell("t1", BAD)
     tell("t0", GOOD)
@@ -95,7 +96,7 @@ def test_a_page_of_several_tables_is_resolved_with_the_last(hook, person):
 
 
 def test_a_long_page_is_cut_to_what_pagerduty_takes_and_keeps_its_link(hook):
-    add_channel(None, "", PAGER, actor=None)
+    add_channel(None, "", PAGER, actor=SYSTEM)
     tell("t0", *(counted(not_null("id", name=letter * 300), 1) for letter in "abcde"))
     [(_, body)] = hook.received
     assert len(body["payload"]["summary"]) <= 1024
@@ -103,7 +104,7 @@ def test_a_long_page_is_cut_to_what_pagerduty_takes_and_keeps_its_link(hook):
 
 
 def test_tables_that_fail_together_come_as_one_message_under_their_cause(hook):
-    add_channel(None, "", hook.url, actor=None)
+    add_channel(None, "", hook.url, actor=SYSTEM)
     trace_and_save(
         ";".join(f"CREATE TABLE d.t{each} AS SELECT id FROM d.t{each + 1}" for each in (10, 11, 12))
     )
@@ -121,7 +122,7 @@ def test_tables_that_fail_together_come_as_one_message_under_their_cause(hook):
 
 
 def test_a_new_failure_does_not_overtake_the_recovery_before_it(hook):
-    add_channel(None, "", hook.url, actor=None)
+    add_channel(None, "", hook.url, actor=SYSTEM)
     for result in (BAD, GOOD, BAD):
         report(saved("t0"), result)
     run_jobs()
@@ -129,7 +130,7 @@ def test_a_new_failure_does_not_overtake_the_recovery_before_it(hook):
 
 
 def test_an_alert_whose_job_was_lost_is_found_again(hook):
-    add_channel(None, "", hook.url, actor=None)
+    add_channel(None, "", hook.url, actor=SYSTEM)
     report(saved("t0"), BAD)
     Job.objects.all().delete()
     start_waiting_alerts()

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import pytest
 
+from portal.accounts.viewer import SYSTEM
 from portal.work import jobs
 from quality_app.alerts.models import Alert
 from quality_app.alerts.routing import add_channel
@@ -38,7 +39,7 @@ def rows(*quantities):
 @pytest.fixture
 def hook(db):
     with webhook() as server:
-        add_channel(None, "", server.url, actor=None)
+        add_channel(None, "", server.url, actor=SYSTEM)
         yield server
 
 

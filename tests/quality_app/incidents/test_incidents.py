@@ -6,6 +6,7 @@ import pytest
 from django.core import mail
 from django.utils import timezone
 
+from portal.accounts.viewer import SYSTEM
 from portal.audit.models import AuditRecord
 from quality_app.alerts import transports
 from quality_app.alerts.models import Alert
@@ -42,7 +43,7 @@ def scan(estate):
 @pytest.fixture
 def hook(scan):
     with webhook() as server:
-        add_channel(team("Sales"), "", f"{server.url}/sales", actor=None)
+        add_channel(team("Sales"), "", f"{server.url}/sales", actor=SYSTEM)
         yield server
 
 
@@ -236,7 +237,7 @@ def test_a_recovery_is_no_slide_and_a_slide_ends_after_a_broken_check(scan):
 def test_an_alert_that_reached_no_one_goes_out_once_there_is_a_channel(scan):
     report(scan, BAD)
     report(scan, BAD)
-    add_channel(None, "", "json://127.0.0.1:9/unused", actor=None)
+    add_channel(None, "", "json://127.0.0.1:9/unused", actor=SYSTEM)
     report(scan, BAD)
     report(scan, BAD)
     assert list(Alert.objects.reverse().values_list("state", flat=True)) == ["unrouted", "waiting"]

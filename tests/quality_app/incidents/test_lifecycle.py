@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from django.db import transaction
 
+from portal.accounts.viewer import SYSTEM
 from quality_app.alerts.models import Alert
 from quality_app.alerts.routing import add_channel
 from quality_app.engine.results import quality_result
@@ -151,7 +152,7 @@ def test_no_green_and_no_recovery_over_bad_rows_and_no_failure_untold(estate, pe
     sync()
     more = {"executionSpec": {"field": "at"}} if is_incremental else {}
     apply(scan_file(*RULES.values(), table=TABLE, runner="portal", **more))
-    add_channel(None, "", "json://127.0.0.1:9/unused", actor=None)
+    add_channel(None, "", "json://127.0.0.1:9/unused", actor=SYSTEM)
     chance, actor = random.Random(seed), person("oncall")
     for _ in range(SEQUENCES):
         with transaction.atomic():

@@ -8,6 +8,7 @@ from django.apps import apps
 from django.utils import timezone
 
 from catalog_app.entries.revealing_names import RevealingName
+from portal.accounts.viewer import SYSTEM
 from quality_app.alerts.routing import add_channel
 from quality_app.scans.models import Scan
 from tests.helpers import command, entry
@@ -59,7 +60,7 @@ def test_only_those_who_see_both_tables_get_the_name(run_tests, pages):
     run_tests("pass")
     command("scope", "restrict", "bigquery:acme.payroll", "--group", "hr")
     with webhook() as hook:
-        add_channel(None, "", hook.url, actor=None)
+        add_channel(None, "", hook.url, actor=SYSTEM)
         run_tests("fail")
 
     [(_, alert)] = hook.received

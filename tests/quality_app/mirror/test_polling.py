@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 from django.db.models.functions import Now
 
+from portal.accounts.viewer import SYSTEM
 from quality_app.alerts.models import Alert
 from quality_app.alerts.routing import add_channel
 from quality_app.health.models import RuleTrack
@@ -53,7 +54,7 @@ def test_a_first_sync_brings_history_and_pages_no_one(orders, google):
 def test_a_job_that_is_delivered_twice_another_failure_and_a_pass_make_one_incident(orders):
     sync()
     with webhook() as hook:
-        add_channel(None, "", hook.url, actor=None)
+        add_channel(None, "", hook.url, actor=SYSTEM)
         for job_id, result in (("1", BAD), ("2", BAD), ("3", GOOD)):
             name = orders.add_job(SCAN, job_id, **ending(orders, result))
             poll()

@@ -9,6 +9,7 @@ from catalog_app.aspects.models import AspectType
 from catalog_app.edits.aspects import save_aspect
 from catalog_app.entries.names import TypeName
 from catalog_app.types.services import save_type
+from portal.accounts.viewer import SYSTEM
 from portal.audit.models import AuditRecord
 from quality_app.alerts.routing import add_channel
 from quality_app.rows.masking import open_columns
@@ -113,9 +114,9 @@ def test_a_sensitive_value_is_masked_under_any_name_and_stored_nowhere(db, tmp_p
         "type": "record",
         "recordFields": [{"name": "why", "type": "string", "index": 1}],
     }
-    pii = save_type(AspectType, TypeName("portal", "global", "pii"), actor=None, template=template)
+    pii = save_type(AspectType, TypeName("portal", "global", "pii"), actor=SYSTEM, template=template)
     for path in ("email", "home.mail"):
-        save_aspect(entry(TABLE), pii, {"why": "contact"}, actor=None, column=path)
+        save_aspect(entry(TABLE), pii, {"why": "contact"}, actor=SYSTEM, column=path)
     aliased = "SELECT id, UPPER(email) AS id2, STRUCT(email AS e) AS s, home.mail, home AS j"
     rules = [
         one_of("note", "x"),
@@ -125,7 +126,7 @@ def test_a_sensitive_value_is_masked_under_any_name_and_stored_nowhere(db, tmp_p
     ]
     apply(scan_file(*rules))
     with webhook() as hook:
-        add_channel(None, "", hook.url, actor=None)
+        add_channel(None, "", hook.url, actor=SYSTEM)
         run = run_now()
 
     plain, trusted = api("admin"), api("oncall", can_see_sensitive=True)

@@ -12,6 +12,7 @@ from django.db import connection
 from django.utils import timezone
 
 from portal import tasks
+from portal.accounts.viewer import SYSTEM
 from portal.work.models import Job
 from quality_app.definitions.services import store_scan
 from quality_app.runs import services
@@ -74,7 +75,7 @@ def test_only_a_run_that_completes_moves_the_mark(lake):
     broken = run_now()
     assert (broken.status, broken.result) == ("could not run", {})
     assert "division by zero" in broken.message
-    services.cancel_run(services.start_run(saved()), actor=None)
+    services.cancel_run(services.start_run(saved()), actor=SYSTEM)
 
     write(lake, {"shop/orders/part-1.parquet": {"id": [3], "qty": [5], "at": [day(3)]}})
     mended, empty = run_now(), run_now()

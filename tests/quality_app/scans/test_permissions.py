@@ -6,6 +6,7 @@ from catalog_app.aspects.models import AspectType
 from catalog_app.edits.aspects import save_aspect
 from catalog_app.entries.names import TypeName
 from catalog_app.types.services import save_type
+from portal.accounts.viewer import SYSTEM
 from quality_app.alerts.routing import add_channel
 from quality_app.scans.models import Scan, ScanRun
 from tests.catalog_app.lakes.helpers import write
@@ -38,8 +39,8 @@ def lake(db, tmp_path):
         "type": "record",
         "recordFields": [{"name": "why", "type": "string", "index": 1}],
     }
-    pii = save_type(AspectType, TypeName("portal", "global", "pii"), actor=None, template=template)
-    save_aspect(entry(CUSTOMERS), pii, {"why": "pay"}, actor=None, column="income")
+    pii = save_type(AspectType, TypeName("portal", "global", "pii"), actor=SYSTEM, template=template)
+    save_aspect(entry(CUSTOMERS), pii, {"why": "pay"}, actor=SYSTEM, column="income")
 
 
 @pytest.fixture
@@ -69,7 +70,7 @@ def test_saving_a_rule_needs_the_same_right_as_trying_it(owner, query):
 def test_a_stored_rule_is_run_and_read_only_with_the_right(owner, api):
     apply(scan_file(assertion(PROBE, name="probe"), in_range("qty", "0")))
     with webhook() as hook:
-        add_channel(None, "", hook.url, actor=None)
+        add_channel(None, "", hook.url, actor=SYSTEM)
         run = run_now()
     plain, trusted = api("oncall"), api("oncall", name="trusted", can_see_sensitive=True)
     calls = [
@@ -142,7 +143,7 @@ def test_a_hidden_tables_name_stays_out_of_pages_the_api_and_alerts(owner, api, 
         scan_file(row_condition(f"id IN (SELECT id FROM {name})"), assertion(f"SELECT bonus_pay FROM {name}"))
     )
     with webhook() as hook:
-        add_channel(None, "", hook.url, actor=None)
+        add_channel(None, "", hook.url, actor=SYSTEM)
         early = run_now()
         command("scope", "restrict", "bigquery:lake.payroll", "--group", "hr")
         owner.post(f"/quality/rules/{early.tracks[0]}/mute", {"hours": "4", "reason": "Known"})
