@@ -14,7 +14,7 @@ class PortalConfig(AppConfig):
         from portal.operations import failed_jobs
         from portal.outbox import items
         from portal.sources import removal, runs, services
-        from portal.work import jobs, schedule
+        from portal.work import jobs, schedule, slow_requests
 
         # Reading JSON makes many objects and no cycles, which the default of 700 keeps searching for.
         gc.set_threshold(50_000)
@@ -23,6 +23,7 @@ class PortalConfig(AppConfig):
         register_section(failed_jobs.INBOX)
         services.write_back_off_listeners.append(items.keep_unsent)
         removal.contents.append(removal.Contents(items.count_unsent, items.erase_items))
+        jobs.handlers[slow_requests.JOB] = slow_requests.answer_request
         jobs.handlers[digest.JOB] = digest.send_digests
         schedule.intervals[digest.JOB] = digest.CHECKED_EVERY
         jobs.handlers[token_pauses.JOB] = token_pauses.tell_of_pauses

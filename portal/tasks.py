@@ -6,15 +6,17 @@ from django.db.models import QuerySet
 
 from portal.celery import app
 from portal.outbox import delivery
+from portal.runtime.supervisor import ROW_QUERIES
 from portal.sources import runs
 from portal.work import jobs, schedule
 from portal.work.models import Job
 from portal.work.wake import note_heartbeat, wake
 
-# Gates have places of their own, so that a pipeline does not wait for scans of other tables.
+# Row queries and gates have places of their own, so that neither a person nor a pipeline waits for scans.
 _places = {
-    queue: threading.BoundedSemaphore(settings.PORTAL_SCAN_WORKERS)
-    for queue in (Job.Queue.GATES, Job.Queue.SCANS)
+    Job.Queue.ROWS: threading.BoundedSemaphore(ROW_QUERIES),
+    Job.Queue.GATES: threading.BoundedSemaphore(settings.PORTAL_SCAN_WORKERS),
+    Job.Queue.SCANS: threading.BoundedSemaphore(settings.PORTAL_SCAN_WORKERS),
 }
 
 

@@ -14,6 +14,7 @@ from catalog_app.search.finder import all_matches
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.pages import errors_as_messages, errors_on, page_of
+from portal.work.slow_requests import UPLOAD, answered_by_a_worker, has_large_upload
 
 _TEAM_INPUT = {"list": "known-teams", "autocomplete": "off"}
 
@@ -45,6 +46,7 @@ class HandoverForm(forms.Form):
 
 @requires(Role.VIEWER)
 @require_http_methods(["GET", "HEAD", "POST"])
+@answered_by_a_worker(UPLOAD, when=has_large_upload)
 def change_list(request: PageRequest) -> HttpResponse:
     user, sent = request.user, request.POST.get("form")
     check_maintains_anything(user)

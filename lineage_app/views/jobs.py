@@ -13,6 +13,7 @@ from lineage_app.graph.services import remove_process
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.pages import errors_on, page_of
+from portal.work.slow_requests import UPLOAD, answered_by_a_worker, has_large_upload
 
 _MOST_LINKS_SHOWN = 200
 
@@ -58,6 +59,7 @@ class DbtForm(forms.Form):
 
 @requires(Role.STEWARD)
 @require_http_methods(["GET", "HEAD", "POST"])
+@answered_by_a_worker(UPLOAD, when=has_large_upload)
 def upload_dbt(request: PageRequest) -> HttpResponse:
     form = DbtForm(request.POST, request.FILES) if request.method == "POST" else DbtForm()
     if form.is_valid():

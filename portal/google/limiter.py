@@ -1,12 +1,11 @@
 """Keeps all workers together inside Google's quotas."""
 
 import enum
-import functools
 import time
-from typing import TYPE_CHECKING
 
 from django.conf import settings
 
+from portal.db.redis import redis_client
 from portal.google.unverified import (
     BIGQUERY_READS_A_MINUTE,
     ENTITY_READS_A_MINUTE,
@@ -15,9 +14,6 @@ from portal.google.unverified import (
     LINK_WRITES_A_MINUTE,
     SCAN_WRITES_A_MINUTE,
 )
-
-if TYPE_CHECKING:
-    from redis import Redis
 
 _BURST_SHARE = 0.05
 # Each caller books the next free moment, and is told how long to wait for it.
@@ -64,13 +60,6 @@ class Quota(enum.Enum):
         return self._calls
 
 
-@functools.cache
-def _redis(url: str) -> "Redis":
-    from redis import Redis
-
-    return Redis.from_url(url, socket_timeout=2, socket_connect_timeout=2, retry=None)
-
-
 def book(quota: Quota, project: str, location: str) -> float:
     """Book one call. Returns the seconds until it may be made."""
     # Imported here, because it would add a quarter of a second to every command.
@@ -81,7 +70,7 @@ def book(quota: Quota, project: str, location: str) -> float:
     interval = 60 / (quota.value * settings.PORTAL_QUOTA_PERCENT / 100)
     key = f"portal:quota:{quota.name}:{project}:{location}"
     try:
-        wait = _redis(settings.REDIS_URL).eval(_BOOK, 1, key, str(interval), str(60 * _BURST_SHARE))
+        wait = redis_client().eval(_BOOK, 1, key, str(interval), str(60 * _BURST_SHARE))
     except RedisError:
         # Unshared pacing may run over, and then Google's 429 and the retry take it from there.
         return interval

@@ -19,6 +19,8 @@ from portal.runtime.processes import ProcessRecord, last_lines, wait_until
 from portal.runtime.programs import child_environment
 
 LOOPBACK = "127.0.0.1"
+# This many queries of rows run at once in a process.
+ROW_QUERIES = 2
 _CRASHES_TOLERATED_PER_MINUTE = 3
 _LARGEST_LOG = 20_000_000
 _PR_SET_PDEATHSIG = 1
@@ -27,8 +29,8 @@ _PR_SET_PDEATHSIG = 1
 def celery_commands(sync_workers: int, scan_workers: int) -> dict[str, list[str]]:
     celery = [sys.executable, "-m", "celery", "--quiet", "--app", "portal.celery"]
     worker = [*celery, "worker", "--without-gossip", "--without-mingle", "--without-heartbeat"]
-    # portal.tasks lets scans and gates have only their share, which leaves six for the quick queue.
-    threads = 6 + 2 * scan_workers
+    # Scans, gates and row queries get only their share in portal.tasks, which leaves six for the quick queue.
+    threads = 6 + 2 * scan_workers + ROW_QUERIES
     return {
         "worker": [*worker, "--queues=sync", f"--concurrency={sync_workers}", "--hostname=sync@%h"],
         # Its own process, so an edit never waits behind a long sync. A scan's thread only watches a child.

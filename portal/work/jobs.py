@@ -157,13 +157,10 @@ def work_on_one(
 
 
 def _advance(context: JobContext, deadline: float, on_progress: Callable[[], None]) -> None:
-    if context.job.attempts > MOST_ATTEMPTS and context.job.run_id:
+    job = context.job
+    if job.faults >= MOST_FAULTS or (job.run_id and job.attempts > MOST_ATTEMPTS):
         raise PortalError(
             "Workers kept stopping during one step.", remedy="Look in the worker's log, and at its memory."
-        )
-    if context.job.faults >= MOST_FAULTS:
-        raise PortalError(
-            "Workers kept stopping during it.", remedy="Look in their log, and at their memory."
         )
     for _ in handlers[context.job.kind](context):
         on_progress()

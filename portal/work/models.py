@@ -24,6 +24,7 @@ class Job(LeasedWork):
         SYNC = "sync"
         SCANS = "scans"
         GATES = "gates"
+        ROWS = "rows"
 
     kind = models.CharField(max_length=60)
     queue = models.CharField(max_length=8, choices=Queue, default=Queue.SYNC, db_default=Queue.SYNC)

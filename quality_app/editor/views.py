@@ -8,12 +8,18 @@ from catalog_app.entries.selectors import visible_entry
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.pages import ids_in, note_done
+from portal.work.slow_requests import ROW_QUERY, answered_by_a_worker
 from quality_app.scans.models import Scan
+
+
+def _reads_rows(request: PageRequest, pk: int) -> bool:
+    return request.POST.get("action") in ("preview", "suggest") and "use" not in request.POST
 
 
 @requires(Role.ONCALL)
 @require_http_methods(["GET", "HEAD", "POST"])
 @never_cache
+@answered_by_a_worker(ROW_QUERY, when=_reads_rows)
 def rule_editor(request: PageRequest, pk: int) -> HttpResponse:
     from quality_app.editor.drafts import Draft
     from quality_app.editor.page import EditorPage

@@ -13,6 +13,7 @@ from lineage_app.graph.cards import top_level
 from portal.accounts.models import User
 from portal.audit import log
 from portal.errors import NotAllowed, PortalError, StateConflict
+from portal.runtime.supervisor import ROW_QUERIES
 from quality_app import reports
 from quality_app.engine import isolation
 from quality_app.engine.bigquery import OverTheCap
@@ -30,8 +31,9 @@ from quality_app.specs.shapes import QUALITY
 PAGE_SIZE, MOST_IN_A_CSV = 50, 100_000
 _SECONDS = 90
 _RESULT_LASTS_SECONDS = 6 * 3600
-# In each web process two queries run and two wait, so that its other threads go on serving pages.
-_turns, _turns_and_waits = threading.BoundedSemaphore(2), threading.BoundedSemaphore(4)
+# The API answers in the web process. There as many queries wait as run, so other threads go on serving pages.
+_turns = threading.BoundedSemaphore(ROW_QUERIES)
+_turns_and_waits = threading.BoundedSemaphore(2 * ROW_QUERIES)
 
 
 @dataclass

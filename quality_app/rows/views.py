@@ -10,6 +10,7 @@ from portal.accounts.models import Role
 from portal.errors import PortalError
 from portal.files.sheet_writer import csv_download
 from portal.pages import ids_in
+from portal.work.slow_requests import ROW_QUERY, answered_by_a_worker
 from quality_app.scans.models import ScanRun
 from quality_app.scans.row_data import result_for
 from quality_app.scans.selectors import visible_run
@@ -25,6 +26,7 @@ def check_has_rule(run: ScanRun, number: int) -> None:
 @requires(Role.ONCALL)
 @require_http_methods(["GET", "HEAD", "POST"])
 @never_cache
+@answered_by_a_worker(ROW_QUERY)
 def rule_rows(request: PageRequest, pk: int, number: int) -> HttpResponseBase:
     """The page posts to itself, since a query may cost money and a link must not."""
     from quality_app import reports

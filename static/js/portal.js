@@ -52,6 +52,13 @@ document.addEventListener("htmx:responseError", (event) =>
   toast(`That failed (${event.detail.xhr.status}). Reload the page and try again.`, "bad"),
 );
 
+// A page that waited for a worker goes on to its answer.
+document.addEventListener("htmx:afterSettle", () => {
+  const link = document.querySelector("a[data-follow]");
+  link?.removeAttribute("data-follow");
+  if (link) location.replace(link.href);
+});
+
 // A refresh must not close what the reader has opened.
 document.addEventListener("htmx:beforeSwap", (event) => {
   const open = [...event.detail.target.querySelectorAll("details[id][open]")].map((each) => each.id);

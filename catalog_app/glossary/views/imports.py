@@ -13,12 +13,18 @@ from catalog_app.terms.models import GlossaryImport
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.pages import errors_as_messages, errors_on, page_of
+from portal.work.slow_requests import UPLOAD, answered_by_a_worker, has_large_upload
 
 _STEPS = {"apply": imports.apply_import, "undo": undo_import}
 
 
+def _has_many_terms(request: PageRequest, pk: int) -> bool:
+    return GlossaryImport.objects.filter(pk=pk, terms__200__isnull=False).exists()
+
+
 @requires(Role.STEWARD)
 @require_http_methods(["GET", "HEAD", "POST"])
+@answered_by_a_worker(UPLOAD, when=has_large_upload)
 def import_list(request: PageRequest) -> HttpResponse:
     user, glossaries = request.user, glossaries_for(request.user)
     wanted = chosen(request, glossaries)
@@ -41,6 +47,7 @@ def import_list(request: PageRequest) -> HttpResponse:
 
 @requires(Role.STEWARD)
 @require_http_methods(["GET", "HEAD", "POST"])
+@answered_by_a_worker(UPLOAD, when=_has_many_terms)
 def import_page(request: PageRequest, pk: int) -> HttpResponse:
     file = get_object_or_404(GlossaryImport.objects.visible_to(request.user).defer("sheet"), pk=pk)
     if request.method == "POST":

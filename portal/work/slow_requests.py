@@ -1,0 +1,183 @@
+"""Lets a worker answer a slow POST of a page, so that it holds no web thread.
+
+The request is put aside, and the browser watches its progress at the same address with `?answer=TICKET`.
+A job runs the request through the usual middleware and view, and leaves the response for the browser.
+"""
+
+import functools
+import io
+import secrets
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.files.uploadedfile import UploadedFile
+from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django_htmx.http import reswap, retarget
+
+from portal.accounts.access import PageRequest
+from portal.versions import version_of
+from portal.work import jobs, sealed
+from portal.work.models import Job
+from portal.work.wake import is_listening
+
+JOB = "answer_request"
+_IN_A_WORKER = "portal.in_a_worker"
+_ANSWER_SECONDS = 300
+_SMALL_UPLOAD_BYTES = 50_000
+_ADDRESS_KEYS = ("REQUEST_METHOD", "PATH_INFO", "QUERY_STRING", "SERVER_NAME", "SERVER_PORT", "REMOTE_ADDR")
+
+View = Callable[..., HttpResponseBase]
+
+
+@dataclass(frozen=True)
+class SlowWork:
+    """A kind of slow request."""
+
+    title: str
+    queue: Job.Queue
+    workers: str
+    # A request that still waits is dropped this long after its page was closed.
+    patience_seconds: int
+
+
+ROW_QUERY = SlowWork("Reading the rows", Job.Queue.ROWS, workers="scans", patience_seconds=120)
+UPLOAD = SlowWork("Working through the file", Job.Queue.SYNC, workers="sync", patience_seconds=3600)
+
+
+def _files(request: PageRequest) -> list[tuple[str, UploadedFile]]:
+    return [(name, file) for name, files in request.FILES.lists() for file in files]
+
+
+def has_large_upload(request: PageRequest) -> bool:
+    return sum(file.size or 0 for _, file in _files(request)) > _SMALL_UPLOAD_BYTES
+
+
+def answered_by_a_worker(work: SlowWork, when: Callable[..., bool] | None = None) -> Callable[[View], View]:
+    """Decorates a view. `when` gets the view's arguments, and says whether this POST is a slow one.
+
+    If no worker is running, the view answers as usual.
+    """
+
+    def decorate(view: View) -> View:
+        @functools.wraps(view)
+        def answer(request: PageRequest, **arguments: Any) -> HttpResponseBase:
+            if request.method != "POST":
+                ticket = request.GET.get("answer")
+                return _answer_or_progress(request, work, ticket) if ticket else view(request, **arguments)
+            is_slow = not request.META.get(_IN_A_WORKER) and (when is None or when(request, **arguments))
+            if not (is_slow and is_listening(work.workers) and (ticket := _hand_over(request, work))):
+                return view(request, **arguments)
+            if not request.htmx:
+                return redirect(_address(request, ticket))
+            # The part that asked stays on the page, under the progress, until the answer replaces it.
+            progress = render(request, "parts/progress.html", _context(request, work, ticket))
+            return reswap(progress, "afterbegin")
+
+        return answer
+
+    return decorate
+
+
+def _name(request: PageRequest, ticket: str) -> str:
+    """A ticket is good only for the person who got it, and only while their rights stay the same."""
+    user = request.user
+    rights = [user.pk, user.role, user.can_see_sensitive, user.hidden_scope_ids]
+    return f"portal:request:{version_of([ticket, request.path_info, rights])}"
+
+
+def _address(request: PageRequest, ticket: str) -> str:
+    query = request.GET.copy()
+    query.setlist("answer", [ticket] if ticket else [])
+    return f"{request.path}?{query.urlencode()}".rstrip("?")
+
+
+def _hand_over(request: PageRequest, work: SlowWork) -> str:
+    """Queues the request and returns its ticket, or nothing if Redis cannot take it."""
+    from redis import RedisError
+    from urllib3 import encode_multipart_formdata
+
+    fields: list[Any] = [(name, value) for name, values in request.POST.lists() for value in values]
+    fields += [(name, (file.name, file.read())) for name, file in _files(request)]
+    body, content_type = encode_multipart_formdata(fields)
+    environ = {
+        key: value for key, value in request.META.items() if key.startswith("HTTP_") or key in _ADDRESS_KEYS
+    }
+    environ |= {
+        "CONTENT_TYPE": content_type,
+        "CONTENT_LENGTH": str(len(body)),
+        "wsgi.url_scheme": request.scheme,
+    }
+    ticket = secrets.token_hex(12)
+    try:
+        sealed.keep(name := _name(request, ticket), environ, body, work.patience_seconds)
+    except RedisError:
+        for _, file in _files(request):
+            file.seek(0)
+        return ""
+    jobs.enqueue(JOB, {"name": name}, queue=work.queue)
+    return ticket
+
+
+def _context(request: PageRequest, work: SlowWork, ticket: str) -> dict[str, Any]:
+    own_id = f"progress-{version_of(ticket)}"
+    return {
+        "title": work.title,
+        "address": _address(request, ticket),
+        "back": _address(request, ""),
+        "own_id": own_id,
+        "target": request.htmx.target or own_id,
+    }
+
+
+def _answer_or_progress(request: PageRequest, work: SlowWork, ticket: str) -> HttpResponse:
+    from redis import RedisError
+
+    name, context = _name(request, ticket), _context(request, work, ticket)
+    # The job is looked up first, because it stores its answer just before it ends.
+    job = Job.objects.filter(kind=JOB, payload={"name": name}).first()
+    try:
+        sealed.keep_longer(name, work.patience_seconds)
+        answer = sealed.read(f"{name}:answer")
+    except RedisError:
+        answer = None
+    watches_a_whole_page = request.htmx and context["target"] == context["own_id"]
+    if answer and not watches_a_whole_page:
+        head, body = answer
+        response = HttpResponse(body, status=head["status"], headers=head["headers"])
+        for cookie in head["cookies"]:
+            response.cookies.load(cookie)
+        return response
+    context |= {"is_ready": bool(answer), "is_gone": not answer and not job}
+    if job:
+        waiting = Job.objects.filter(queue=job.queue, kind=JOB, lease_until=None)
+        context |= {
+            "is_running": bool(job.lease_until),
+            "ahead": waiting.filter(pk__lt=job.pk).count(),
+            "seconds": int((timezone.now() - job.due_at).total_seconds()),
+        }
+    if not request.htmx:
+        return render(request, "waiting.html", context)
+    return retarget(render(request, "parts/progress.html", context), f"#{context['own_id']}")
+
+
+@functools.cache
+def _site() -> WSGIHandler:
+    return WSGIHandler()
+
+
+def answer_request(context: jobs.JobContext) -> Iterator[None]:
+    """A request is run at most once, since it may cost money. If its worker dies, the page says so."""
+    name = context.payload["name"]
+    if asked := sealed.read(name, only_once=True):
+        environ, body = asked
+        request = WSGIRequest(environ | {"wsgi.input": io.BytesIO(body), _IN_A_WORKER: True})
+        response: Any = _site().get_response(request)
+        cookies = [each.OutputString() for each in response.cookies.values()]
+        head = {"status": response.status_code, "headers": dict(response.headers), "cookies": cookies}
+        sealed.keep(f"{name}:answer", head, b"".join(response), _ANSWER_SECONDS)
+        request.close()
+    yield from ()
