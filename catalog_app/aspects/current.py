@@ -44,11 +44,8 @@ class Aspect:
 
 @functools.cache
 def _remote_aspects(further: str) -> CompiledQuery[RemoteAspect]:
-    return CompiledQuery(
-        RemoteAspect.objects.filter(removed_at=None),
-        "entry_id = ANY(%s::bigint[])" + further,
-        is_prepared=False,
-    )
+    condition = f"removed_at IS NULL AND entry_id = ANY(%s::bigint[]){further}"
+    return CompiledQuery(RemoteAspect, condition, is_prepared=False)
 
 
 def aspects_by_entry(

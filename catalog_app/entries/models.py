@@ -20,7 +20,7 @@ TABLE_KINDS = ("table", "view")
 TERM_KIND = "term"
 FILESET_KIND = "fileset"
 # visible_to for a CompiledQuery. It takes the ids, and user.hidden_scope_ids.
-VISIBLE_BY_ID = "catalog_app_entry.id = ANY(%s) AND catalog_app_entry.scope_id <> ALL(%s::bigint[])"
+VISIBLE_BY_ID = "own.id = ANY(%s) AND own.scope_id <> ALL(%s::bigint[])"
 
 
 class CatalogType(models.Model):

@@ -12,7 +12,7 @@ from portal.db.compiled import CompiledQuery
 @functools.cache
 def _by_id() -> CompiledQuery[Entry]:
     related = ("source", "team", "entry_type", "inherited_from", "confirmation")
-    return CompiledQuery(Entry.objects.select_related(*related), VISIBLE_BY_ID)
+    return CompiledQuery(Entry, VISIBLE_BY_ID, related=related)
 
 
 def visible_entry(user: User, pk: int, *, or_term: bool = False) -> Entry:

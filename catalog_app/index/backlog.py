@@ -25,8 +25,8 @@ _UNUSED = ("claims", "ancestors", "resource", "name", "digest", "name_key", "fqn
 
 @functools.cache
 def _unlocked() -> CompiledQuery[Entry]:
-    free = Entry.objects.select_for_update(no_key=True, skip_locked=True).defer(*_UNUSED)
-    return CompiledQuery(free, "id = ANY(%s)", is_prepared=False)
+    used = [each.name for each in Entry._meta.concrete_fields if each.name not in _UNUSED]
+    return CompiledQuery(Entry, "id = ANY(%s) FOR NO KEY UPDATE SKIP LOCKED", only=used, is_prepared=False)
 
 
 def index_entries(context: JobContext) -> Iterator[None]:

@@ -85,8 +85,8 @@ def search(
 
 @functools.cache
 def _shown_by_id() -> CompiledQuery[Entry]:
-    entries = Entry.objects.live().select_related("team", "inherited_from", "source").only(*_SHOWN)
-    return CompiledQuery(entries, VISIBLE_BY_ID)
+    related = ("team", "inherited_from", "source")
+    return CompiledQuery(Entry, f"{VISIBLE_BY_ID} AND own.deleted_at IS NULL", related=related, only=_SHOWN)
 
 
 def hits_for(user: User, entry_ids: list[int]) -> list[Hit]:

@@ -21,7 +21,7 @@ def find_token(secret: str) -> ApiToken | None:
 
 @functools.cache
 def _by_digest() -> CompiledQuery[ApiToken]:
-    return CompiledQuery(ApiToken.objects.select_related("user").order_by(), "digest = %s")
+    return CompiledQuery(ApiToken, "own.digest = %s", related=["user"])
 
 
 def note_use(token: ApiToken) -> None:

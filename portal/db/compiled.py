@@ -1,39 +1,61 @@
 """For the few queries on the hottest paths, where building the SQL takes longer than running it."""
 
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 import orjson
 import psycopg
 from django.db import connection, models
-from django.db.models.base import ModelState
 
 Row = TypeVar("Row", bound=models.Model)
 
 
-class CompiledQuery(Generic[Row]):
-    """A queryset with select_related one level deep, and a condition whose parameters come with each use."""
+class _Table:
+    """The columns that a query reads of one model."""
 
-    def __init__(self, rows: models.QuerySet[Row], condition: str, *, is_prepared: bool = True) -> None:
-        """A query for many rows is better planned each time, since its tables may have grown."""
+    def __init__(self, model: type[models.Model], alias: str, wanted: Collection[str]) -> None:
+        self.model = model
+        every = model._meta.concrete_fields
+        fields = [each for each in every if each.primary_key or each.name in wanted or not wanted]
+        self.columns = [f'"{alias}"."{each.column}"' for each in fields]
+        self._names = [each.attname for each in fields]
+        self._json = [place for place, each in enumerate(fields) if isinstance(each, models.JSONField)]
+
+    def instance(self, row: Iterator[Any]) -> Any:
+        """Takes this table's values from the row. Returns None if an outer join found nothing."""
+        values = [next(row) for _ in self._names]
+        for place in self._json:
+            values[place] = values[place] and orjson.loads(values[place])
+        return None if values[0] is None else self.model.from_db(connection.alias, self._names, values)
+
+
+class CompiledQuery(Generic[Row]):
+    """Selects rows of a model by a condition in SQL, whose parameters come with each use.
+
+    `related` and `only` mean what select_related and only do, one level deep. The condition calls the
+    model's table `own`. A query for many rows should not be prepared, since its tables may grow.
+    """
+
+    def __init__(
+        self,
+        model: type[Row],
+        condition: str,
+        *,
+        related: Sequence[str] = (),
+        only: Collection[str] = (),
+        is_prepared: bool = True,
+    ) -> None:
         self._is_prepared = is_prepared
-        compiler: Any = rows.extra(where=[condition.replace("%s", "%%s")]).query.get_compiler(
-            connection=connection
-        )
-        sql, self._parameters = compiler.as_sql()
-        self._sql = sql.replace("%%s", "%s")
-        self._json = {
-            at
-            for at, (column, *_) in enumerate(compiler.select)
-            if isinstance(column.target, models.JSONField)
-        }
-        self._parts = [
-            (
-                part.get("field"),
-                part["model"],
-                [(at, compiler.select[at][0].target.attname) for at in part["select_fields"]],
-            )
-            for part in (compiler.klass_info, *compiler.klass_info.get("related_klass_infos", []))
-        ]
+        self._own = _Table(model, "own", only and [*only, *related])
+        self._related, tables = {}, f"{model._meta.db_table} own"
+        for name in related:
+            key: Any = model._meta.get_field(name)
+            wanted = [each.removeprefix(f"{name}__") for each in only if each.startswith(f"{name}__")]
+            self._related[key] = _Table(key.related_model, name, wanted)
+            joined = f'{key.related_model._meta.db_table} "{name}"'
+            tables += f' LEFT JOIN {joined} ON "{name}".id = own.{key.column}'
+        columns = [column for table in (self._own, *self._related.values()) for column in table.columns]
+        self._sql = f"SELECT {', '.join(columns)} FROM {tables} WHERE {condition}"
 
     def rows(self, *parameters: Any) -> list[Row]:
         # Django's own cursor never prepares a statement, so PostgreSQL would plan it every time.
@@ -42,21 +64,11 @@ class CompiledQuery(Generic[Row]):
             connection.wrap_database_errors,
             psycopg.Cursor(connection.connection) as cursor,
         ):
-            found = cursor.execute(
-                self._sql, [*self._parameters, *parameters], prepare=self._is_prepared
-            ).fetchall()
-        return [self._row(list(values)) for values in found]
+            found = cursor.execute(self._sql, parameters, prepare=self._is_prepared).fetchall()
+        return [self._instance(iter(values)) for values in found]
 
-    def _row(self, values: list[Any]) -> Any:
-        row = None
-        for at in self._json:
-            values[at] = values[at] and orjson.loads(values[at])
-        for relation, model, columns in self._parts:
-            instance = model.__new__(model)
-            instance.__dict__.update({name: values[at] for at, name in columns}, _state=ModelState())
-            instance._state.adding, instance._state.db = False, connection.alias
-            if relation is None:
-                row = instance
-            else:
-                relation.set_cached_value(row, None if instance.pk is None else instance)
-        return row
+    def _instance(self, values: Iterator[Any]) -> Row:
+        own = self._own.instance(values)
+        for key, table in self._related.items():
+            key.set_cached_value(own, table.instance(values))
+        return own

@@ -149,16 +149,18 @@ def text_lines(text: str, separator: str) -> Iterator[Line]:
 
 def workbook_sheets(content: bytes) -> dict[str, Iterator[Line]]:
     """The visible sheets, by title."""
-    import openpyxl
+    from openpyxl.reader.excel import ExcelReader
 
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if sum(each.file_size for each in archive.infolist()) > LARGEST_UNPACKED:
                 raise SheetError(f"The workbook unpacks to over {LARGEST_UNPACKED // 1_000_000} MB.")
             with warnings.catch_warnings(action="ignore"):
-                book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            shown: list[Any] = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            return {each.title: _sheet_lines(each, archive.read(each._worksheet_path)) for each in shown}
+                reader: Any = ExcelReader(io.BytesIO(content), read_only=True, data_only=True)
+                reader.read()
+                paths = {sheet.name: part.target for sheet, part in reader.parser.find_sheets()}
+            shown = [sheet for sheet in reader.wb.worksheets if sheet.sheet_state == "visible"]
+            return {each.title: _sheet_lines(each, archive.read(paths[each.title])) for each in shown}
     except SheetError:
         raise
     except Exception as error:  # openpyxl passes on whatever a damaged file causes
