@@ -11,7 +11,8 @@ from lineage_app.google.job_claims import claims_in
 from lineage_app.google.models import JobsMark
 from lineage_app.graph import services
 from portal.errors import PortalError
-from portal.google.queries import OverTheCap, Query
+from portal.google.clients import query_runner
+from portal.google.queries import OverTheCap
 from portal.google.unverified import JOBS_DELAY_SECONDS
 from portal.sources.models import Source
 from portal.work.jobs import JobContext
@@ -83,9 +84,9 @@ def _read_window(
         finished = _FINISHED.format(created=since - timedelta(days=1), since=since, until=until)
         jobs = f"`{source.name}`.`region-{location}`.INFORMATION_SCHEMA.JOBS"
         sql = template.format(jobs=jobs, finished=finished, most=MOST_JOBS)
-        query = Query(sql, settings.PORTAL_BILLING_PROJECT or source.name, location, ROLES)
-        found, read = query.rows(context.checkpoint["bytes"], "lineage")
-        context.checkpoint["bytes"] -= read
+        runner = query_runner(source.name, cap=context.checkpoint["bytes"], location=location, role=ROLES)
+        found = runner.rows(sql, "lineage")
+        context.checkpoint["bytes"] -= runner.bytes_read
         return found
 
     while True:

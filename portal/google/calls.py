@@ -1,4 +1,4 @@
-"""Calls Google within a quota, with a timeout, retries and explained errors. Only scans' SQL goes past it."""
+"""Calls Google within a quota, with a timeout, retries and explained errors. SQL goes through queries.py."""
 
 import time
 from collections.abc import Callable

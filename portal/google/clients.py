@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from django.conf import settings
 
 from portal.google.endpoints import bigquery_at, building, options_for
+from portal.google.queries import QueryRunner
 
 if TYPE_CHECKING:
     from google.cloud.bigquery import Client as BigQueryClient
@@ -69,3 +70,9 @@ def projects_client() -> "ProjectsClient":
 
 def bigquery_client(project: str) -> "BigQueryClient":
     return bigquery_at(settings.PORTAL_GOOGLE_ENDPOINT, project)
+
+
+def query_runner(project: str, **options: Any) -> QueryRunner:
+    """Returns a runner for background work. `project` pays, unless PORTAL_BILLING_PROJECT names another."""
+    client = bigquery_client(settings.PORTAL_BILLING_PROJECT or project)
+    return QueryRunner(client, seconds=300, retry_seconds=settings.PORTAL_RETRY_SECONDS, **options)

@@ -1,9 +1,8 @@
 """The cheapest call to each API, which shows whether it is turned on."""
 
 from portal.google.calls import call
-from portal.google.clients import catalog_client, lineage_client
+from portal.google.clients import catalog_client, lineage_client, query_runner
 from portal.google.limiter import Quota
-from portal.google.queries import Query
 
 
 def probe_dataplex(project: str) -> None:
@@ -19,4 +18,4 @@ def probe_lineage(project: str) -> None:
 
 
 def probe_bigquery(project: str) -> None:
-    Query("SELECT 1", project, None, "roles/bigquery.jobUser").estimate(tries=2)
+    query_runner(project, cap=0, role="roles/bigquery.jobUser").dry_run("SELECT 1")

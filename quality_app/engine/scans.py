@@ -8,6 +8,7 @@ from typing import Any
 from sqlglot import exp
 
 from portal.errors import PortalError
+from portal.google.queries import OverTheCap
 from portal.google.unverified import IGNORED_NULLS_ARE_EVALUATED
 from quality_app.engine import checks
 from quality_app.engine.checks import Check, check_for, count_all
@@ -72,7 +73,7 @@ def _traced(error: PortalError, selection: Selection, suspects: list[Check]) -> 
             return own
         return None
 
-    if not getattr(error, "can_be_traced", True):
+    if isinstance(error, OverTheCap) or not getattr(error, "can_be_traced", True):
         return error
     if own := failure([]):
         return (

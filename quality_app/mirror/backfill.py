@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from catalog_app.mirror.snapshots import tidied
 from portal.errors import PortalError
-from portal.google.queries import Query
+from portal.google.clients import query_runner
 from portal.google.unverified import EXPORTED_RULE_TYPES
 from portal.work import jobs
 from portal.work.jobs import JobContext
@@ -65,8 +65,8 @@ def backfill(context: JobContext) -> Iterator[None]:
     )
     while scans and (done := state.get("windows", 0)) * _WINDOW < timedelta(days=DAYS):
         try:
-            query = _query(context.payload["table"], list(scans.values()), newest - done * _WINDOW)
-            rows, read = query.rows(state["bytes"], "backfill")
+            until = newest - done * _WINDOW
+            rows, read = _exported(context.payload["table"], list(scans.values()), until, cap=state["bytes"])
         except PortalError as error:
             problem = str(error)
             break
@@ -88,10 +88,11 @@ def backfill(context: JobContext) -> Iterator[None]:
     yield
 
 
-def _query(resource: str, scans: list[Scan], until: datetime) -> Query:
+def _exported(resource: str, scans: list[Scan], until: datetime, cap: int) -> tuple[list[Any], int]:
+    """Returns the rows of one window, and the bytes that were read."""
     from sqlglot import exp
 
-    from quality_app.engine.bigquery import QUERY_ROLES, table_id_of
+    from quality_app.engine.bigquery import table_id_of
 
     project, dataset, name = table_id_of(table_in({"data": {"resource": resource}}))
     table = exp.table_(name, dataset, project, quoted=True).sql("bigquery")
@@ -105,7 +106,8 @@ def _query(resource: str, scans: list[Scan], until: datetime) -> Query:
         f"AND data_quality_scan.project_id = {own_project} AND data_quality_scan.location = {location} "
         "ORDER BY job_start_time DESC"
     )
-    return Query(sql, settings.PORTAL_BILLING_PROJECT or project, None, QUERY_ROLES)
+    runner = query_runner(project, cap=cap)
+    return runner.rows(sql, "backfill"), runner.bytes_read
 
 
 def _rule_of(row: Any, current: list[Json]) -> Json:

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from quality_app.engine.bigquery import BigQuery
+from quality_app.engine.bigquery import BigQuery, without_cells
 from quality_app.rows.patterns import cell_text, pattern_of
 from quality_app.rows.queries import Question, sql_for
 
@@ -91,25 +91,26 @@ def from_files(warehouse: Any, wanted: Wanted) -> Answer:
     return answer
 
 
+@without_cells()
 def from_bigquery(warehouse: BigQuery, wanted: Wanted) -> Answer:
     """One query. Later pages are read from its result, at no cost."""
     query, kept = sql_for(wanted.question, warehouse), wanted.kept
     if kept is None:
         answer = _blank(warehouse.standalone(query), warehouse.columns_of(query), wanted)
-        job = warehouse.start(
+        job = warehouse.runner.start(
             f"SELECT {_selected(answer, 'bigquery')} FROM ({query}) LIMIT {MOST_ROWS}", "rows"
         )
         kept = {
             "job": job,
             "columns": answer.columns,
             "masked": answer.masked,
-            "estimate": warehouse.bytes_processed,
+            "estimate": warehouse.runner.bytes_read,
         }
     answer = Answer(
         warehouse.standalone(query), kept["columns"], kept["masked"], estimate=kept["estimate"], kept=kept
     )
     is_first = wanted.first == 0
-    answer.total, rows = warehouse.page(
+    answer.total, rows = warehouse.runner.page(
         kept["job"], wanted.first, max(wanted.count, ROWS_IN_A_PATTERN * is_first)
     )
     answer.take(rows[: wanted.count], wanted, rows[:ROWS_IN_A_PATTERN] if is_first else None)

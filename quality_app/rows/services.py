@@ -13,10 +13,10 @@ from lineage_app.graph.cards import top_level
 from portal.accounts.models import User
 from portal.audit import log
 from portal.errors import NotAllowed, PortalError, StateConflict
+from portal.google.queries import OverTheCap
 from portal.runtime.supervisor import ROW_QUERIES
 from quality_app import reports
 from quality_app.engine import isolation
-from quality_app.engine.bigquery import OverTheCap
 from quality_app.health.columns import columns_in
 from quality_app.rows import answers
 from quality_app.rows.masking import open_columns
@@ -70,8 +70,8 @@ def ask(
             try:
                 return in_bigquery(warehouse, *given)
             except OverTheCap as error:
-                amount = f"{error.estimate:,} bytes, which is " if error.estimate else ""
-                error.message = f"The query would read {amount}over the cap of {error.cap:,} bytes."
+                # That remedy is for a scan.
+                error.remedy = ""
                 raise
 
 

@@ -122,5 +122,5 @@ def test_only_a_large_upload_goes_to_a_worker(workers, pages):
     run_jobs()
 
     change = BulkChange.objects.latest("id")
-    assert (client.get(address).url, change.rows.count()) == (change.get_absolute_url(), 3000)
+    assert (client.get(address)["Location"], change.rows.count()) == (change.get_absolute_url(), 3000)
     assert "öwners.csv" in text_of(client.get(change.get_absolute_url()))

@@ -169,7 +169,7 @@ def test_bigquery_runs_one_capped_query_and_its_result_is_paged(in_dataplex, est
 def test_only_an_admin_lifts_the_cap_and_only_for_one_query(in_dataplex, estate, api, pages, settings):
     run, settings.PORTAL_ROWS_MAX_BYTES = in_dataplex(counted(STATUSES, 263)), 100
     page = text_of(pages("oncall").post(f"{run.get_absolute_url()}/rules/1"))
-    assert all(each in page for each in ("over the cap of 100 bytes", "An admin can lift", "Copy SQL"))
+    assert all(each in page for each in ("more than the cap of 100 bytes", "An admin can lift", "Copy SQL"))
     assert (ask(api("oncall"), run, cap=10**6).status_code, estate.queries) == (403, [])
     assert ask(api("admin"), run, cap=10**6).json()["count"] == 263
     assert (ask(api("admin"), run).status_code, len(estate.queries)) == (400, 1)
