@@ -16,7 +16,7 @@ class CatalogConfig(AppConfig):
         from catalog_app.custom.writeback import EntryWrite
         from catalog_app.edits import kept, ownership_type
         from catalog_app.edits.writeback import AspectWrite
-        from catalog_app.entries import refresh_queue
+        from catalog_app.entries import changes, refresh_queue
         from catalog_app.glossary import registration
         from catalog_app.index import backlog
         from catalog_app.index import jobs as index_jobs
@@ -47,6 +47,7 @@ class CatalogConfig(AppConfig):
                 backlog.JOB: backlog.index_entries,
                 index_jobs.JOB: index_jobs.tidy_index,
                 refresh_queue.REFRESH_JOB: derived.refresh_in_batches,
+                changes.JOB: changes.follow_changes,
                 bulk_jobs.JOB: bulk_jobs.work_on_change,
                 figures.JOB: figures.record_coverage,
             }
@@ -64,6 +65,7 @@ class CatalogConfig(AppConfig):
             register_section(section)
         schedule.intervals[index_jobs.JOB] = index_jobs.TIDIED_EVERY
         schedule.intervals[figures.JOB] = figures.RECORDED_EVERY
+        schedule.tick_listeners.append(changes.start_followers)
         register_writes(AspectWrite, EntryWrite, TypeWrite, ownership_type.OwnershipTypeWrite)
         services.write_back_listeners.append(kept.release_kept_edits)
         removal.contents.append(

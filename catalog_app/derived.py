@@ -13,6 +13,7 @@ from catalog_app.aspects.contributed import DBT, QUERY_HISTORY, contributed_data
 from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
 from catalog_app.aspects.sensitivity import sensitive_columns
 from catalog_app.entries.bigquery_facts import BigQueryFacts
+from catalog_app.entries.changes import record_changes
 from catalog_app.entries.columns import column_count
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import family_key, shard_prefix
@@ -80,7 +81,9 @@ def deriving(
     indexer.save(maybe_indexed=stored)
     learn_terms(indexer.vocabulary)
     families.update(entry.family for entry in entries)
-    follow_entries([*owners.pass_on(), *rank_shards(filter(None, families))])
+    others = [*owners.pass_on(), *rank_shards(filter(None, families))]
+    follow_entries(others)
+    record_changes([*(entry.pk for entry in entries), *others])
 
 
 def _take_stock(entry: Entry, aspects: list[Aspect]) -> None:

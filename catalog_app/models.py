@@ -4,6 +4,7 @@ from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
 from catalog_app.bulk.models import BulkChange, BulkRow
 from catalog_app.coverage.models import CoverageStep
 from catalog_app.entries.bigquery_facts import BigQueryFacts
+from catalog_app.entries.changes import ChangeCursor, EntryChange
 from catalog_app.entries.models import Entry, EntryGroup, EntryType
 from catalog_app.entries.project_numbers import ProjectNumber
 from catalog_app.entries.revealing_names import RevealingName
@@ -22,11 +23,13 @@ __all__ = [
     "BulkChange",
     "BulkRow",
     "Category",
+    "ChangeCursor",
     "Confirmation",
     "CoverageStep",
     "DiscoveryScan",
     "Entity",
     "Entry",
+    "EntryChange",
     "EntryGroup",
     "EntryType",
     "Glossary",

@@ -14,6 +14,7 @@ class LineageConfig(AppConfig):
     verbose_name = "Lineage"
 
     def ready(self) -> None:
+        from catalog_app.entries import changes
         from catalog_app.entries.tabs import Tab, further_tabs
         from catalog_app.search import pasted_sql
         from lineage_app import retention
@@ -50,6 +51,7 @@ class LineageConfig(AppConfig):
         jobs.handlers[openlineage_jobs.JOB] = openlineage_jobs.forward_events
         schedule.intervals[retention.RETENTION_JOB] = retention.FORGETS_EVERY
         schedule.tick_listeners.append(openlineage_jobs.start_forwarding)
+        changes.followers["lineage"] = retention.follow_entries
         pasted_sql.tracers.append(_tables_used_by)
         further_tabs["lineage"] = Tab(
             "lineage/_tab.html", lambda entry: bool(entry.fqn_key) and entry.kind != "dataset", entry_tab

@@ -21,17 +21,26 @@ _BATCH = 5000
 _ECHOES_LAST = timedelta(days=31)
 _FOLLOW_DELETIONS = """
     UPDATE lineage_app_node node SET deleted_at = entry.deleted_at FROM catalog_app_entry entry
-    WHERE entry.fqn_key = node.key AND entry.source_id = %s
+    WHERE entry.fqn_key = node.key AND {which}
     AND entry.deleted_at IS DISTINCT FROM node.deleted_at
     RETURNING node.id
 """
 
 
 def follow_deletions(context: JobContext) -> Iterator[None]:
+    """Ends a sync. It also finds the nodes that were made after their entries had gone."""
     with context.commit(last=True):
-        hold_until_commit(Lock.LINEAGE)
-        refresh_edges_into(pk for (pk,) in rows_of(_FOLLOW_DELETIONS, [context.run.source_id]))
+        _copy_deletions("entry.source_id = %s", context.run.source_id)
     yield
+
+
+def follow_entries(entry_ids: list[int]) -> None:
+    _copy_deletions("entry.id = ANY(%s)", entry_ids)
+
+
+def _copy_deletions(which: str, parameter: object) -> None:
+    hold_until_commit(Lock.LINEAGE)
+    refresh_edges_into(pk for (pk,) in rows_of(_FOLLOW_DELETIONS.format(which=which), [parameter]))
 
 
 def forget(context: JobContext) -> Iterator[None]:

@@ -37,6 +37,7 @@ class QualityConfig(AppConfig):
         self._register_watching()
 
     def _register_watching(self) -> None:
+        from catalog_app.entries import changes
         from catalog_app.entries.tabs import Tab, further_tabs
         from catalog_app.lakes.google import lake_mirror
         from lineage_app.graph import services
@@ -72,6 +73,7 @@ class QualityConfig(AppConfig):
         register_stage(Stage(Source.Kind.GOOGLE, 60, "scans", polling.STAGE_JOB))
         lake_mirror.scan_listeners.append(polling.watch_if_scanned)
         services.assertion_listeners.append(imported.take_assertions)
+        changes.followers["scans"] = entry_health.follow_entries
         register_section(INBOX)
         checks.source_checks.append(polling.check_polls)
         further_tabs["quality"] = Tab("quality/_quality_tab.html", lambda entry: entry.is_table, quality_tab)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from catalog_app.entries.changes import record_changes
 from catalog_app.entries.models import TERM_KIND, Entry
 from catalog_app.entries.names import EntryName, TermName, key_of
 from catalog_app.entries.project_numbers import project_ids
@@ -55,6 +56,7 @@ def save_entries(terms: list[Term]) -> None:
     update_rows(list(stored.values()), [*_SHOWN, *_UNOWNED, "kind", "source", "scope"])
     indexer.save(maybe_indexed=list(stored))
     learn_terms(indexer.vocabulary)
+    record_changes(term.pk for term in terms)
 
 
 def _new_entries(terms: list[Term]) -> dict[int, Entry]:

@@ -19,11 +19,11 @@ from portal.work.jobs import JobContext
 from portal.work.leases import from_now
 from portal.work.models import Job
 from quality_app.health.models import UpstreamFailure
-from quality_app.health.status import PUBLISH_JOB, fqn_of_scan
+from quality_app.health.status import PUBLISH_JOB, fqn_of_scan, publish_soon
 from quality_app.incidents.models import Incident
 from quality_app.scans.models import Scan, Status
 
-# Lineage and the catalog change too, and say nothing.
+# Lineage changes too, and says nothing.
 PUBLISHED_EVERY = timedelta(minutes=5)
 _LONGEST_REST_SECONDS = 10
 _RANKS = {status: rank for rank, status in enumerate(Status.values)}
@@ -85,6 +85,12 @@ def _first_causes(causes: dict[int, int], candidates: dict[int, int]) -> dict[in
         for each in reversed(path):
             furthest[each] = found = found or candidates.get(each)
     return {node: found for node in causes if (found := furthest[node]) and found != candidates.get(node)}
+
+
+def follow_entries(entry_ids: list[int]) -> None:
+    tables = Entry.objects.filter(pk__any=entry_ids).exclude(table_id="").values("table_id")
+    if Scan.objects.live().filter(entry=None, table__in=tables).exists():
+        publish_soon()
 
 
 def _adopt_tables() -> None:
