@@ -98,7 +98,7 @@ class Expressions:
         return self.value(node.this)
 
     def _modified(self, node: exp.Expr) -> Value:
-        """An aggregate's argument with ORDER BY or HAVING MAX."""
+        """Reads an aggregate's argument that has ORDER BY or HAVING MAX."""
         modifiers = [each for each in node.iter_expressions() if each is not node.this]
         return self._chosen_by(self.value(node.this) if node.this else CONSTANT, modifiers)
 

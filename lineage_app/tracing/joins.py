@@ -6,7 +6,7 @@ from lineage_app.tracing.expressions import Expressions, use_to_filter, value_of
 from lineage_app.tracing.names import Path, read_path
 from lineage_app.tracing.pivots import RESHAPING, reshaped
 from lineage_app.tracing.scopes import Context, Scope, scope_of
-from lineage_app.tracing.shapes import CONSTANT, Claim, Column, Row, Unlisted, Value, members_of
+from lineage_app.tracing.shapes import CONSTANT, Column, Likelihood, Row, Unlisted, Value, members_of
 from lineage_app.tracing.table_functions import read_table, table_function
 from lineage_app.tracing.tokens import Cursor, Tokens, from_end, is_query, names_in
 from lineage_app.tracing.unions import either
@@ -154,6 +154,6 @@ def _of_elements(element: Value, alias: str, context: Context, *, may_be_struct:
     if element.members or not alias:
         row = members_of(element)
     else:
-        members = [Unlisted(sources=element.sources, claim=Claim.ELEMENT)] if may_be_struct else []
+        members = [Unlisted(sources=element.sources, likelihood=Likelihood.ELEMENT)] if may_be_struct else []
         row = Row([Column(alias, element), *members])
     return Scope(context, row, {alias: element} if alias else {})

@@ -34,7 +34,7 @@ def redact(sql: str) -> str:
 
 
 def certain_until(sql: str) -> int:
-    """How far it is certain which text is inside a literal."""
+    """Returns how far it is certain which text is inside a literal."""
     first_of_line = quoted_until = -1
     for match in _QUOTES.finditer(sql):
         if match.lastgroup == "comment":

@@ -3,7 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lineage_app.tracing.shapes import CONSTANT, PSEUDO_COLUMNS, Claim, Column, Entry, Row, Unlisted, Value
+from lineage_app.tracing.shapes import (
+    CONSTANT,
+    PSEUDO_COLUMNS,
+    Column,
+    Entry,
+    Likelihood,
+    Row,
+    Unlisted,
+    Value,
+)
 from lineage_app.tracing.tokens import Cursor, Tokens, split, token_at
 
 _MAX_RECORD_DEPTH = 16
@@ -64,20 +73,20 @@ def stored_as(table: str, shape: Row) -> Row:
 
 
 def emptied(row: Row) -> Row:
-    """The same columns, from no source."""
-    return _filled(row, CONSTANT, Claim.TABLE)
+    """Returns the same columns, from no source."""
+    return _filled(row, CONSTANT, Likelihood.TABLE)
 
 
 def _shaped_like(model: Value, plain: Value) -> Value:
-    return Value(plain.sources, _filled(model.members, plain, Claim.STRUCT)) if model.members else plain
+    return Value(plain.sources, _filled(model.members, plain, Likelihood.STRUCT)) if model.members else plain
 
 
-def _filled(model: Row, plain: Value, claim: Claim) -> Row:
+def _filled(model: Row, plain: Value, likelihood: Likelihood) -> Row:
     return Row(
         [
             Column(each.name, _shaped_like(each.value, plain))
             if isinstance(each, Column)
-            else Unlisted(sources=plain.sources, without=each.without, claim=claim)
+            else Unlisted(sources=plain.sources, without=each.without, likelihood=likelihood)
             for each in model.entries
         ]
     )

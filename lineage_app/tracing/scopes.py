@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
-from lineage_app.tracing.shapes import CONSTANT, PSEUDO_COLUMNS, Claim, Row, Value, claimed, doubts
+from lineage_app.tracing.shapes import CONSTANT, PSEUDO_COLUMNS, Likelihood, Row, Value, doubts, guessed
 from lineage_app.tracing.tables import Relation, Tables, Uses
 from lineage_app.tracing.tokens import Tokens
 
@@ -84,7 +84,7 @@ class Scope:
     def _first(self, name: str, *, is_qualifier: bool) -> Value:
         """Inner scopes hide outer ones, a range variable hides a column, and a column hides a variable."""
         is_variable = name in self.context.script.variables
-        guess, guess_claim = None, 0
+        guess, guess_likelihood = None, 0
         for scope in self.outward():
             if name in scope.aliases and not (is_qualifier and name in scope.ranges):
                 return scope.aliases[name]
@@ -93,19 +93,19 @@ class Scope:
             if name in scope.row.listed:
                 return scope.row.listed[name]
             self.context.spend(len(scope.row.unlisted))
-            claimants = [] if is_variable else scope.row.claimants(name)
-            claim = max((each.claim for each in claimants), default=0)
-            if claim and (guess is None or guess_claim == Claim.ELEMENT < claim):
-                guess, guess_claim = claimed(name, claimants), claim
+            candidates = [] if is_variable else scope.row.candidates(name)
+            likelihood = max((each.likelihood for each in candidates), default=0)
+            if likelihood and (guess is None or guess_likelihood == Likelihood.ELEMENT < likelihood):
+                guess, guess_likelihood = guessed(name, candidates), likelihood
             # A table without a schema hides outer columns, though not outer tables' names.
-            if claim == Claim.TABLE and not (is_qualifier and self.range_named(name)):
+            if likelihood == Likelihood.TABLE and not (is_qualifier and self.range_named(name)):
                 return guess or CONSTANT
         if is_variable or name in PSEUDO_COLUMNS:
             return CONSTANT
         return guess or self.column(name)
 
     def column(self, name: str) -> Value:
-        """Where a name can only be a column of this scope."""
+        """Resolves a name in a place where it can only be a column of this scope."""
         if found := self.row.find(name):
             return found
         self.context.spend(self.row.size)

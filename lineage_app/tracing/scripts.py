@@ -236,7 +236,7 @@ class Run:
             self._tables.reasons.add("Some of the text to execute is known only when the script runs.")
 
     def _is_removed_later(self, path: Path) -> bool:
-        """Whether the table is dropped or renamed whenever the current step has run."""
+        """Says whether the table is dropped or renamed whenever the current step has run."""
         branches, name_of = self._steps[self._index - 1].branches, self._tables.name_of
         removals = self._removals.get(path[-1], [])
         self._tables.budget.spend(len(removals))

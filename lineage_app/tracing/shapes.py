@@ -60,7 +60,7 @@ class Column(NamedTuple):
     value: Value
 
 
-class Claim(IntEnum):
+class Likelihood(IntEnum):
     """How likely unlisted columns are to hold a name that no listed column has."""
 
     # Members of an array's element that has an alias, and may as well be a scalar.
@@ -79,7 +79,7 @@ class Unlisted:
     tables: frozenset[str] = frozenset()
     sources: Sources = frozenset()
     without: frozenset[str] = frozenset()
-    claim: Claim = Claim.TABLE
+    likelihood: Likelihood = Likelihood.TABLE
 
     def named(self, name: str) -> Value:
         return Value(self.sources.union((table, name) for table in self.tables))
@@ -133,14 +133,14 @@ class Row:
     def as_struct(self) -> Value:
         return Value(self.sources, self)
 
-    def claimants(self, name: str) -> list[Unlisted]:
+    def candidates(self, name: str) -> list[Unlisted]:
         return [each for each in self.unlisted if name not in each.without and name not in PSEUDO_COLUMNS]
 
     def find(self, name: str) -> Value | None:
         if name in self.listed:
             return self.listed[name]
-        claimants = self.claimants(name)
-        return claimed(name, claimants) if claimants else None
+        candidates = self.candidates(name)
+        return guessed(name, candidates) if candidates else None
 
     def without(self, names: Collection[str]) -> "Row":
         return Row(
@@ -172,10 +172,12 @@ def sources_of(values: Iterable[Value]) -> Sources:
     return CONSTANT.sources.union(*[value.sources for value in values])
 
 
-def claimed(name: str, claimants: list[Unlisted]) -> Value:
+def guessed(name: str, candidates: list[Unlisted]) -> Value:
     """The value of a name that only unlisted columns can hold, if one of them must."""
-    strongest = max(each.claim for each in claimants)
-    rivals = [each for each in claimants if each.claim > Claim.ELEMENT or each.claim == strongest]
+    strongest = max(each.likelihood for each in candidates)
+    rivals = [
+        each for each in candidates if each.likelihood > Likelihood.ELEMENT or each.likelihood == strongest
+    ]
     values = [each.named(name) for each in rivals]
     if all(value == values[0] for value in values):
         return values[0]
@@ -187,4 +189,4 @@ def untraceable(tables: Iterable[str], reason: str) -> Row:
 
 
 def members_of(value: Value) -> Row:
-    return value.members or Row([Unlisted(sources=value.sources, claim=Claim.STRUCT)])
+    return value.members or Row([Unlisted(sources=value.sources, likelihood=Likelihood.STRUCT)])

@@ -55,7 +55,7 @@ def steps_of(sql: str) -> list[Step]:
 
 
 def end_of_block(steps: list[Step], start: int) -> int:
-    """The index after the END of the block that opens at `start`."""
+    """Returns the index after the END of the block that opens at `start`."""
     depth = 0
     for index in range(start, len(steps)):
         depth += (steps[index].kind in OPENINGS) - (steps[index].kind is Kind.END)

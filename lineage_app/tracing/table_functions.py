@@ -4,7 +4,7 @@ from lineage_app.tracing.expressions import value_of
 from lineage_app.tracing.names import Path, read_path
 from lineage_app.tracing.parsing import function_key
 from lineage_app.tracing.scopes import Context, Scope
-from lineage_app.tracing.shapes import Claim, Row, Unlisted, doubts
+from lineage_app.tracing.shapes import Likelihood, Row, Unlisted, doubts
 from lineage_app.tracing.tokens import Cursor, Tokens, is_query, split, token_at
 
 # These give the rows of their table unchanged, apart from pseudo-columns.
@@ -48,4 +48,4 @@ def table_function(path: Path, arguments: Tokens, scope: Scope, piped: Row | Non
     unknown = doubts(tables, f"What {'.'.join(path)} does with its input is unknown.")
     context.uses.indirect |= unknown
     passed_on = inputs[0].entries if inputs and key.startswith(_EXTENDING_THE_INPUT) else ()
-    return Row([Unlisted(sources=unknown, claim=Claim.TABLE), *passed_on])
+    return Row([Unlisted(sources=unknown, likelihood=Likelihood.TABLE), *passed_on])

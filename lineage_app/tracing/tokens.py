@@ -56,7 +56,7 @@ class Token:
 
     @property
     def string(self) -> str:
-        """A string literal's value."""
+        """Returns a string literal's value."""
         quoted = self.text.lstrip("rRbB")
         quotes = 3 if quoted[:3] in ("'''", '"""') else 1
         content = quoted[quotes:-quotes]
@@ -71,7 +71,7 @@ END = Token("end", "", "", 0, 0, _NOTHING)
 
 
 def statements_in(sql: str) -> Iterator[Tokens]:
-    """The tokens between semicolons, without comments."""
+    """Returns the tokens between semicolons, without comments."""
     tokens: Tokens = []
     previous = ""
     for match in _TOKEN.finditer(sql):
@@ -243,5 +243,5 @@ class Cursor:
 
 
 def names_in(tokens: Tokens) -> list[str]:
-    """The first name of each item of a list."""
+    """Returns the first name of each item of a list."""
     return [Cursor(item).name() for item in split(tokens)]

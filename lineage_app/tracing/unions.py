@@ -6,9 +6,9 @@ from functools import reduce
 
 from lineage_app.tracing.shapes import (
     CONSTANT,
-    Claim,
     Column,
     Entry,
+    Likelihood,
     Row,
     Unlisted,
     Value,
@@ -29,7 +29,7 @@ def either(*values: Value) -> Value:
 
 
 def _positions(row: Row) -> list[Entry]:
-    return [each for each in row.entries if isinstance(each, Column) or each.claim > Claim.ELEMENT]
+    return [each for each in row.entries if isinstance(each, Column) or each.likelihood > Likelihood.ELEMENT]
 
 
 def _spread(row: Row, width: int) -> list[Entry]:
