@@ -29,7 +29,7 @@ def folded(text: str) -> str:
 
 
 def runs_in(text: str) -> list[list[str]]:
-    """The words of each stretch of letters and digits."""
+    """Returns the words of each stretch of letters and digits."""
     return [
         [part.casefold()[:_LONGEST_WORD] for part in _HUMPS.split(run)]
         for run in _RUNS.findall(without_accents(text))
@@ -68,7 +68,7 @@ def forms_of(word: str) -> list[str]:
 
 
 def pieces_of(word: str) -> set[str]:
-    """What a run-together word might be made of."""
+    """Returns what a run-together word might be made of."""
     if not 5 <= len(word) <= 40:
         return set()
     starts = [0, *range(2, len(word) - 1)]
@@ -76,7 +76,7 @@ def pieces_of(word: str) -> set[str]:
 
 
 def split_into(word: str, known: Collection[str]) -> list[str]:
-    """The fewest known words that make it up, or nothing."""
+    """Returns the fewest known words that make it up, or nothing."""
     best: dict[int, list[str]] = {0: []}
     for end in range(2, len(word) + 1):
         ways = [[*parts, word[start:end]] for start, parts in best.items() if word[start:end] in known]

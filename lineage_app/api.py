@@ -76,7 +76,7 @@ class GraphView(APIView):
 
     @extend_schema(parameters=[shapes.GraphQuery], responses=shapes.GraphShape)
     def get(self, request: Request) -> Response:
-        """The nodes and edges around one node. With `column`, also that column's whole path."""
+        """Returns the nodes and edges around one node. With `column`, also that column's whole path."""
         given, viewer = checked_query(shapes.GraphQuery, request), caller(request)
         card, column = _subject(given, viewer)
         with_columns = given["columns"] or bool(column)
@@ -90,7 +90,7 @@ class ImpactView(APIView):
 
     @extend_schema(parameters=[shapes.ImpactQuery], responses=shapes.ImpactShape)
     def get(self, request: Request) -> Response:
-        """What a change to a table or a column reaches, by owning team."""
+        """Returns what a change to a table or a column reaches, by owning team."""
         given, viewer = checked_query(shapes.ImpactQuery, request), caller(request)
         return _Fast(impact_of(*_subject(given, viewer), viewer, listed=given["listed"]))
 
@@ -101,7 +101,7 @@ class PersonalDataView(generics.GenericAPIView[Any]):
 
     @extend_schema(responses=shapes.FindingShape(many=True))
     def get(self, request: Request) -> Response:
-        """The columns that sensitive columns feed, unmarked ones first."""
+        """Returns the columns that sensitive columns feed, unmarked ones first."""
         page = self.paginate_queryset(follow_personal_data(caller(request)))
         return self.get_paginated_response([each.as_json() for each in page or ()])
 

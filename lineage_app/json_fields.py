@@ -75,7 +75,7 @@ class Fields:
         return storable(self.get(key, str))
 
     def texts(self, key: str) -> list[str]:
-        """A list of them, or one alone."""
+        """Reads a list of texts, or one text alone."""
         value = self.values.get(key)
         listed = [value] if isinstance(value, str) else self.get(key, list)
         return [storable(each) for each in listed if isinstance(each, str) and each]

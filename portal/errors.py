@@ -13,7 +13,7 @@ class PortalError(Exception):
 
     @property
     def cause(self) -> str:
-        """What went wrong, without the remedy."""
+        """Returns what went wrong, without the remedy."""
         return f"{self.message} {self.detail}".strip()
 
     def __str__(self) -> str:

@@ -59,7 +59,7 @@ def make_home(home: Path) -> None:
 
 
 def secret_key(home: Path) -> str:
-    """The home's own key, made on first use."""
+    """Returns the home's own key, made on first use."""
     path = home / "secret_key"
     if not path.exists():
         make_home(home)

@@ -118,7 +118,7 @@ def quality_text(result: Json, subject: str, *, only_failed: bool = False) -> st
 def write_junit(
     path: Path, subject: str, result: Json | None, problem: str = "", *, failure: str = ""
 ) -> None:
-    """A test case for each rule. `problem` is why the check did not complete, and `failure` is no rule's."""
+    """Writes a test case for each rule. `problem` is why the check broke off; `failure` is no rule's."""
 
     def element(parent: ElementTree.Element, tag: str, **values: str) -> ElementTree.Element:
         return ElementTree.SubElement(

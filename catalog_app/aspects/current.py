@@ -51,7 +51,7 @@ def _remote_aspects(further: str) -> CompiledQuery[RemoteAspect]:
 def aspects_by_entry(
     entry_ids: Iterable[int], types: Iterable[AspectType] | None = None
 ) -> dict[int, list[Aspect]]:
-    """All aspects, or only those of some types."""
+    """Returns all aspects, or only those of some types."""
     entry_ids = list(entry_ids)
     edits: QuerySet[AspectEdit] = AspectEdit.objects.none()
     # Few entries have been edited, and this is far cheaper to ask.

@@ -78,7 +78,10 @@ def as_text(value: Any) -> str:
 
 
 def fitted(field: Field, value: Any) -> Any:
-    """The value to store for what a person typed or a program sent. Raises ValueError with the cause."""
+    """Returns the value to store for what a person typed or a program sent.
+
+    Raises ValueError with the cause.
+    """
     if not field.takes_text:
         raise ValueError(f"A {field.type} field cannot be edited here.")
     if not field.is_list:

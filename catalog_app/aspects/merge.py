@@ -55,7 +55,10 @@ def real_changes(data: Data, changes: Data) -> Data:
 
 
 def combined(earlier: Data, later: Data) -> Data:
-    """One set of changes with the effect of both. No field in it lies inside another, so order is free."""
+    """Returns one set of changes with the effect of both.
+
+    No field in it lies inside another, so order is free.
+    """
     result = dict(earlier)
     for field, value in later.items():
         result = {name: kept for name, kept in result.items() if not name.startswith(f"{field}.")}

@@ -91,7 +91,7 @@ def _read(entry: Entry) -> dict[str, Any] | PortalError:
 
 
 def _is_general(answer: dict[str, Any] | PortalError) -> bool:
-    """Whether it may hold for other entries too."""
+    """Says whether it may hold for other entries too."""
     return isinstance(answer, PortalError) and not (
         isinstance(answer, GoogleRefusal) and answer.status == 404
     )

@@ -54,7 +54,10 @@ def _add_other_shards(change: BulkChange) -> bool:
 
 
 def _about_owners(wanted: dict[str, Any]) -> dict[str, Any]:
-    """The part of what a row asks for that concerns owners. Other aspects belong to one shard alone."""
+    """Returns the part of what a row asks for that concerns owners.
+
+    Other aspects belong to one shard alone.
+    """
     aspects = {key: fields for key, fields in wanted.get("aspects", {}).items() if key in wanted["rules"]}
     shared = wanted.keys() & {"owner", "leaver", "headers", "keep_on_call"}
     return {key: wanted[key] for key in shared} | {"aspects": aspects}

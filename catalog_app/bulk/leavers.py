@@ -44,7 +44,10 @@ class Leaver(NamedTuple):
         )
 
     def replaced_in_aspect(self, data: Data, fields: dict[str, str]) -> Data:
-        """An ownership aspect's data without the leaver. Outside team and on-call, only addresses count."""
+        """Returns an ownership aspect's data without the leaver.
+
+        Outside team and on-call, only addresses count.
+        """
         spellings, team = self.spellings, value_at(data, fields["team"])
         changes = {fields["team"]: _replaced(team, spellings, self.successor)}
         # One text cannot name two teams, so there the team that stays is enough.

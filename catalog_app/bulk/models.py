@@ -11,7 +11,7 @@ from portal.accounts.viewer import Viewer, actor_from
 
 class BulkChangeQuerySet(models.QuerySet["BulkChange"]):
     def visible_to(self, user: User) -> "BulkChangeQuerySet":
-        """A person's own. For a steward, also what others have applied, unless it touches a hidden entry."""
+        """A person sees their own. A steward also sees those applied by others that touch no hidden entry."""
         changes = (
             self.filter(models.Q(author=user) | models.Q(applied_at__isnull=False))
             if user.is_steward

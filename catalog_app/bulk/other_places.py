@@ -28,7 +28,7 @@ TEAM, TERM = "team page", "glossary term"
 
 
 def other_place_of(row: BulkRow) -> str:
-    """The kind of place that the row changes, or nothing if it edits aspects."""
+    """Returns the kind of place that the row changes, or nothing if it edits aspects."""
     return next((place for place in (TEAM, TERM) if place in row.wanted), "")
 
 

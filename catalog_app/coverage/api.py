@@ -58,7 +58,7 @@ class CoverageView(APIView):
 
     @extend_schema(parameters=[CoverageQuerySerializer], responses=CoverageSerializer)
     def get(self, request: Request) -> Response:
-        """How many tables and views are owned and described."""
+        """Returns how many tables and views are owned and described."""
         within = checked_query(CoverageQuerySerializer, request)
         groups, total = figures.coverage_by(caller(request), within.pop("by"), **within)
         more: dict[str, Any] = {"groups": groups, "trend": figures.trend(caller(request), total, **within)}

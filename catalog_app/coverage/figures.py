@@ -61,7 +61,7 @@ def _counted(
 
 
 def coverage_by(user: User, grouping: str, **within: Any) -> tuple[list[Coverage], Coverage]:
-    """The groups, largest gaps first, and the total. `within` takes project, dataset and team_id.
+    """Returns the groups, largest gaps first, and the total. `within` takes project, dataset and team_id.
 
     A table counts for each of its owners, and once in the total.
     """
@@ -92,7 +92,7 @@ def _largest_gaps_first(rows: list[Coverage]) -> list[Coverage]:
 
 
 def trend(user: User, now: Coverage, team_id: int | None = None, **within: Any) -> list[Coverage]:
-    """The days on which something moved, and today as it stands."""
+    """Returns the days on which something moved, and today as it stands."""
     today, running, points = timezone.now().date(), Coverage(0, 0, 0), []
     steps = (
         CoverageStep.objects.visible_to(user)

@@ -36,7 +36,7 @@ _LONGEST = {"display_name": 500, "description": 2000, "fqn": 4000, "system": 64}
 
 
 def usable_entry_types(user: Viewer) -> list[EntryType]:
-    """Of Google's own, only the generic one is for people to use."""
+    """Returns of Google's own, only the generic one is for people to use."""
     types = EntryType.visible_to(user).filter(deleted_at=None)
     return [each for each in types if not each.is_system or each.type_id == "generic"]
 

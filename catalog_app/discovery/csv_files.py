@@ -109,7 +109,7 @@ def _delimiter_of(text: str) -> str:
 
 
 def _header_place(rows: list[Row]) -> tuple[int, bool]:
-    """How many rows lie above the data, and whether the last of them is a header."""
+    """Returns how many rows lie above the data, and whether the last of them is a header."""
     first = [(place, row) for place, row in enumerate(rows[:_ROWS_FOR_THE_SHAPE]) if not is_blank(row)]
     if not first:
         raise Unreadable("is empty")

@@ -118,7 +118,10 @@ class Table(Found):
 
     @functools.cached_property
     def kinds(self) -> list[Contents]:
-        """The distinct contents. Equal ones are one object, which spares hashing a schema for each file."""
+        """Returns the distinct contents.
+
+        Equal ones are one object, which spares hashing a schema for each file.
+        """
         return list({id(each): each for each in self.contents}.values())
 
 

@@ -129,7 +129,7 @@ def _keys_of(file: File) -> tuple[str, ...]:
 
 
 def _parts_of(read: dict[File, Contents]) -> list[_Part]:
-    """The largest first, and among equals the oldest."""
+    """Returns the parts, the largest first and among equals the oldest."""
     alike: dict[tuple[int, tuple[str, ...]], _Part] = {}
     for file, contents in read.items():
         keys = _keys_of(file)

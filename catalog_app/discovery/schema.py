@@ -132,7 +132,7 @@ def widens(narrow: str, wide: str) -> bool:
 
 
 def drift(managed: Schema, found: Schema, prefix: str = "") -> Iterator[str]:
-    """How the files differ from the schema that a person has set."""
+    """Returns how the files differ from the schema that a person has set."""
     in_files = {field.name.casefold(): field for field in found}
     for field in managed:
         seen = in_files.pop(field.name.casefold(), None)
@@ -166,7 +166,7 @@ def schema_text(schema: Sequence[Field]) -> str:
 
 
 def parse_schema(text: str) -> Schema:
-    """A column on each line, as schema_text writes it."""
+    """Reads a schema with a column on each line, as schema_text writes it."""
     fields = []
     for number, line in enumerate(text.splitlines(), 1):
         if tokens := _TOKENS.findall(line.strip().rstrip(","))[::-1]:

@@ -40,7 +40,7 @@ def discover(unit: Unit, context: Context) -> Findings:
 
 
 def discover_path(path: Path, settings: Settings, *, is_curated: bool = False) -> tuple[Findings, list[str]]:
-    """A file, or a folder as one zone. Also returns notes on what was passed over."""
+    """Discovers a file, or a folder as one zone. Also returns notes on what was passed over."""
     is_file = path.is_file()
     path = path.resolve()
     root = path.parent if is_file else path

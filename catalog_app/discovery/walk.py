@@ -98,7 +98,7 @@ def top_folders(root: Path) -> list[str]:
 
 
 def is_table_folder(root: Path, path: str) -> bool:
-    """Whether a walk of `root` would come to it, and start a unit there."""
+    """Says whether a walk of `root` would come to it, and start a unit there."""
     target = root.resolve() / path
     return all(map(_starts_tables, path.split("/"))) and os.path.isdir(target) and target.resolve() == target  # noqa: PTH112
 

@@ -28,7 +28,7 @@ class OwnershipEditor(Editor):
         return "aspect" if self.rules.is_ownership(aspect.type) else ""
 
     def shown_data(self, entry_id: int, aspect: Aspect) -> Data:
-        """The aspect's data or, on a shard without that aspect, the data that it borrows."""
+        """Returns the aspect's data or, on a shard without that aspect, the data that it borrows."""
         claim = None if aspect.exists else borrowed_claim(self.entries[entry_id], self.rule_of(aspect))
         return (
             aspect_of(Entry(pk=claim["lender"]), aspect.type).data
@@ -37,7 +37,10 @@ class OwnershipEditor(Editor):
         )
 
     def completed(self, entry_id: int, aspect: Aspect, changes: Data, *, meant: Data) -> Data:
-        """The changes with all that they entail. `meant` holds the values that were given on purpose."""
+        """Returns the changes with all that they entail.
+
+        `meant` holds the values that were given on purpose.
+        """
         if not (self.rule_of(aspect) and real_changes(aspect.data, changes)):
             return changes
         if not aspect.exists:

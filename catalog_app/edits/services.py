@@ -86,7 +86,7 @@ class Editor:
         return Aspect(aspect_type, path)
 
     def column_path(self, entry_id: int, column: str) -> str:
-        """The path of an aspect on this column, spelt as the schema spells it."""
+        """Returns the path of an aspect on this column, spelt as the schema spells it."""
         if not column:
             return ""
         paths = [each.aspect_path for each in columns_of(system_data(self.aspects[entry_id], "schema"))]

@@ -114,7 +114,7 @@ class EntryQuerySet(ScopedQuerySet["Entry"]):
         return self.filter(kind__in=TABLE_KINDS)
 
     def assets(self) -> Self:
-        """What can have an owner, aspects and terms."""
+        """Returns what can have an owner, aspects and terms."""
         return self.exclude(kind=TERM_KIND)
 
     def owned_by(self, owner_ids: Iterable[int]) -> Self:
@@ -263,7 +263,7 @@ class Entry(models.Model):
 
     @property
     def qualifier(self) -> str:
-        """Where it lives, to print before its name."""
+        """Returns where it lives, to print before its name."""
         if self.dataset and self.kind != "dataset":
             return f"{self.project}.{self.dataset}"
         return self.project
@@ -274,7 +274,7 @@ class Entry(models.Model):
 
     @property
     def label(self) -> str:
-        """The name that people paste into a query or a message."""
+        """Returns the name that people paste into a query or a message."""
         if self.kind == "dataset" and self.dataset:
             return f"{self.project}.{self.dataset}"
         return self.table_id or self.fqn_or_name

@@ -50,7 +50,7 @@ def shard_prefix(name: str) -> str | None:
 
 
 def family_key(project: str, dataset: str, prefix: str) -> uuid.UUID:
-    """The same for all shards of one table."""
+    """Returns a key that is the same for all shards of one table."""
     return key_of(f"{project}.{dataset}.{prefix.rstrip('_')}")
 
 
@@ -150,7 +150,7 @@ def aspect_key(type_name: TypeName, path: str) -> str:
 
 
 def read_pasted_name(text: str) -> EntryName | TableName | None:
-    """What a person means by a name, an FQN, a resource name or a console link."""
+    """Returns what a person means by a name, an FQN, a resource name or a console link."""
     text = text.strip().rstrip(";,.?").strip("\"'[]<> ")
     if text.startswith(("https://", "http://")):
         return _read_link(text)

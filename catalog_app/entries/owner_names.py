@@ -35,7 +35,7 @@ def key_of_owner(owner: Named) -> str:
 
 
 def is_placeholder(text: str) -> bool:
-    """Whether the text only fills a gap, as "-" and "TBD" do."""
+    """Says whether the text only fills a gap, as "-" and "TBD" do."""
     return not any(map(str.isalnum, text)) or team_key(text) in _PLACEHOLDERS
 
 
@@ -66,7 +66,7 @@ def _person(mention: re.Match[str]) -> Named:
 
 
 def distinct(owners: Iterable[Named]) -> list[Named]:
-    """Each owner once, and teams before people."""
+    """Returns each owner once, and teams before people."""
     by_key: dict[str, Named] = {}
     for owner in owners:
         by_key.setdefault(key_of_owner(owner), owner)
@@ -79,7 +79,7 @@ def listed_names(owners: Iterable[Mapping[str, Any]]) -> str:
 
 
 def written(owner: Named) -> str:
-    """The text that `owners_in` reads back as this owner."""
+    """Returns the text that `owners_in` reads back as this owner."""
     name, address = owner["name"], owner["address"]
     if not address or "@" in name:
         return address or name
@@ -114,7 +114,10 @@ class Spellings:
         return self.replaced_in(text, "") != text
 
     def replaced_in(self, text: str, successor: str) -> str:
-        """The text with the successor wherever it names these owners. An empty successor removes them."""
+        """Returns the text with the successor wherever it names these owners.
+
+        An empty successor removes them.
+        """
         if not self:
             return text
         if "@" not in text and self.include(Named(name=text.strip(), address="")):

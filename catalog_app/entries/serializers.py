@@ -62,7 +62,7 @@ class EntrySerializer(serializers.ModelSerializer):
 
 
 def plain_entry(entry: Entry) -> dict[str, Any]:
-    """What EntrySerializer gives for a live entry, in a tenth of the time."""
+    """Returns what EntrySerializer gives for a live entry, in a tenth of the time."""
     return {
         "id": entry.pk,
         "fqn": entry.fqn or None,

@@ -22,7 +22,7 @@ MOST_DECIDED_AT_ONCE = 1000
 
 
 def links_of_term(term: Term, user: User) -> QuerySet[Link]:
-    """The most used tables first."""
+    """Returns the term's links, those to the most used tables first."""
     links = Link.objects.visible_to(user).filter(
         term=term, kind=DEFINITION, state=State.LINKED, entry__deleted_at=None
     )

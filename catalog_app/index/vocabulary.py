@@ -34,7 +34,7 @@ class Meaning:
         return bool(self.forms or self.longer or self.containers or self.team_ids)
 
     def whole(self, *tags: str) -> str:
-        """The word itself, in singular or plural, or the words that it runs together."""
+        """Returns the word itself, in singular or plural, or the words that it runs together."""
         queries = [has(tag, *self.forms) for tag in tags]
         if self.parts:
             queries.append(all_of(any_of(has(tag, part) for tag in tags) for part in self.parts))

@@ -39,7 +39,7 @@ class Branch:
 
 
 def tree_for(user: User) -> list[tuple[Lake, list[Branch], int]]:
-    """Each lake with its zones and its count of actions. Those that need attention come first."""
+    """Returns each lake with its zones and its count of actions. Those that need attention come first."""
     zones = Prefetch("zones", Zone.objects.visible_to(user).prefetch_related("assets"))
     lakes = Lake.objects.visible_to(user).select_related("source").prefetch_related(zones)
     totals = entities_for(user).order_by().values_list("zone")

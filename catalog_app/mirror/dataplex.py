@@ -68,7 +68,7 @@ def listed_by(
 
 
 def list_entries(group: str, token: str) -> tuple[list[Json], str]:
-    """One page, and the next page's token."""
+    """Returns one page, and the next page's token."""
     request = {"parent": group, "page_size": ENTRIES_PER_PAGE, "page_token": token}
     page = call(catalog_client().list_entries, request, resource=group, quota=Quota.ENTRY_READS)
     return [as_json(entry) for entry in page.entries], page.next_page_token
@@ -143,7 +143,7 @@ def write_aspects(name: str, aspects: dict[str, Json | None]) -> Json:
 
 
 def to_its_end(method: Callable[..., Any]) -> Callable[..., Any]:
-    """A call that starts an operation, as one that returns its result."""
+    """Wraps a call that starts an operation, so that it waits and returns the operation's result."""
 
     def start_and_wait(**arguments: Any) -> Any:
         try:

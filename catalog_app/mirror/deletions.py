@@ -31,7 +31,7 @@ def is_mass_deletion(unlisted: int, mirrored: int) -> bool:
 
 
 def holds_deletions(context: JobContext, unlisted: int, mirrored: int, what: str) -> bool:
-    """Whether they are so many that they wait for an admin, which the run then says."""
+    """Says whether they are so many that they wait for an admin, which the run then says."""
     if unlisted <= context.run.approved_deletions or not is_mass_deletion(unlisted, mirrored):
         return False
     context.counts["held_deletions"] = unlisted

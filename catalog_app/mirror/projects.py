@@ -30,7 +30,7 @@ def learn_project_ids(evidence: dict[str, str]) -> dict[str, str]:
 
 
 def _twin_or_rename(row: AspectType | EntryType, project_id: str) -> int | None:
-    """The key of the same type under the project's id. If there is none, this row takes that name."""
+    """Returns the key of the same type under the project's id. If there is none, this row takes that name."""
     row.project = project_id
     row.key = str(row.name)
     twin = type(row).objects.filter(key=row.key).first()

@@ -36,7 +36,10 @@ class OwnerLookupView(APIView):
         responses=OwnerSerializer,
     )
     def get(self, request: Request) -> Response:
-        """Who owns a table. 404 if it is unknown, and 409 with the candidates if several have that name."""
+        """Returns who owns a table.
+
+        404 if it is unknown, and 409 with the candidates if several have that name.
+        """
         name = request.query_params.get("table", "").strip()
         if not name:
             raise InvalidFields({"table": "Name a table, as in ?table=project.dataset.table."})

@@ -30,6 +30,8 @@ Identity = dict[str, str]
 
 
 class Claim(TypedDict):
+    """What one place on an entry, such as an aspect or a label, says of its owner."""
+
     rule: str
     where: str
     # Teams come before people.
@@ -190,7 +192,7 @@ def _is_among(owner: Named, others: Sequence[Named]) -> bool:
 
 
 def speaks_for(claim: Claim, owners: Sequence[Named]) -> bool:
-    """Whether the claim's first owner is one of these."""
+    """Says whether the claim's first owner is one of these."""
     return _is_among(claim["owners"][0], owners)
 
 
@@ -204,13 +206,13 @@ def on_call_claims(claims: Sequence[Claim], owners: Sequence[Named]) -> list[Cla
 
 
 def dissenting(claims: Sequence[Claim], owners: Sequence[Named]) -> list[Claim]:
-    """The claims that name somebody other than these owners."""
+    """Returns the claims that name somebody other than these owners."""
     others = [claim for claim in claims if claim["owners"] and not claim.get("stand_in")]
     return [claim for claim in others if owners and not speaks_for(claim, owners)]
 
 
 def as_readable_text(value: Any) -> str:
-    """Like as_text, but a list of contacts reads as `Owner: Ada <ada@example.com>`."""
+    """Works like as_text, but a list of contacts reads as `Owner: Ada <ada@example.com>`."""
     if (
         isinstance(value, list)
         and value

@@ -53,7 +53,7 @@ def _identity(role: str, owner: Named) -> Data:
 
 
 def contacts_with_people(contacts: Data, people: list[Named]) -> Data:
-    """The changes that make exactly these people owners. Teams and contacts in other roles stay."""
+    """Returns the changes that make exactly these people owners. Teams and contacts in other roles stay."""
     missing, identities = {each["address"]: each for each in people}, []
     for listed in listed_contacts(contacts):
         identity = identity_of(listed)
@@ -65,7 +65,10 @@ def contacts_with_people(contacts: Data, people: list[Named]) -> Data:
 
 
 def contacts_without(contacts: Data, leaver: Spellings, successor: Named, pager: str) -> Data:
-    """The changes that put the successor in each of the leaver's roles. `pager` is for an on-call role."""
+    """Returns the changes that put the successor in each of the leaver's roles.
+
+    `pager` is for an on-call role.
+    """
     listed = [(each, identity_of(each)) for each in listed_contacts(contacts)]
     held = {(identity["role"].lower(), key_of_owner(named_by(identity))) for _, identity in listed}
     identities = []

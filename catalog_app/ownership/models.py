@@ -84,7 +84,7 @@ class Owner(models.Model):
 
     @property
     def summary(self) -> dict[str, Any]:
-        """What an entry stores of each of its owners."""
+        """Returns what an entry stores of each of its owners."""
         return {"id": self.pk, "name": self.name, "email": self.address or None}
 
 

@@ -20,7 +20,7 @@ from catalog_app.ownership.rules import OwnershipRules
 def is_former_pager(
     entry: Entry, on_call: str, rules: OwnershipRules, owners: Sequence[Named] | None = None
 ) -> bool:
-    """Whether this on-call went with a team that is not among the owners, by default the entry's."""
+    """Says whether this on-call went with a team that is not among the owners, by default the entry's."""
     whose = entry.former_pagers.get(on_call)
     if whose is None:
         return False
@@ -39,7 +39,7 @@ def paging_claim(entry: Entry, claims: Sequence[Claim], rules: OwnershipRules) -
 
 
 def dropped_pager(entry: Entry, rules: OwnershipRules) -> str:
-    """An on-call that the entry still states, and that went with its former team."""
+    """Returns an on-call that the entry still states, and that went with its former team."""
     if entry.on_call or not entry.former_pagers:
         return ""
     stated = (claim["on_call"] for claim in on_call_claims(entry.claims, entry.named_owners))
@@ -47,7 +47,7 @@ def dropped_pager(entry: Entry, rules: OwnershipRules) -> str:
 
 
 def without_former_pager(entry: Entry, aspect: Aspect, changes: Data, rules: OwnershipRules) -> Data:
-    """The changes to an aspect, amended so that they give no team the on-call of the one before it."""
+    """Amends the changes to an aspect, so that they give no team the on-call of the one before it."""
     if (pair := rules.paired_fields(aspect.type, aspect.path)) is None:
         return changes
     (team_field, pager_field), before = pair, aspect.data

@@ -10,7 +10,7 @@ from portal.errors import NotAllowed
 
 
 def own_owner_ids(user: User) -> set[int]:
-    """The ids of the person's teams, and their own as an owner."""
+    """Returns the ids of the person's teams, and their own as an owner."""
     # A user object lives for one request, and a page asks several times.
     if "_owner_ids" not in user.__dict__:
         teams = Owner.members.through.objects.filter(user=user).values("owner")

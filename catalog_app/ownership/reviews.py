@@ -55,7 +55,10 @@ def due_entries(user: User) -> EntryQuerySet:
 
 
 def owners_to_review(user: User) -> QuerySet[Owner]:
-    """The person and their teams. For a steward, also the teams that are set up and have nobody to ask."""
+    """Returns the person and their teams.
+
+    For a steward, also the teams that are set up and have nobody to ask.
+    """
     asked = Q(pk__in=acting_owner_ids(user))
     if user.is_steward:
         asked |= Q(

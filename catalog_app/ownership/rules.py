@@ -80,7 +80,7 @@ class OwnershipRules:
         return sorted(found, key=lambda each: (each.type.name != PORTAL_TYPE, each.type.key))
 
     def claims_of(self, entry: Entry, aspects: list[Aspect]) -> list[Claim]:
-        """What the entry itself says, in the policy's order."""
+        """Returns what the entry itself says, in the policy's order."""
         stated = [
             (each, claims.aspect_claim(each.type.key, self._paired(each), self.fields_for(each.type)))
             for each in self.ownership_aspects(aspects)
@@ -105,7 +105,10 @@ class OwnershipRules:
         return [claim for rule in (*self.policy.order, DBT) for claim in made if claim["rule"] == rule]
 
     def _paired(self, aspect: Aspect) -> Data:
-        """The aspect's data. While edits wait, a sync must not give their team another team's on-call."""
+        """Returns the aspect's data.
+
+        While edits wait, a sync must not give their team another team's on-call.
+        """
         pair = self.paired_fields(aspect.type) if aspect.edits else None
         if pair is None:
             return aspect.data
@@ -120,7 +123,7 @@ class OwnershipRules:
         return applied(aspect.data, {pager_field: pager})
 
     def _tidied(self, claim: Claim) -> Claim:
-        """The claim without deactivated people, and with each team under its own name."""
+        """Returns the claim without deactivated people, and with each team under its own name."""
         said, on_call = claim["owners"], self.departed.replaced_in(claim["on_call"], "")
         if left := list(filter(self.departed.include, said)):
             claim["left"] = left

@@ -56,13 +56,19 @@ def person_called(text: str) -> Named | None:
 
 
 def may_name(spellings: Spellings) -> Q:
-    """A condition that every entry meets whose own aspects or labels name these owners. Others may too."""
+    """Returns a condition that every entry meets whose own aspects or labels name these owners.
+
+    Others may too.
+    """
     texts = (IRegex(Cast(field, TextField()), spellings.pattern) for field in ("claims", "labels"))
     return Q(*texts, Q(contact_addresses__overlap=sorted(spellings.addresses)), _connector=Q.OR)
 
 
 def followers_of(parents: Iterable[Entry], among: QuerySet[Entry]) -> list[Entry]:
-    """The entries that take their owners from these, directly or through others. Parents come first."""
+    """Returns the entries that take their owners from these, directly or through others.
+
+    Parents come first.
+    """
     found: dict[int, Entry] = {}
     level = [parent for parent in parents if not parent.is_table]
     for _ in range(_DEEPEST_DESCENDANT):
@@ -83,7 +89,7 @@ class ShownOwner:
 
 
 def shown_owners(entries: Iterable[Entry]) -> dict[int, list[ShownOwner]]:
-    """Each entry's owners, by the entry's id."""
+    """Returns each entry's owners, by the entry's id."""
     owners = {entry.pk: entry.owners for entry in entries}
     teams = teams_by_address({each["email"] for listed in owners.values() for each in listed} - {None})
     return {

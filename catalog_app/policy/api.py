@@ -75,7 +75,7 @@ class OwnershipTypeView(APIView):
 
     @extend_schema(responses=TypeRequestSerializer)
     def get(self, request: Request) -> Response:
-        """How far the latest request to create the type has come."""
+        """Returns how far the latest request to create the type has come."""
         if item := ownership_type.latest_request():
             return Response(TypeRequestSerializer(item).data)
         raise NotFound("Nobody has asked to create the type.")

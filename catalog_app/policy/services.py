@@ -47,7 +47,7 @@ def mappable_types() -> list[AspectType]:
 
 
 def draft_policy(**changes: Any) -> OwnershipPolicy:
-    """The current policy with these changes, checked and not saved."""
+    """Returns the current policy with these changes, checked and not saved."""
     wanted = described(OwnershipPolicy.current()) | changes
     aspect_type = next((each for each in mappable_types() if each.key == wanted["aspect_type"]), None)
     fields = {role: name for role, name in wanted["fields"].items() if name}

@@ -137,5 +137,5 @@ class OverviewView(APIView):
 
     @extend_schema(responses=OverviewSerializer)
     def get(self, request: Request) -> Response:
-        """The figures on the home page. Views count as tables."""
+        """Returns the figures on the home page. Views count as tables."""
         return Response(overview_for(caller(request)))

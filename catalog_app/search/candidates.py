@@ -135,7 +135,7 @@ def _small_part_in(one_in: int, period: int) -> str:
 
 
 def _best(condition: Condition, tier: int, most: int) -> tuple[list[Candidate], int]:
-    """Of at most _MOST_COMPARED documents, and how many those were."""
+    """Returns the best of at most _MOST_COMPARED documents, and how many were compared."""
     where, parameters = condition.as_sql()
     rows = rows_of(
         f"SELECT count(*) OVER (), * FROM (SELECT {tier}, {_COLUMNS} FROM {_TABLE} WHERE {where} "
@@ -173,7 +173,7 @@ def _by_merit(condition: Condition, drawn: list[Candidate]) -> list[Candidate]:
 
 
 def which_are_in(entry_id: int, words: list[str]) -> list[str]:
-    """Those in the entry's name come first."""
+    """Returns those of the words that the entry has, the ones in its name first."""
     queries = [has(tag, word) for tag in (terms.IN_NAME, terms.ANYWHERE) for word in words]
     rows = rows_of(
         f"SELECT place FROM {_TABLE}, unnest(%s::text[]) WITH ORDINALITY wanted(query, place) "
@@ -184,7 +184,7 @@ def which_are_in(entry_id: int, words: list[str]) -> list[str]:
 
 
 def counted(condition: Condition) -> list[tuple[Any, ...]]:
-    """All documents, grouped by what the facets show, with each group's size last."""
+    """Returns all documents, grouped by what the facets show, with each group's size last."""
     where, parameters = condition.as_sql()
     shown, grouped = (
         f"project, dataset, kind, {owners}, described, sensitive, lake, zone"

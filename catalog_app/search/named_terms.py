@@ -22,7 +22,7 @@ _LONGEST_NAME = 10
 
 
 def runs_of(words: list[str]) -> list[tuple[int, int]]:
-    """Where each stretch of the words starts and ends."""
+    """Returns where each stretch of the words starts and ends."""
     ends = range(1, len(words) + 1)
     return [(start, end) for end in ends for start in range(max(0, end - _LONGEST_NAME), end)]
 

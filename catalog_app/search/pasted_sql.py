@@ -25,7 +25,7 @@ def is_sql(text: str) -> bool:
 
 
 def tables_in(sql: str) -> list[str]:
-    """The tables that the SQL reads or writes, in the order in which it names them."""
+    """Returns the tables that the SQL reads or writes, in the order in which it names them."""
     traces = [trace(sql) for trace in tracers]
     names = {name for found, _ in traces for name in found}
     plain = " ".join(sql.split())

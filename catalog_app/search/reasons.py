@@ -51,7 +51,7 @@ class Explainer:
         return _pattern(self._marked)
 
     def marked(self, text: str) -> list[tuple[str, bool]]:
-        """The text in pieces, each with whether it matched."""
+        """Returns the text in pieces, each with whether it matched."""
         pieces, at = [], 0
         for found in self._any.finditer(_folded_in_place(text)):
             pieces += [(text[at : found.start()], False), (text[found.start() : found.end()], True)]

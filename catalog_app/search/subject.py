@@ -72,7 +72,7 @@ class Subject:
         return any(each.family and each.short_name.lower() not in self.text.lower() for each in self.pasted)
 
     def node(self) -> Node | None:
-        """What to search for besides the pasted entries. Raises QueryError."""
+        """Returns what to search for besides the pasted entries. Raises QueryError."""
         if self.is_a_miss:
             table = re.split(r"[./]", self.missing[0])[-1]
             name = "_".join(without_layer(words_in(shard_prefix(table) or table)))
@@ -119,7 +119,7 @@ def subject_of(user: User, typed: str) -> Subject:
 
 
 def _names_listed_in(typed: str) -> list[str] | None:
-    """The tables of pasted SQL, or of a question about several, such as `who owns a.b, c.d`."""
+    """Returns the tables of pasted SQL, or of a question about several, such as `who owns a.b, c.d`."""
     question = _ASKS_FOR_OWNER.match(typed := typed.strip())
     said = typed[question.end() :] if question else typed
     if is_sql(said):

@@ -97,7 +97,7 @@ class TeamViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):
     @extend_schema(responses=TeamSerializer(many=True))
     @action(["get"], detail=False)
     def people(self, request: Request) -> Response:
-        """The people who own entries. A person's id works in the other routes of teams too."""
+        """Returns the people who own entries. A person's id works in the other routes of teams too."""
         return self.list(request)
 
     def get_object(self) -> Owner:
@@ -175,7 +175,7 @@ class EvidenceView(APIView):
 
     @extend_schema(parameters=[EvidenceQuerySerializer], responses={(200, "text/csv"): OpenApiTypes.STR})
     def get(self, request: Request) -> StreamingHttpResponse:
-        """The evidence of ownership reviews, as CSV."""
+        """Returns the evidence of ownership reviews, as CSV."""
         asked = checked_query(EvidenceQuerySerializer, request)
         if asked.pop("decisions"):
             return evidence.decisions_as_csv(caller(request), **asked)

@@ -296,5 +296,5 @@ class KnownTeams:
 
 
 def likely_slip(text: str, user: Viewer) -> str:
-    """A question to ask before this text adds a team that looks like a known one, or else nothing."""
+    """Returns a question to ask before this text adds a team that looks like a known one, or else nothing."""
     return str(KnownTeams(user).slip_in(text) or "")

@@ -17,7 +17,7 @@ def slip_in(context: template.RequestContext, name: str) -> NewTeam | None:
 
 @register.simple_tag(takes_context=True)
 def names_departed(context: template.RequestContext, text: str) -> bool:
-    """Whether the text names a deactivated person. A page reads those people once."""
+    """Says whether the text names a deactivated person. A page reads those people once."""
     kept = vars(context.request)
     if "_departed" not in kept:
         kept["_departed"] = departed_people()

@@ -110,7 +110,7 @@ class Glossary(Node):
 
     @property
     def key(self) -> str:
-        """What files and commands call it."""
+        """Returns what files and commands call it."""
         return (
             f"{self.source.name}.{self.location}.{self.resource_id}" if self.in_dataplex else self.resource_id
         )

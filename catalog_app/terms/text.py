@@ -33,12 +33,12 @@ def folded_name(name: str) -> str:
 
 
 def spelling_of(name: str) -> str:
-    """The same for Net revenue, net_revenue and NetRevenue."""
+    """Returns a key that is the same for Net revenue, net_revenue and NetRevenue."""
     return "".join(words_in(name))[:300]
 
 
 def new_id(name: str, fallback: str, taken: Container[str]) -> str:
-    """An id that Dataplex accepts."""
+    """Returns an id that Dataplex accepts."""
     words = list(words_in(name))
     plain = [word for word in words if word.isascii()]
     # Otherwise two such names, made here and in Dataplex, would be taken for one term.

@@ -144,7 +144,7 @@ def keep_known(project: Project, earlier: Mapping[str, Resource]) -> None:
 
 
 def _read_by(key: str, resources: Mapping[str, Resource]) -> dict[str, object]:
-    """What a model's compiled SQL holds of others: their names, and the SQL of ephemeral ones."""
+    """Returns what a model's compiled SQL holds of others: their names, and the SQL of ephemeral ones."""
     read: dict[str, object] = {}
     waiting = list(resources[key].parents)
     while waiting:

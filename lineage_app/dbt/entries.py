@@ -25,7 +25,7 @@ _GROUP = "dbt"
 
 
 def assets_of(project: Project) -> list[Resource]:
-    """One for each table. A model outranks a source that names the same one."""
+    """Returns one asset for each table. A model outranks a source that names the same one."""
     by_fqn: dict[str, Resource] = {}
     for each in sorted(project.resources.values(), key=lambda each: each.kind == "source"):
         if is_stored(each) and (fqn := fqn_of(project, each)):

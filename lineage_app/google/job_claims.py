@@ -21,7 +21,7 @@ def fqn_of(table: Any) -> str:
 
 
 def claims_in(jobs: list[Any], project: str) -> tuple[list[Claim], dict[str, datetime]]:
-    """Also returns when tables were dropped. `jobs` are in order."""
+    """Returns the jobs' claims, and when tables were dropped. `jobs` are in order."""
     from lineage_app.tracing import trace_sql
 
     trace = functools.cache(functools.partial(trace_sql, project=project, schemas=catalog_schemas()))

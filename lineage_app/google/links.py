@@ -146,7 +146,7 @@ class _Reader:
         return columns
 
     def _processes(self, links: set[str]) -> dict[str, list[tuple[str, Json]]]:
-        """The latest of each link."""
+        """Returns the latest process of each link."""
         by_link = defaultdict(list)
         for batch in in_batches(sorted(links), _PAGE):
             for each in self._pages(

@@ -18,7 +18,7 @@ def tables_of(source: Source) -> QuerySet[Entry]:
 
 
 def locations_of(source: Source) -> list[str]:
-    """Where its jobs run."""
+    """Returns the locations in which the source's jobs run."""
     in_use = source.locations or tables_of(source).values_list("location", flat=True).distinct()
     return sorted(set(in_use) - {"global"})
 

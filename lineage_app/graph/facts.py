@@ -57,6 +57,8 @@ class RunFacts(NamedTuple):
 
 @dataclass
 class Claim:
+    """What an origin says that one process reads and writes."""
+
     process: ProcessFacts
     at: datetime
     flows: Flows

@@ -54,7 +54,10 @@ def is_visible(process: Process, viewer: Viewer) -> bool:
 
 
 def names_hidden(text: str, viewer: Viewer) -> bool:
-    """Whether it names a table of a hidden dataset or project. A script touches more than its links show."""
+    """Says whether it names a table of a hidden dataset or project.
+
+    A script touches more than its links show.
+    """
     if viewer.sees_every_scope:
         return False
     starts: set[tuple[str, ...]] = set()
@@ -100,5 +103,5 @@ def writers_of(
 
 
 def last_states(ids: Iterable[int]) -> dict[int, str]:
-    """Of the run that started last among the jobs that write each."""
+    """Returns for each node the state of the run that started last among the jobs that write it."""
     return dict(rows_of(_LAST_STATES, [ids_text(ids)]))

@@ -1,4 +1,4 @@
-"""Only graph.recording writes nodes, links and edges. It keeps them whole, so no foreign key is checked."""
+"""Only graph.services writes nodes, links and edges. It keeps them whole, so no foreign key is checked."""
 
 from typing import Any
 

@@ -92,7 +92,7 @@ def key_for(fqn: str) -> uuid.UUID:
 
 
 def split_label(fqn: str) -> tuple[str, str]:
-    """Where it lives, and what it is called there."""
+    """Returns where it lives, and what it is called there."""
     if name := table_in(fqn):
         return f"{name.project}.{name.dataset}", name.table + ("*" if is_sharded(fqn) else "")
     system, _, rest = fqn.partition(":")

@@ -68,7 +68,7 @@ class Neighbourhood:
         return {"nodes": nodes, "edges": edges, "truncated": self.is_cut_short}
 
     def csv_rows(self) -> Iterator[list[Any]]:
-        """One for each edge, then one for each of its columns."""
+        """Yields a row for each edge, then one for each of its columns."""
         for each in self.edges:
             source, target = self.cards[each.source_id].label, self.cards[each.target_id].label
             uses = [("", "", "table" if each.is_complete else "table, columns not all traced")]

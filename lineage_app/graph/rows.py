@@ -49,7 +49,7 @@ _BETWEEN = "JOIN unnest(%s::bigint[], %s::bigint[]) ends (source_id, target_id) 
 
 
 def ids_text(ids: Iterable[int]) -> str:
-    """An array's text. The driver takes ten times as long to send a list."""
+    """Returns an array's text. The driver takes ten times as long to send a list."""
     return "{" + ",".join(map(str, ids)) + "}"
 
 

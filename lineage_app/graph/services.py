@@ -159,7 +159,7 @@ def _by_pair(links: Iterable[LinkRow]) -> dict[Ends, list[LinkRow]]:
 
 
 def refresh_edges(pairs: Iterable[Ends]) -> None:
-    """After links were deleted, or a target came or went. The caller holds Lock.LINEAGE."""
+    """Call this after links were deleted, or a target came or went. The caller holds Lock.LINEAGE."""
     for batch in in_batches(set(pairs), 5000):
         gone, by_pair = lock_nodes({target for _, target in batch}), _by_pair(rows.links_between(batch))
         rows.save_rows([], [merge.edge_of(links, gone[pair[1]]) for pair, links in by_pair.items()])

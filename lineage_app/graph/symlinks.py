@@ -17,7 +17,7 @@ def are_known(symlinks: Mapping[str, str]) -> bool:
 
 
 def join_names(symlinks: Mapping[str, str]) -> None:
-    """Each key becomes another name for its value. The caller has Lock.LINEAGE alone."""
+    """Makes each key another name for its value. The caller has Lock.LINEAGE alone."""
     for other, name in symlinks.items():
         ids = node_ids([other, name])
         old, new = (Node.objects.get(pk=ids[each]) for each in (other, name))

@@ -98,6 +98,6 @@ def csv_rows(impact: Impact) -> Iterator[list[Any]]:
 
 
 def fails(impact: Impact, least: str) -> bool:
-    """Whether anything is reached as surely as `least`. With no lineage at all, it is unknown."""
+    """Says whether anything is reached as surely as `least`. With no lineage at all, it is unknown."""
     uses = USES[: USES.index(least) + 1]
     return any(impact["counts"][use] for use in uses) or (least == UNKNOWN and not impact["recorded"])

@@ -74,7 +74,7 @@ def _has_new_links(process: services.Stored, claim: Claim, ids: dict[str, int]) 
 
 
 def _is_late(process: services.Stored, event: Event) -> bool:
-    """Whether a later word has given the stored SQL."""
+    """Says whether a later word has given the stored SQL."""
     if process.sql_digest is None:
         return False
     is_restated = process.whole_at is not None and process.whole_at > event.at

@@ -70,7 +70,7 @@ class User(AbstractUser):
 
     @property
     def address(self) -> str:
-        """The address by which entries name this person, in lower case."""
+        """Returns the address by which entries name this person, in lower case."""
         return (self.email or (self.username if "@" in self.username else "")).lower()
 
     @property
@@ -98,7 +98,7 @@ class User(AbstractUser):
 
     @property
     def person(self) -> Self:
-        """The row to store as an author. The system, which is the other kind of viewer, has none."""
+        """Returns the row to store as an author. The system, which is the other kind of viewer, has none."""
         return self
 
     # A user object lives for one request, and a page asks several times.

@@ -148,7 +148,7 @@ def text_lines(text: str, separator: str) -> Iterator[Line]:
 
 
 def workbook_sheets(content: bytes) -> dict[str, Iterator[Line]]:
-    """The visible sheets, by title."""
+    """Returns the visible sheets, by title."""
     from openpyxl.reader.excel import ExcelReader
 
     try:

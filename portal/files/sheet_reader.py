@@ -77,7 +77,7 @@ def _plain(header: str) -> str:
 
 
 def _places(line: Line, layout: Layout) -> dict[str, list[int]]:
-    """Where each column is. Of several headers for one column, the best shuts out the others."""
+    """Returns where each column is. Of several headers for one column, the best shuts out the others."""
     plain = [_plain(cell) for cell in line.cells]
     places: dict[str, list[int]] = {}
     for index, cell in enumerate(line.cells):

@@ -26,7 +26,7 @@ class MeView(APIView):
 
     @extend_schema(responses=MeSerializer, tags=["account"])
     def get(self, request: Request) -> Response:
-        """Who the caller is, and the role that this request acts with."""
+        """Returns who the caller is, and the role that this request acts with."""
         return Response(MeSerializer(caller(request)).data)
 
 

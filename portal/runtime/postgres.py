@@ -69,7 +69,7 @@ class PrivatePostgres:
             ) from error
 
     def _account(self) -> dict[str, Any]:
-        """How to drop root, which PostgreSQL refuses to run as."""
+        """Returns the arguments that make a process drop root, which PostgreSQL refuses to run as."""
         if not is_root():
             return {}
         if self.data.exists() and (owner := self.data.stat()).st_uid != 0:

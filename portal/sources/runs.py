@@ -45,7 +45,7 @@ def register() -> None:
 def start_run(
     source: Source, *, started_by: str, full: bool = False, approved_deletions: int = 0, head_start: float = 0
 ) -> tuple[SyncRun, bool]:
-    """The source's run, and whether this call started it."""
+    """Returns the source's run, and whether this call started it."""
     source = Source.objects.select_for_update(no_key=True).get(pk=source.pk)
     if source.kind == Source.Kind.PORTAL:
         raise StateConflict("These entries exist only in the portal, so there is nothing to sync.")

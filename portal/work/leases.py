@@ -31,7 +31,7 @@ def from_now(seconds: float) -> Expression:
 
 
 def database_time() -> datetime:
-    """The one clock that all workers share."""
+    """Returns the one clock that all workers share."""
     return rows_of("SELECT statement_timestamp()", [])[0][0]
 
 

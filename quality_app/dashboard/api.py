@@ -62,7 +62,7 @@ class ChartView(APIView):
 
     @extend_schema(parameters=[ChartQuery], responses=Chart)
     def get(self, request: Request) -> Response:
-        """Each table's score for each day, and for one table each rule's share of passing rows."""
+        """Returns each table's score for each day, and for one table each rule's share of passing rows."""
         given = checked_query(ChartQuery, request)
         wanted = {"entry": given["entry"]} if "entry" in given else {"pk__in": given["scan"]}
         scans = Scan.objects.visible_to(caller(request)).filter(kind=Scan.Kind.QUALITY, **wanted)

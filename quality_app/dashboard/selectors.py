@@ -106,7 +106,7 @@ def rows_for(ids: list[int], user: User) -> list[Scan]:
 
 
 def choices_for(user: User) -> dict[str, Any]:
-    """What the filters offer."""
+    """Returns what the filters offer."""
     scans = Scan.objects.visible_to(user).judging().order_by()
     inner, parameters = scans.values("table", "dimensions").query.sql_with_params()
     listed = rows_of(

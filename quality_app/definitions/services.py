@@ -83,7 +83,10 @@ def same(one: Json | None, other: Json | None) -> bool:
 
 
 def fixed_parts(definition: Json) -> Json:
-    """What Dataplex never changes in a scan. A history and a mark would not survive it here either."""
+    """Returns what Dataplex never changes in a scan.
+
+    A history and a mark would not survive it here either.
+    """
     return {
         "table": table_in(definition),
         "kind": PROFILE in definition,

@@ -68,11 +68,11 @@ class RuleForm(forms.Form):
             self.fields[name].widget.choices = [(each, each) for each in dict.fromkeys(["", *choices])]
 
     def laid_out(self) -> list[tuple[Any, str]]:
-        """Each field with the kinds of rule that use it."""
+        """Returns each field with the kinds of rule that use it."""
         return [(field, " ".join(kind for kind in _KINDS if _uses(kind, field.name))) for field in self]
 
     def has_input(self) -> bool:
-        """Whether the person has typed something that the form did not start with."""
+        """Says whether the person has typed something that the form did not start with."""
         return self.is_bound and bool(set(self.changed_data) - {"kind", "statistic"})
 
     def rule(self) -> Json:

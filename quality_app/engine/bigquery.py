@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 DEFAULT_MOST_BYTES = 100 * 10**9
 STANDARD_TYPES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
 _TRY_LATER = "Try again later."
+_NARROW_IT = (
+    "Narrow it with a rowFilter on the partition column, or raise --max-bytes or PORTAL_SCAN_MAX_BYTES."
+)
 # What BigQuery says of a query that fails on the data. The rest of its message may quote a cell.
 KNOWN_CAUSES = re.compile(
     r"division by zero|Bad \w+ value|Invalid (timestamp|date|time|datetime|NUMERIC)|\w+ overflow|"
@@ -102,8 +105,7 @@ def without_cells() -> Iterator[None]:
     except InvalidSql as error:
         raise QueryError(str(error)) from None
     except OverTheCap as error:
-        error.remedy = "Narrow it with a rowFilter on the partition column, "
-            "or raise --max-bytes or PORTAL_SCAN_MAX_BYTES."
+        error.remedy = _NARROW_IT
         raise
     except PortalError as error:
         status = error.status if isinstance(error, GoogleRefusal) else 0

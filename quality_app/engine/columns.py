@@ -64,7 +64,7 @@ class Column:
         return self.node() if self.type == "STRING" else exp.cast(self.node(), "STRING", dialect="bigquery")
 
     def key(self) -> exp.Expr:
-        """What it is grouped by. NaN is not equal to itself, and its text is."""
+        """Returns what it is grouped by. NaN is not equal to itself, and its text is."""
         return self.as_text() if self.type == "FLOAT64" else self.node()
 
     def literal(self, text: str) -> exp.Expr:

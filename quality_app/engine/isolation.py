@@ -71,7 +71,7 @@ class Stopped(Exception):
 def scanned(
     warehouse: Warehouse, definition: Json, clock: datetime, start: str, end: str = ""
 ) -> tuple[Json, str]:
-    """The result, and where the next window starts."""
+    """Returns the result, and where the next window starts."""
     spec = Spec(definition)
     if spec.is_profile:
         outcome = run_profile(spec, warehouse, clock=clock, start=start)

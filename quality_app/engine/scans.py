@@ -51,7 +51,7 @@ def planned(spec: Spec, warehouse: Warehouse) -> list[Check]:
 
 
 def _shared_query(selection: Selection, some: list[Check]) -> tuple[str, dict[exp.Expr, int]]:
-    """Also returns the place of each measure. Equal ones are computed once."""
+    """Returns the query, and the place of each measure in it. Equal ones are computed once."""
     places: dict[exp.Expr, int] = {}
     for measure in (
         count_all(),

@@ -52,7 +52,7 @@ class Selection:
 
     @cached_property
     def data(self) -> exp.Select:
-        """What ${data()} stands for."""
+        """Returns what ${data()} stands for."""
         conditions: list[exp.Expr] = []
         if self.spec.row_filter:
             conditions.append(exp.paren(sql.row_condition(self.spec.row_filter)))

@@ -31,7 +31,7 @@ class Warehouse(Protocol):
         """Raises the QueryError that `rows` would, as far as that costs nothing."""
 
     def standalone(self, sql: str) -> str:
-        """For a person to run."""
+        """Returns the SQL in a form that a person can run."""
 
     def columns_at_once(self, rows: int) -> int:
-        """How many can be profiled in one query."""
+        """Returns how many columns can be profiled in one query."""

@@ -146,5 +146,5 @@ def _bad_rows(result: Json) -> int:
 
 
 def has_window(scan: Scan, run: ScanRun) -> bool:
-    """Whether the run read rows that the scan's next runs will not read."""
+    """Says whether the run read rows that the scan's next runs will not read."""
     return scan.is_incremental and bool(run.row_count)

@@ -48,7 +48,7 @@ def matched(rules: list[Rule], known: list[Rule], *, exactly: bool = False) -> d
 
 
 def figures_of(scan: Scan, result: Json, clock: datetime) -> dict[str, Any]:
-    """A run's lists for charts. The caller holds the scan's lock."""
+    """Returns a run's lists for charts. The caller holds the scan's lock."""
     if not (results := result.get("rules")):
         return {}
     rules = [Rule.of(each.get("rule", {}), 0) for each in results]

@@ -39,7 +39,7 @@ _COLUMNS = """
 
 
 def start_backfill(watch: Watch) -> None:
-    """One job at a time, for some of the scans that export to one table."""
+    """Queues jobs that each read the history of some scans that export to one table."""
     here = Scan.objects.live().filter(full_name__startswith=f"{watch.parent}/", mirrored__isnull=False)
     exports = here.values_list(_RESULTS_TABLE, "pk", "mirrored__backfilled_from")
     waiting = sorted((table, pk) for table, pk, done in exports if table and table != done)

@@ -93,7 +93,7 @@ def from_files(warehouse: Any, wanted: Wanted) -> Answer:
 
 @without_cells()
 def from_bigquery(warehouse: BigQuery, wanted: Wanted) -> Answer:
-    """One query. Later pages are read from its result, at no cost."""
+    """Runs one query. Later pages are read from its result, at no cost."""
     query, kept = sql_for(wanted.question, warehouse), wanted.kept
     if kept is None:
         answer = _blank(warehouse.standalone(query), warehouse.columns_of(query), wanted)

@@ -62,7 +62,10 @@ def _of_the_offender(name: str, values: Sequence[Any]) -> str:
 
 
 def pattern_of(total: int, columns: Mapping[str, Sequence[Any]], offenders: list[str]) -> list[str]:
-    """A headline, then other traits. `columns` has the values of all rows, or of the first of them."""
+    """Returns a headline, then other traits.
+
+    `columns` has the values of all rows, or of the first of them.
+    """
     seen = max(map(len, columns.values()), default=0)
     if not seen:
         return [plural(total, "row")]

@@ -31,7 +31,7 @@ def forget_history(context: JobContext) -> Iterator[None]:
 
 
 def _still_needed(scans: list[int]) -> set[int]:
-    """A scan's last run, an incident's run, open failures, and the run from which the next window starts."""
+    """Matches a scan's last run, an incident's run, open failures, and the start of the next window."""
     good = ScanRun.objects.filter(scan__in=scans, state=ScanRun.State.SUCCEEDED).order_by(
         "scan_id", "-clock", "-id"
     )

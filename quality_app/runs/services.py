@@ -158,7 +158,7 @@ def _score_of(part: Json) -> float | None:
 
 
 def summary_of(result: Json) -> dict[str, Any]:
-    """The fields of a run that repeat its result."""
+    """Returns the fields of a run that repeat its result."""
     result = without_empty_scores(result)
     window = result.get("scannedData", {}).get("incrementalField", {})
     return {

@@ -68,7 +68,7 @@ class Rule:
 
     @property
     def gist(self) -> str:
-        """What it asks for, in a line."""
+        """Returns what it asks for, in a line."""
         column, terms = self.column, self.terms
         text = {
             NON_NULL: f"{column} is not NULL",
@@ -85,7 +85,7 @@ class Rule:
 
     @property
     def tolerance(self) -> str:
-        """What it lets through, in words. It is empty if every row must pass."""
+        """Returns what it lets through, in words. It is empty if every row must pass."""
         parts = [f"{100 * self.threshold:.6g}% of rows must pass"] if self.threshold < 1 else []
         return ", ".join([*parts, "NULL is left out"] if self.ignores_null else parts)
 

@@ -158,7 +158,7 @@ def _cte_called(scope: Scope, name: str) -> object:
 
 
 def other_tables(tree: exp.Expr) -> set[str]:
-    """The names of the tables that a condition or a query reads beside ${data()}."""
+    """Returns the names of the tables that a condition or a query reads beside ${data()}."""
     whole = tree if isinstance(tree, exp.Select | exp.SetOperation) else exp.select(tree.copy())
     return {dotted(each) for each in stored_tables(whole)} - {DATA}
 

@@ -245,7 +245,7 @@ class Plan:
                         )
 
     def _first_in(self, node: Node) -> int:
-        """The place that brought a category about, or 0."""
+        """Returns the place that brought a category about, or 0."""
         inside = (each for each in self.terms if node in self._editor.ancestry(each.changes.get("category")))
         return next((each.wanted.place for each in inside), 0)
 

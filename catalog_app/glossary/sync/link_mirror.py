@@ -51,7 +51,7 @@ def plan_link_checks(context: JobContext) -> Iterator[None]:
 
 
 def _cheapest_checks(source: Source) -> list[tuple[int, str]]:
-    """Which terms or assets to ask about, and where.
+    """Returns which terms or assets to ask about, and where.
 
     A link is stored where its asset is, and one call asks one location about one end. So a location costs
     a call for each term or for each of its assets, whichever are fewer. In its own location a term is asked

@@ -110,7 +110,7 @@ def as_markdown(overview: str) -> str:
 
 
 def resource_body(node: Node, fields: Values, changed: Iterable[str], labels: Json) -> Json:
-    """The properties that hold the changed fields. `labels` are those that it has now."""
+    """Returns the properties that hold the changed fields. `labels` are those that it has now."""
     category, glossary = fields.get("category"), node.home.resource
     ours = {STATUS_LABEL: fields.get("status"), REPLACEMENT_LABEL: fields.get("replacement")}
     body = {
@@ -123,7 +123,10 @@ def resource_body(node: Node, fields: Values, changed: Iterable[str], labels: Js
 
 
 def aspects(fields: Values, changed: Iterable[str], snapshot: Snapshot) -> dict[str, Json | None]:
-    """The aspects that hold the changed fields, with whatever else they hold now. None removes one."""
+    """Returns the aspects that hold the changed fields, with whatever else they hold now.
+
+    None removes one.
+    """
     identities = [each | {"name": each["name"] or each["id"]} for each in fields["contacts"]]
     ours: dict[TypeName, Json] = {
         OVERVIEW: {"content": _content(fields["overview"], fields["synonyms"])},

@@ -23,7 +23,7 @@ def visible_node(workspace: Workspace, model: Any, user: User, pk: int) -> Any:
 
 
 def chosen(request: PageRequest, rows: QuerySet[AnyNode]) -> AnyNode | None:
-    """The one that the address names, as in ?glossary=3."""
+    """Returns the one that the address names, as in ?glossary=3."""
     ids = ids_in(request.GET, rows.model.noun)
     return get_object_or_404(rows, pk=ids[0]) if ids else None
 
@@ -48,7 +48,7 @@ def write_of(node: Node) -> dict[str, Any]:
 
 
 def stored_words(node: Node, user: User) -> tuple[int, Words]:
-    """Its version and its words, read anew."""
+    """Returns its version and its words, read anew."""
     workspace = Workspace()
     node = workspace.get(type(node), node.pk)
     return node.version, Wording(workspace, node.home, user).describe(workspace.values(node))
