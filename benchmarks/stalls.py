@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import orjson
+import requests
+import yaml
 
 from benchmarks.measuring import Report
 from benchmarks.mirror import query
@@ -15,6 +17,7 @@ from benchmarks.search import Client, load_estate, p95
 from tests.end_to_end.running_portal import Portal
 
 TABLES, DBT_MODELS = 10_000, 3000
+_SLOW_ROWS, _SCANS = 40_000, ("first", "second")
 _IDLE_SECONDS, _PAUSE_SECONDS = 10, 0.1
 Probes = dict[str, Callable[[], object]]
 
@@ -84,6 +87,37 @@ def _write_dbt_project(folder: Path) -> None:
     (folder / "target/manifest.json").write_bytes(orjson.dumps({"metadata": about, "nodes": nodes}))
 
 
+def _add_slow_scans(portal: Portal, folder: Path) -> None:
+    """Saves two scans whose rule compares each row of a table with every other."""
+    (folder / "lake/shop").mkdir(parents=True)
+    (folder / "lake/shop/orders.csv").write_text("id\n" + "".join(f"{each}\n" for each in range(_SLOW_ROWS)))
+    sql = "SELECT a.id FROM ${data()} a, ${data()} b WHERE a.id * b.id = 91"
+    rules = {"rules": [{"sqlAssertion": {"sqlStatement": sql}}]}
+    scans = [{"name": name, "table": "lake.shop.orders", "dataQualitySpec": rules} for name in _SCANS]
+    (folder / "scans.yaml").write_text(yaml.safe_dump_all(scans))
+    portal.command("source", "add-files", "lake", str(folder / "lake"))
+    portal.command("sync", "lake")
+    portal.command("apply", str(folder / "scans.yaml"))
+
+
+def _open_rows(portal: Portal, run: int) -> None:
+    """Asks for a rule's failing rows as a browser does, and waits for them."""
+    browser, page = requests.Session(), f"{portal.url}/quality/runs/{run}/rules/1"
+    browser.get(portal.command("user", "link", "admin").stdout.split()[-1]).raise_for_status()
+    token = browser.get(page).text.partition('name="csrfmiddlewaretoken" value="')[2].partition('"')[0]
+
+    def ask(number: int) -> None:
+        reply = requests.post(page, {"csrfmiddlewaretoken": token}, cookies=browser.cookies)
+        while "Copy SQL" not in reply.text:
+            if "<progress" not in reply.text:
+                raise SystemExit(f"{page} answered {reply.status_code}, without rows.")
+            time.sleep(1)
+            reply = requests.get(reply.url, cookies=browser.cookies)
+
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(ask, range(8)))
+
+
 def measure_stalls(scratch: Path, tables: int, report: Report) -> None:
     with Portal(scratch / "stalls", PORTAL_TICK_SECONDS="").start() as portal:
         load_estate(portal, scratch, TABLES, report)
@@ -91,14 +125,22 @@ def measure_stalls(scratch: Path, tables: int, report: Report) -> None:
         owners, metadata, project = scratch / "owners.csv", scratch / "metadata", scratch / "dbt"
         owners.write_text("table,team\n" + "".join(f"{name},first team\n" for _, name in others))
         _write_dbt_project(project)
+        _add_slow_scans(portal, scratch)
         probes = _probes(portal, entry)
         idle = _times_during(lambda: time.sleep(_IDLE_SECONDS), probes)
         for name, times in idle.items():
             report.figure(f"Idle, p95 of {name}", p95(times), "ms")
 
         def measure(title: str, *command: object) -> None:
+            measure_during(title, lambda: portal.command(*map(str, command), timeout=3600))
+
+        def run_scans() -> None:
+            with ThreadPoolExecutor() as threads:
+                list(threads.map(lambda name: portal.command("gate", name, status=1), _SCANS))
+
+        def measure_during(title: str, operation: Callable[[], object]) -> None:
             started = time.monotonic()
-            busy = _times_during(lambda: portal.command(*map(str, command), timeout=3600), probes)
+            busy = _times_during(operation, probes)
             report.figure(title, time.monotonic() - started, "s")
             for name, times in busy.items():
                 label = f"  p95 of {name} (longest {max(times):,.0f} ms)"
@@ -112,3 +154,6 @@ def measure_stalls(scratch: Path, tables: int, report: Report) -> None:
         measure("apply --dry-run", "apply", metadata / "entries", "--dry-run")
         measure("apply", "apply", metadata / "entries")
         measure("import_dbt", "import_dbt", project)
+        measure_during("Two long scans", run_scans)
+        [(run,)] = query(portal, "SELECT max(id) FROM quality_app_scanrun")
+        measure_during("Eight slow views of rows", lambda: _open_rows(portal, run))

@@ -148,6 +148,8 @@ def _watch(
 
 
 def _serve() -> None:
+    # A query takes every core that it can get, and pages must come first.
+    os.nice(10)
     place, limits, work, arguments = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     # Nothing that a library prints may get into the answer.

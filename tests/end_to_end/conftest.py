@@ -43,7 +43,7 @@ def open_page(chromium, signed_in):
     assert complaints == []
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def demo(tmp_path_factory):
     """Shared, so a test leaves it fit for the others."""
     with (

@@ -57,9 +57,9 @@ def test_the_dashboard_leads_to_the_312_rows_and_the_finance_report(open_page, v
     page.get_by_role("link", name="All 312 rows").click()
     page.get_by_role("button", name="Next").click()
     expect(page.get_by_text("51 to 100 of 312")).to_be_visible()
-    with page.expect_download() as download:
+    with page.expect_popup() as waiting:
         page.get_by_role("button", name="CSV").click()
-    assert download.value.path().read_text().count("PARTIALLY_REFUNDED") == 312
+    assert waiting.value.wait_for_event("download").path().read_text().count("PARTIALLY_REFUNDED") == 312
     assert fits(page)
 
 
