@@ -7,7 +7,7 @@ class CatalogConfig(AppConfig):
     verbose_name = "Catalog"
 
     def ready(self) -> None:
-        from catalog_app import derived, inbox, source_contents
+        from catalog_app import assumptions, derived, google_needs, inbox, source_contents
         from catalog_app.as_code import definitions
         from catalog_app.as_code import entries as entries_as_code
         from catalog_app.bigquery import facts
@@ -17,6 +17,7 @@ class CatalogConfig(AppConfig):
         from catalog_app.edits import kept, ownership_type
         from catalog_app.edits.writeback import AspectWrite
         from catalog_app.entries import changes, refresh_queue
+        from catalog_app.feed import jobs as feed_jobs
         from catalog_app.glossary import registration
         from catalog_app.index import backlog
         from catalog_app.index import jobs as index_jobs
@@ -26,6 +27,8 @@ class CatalogConfig(AppConfig):
         from catalog_app.types.writeback import TypeWrite
         from portal.as_code.kinds import register_kind
         from portal.inbox.sections import register_section
+        from portal.operations import checks, google_permissions
+        from portal.operations.assumptions import probes
         from portal.outbox.kinds import register_writes
         from portal.people import group_rules
         from portal.people import services as people_services
@@ -48,6 +51,8 @@ class CatalogConfig(AppConfig):
                 index_jobs.JOB: index_jobs.tidy_index,
                 refresh_queue.REFRESH_JOB: derived.refresh_in_batches,
                 changes.JOB: changes.follow_changes,
+                feed_jobs.JOB: feed_jobs.follow_feed,
+                feed_jobs.FORGETTING_JOB: feed_jobs.forget_notices,
                 bulk_jobs.JOB: bulk_jobs.work_on_change,
                 figures.JOB: figures.record_coverage,
             }
@@ -65,12 +70,16 @@ class CatalogConfig(AppConfig):
             register_section(section)
         schedule.intervals[index_jobs.JOB] = index_jobs.TIDIED_EVERY
         schedule.intervals[figures.JOB] = figures.RECORDED_EVERY
-        schedule.tick_listeners.append(changes.start_followers)
+        schedule.intervals[feed_jobs.FORGETTING_JOB] = feed_jobs.NOTICES_KEPT_FOR
+        schedule.tick_listeners += [changes.start_followers, feed_jobs.start_following]
         register_writes(AspectWrite, EntryWrite, TypeWrite, ownership_type.OwnershipTypeWrite)
         services.write_back_listeners.append(kept.release_kept_edits)
         removal.contents.append(
             removal.Contents(source_contents.count_contents, source_contents.erase_contents)
         )
+        google_permissions.further_needs.append(google_needs.needs_of_edits)
+        checks.source_checks.append(google_needs.check_policy_tags)
+        probes.update(assumptions.PROBES)
         group_rules.team_listeners.append(team_services.follow_group_rules)
         people_services.departure_listeners.append(derived.follow_departures)
         post_migrate.connect(derived.finish_refreshing, sender=self)

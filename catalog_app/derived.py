@@ -12,6 +12,7 @@ from django.utils import timezone
 from catalog_app.aspects.contributed import DBT, QUERY_HISTORY, contributed_data
 from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
 from catalog_app.aspects.sensitivity import sensitive_columns
+from catalog_app.aspects.signals import queries_in_a_month, scorecard_health
 from catalog_app.entries.bigquery_facts import BigQueryFacts
 from catalog_app.entries.changes import record_changes
 from catalog_app.entries.columns import column_count
@@ -26,7 +27,6 @@ from catalog_app.ownership.selectors import may_name
 from portal.accounts.viewer import Viewer
 from portal.db.locks import is_previewing, lock_catalog
 from portal.db.rows import update_rows
-from portal.google.unverified import USAGE_METRIC
 from portal.work import jobs
 from portal.work.jobs import JobContext
 
@@ -35,7 +35,6 @@ _DERIVED = (
     *(*OWNER_FIELDS, "description", "borrows_description", "described"),
     *("column_count", "use_count", "health", "sensitive_columns", "family"),
 )
-_HEALTH = {"PASS": "passed", "FAIL": "failed"}
 
 # Called, in the same transaction, with the entries in which a column has become sensitive.
 sensitivity_listeners: list[Callable[[list[Entry]], None]] = []
@@ -97,24 +96,11 @@ def _take_stock(entry: Entry, aspects: list[Aspect]) -> None:
     entry.column_count = column_count(system_data(aspects, "schema").get("fields"))
     entry.described = bool(entry.description or any(str(text or "").strip() for text in texts))
     entry.use_count = max(
-        _queries_in(system_data(aspects, "usage")), contributed_data(aspects, QUERY_HISTORY).get("reads", 0)
+        queries_in_a_month(aspects), contributed_data(aspects, QUERY_HISTORY).get("reads", 0)
     )
-    scorecard = _HEALTH.get(str(system_data(aspects, "data-quality-scorecard").get("status")), "")
-    entry.health = entry.scan_status or scorecard
+    entry.health = entry.scan_status or scorecard_health(aspects)
     if entry.has_failing_upstream and entry.health in ("", "passed", "no rows"):
         entry.health = "upstream failing"
-
-
-def _queries_in(usage: dict[str, Any]) -> int:
-    def records(value: Any) -> list[dict[str, Any]]:
-        return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
-
-    total = 0
-    for metric in records(usage.get("metrics")):
-        for point in records(metric.get("timeSeries")) if metric.get("name") == USAGE_METRIC else []:
-            with contextlib.suppress(TypeError, ValueError, OverflowError):
-                total += max(0, int(float(point.get("value", 0))))
-    return min(total, 10**15)
 
 
 @transaction.atomic

@@ -8,6 +8,7 @@ from catalog_app.entries.changes import ChangeCursor, EntryChange
 from catalog_app.entries.models import Entry, EntryGroup, EntryType
 from catalog_app.entries.project_numbers import ProjectNumber
 from catalog_app.entries.revealing_names import RevealingName
+from catalog_app.feed.models import FeedNotice
 from catalog_app.index.models import KnownTerm, SearchDocument
 from catalog_app.lakes.models import Action, Asset, DiscoveryScan, Entity, Lake, Survey, Zone
 from catalog_app.mirror.models import ListedPage
@@ -32,6 +33,7 @@ __all__ = [
     "EntryChange",
     "EntryGroup",
     "EntryType",
+    "FeedNotice",
     "Glossary",
     "GlossaryImport",
     "KnownTerm",

@@ -20,10 +20,11 @@ class LineageConfig(AppConfig):
         from lineage_app import retention
         from lineage_app.dbt import jobs as dbt_jobs
         from lineage_app.dbt import results as dbt_results
-        from lineage_app.google import job_history, links, views
+        from lineage_app.google import assumptions, job_history, links, views
         from lineage_app.graph import retrace
         from lineage_app.openlineage import jobs as openlineage_jobs
         from lineage_app.views.graph import entry_tab
+        from portal.operations.assumptions import probes
         from portal.sources.models import Source
         from portal.sources.runs import Stage, register_stage
         from portal.work import jobs, schedule
@@ -52,6 +53,7 @@ class LineageConfig(AppConfig):
         schedule.intervals[retention.RETENTION_JOB] = retention.FORGETS_EVERY
         schedule.tick_listeners.append(openlineage_jobs.start_forwarding)
         changes.followers["lineage"] = retention.follow_entries
+        probes.update(assumptions.PROBES)
         pasted_sql.tracers.append(_tables_used_by)
         further_tabs["lineage"] = Tab(
             "lineage/_tab.html", lambda entry: bool(entry.fqn_key) and entry.kind != "dataset", entry_tab

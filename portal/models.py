@@ -4,7 +4,7 @@ from portal.accounts.models import AccessScope, ApiToken, GroupRule, PasswordAtt
 from portal.audit.models import AuditRecord
 from portal.inbox.models import Notice
 from portal.outbox.models import OutboxItem
-from portal.sources.models import Source
+from portal.sources.models import Feed, Source
 from portal.work.models import FailedJob, Heartbeat, Job, Turn
 from portal.work.runs import SyncProblem, SyncRun
 
@@ -13,6 +13,7 @@ __all__ = [
     "ApiToken",
     "AuditRecord",
     "FailedJob",
+    "Feed",
     "GroupRule",
     "Heartbeat",
     "Job",

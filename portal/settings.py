@@ -37,6 +37,7 @@ def _url(name: str, *schemes: str) -> str:
 PORTAL_HOME = home.current_home()
 PORTAL_BASE_URL = _url("PORTAL_BASE_URL", "http", "https").rstrip("/")
 PORTAL_GOOGLE_ENDPOINT: str = env.str("PORTAL_GOOGLE_ENDPOINT", "").strip().rstrip("/")
+PORTAL_GOOGLE_REGIONAL_ENDPOINT = _url("PORTAL_GOOGLE_REGIONAL_ENDPOINT", "http", "https").rstrip("/")
 PORTAL_GOOGLE_TIMEOUT = _number("PORTAL_GOOGLE_TIMEOUT", 30, least=0.05)
 PORTAL_QUOTA_PERCENT = _number("PORTAL_QUOTA_PERCENT", 90, least=0)
 PORTAL_RETRY_SECONDS = _number("PORTAL_RETRY_SECONDS", 1, least=0.001)

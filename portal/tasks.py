@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from portal.celery import app
 from portal.outbox import delivery
-from portal.runtime.supervisor import ROW_QUERIES
+from portal.runtime.supervisor import FEEDS_AT_ONCE, ROW_QUERIES
 from portal.sources import runs
 from portal.work import jobs, schedule
 from portal.work.models import Job
@@ -18,6 +18,7 @@ _places = {
     Job.Queue.GATES: threading.BoundedSemaphore(settings.PORTAL_SCAN_WORKERS),
     Job.Queue.SCANS: threading.BoundedSemaphore(settings.PORTAL_SCAN_WORKERS),
 }
+_feed_places = threading.BoundedSemaphore(FEEDS_AT_ONCE)
 
 
 def _due(queue: str) -> QuerySet[Job]:
@@ -32,8 +33,10 @@ def tick() -> None:
     schedule.start_due_jobs()
     # Always one, which is how a sync worker comes to report that it is alive.
     wake("portal.work_on_jobs", max(1, _due(Job.Queue.SYNC)[: settings.PORTAL_SYNC_WORKERS * 4].count()))
-    waiting_scans = jobs.due_jobs().exclude(queue=Job.Queue.SYNC)
+    waiting_scans = jobs.due_jobs().filter(queue__in=_places)
     wake("portal.work_on_scans", max(1, waiting_scans[: settings.PORTAL_SCAN_WORKERS * 2].count()))
+    if feeds := _due(Job.Queue.FEEDS)[:FEEDS_AT_ONCE].count():
+        wake("portal.work_on_feeds", feeds)
     if urgent := jobs.due_jobs().filter(kind__in=jobs.urgent_kinds)[:2].count():
         wake("portal.work_on_urgent_jobs", urgent)
     if waiting := delivery.due_items()[:3].count():
@@ -53,17 +56,26 @@ def work_on_jobs() -> None:
 @app.task(name="portal.work_on_scans")
 def work_on_scans() -> None:
     note_heartbeat("scans")
-    while any(map(_work_in_a_free_place, _places)):
+    while any(_work_in_a_free_place(place, _due(queue)) for queue, place in _places.items()):
         pass
 
 
-def _work_in_a_free_place(queue: Job.Queue) -> bool:
-    if not _places[queue].acquire(blocking=False):
+def _work_in_a_free_place(
+    place: threading.BoundedSemaphore, due: QuerySet[Job], seconds: float = jobs.SLICE_SECONDS
+) -> bool:
+    if not place.acquire(blocking=False):
         return False
     try:
-        return jobs.work_on_one(_due(queue))
+        return jobs.work_on_one(due, seconds=seconds)
     finally:
-        _places[queue].release()
+        place.release()
+
+
+@app.task(name="portal.work_on_feeds")
+def work_on_feeds() -> None:
+    """A feed's job never ends, so each task takes one step and then passes the turn on."""
+    if _work_in_a_free_place(_feed_places, _due(Job.Queue.FEEDS).order_by("due_at"), seconds=0):
+        wake("portal.work_on_feeds")
 
 
 @app.task(name="portal.work_on_urgent_jobs")

@@ -9,22 +9,24 @@ class QualityConfig(AppConfig):
         from catalog_app import derived
         from portal.as_code.kinds import register_kind
         from portal.inbox.sections import register_section
-        from portal.operations import checks
+        from portal.operations import checks, google_permissions
         from portal.outbox.inbox import section_for
         from portal.outbox.kinds import register_writes
         from portal.sources import removal
         from portal.work import jobs, schedule
-        from quality_app.definitions import as_code, source_contents, writeback
+        from quality_app.definitions import as_code, google_needs, source_contents, writeback
         from quality_app.runs import comparison, retention
         from quality_app.runs import jobs as run_jobs
         from quality_app.runs import services as run_services
         from quality_app.scans import row_data
 
         jobs.handlers[run_services.JOB] = run_jobs.work_on_run
+        jobs.handlers[run_services.CANCEL_JOB] = run_jobs.cancel_in_dataplex
         schedule.tick_listeners.append(run_services.start_due_scans)
         jobs.handlers[retention.JOB] = retention.forget_history
         schedule.intervals[retention.JOB] = retention.FORGETS_EVERY
         checks.comparisons.append(comparison.compare_with_dataplex)
+        google_permissions.further_needs.append(google_needs.needs_of_scans)
         register_kind(as_code.KIND)
         register_writes(writeback.ScanWrite)
         register_section(
@@ -43,6 +45,7 @@ class QualityConfig(AppConfig):
         from lineage_app.graph import services
         from portal.inbox.sections import register_section
         from portal.operations import checks
+        from portal.operations.assumptions import probes
         from portal.sources.models import Source
         from portal.sources.runs import Stage, register_stage
         from portal.work import jobs, schedule
@@ -51,7 +54,7 @@ class QualityConfig(AppConfig):
         from quality_app.dashboard.views import profile_tab, quality_tab
         from quality_app.health.status import PUBLISH_JOB
         from quality_app.incidents.views import INBOX
-        from quality_app.mirror import backfill, imported, polling
+        from quality_app.mirror import assumptions, backfill, imported, polling
         from quality_app.runs import assessment, entry_health
 
         jobs.handlers.update(
@@ -74,6 +77,7 @@ class QualityConfig(AppConfig):
         lake_mirror.scan_listeners.append(polling.watch_if_scanned)
         services.assertion_listeners.append(imported.take_assertions)
         changes.followers["scans"] = entry_health.follow_entries
+        probes.update(assumptions.PROBES)
         register_section(INBOX)
         checks.source_checks.append(polling.check_polls)
         further_tabs["quality"] = Tab("quality/_quality_tab.html", lambda entry: entry.is_table, quality_tab)

@@ -3,12 +3,13 @@
 from quality_app.alerts.models import Alert, Channel
 from quality_app.health.models import RuleTrack, UpstreamFailure
 from quality_app.incidents.models import Incident, IncidentEvent
-from quality_app.scans.models import Scan, ScanRun, SpecVersion
+from quality_app.scans.models import FetchedTemplate, Scan, ScanRun, SpecVersion
 from quality_app.scans.watches import Mirrored, Watch
 
 __all__ = [
     "Alert",
     "Channel",
+    "FetchedTemplate",
     "Incident",
     "IncidentEvent",
     "Mirrored",

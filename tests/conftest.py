@@ -45,7 +45,7 @@ def broker(services):
 
 @pytest.fixture(scope="session")
 def stand_in_server():
-    with StandIn() as server:
+    with StandIn(checks_discovery=True) as server:
         yield server
 
 

@@ -11,7 +11,7 @@ from catalog_app.ownership.models import Owner, OwnershipPolicy
 from catalog_app.ownership.rules import departed_people
 from catalog_app.policy import services
 from catalog_app.teams import services as team_services
-from catalog_app.types.services import can_be_defined, save_type
+from catalog_app.types.services import can_be_defined, dataplex_checks, definition_of, save_type
 from portal.accounts.viewer import SYSTEM
 from portal.as_code.kinds import Document, Kind, Outcome, check_keys
 from portal.as_code.values import located, mapping_at, text_at, texts_at, without_blanks
@@ -133,11 +133,10 @@ def _apply_type(model: Any, document: Located, outcome: Outcome) -> None:
     }
     known = model.objects.filter(key=str(name)).first()
     with located(document):
-        outcome.compare(
-            f"{document['kind']} {name}",
-            known and _type(known),
-            _type(save_type(model, name, actor=SYSTEM, **changes)),
-        )
+        saved = save_type(model, name, actor=SYSTEM, **changes)
+    outcome.compare(f"{document['kind']} {name}", known and _type(known), _type(saved))
+    if not known or definition_of(known) != definition_of(saved):
+        outcome.checks += [(document, check) for check in dataplex_checks(saved)]
 
 
 def export_policy() -> Files:

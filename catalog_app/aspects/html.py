@@ -25,6 +25,8 @@ _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "striketh
 _HAS_TAGS = re.compile(r"</[a-z][a-z0-9]*>|<(?:br|hr|img|p)\b", re.I)
 _TOP_HEADINGS = re.compile(r"<(/?)h[12]\b", re.I)
 _WEB_ADDRESS = re.compile(r"https?://[^\s<>\"]+", re.I)
+_STARTS_AS_HTML = re.compile(r"\s*<(p|h\d|[ou]l|div|table|pre|blockquote)\b", re.I)
+_OVERVIEW_TEXT = ("content", "contentType")
 _ITEMS_SHOWN = 200
 
 
@@ -45,11 +47,18 @@ def has_tags(text: str) -> bool:
     return bool(_HAS_TAGS.search(text))
 
 
+def overview_content(data: dict[str, Any]) -> str:
+    """Returns an overview as HTML or as plain text. Writers of HTML may leave the type at Markdown."""
+    content = as_text(data.get("content"))
+    is_markdown = data.get("contentType") == "MARKDOWN" and not _STARTS_AS_HTML.match(content)
+    return markdown_as_html(content) if is_markdown else content
+
+
 def render_aspect(aspect: Aspect) -> SafeString:
     if aspect.type.is_system and aspect.type.type_id == "overview":
-        rest = {name: value for name, value in aspect.data.items() if name != "content" and value}
+        rest = {name: value for name, value in aspect.data.items() if value and name not in _OVERVIEW_TEXT}
         return format_html(
-            "{}{}", rich_text(as_text(aspect.data.get("content"))), _render(rest, {}) if rest else ""
+            "{}{}", rich_text(overview_content(aspect.data)), _render(rest, {}) if rest else ""
         )
     return _render(aspect.data, aspect.type.editable_template)
 

@@ -1,6 +1,6 @@
 """The BigQuery calls that the catalog makes. Each returns values for BigQueryFacts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from django.utils import timezone
@@ -8,9 +8,11 @@ from django.utils import timezone
 from catalog_app.entries.models import Entry
 from catalog_app.mirror.snapshots import tidied
 from portal.google.calls import call
-from portal.google.clients import bigquery_client
+from portal.google.clients import bigquery_client, endpoint_of
+from portal.google.endpoints import plain_method
 from portal.google.errors import BIGQUERY_ROLE
 from portal.google.limiter import Quota
+from portal.google.shards import table_reference
 
 _BASIC_ROLES = {"READER": "dataViewer", "WRITER": "dataEditor", "OWNER": "dataOwner"}
 _MEMBER_KINDS = {
@@ -22,24 +24,32 @@ _MEMBER_KINDS = {
 }
 
 
-def _call(method: str, entry: Entry, tries: int, **options: Any) -> Any:
-    from google.cloud.bigquery import DatasetReference
-
-    dataset = DatasetReference(entry.project, entry.dataset)
-    reference = dataset.table(entry.short_name) if entry.is_table else dataset
-
-    def ask(request: Any, **settings: Any) -> Any:
-        return getattr(bigquery_client(entry.project), method)(request, **options, **settings)
-
+def _call(ask: Callable[..., Any], entry: Entry, tries: int) -> Any:
     place = f"projects/{entry.project}"
-    return call(ask, reference, resource=place, quota=Quota.BIGQUERY_READS, role=BIGQUERY_ROLE, tries=tries)
+    return call(ask, None, resource=place, quota=Quota.BIGQUERY_READS, role=BIGQUERY_ROLE, tries=tries)
+
+
+def _ask_table(method: str, entry: Entry, tries: int) -> Any:
+    def ask(request: None, **options: Any) -> Any:
+        client = bigquery_client(entry.project, entry.location)
+        reference = table_reference(client, entry.project, entry.dataset, entry.short_name, **options)
+        return getattr(client, method)(reference, **options)
+
+    return _call(ask, entry, tries)
+
+
+def _read_dataset(entry: Entry, tries: int) -> dict[str, Any]:
+    """Google's client cannot ask for the version of a policy that shows conditions."""
+    path = f"bigquery/v2/projects/{entry.project}/datasets/{entry.dataset}"
+    endpoint = endpoint_of("bigquery", entry.location)
+    return _call(plain_method(endpoint, "bigquery", "GET", path, accessPolicyVersion=3), entry, tries)
 
 
 def read_facts(entry: Entry, *, tries: int = 3) -> dict[str, Any]:
     if not entry.is_table:
-        access = _call("get_dataset", entry, tries).to_api_repr().get("access", [])
+        access = _read_dataset(entry, tries).get("access", [])
         return {"grants": tidied([_grant(each) for each in access]), "grants_read_at": timezone.now()}
-    table = _call("get_table", entry, tries)
+    table = _ask_table("get_table", entry, tries)
     body = table.to_api_repr()
     view = body.get("materializedView")
     is_refreshed = view is not None and view.get("enableRefresh", True)
@@ -51,11 +61,11 @@ def read_facts(entry: Entry, *, tries: int = 3) -> dict[str, Any]:
 
 
 def read_table(entry: Entry) -> dict[str, Any]:
-    return _call("get_table", entry, 3).to_api_repr()
+    return _ask_table("get_table", entry, 3).to_api_repr()
 
 
 def read_table_grants(entry: Entry) -> dict[str, Any]:
-    bindings = _call("get_iam_policy", entry, 1).to_api_repr().get("bindings", [])
+    bindings = _ask_table("get_iam_policy", entry, 1).to_api_repr().get("bindings", [])
     grants = [
         {"role": each["role"], "member": member} for each in bindings for member in sorted(each["members"])
     ]

@@ -29,6 +29,8 @@ from catalog_app.ownership.pagers import disputed_in
 from catalog_app.ownership.permissions import check_maintains
 from portal.accounts.viewer import Viewer
 from portal.errors import PortalError
+from portal.google.errors import GoogleRefusal
+from portal.google.remedies import TYPE_ROLE, granting
 from portal.outbox import items
 from portal.outbox.kinds import Write
 from portal.outbox.merge import EXISTS, Comparison
@@ -67,7 +69,14 @@ class AspectWrite(Write):
         return merged if merged or self.edit.keeps_empty else None
 
     def send(self, changes: Data) -> None:
-        self._snapshot = _write(self.edit, self._wanted())
+        try:
+            self._snapshot = _write(self.edit, self._wanted())
+        except GoogleRefusal as refusal:
+            # Google's refusal may not say that the missing right is in the type's project.
+            project = self.edit.type.project
+            if refusal.lacks_a_role and not self.edit.type.is_system and project not in refusal.remedy:
+                refusal.remedy += f" For the type, also run `{granting(TYPE_ROLE, project)}`."
+            raise
 
     def store(self, changes: Data) -> None:
         edit = self.edit

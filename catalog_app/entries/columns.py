@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from portal.google.unverified import NESTED_COLUMN_SEPARATOR, NESTED_COLUMNS_KEY
+from portal.google.facts import NESTED_COLUMN_SEPARATOR, NESTED_COLUMNS_KEY
 
 
 class Column(NamedTuple):

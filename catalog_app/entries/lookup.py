@@ -58,7 +58,7 @@ def entry_for_each(entries: EntryQuerySet, names: Collection[str]) -> dict[str, 
         found = [by_key[key] for key in keys[name] if key in by_key][:1] or entries_named(entries, name)
         # One shard is never taken for another. The newest stands for hits_*, which means them all.
         if not name.rstrip("`").endswith("*"):
-            found = [each for each in found if not each.family or each.short_name.lower() in name.lower()]
+            found = [each for each in found if not each.family or each.answers_to(name)]
         if len(found) == 1:
             result[name] = found[0]
         elif found:

@@ -8,11 +8,18 @@ from django.db import models
 from django.db.models.functions import Upper
 from django.utils import timezone
 
-from catalog_app.entries.names import CONTRIBUTED_PROJECT, LAKES_GROUP, SYSTEM_PROJECT, EntryName, TypeName
+from catalog_app.entries.names import (
+    CONTRIBUTED_PROJECT,
+    LAKES_GROUP,
+    SYSTEM_PROJECT,
+    EntryName,
+    TypeName,
+    shard_prefix,
+)
 from catalog_app.entries.owner_names import Named, listed_names
 from portal.accounts.scopes import ScopedQuerySet
 from portal.accounts.viewer import Viewer
-from portal.google.unverified import CONSOLE_ENTRY_URL
+from portal.google.facts import CONSOLE_ENTRY_URL
 from portal.sources.models import Source
 
 TABLE_KINDS = ("table", "view")
@@ -116,6 +123,11 @@ class EntryQuerySet(ScopedQuerySet["Entry"]):
     def assets(self) -> Self:
         """Returns what can have an owner, aspects and terms."""
         return self.exclude(kind=TERM_KIND)
+
+    def holding(self, table_id: str) -> Self:
+        """Finds a table's own entry and, after it, the one for all its shards."""
+        of_shards = f"{prefix}*" if (prefix := shard_prefix(table_id)) else table_id
+        return self.filter(table_id__in=[table_id, of_shards]).exclude(table_id="").order_by("-table_id")
 
     def owned_by(self, owner_ids: Iterable[int]) -> Self:
         return self.filter(owner_ids__overlap=list(owner_ids))
@@ -249,6 +261,15 @@ class Entry(models.Model):
         return self.kind in TABLE_KINDS
 
     @property
+    def is_sharded(self) -> bool:
+        """It is Dataplex's one entry for all shards of a table, and has a name such as hits_*."""
+        return self.table_id.endswith("*")
+
+    def answers_to(self, text: str) -> bool:
+        """Says whether a text that has found this shard's family means this entry, and no other shard."""
+        return self.is_sharded or self.short_name.lower() in text.lower()
+
+    @property
     def is_term(self) -> bool:
         return self.kind == TERM_KIND
 
@@ -296,6 +317,8 @@ class Entry(models.Model):
         table, collection = (name and name.in_bigquery()) or (None, None)
         if table is None or collection not in ("tables", ""):
             return ""
+        # The console has no address for all shards, so they lead to their dataset.
+        table = table._replace(table="") if self.is_sharded else table
         project, dataset, table_id = (quote(part, safe="") for part in table)
         place = f"!1m5!1m4!4m3!1s{project}!2s{dataset}!3s{table_id}" if table_id else ""
         place = place or f"!1m4!1m3!3m2!1s{project}!2s{dataset}"

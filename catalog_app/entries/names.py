@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, Self
 from urllib.parse import parse_qs, unquote, urlsplit
 
+from portal.google.facts import SHARDED_SUFFIX
 from portal.google.unverified import QUOTED_IN_NAMES
 
 SYSTEM_PROJECT = "dataplex-types"
@@ -34,7 +35,7 @@ _FQN_SEGMENT = re.compile(r"`((?:[^`]|``)*)`|([^.`]+)")
 _DOMAIN_PROJECT = re.compile(r"([a-z0-9-]+(?:\.[a-z0-9-]+)+:[a-z][a-z0-9-]*)[.:](.+)")
 _CONSOLE_TABLE = re.compile(r"!4m3!1s([^!]+)!2s([^!]+)!3s([^!]+)")
 _CONSOLE_DATASET = re.compile(r"!3m2!1s([^!]+)!2s([^!]+)")
-_SHARD = re.compile(r"(.*\D)(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])", re.A)
+_SHARD = re.compile(r"(.*\D)(?:(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])|\*)", re.A)
 _NEEDS_QUOTES = re.compile(QUOTED_IN_NAMES)
 
 
@@ -44,7 +45,7 @@ def key_of(name: str) -> uuid.UUID:
 
 
 def shard_prefix(name: str) -> str | None:
-    """hits_ for hits_20260301, and None for a name that does not end in a date."""
+    """Returns hits_ for hits_20260301 and for hits_*, and None for a name that is no shard's."""
     match = _SHARD.fullmatch(name)
     return match[1] if match else None
 
@@ -68,6 +69,11 @@ class TableName(NamedTuple):
     @property
     def fqn(self) -> str:
         return "bigquery:" + ".".join(quoted_segment(part) for part in self if part)
+
+
+def _table_in(resource: re.Match[str]) -> TableName:
+    """All shards of a table go by the name that a query gives them, such as hits_*."""
+    return TableName(resource[1], resource[2], (resource[4] or "").replace(SHARDED_SUFFIX, "*"))
 
 
 def quoted_segment(segment: str) -> str:
@@ -109,7 +115,7 @@ class EntryName(NamedTuple):
     def in_bigquery(self) -> tuple[TableName, str] | None:
         """Returns its BigQuery name and its collection, which is empty for a dataset."""
         match = _RESOURCE.fullmatch(self.entry_id) if self.group == BIGQUERY_GROUP else None
-        return (TableName(match[1], match[2], match[4] or ""), match[3] or "") if match else None
+        return (_table_in(match), match[3] or "") if match else None
 
     def in_glossary(self) -> TermName | None:
         """The term whose own entry this is. Its project is spelt as a number, as a rule."""
@@ -158,13 +164,13 @@ def read_pasted_name(text: str) -> EntryName | TableName | None:
         in_bigquery = entry.in_bigquery()
         return in_bigquery[0] if in_bigquery and in_bigquery[1] != "routines" else entry
     if resource := _RESOURCE.fullmatch(text):
-        return TableName(resource[1], resource[2], resource[4] or "")
+        return _table_in(resource)
     if text.startswith("bigquery:sharded:"):
         text = text.removeprefix("bigquery:sharded:").rstrip("*") + "*"
     if text.startswith("bigquery:"):
         parts = fqn_segments(text.removeprefix("bigquery:"))
         return TableName(*[*parts, ""][:3]) if len(parts) in (2, 3) else None
-    text = text.replace("`", "")
+    text = text.replace("`", "").replace(SHARDED_SUFFIX, "*")
     if domain := _DOMAIN_PROJECT.fullmatch(text):
         parts = [domain[1], *domain[2].split(".")]
     else:

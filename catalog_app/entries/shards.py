@@ -1,4 +1,4 @@
-"""Tables whose names differ only in a date. The newest stands for them all."""
+"""Tables whose names differ only in a date. Dataplex's one entry, or else the newest, stands for all."""
 
 import uuid
 from collections.abc import Iterable
@@ -12,7 +12,9 @@ _RANK = """
         confirmation_id = CASE WHEN ranked.is_older THEN entry.confirmation_id ELSE ranked.confirmation_id END
     FROM (
         SELECT id,
-            row_number() OVER (PARTITION BY family ORDER BY right(short_name, 8) DESC, id) > 1 AS is_older,
+            row_number() OVER (
+                PARTITION BY family ORDER BY right(short_name, 1) = '*' DESC, right(short_name, 8) DESC, id
+            ) > 1 AS is_older,
             max(confirmation_id) OVER (PARTITION BY family) AS confirmation_id
         FROM catalog_app_entry WHERE family = ANY(%s) AND deleted_at IS NULL
     ) ranked

@@ -7,7 +7,7 @@ from catalog_app.aspects.current import Aspect, system_data
 from catalog_app.aspects.fields import as_text
 from catalog_app.entries.bigquery_facts import BigQueryFacts
 from catalog_app.entries.models import Entry
-from portal.google.unverified import REFRESH_CADENCE_FIELDS
+from portal.google.facts import REFRESH_CADENCE_FIELDS
 
 _NAMES_A_SCHEDULE = re.compile(
     r"(refresh|update|load)[-_]?(schedule|frequency|cadence|interval)|refresh|schedule|cadence", re.I

@@ -12,7 +12,7 @@ from catalog_app.lakes.models import Entity, Zone
 from catalog_app.mirror.history import UpstreamHistory
 from catalog_app.mirror.snapshots import SCHEMA, AspectSnapshot, Snapshot
 from catalog_app.mirror.store import store_snapshots
-from portal.google.unverified import NESTED_COLUMNS_KEY
+from portal.google.facts import NESTED_COLUMNS_KEY
 
 _METADATA_TYPES = {"BOOL": "BOOLEAN", "STRING": "STRING", "BYTES": "BYTES", STRUCT: STRUCT}
 _METADATA_TYPES |= dict.fromkeys(["INT64", "FLOAT64", "NUMERIC", "BIGNUMERIC"], "NUMBER")

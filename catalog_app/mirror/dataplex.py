@@ -14,6 +14,7 @@ from portal.google.calls import call
 from portal.google.clients import catalog_client
 from portal.google.errors import READ_ROLE, WRITE_ROLE, GoogleRefusal
 from portal.google.limiter import Quota
+from portal.google.operations import LONGEST_OPERATION_SECONDS
 
 Json = dict[str, Any]
 ENTRIES_PER_PAGE = 100
@@ -21,7 +22,6 @@ _RESOURCES_PER_PAGE = 1000
 _MOST_ASPECTS_IN_A_REPLY = 100
 # Keeps the address of a CUSTOM request short.
 _PATHS_PER_REQUEST = 50
-_LONGEST_OPERATION_SECONDS = 60
 
 
 def as_json(message: Any) -> Json:
@@ -35,7 +35,7 @@ def list_locations(project: str) -> list[str]:
     found: list[str] = []
     while True:
         request = {"name": name, "page_token": token}
-        page = call(catalog_client().list_locations, request, resource=name, quota=Quota.TYPE_READS)
+        page = call(catalog_client(name).list_locations, request, resource=name, quota=Quota.TYPE_READS)
         found += [each.location_id or each.name.rpartition("/")[2] for each in page.locations]
         if not (token := page.next_page_token):
             return found
@@ -43,7 +43,15 @@ def list_locations(project: str) -> list[str]:
 
 def list_all(collection: str, parent: str) -> Iterator[Json]:
     """`collection` is entry_groups, entry_types or aspect_types."""
-    return listed_by(getattr(catalog_client(), f"list_{collection}"), collection, parent, Quota.TYPE_READS)
+    return listed_by(
+        getattr(catalog_client(parent), f"list_{collection}"), collection, parent, Quota.TYPE_READS
+    )
+
+
+def check_is_whole(reply: Any) -> None:
+    """A reply with a hole in it must not pass for a finished one."""
+    if holes := getattr(reply, "unreachable_locations", None) or getattr(reply, "unreachable", None):
+        raise PassingError(f"Google could not reach {', '.join(holes)}.")
 
 
 def listed_by(
@@ -59,9 +67,7 @@ def listed_by(
     while True:
         request = {"parent": parent, "page_size": _RESOURCES_PER_PAGE, "page_token": token, **more}
         page = call(method, request, resource=parent, quota=quota, role=role)
-        if holes := getattr(page, "unreachable_locations", None) or getattr(page, "unreachable", None):
-            # A listing with a hole in it must not pass for a finished one.
-            raise PassingError(f"Google could not reach {', '.join(holes)}.")
+        check_is_whole(page)
         yield from (tidied(as_json(each)) for each in getattr(page, collection))
         if not (token := page.next_page_token):
             return
@@ -70,26 +76,37 @@ def listed_by(
 def list_entries(group: str, token: str) -> tuple[list[Json], str]:
     """Returns one page, and the next page's token."""
     request = {"parent": group, "page_size": ENTRIES_PER_PAGE, "page_token": token}
-    page = call(catalog_client().list_entries, request, resource=group, quota=Quota.ENTRY_READS)
+    page = call(catalog_client(group).list_entries, request, resource=group, quota=Quota.ENTRY_READS)
     return [as_json(entry) for entry in page.entries], page.next_page_token
 
 
 def read_type(name: TypeName, collection: str) -> Json:
     """`collection` is entryTypes or aspectTypes."""
-    client, resource = catalog_client(), name.resource(collection)
+    client = catalog_client(resource := name.resource(collection))
     method: Any = client.get_entry_type if collection == "entryTypes" else client.get_aspect_type
     return tidied(as_json(call(method, {"name": resource}, resource=resource, quota=Quota.TYPE_READS)))
 
 
-def _get_entry(name: str, view: str, **filters: list[str]) -> Json:
-    request = {"name": name, "view": view, **filters}
-    return as_json(call(catalog_client().get_entry, request, resource=name, quota=Quota.ENTRY_READS))
+def get_entry(name: str, view: str, **filters: list[str]) -> Json:
+    client, request = catalog_client(name), {"name": name, "view": view, **filters}
+    method: Any = client.get_entry
+    if _has_dot_segments(name):
+        method, request = (
+            client.lookup_entry,
+            request | {"name": name.partition("/entryGroups/")[0], "entry": name},
+        )
+    return as_json(call(method, request, resource=name, quota=Quota.ENTRY_READS))
+
+
+def _has_dot_segments(name: str) -> bool:
+    """No address can hold such a name in its path."""
+    return not {".", ".."}.isdisjoint(name.split("/"))
 
 
 def read_entry(name: str) -> Snapshot | None:
     """Reads an entry with every aspect. Returns None only if Google answers 404."""
     try:
-        entry = _get_entry(name, "ALL")
+        entry = get_entry(name, "ALL")
         if len(entry.get("aspects", {})) >= _MOST_ASPECTS_IN_A_REPLY:
             _fetch_remaining_aspects(name, entry["aspects"])
         return read_snapshot(entry)
@@ -106,7 +123,7 @@ def read_entry(name: str) -> Snapshot | None:
 def _fetch_remaining_aspects(name: str, aspects: Json) -> None:
     """The FULL view has every key. A key whose data no reply brings stays, and counts as hidden."""
     missing: dict[TypeName, list[str]] = defaultdict(list)
-    for key, aspect in _get_entry(name, "FULL").get("aspects", {}).items():
+    for key, aspect in get_entry(name, "FULL").get("aspects", {}).items():
         if key in aspects:
             continue
         aspects[key] = aspect
@@ -118,7 +135,7 @@ def _fetch_remaining_aspects(name: str, aspects: Json) -> None:
         types = [type_name.resource("aspectTypes")]
         for start in range(0, len(paths), _PATHS_PER_REQUEST):
             batch = paths[start : start + _PATHS_PER_REQUEST]
-            aspects.update(_get_entry(name, "CUSTOM", aspect_types=types, paths=batch).get("aspects", {}))
+            aspects.update(get_entry(name, "CUSTOM", aspect_types=types, paths=batch).get("aspects", {}))
 
 
 def write_aspect(name: str, key: str, data: Json | None) -> datetime | None:
@@ -129,6 +146,8 @@ def write_aspect(name: str, key: str, data: Json | None) -> datetime | None:
 def write_aspects(name: str, aspects: dict[str, Json | None]) -> Json:
     from google.cloud.dataplex_v1 import Aspect, Entry, UpdateEntryRequest
 
+    if _has_dot_segments(name):
+        raise PortalError("Google's API cannot change an entry whose id has a part that is only dots.")
     kept = {key: Aspect(data=data) for key, data in aspects.items() if data is not None}
     request = UpdateEntryRequest(
         entry=Entry(name=name, aspects=kept),
@@ -137,7 +156,7 @@ def write_aspects(name: str, aspects: dict[str, Json | None]) -> Json:
         delete_missing_aspects=len(kept) < len(aspects),
     )
     # One try only: after a pause the remote value must be read again, which the outbox does.
-    method = catalog_client().update_entry
+    method = catalog_client(name).update_entry
     reply = call(method, request, resource=name, quota=Quota.ENTRY_WRITES, role=WRITE_ROLE, tries=1)
     return as_json(reply)
 
@@ -147,7 +166,7 @@ def to_its_end(method: Callable[..., Any]) -> Callable[..., Any]:
 
     def start_and_wait(**arguments: Any) -> Any:
         try:
-            return method(**arguments).result(timeout=_LONGEST_OPERATION_SECONDS)
+            return method(**arguments).result(timeout=LONGEST_OPERATION_SECONDS)
         except TimeoutError as error:
             raise PassingError("Dataplex is still at work on it.") from error
 
@@ -155,7 +174,7 @@ def to_its_end(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _run_operation(method: str, request: Json, resource: str) -> None:
-    start_and_wait = to_its_end(getattr(catalog_client(), method))
+    start_and_wait = to_its_end(getattr(catalog_client(resource), method))
     call(start_and_wait, request, resource=resource, quota=Quota.TYPE_WRITES, role=WRITE_ROLE)
 
 
@@ -194,6 +213,26 @@ def update_type(name: TypeName, collection: str, changes: Json, etag: str) -> Js
     return read_type(name, collection)
 
 
+def check_type(name: TypeName, collection: str, definition: Json) -> None:
+    """Raises if Dataplex would not take the definition. It changes nothing."""
+    resource = name.resource(collection)
+    try:
+        stored = read_type(name, collection)
+    except GoogleRefusal as refusal:
+        if refusal.status != 404:
+            raise
+        kind, message = _type_message(collection, definition)
+        verb, request = "create", {"parent": resource.rsplit("/", 2)[0], f"{kind}_id": name.type_id}
+    else:
+        kind, message = _type_message(
+            collection, definition | {"name": resource, "etag": stored.get("etag", "")}
+        )
+        verb, request = "update", {"update_mask": {"paths": list(map(snake_case, definition))}}  # type: ignore[dict-item]
+    method = getattr(catalog_client(resource), f"{verb}_{kind}")
+    checking = request | {kind: message, "validate_only": True}
+    call(method, checking, resource=resource, quota=Quota.TYPE_WRITES, role=WRITE_ROLE, tries=1)
+
+
 def create_entry(name: EntryName, body: Json) -> None:
     """Creates the entry, and its group if that is missing.
 
@@ -201,7 +240,7 @@ def create_entry(name: EntryName, body: Json) -> None:
     """
     from google.cloud.dataplex_v1 import Entry
 
-    client, place = catalog_client(), f"projects/{name.project}/locations/{name.location}"
+    client = catalog_client(place := f"projects/{name.project}/locations/{name.location}")
     group = f"{place}/entryGroups/{name.group}"
     try:
         call(client.get_entry_group, {"name": group}, resource=group, quota=Quota.TYPE_READS)

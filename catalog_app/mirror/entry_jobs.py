@@ -36,7 +36,9 @@ def fetch_entries(context: JobContext) -> Iterator[None]:
             counts = store_snapshots(context.run.source, snapshots, write_counts=write_counts)
             context.counts.update(counts, done=len(answers))
             if context.payload.get("unlisted"):
-                _mark_deleted(context, [name for name, answer in answers.items() if answer is None])
+                context.counts["deleted"] += store_deletions(
+                    [name for name in answers if answers[name] is None]
+                )
     if outage:
         raise outage
     yield
@@ -83,12 +85,13 @@ def _report(context: JobContext, answers: dict[str, Snapshot | PortalError | Non
         context.report(warning, warning=True)
 
 
-def _mark_deleted(context: JobContext, names: list[str]) -> None:
+def store_deletions(names: list[str]) -> int:
+    """Returns how many entries it has marked deleted."""
     lock_catalog()
     gone = list(Entry.objects.live().filter(name_key__in=[key_of(name) for name in names]))
     history = UpstreamHistory("dataplex")
     for entry in gone:
         history.note("entry.deleted", entry)
-    context.counts["deleted"] += len(gone)
     mark_deleted([entry.pk for entry in gone])
     history.save()
+    return len(gone)

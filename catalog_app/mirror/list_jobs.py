@@ -4,18 +4,21 @@ from collections.abc import Iterator
 
 from catalog_app.aspects.models import AspectType
 from catalog_app.entries.models import Entry, EntryGroup, EntryType
-from catalog_app.entries.names import EntryName, key_of
+from catalog_app.entries.names import EntryName, TypeName, key_of
 from catalog_app.mirror import dataplex
 from catalog_app.mirror.groups import store_listed_groups
 from catalog_app.mirror.models import ListedPage
 from catalog_app.mirror.projects import learn_project_ids
-from catalog_app.mirror.snapshots import read_time
+from catalog_app.mirror.snapshots import is_about_the_catalog, read_time
 from catalog_app.mirror.types import store_listed_types
 from portal.db.locks import lock_catalog
-from portal.errors import PortalError
+from portal.errors import PassingError, PortalError
 from portal.google import unverified
 from portal.google.errors import GoogleRefusal
+from portal.sources.models import Source
 from portal.work.jobs import JobContext
+
+_TRIES_OF_A_NEW_LOCATION = 2
 
 
 def list_project(context: JobContext) -> Iterator[None]:
@@ -56,18 +59,14 @@ def list_location(context: JobContext) -> Iterator[None]:
         groups = list(dataplex.list_all("entry_groups", parent)) if context.payload["entries"] else None
         aspect_types = list(dataplex.list_all("aspect_types", parent))
         entry_types = list(dataplex.list_all("entry_types", parent))
-    except GoogleRefusal as refusal:
+    except PortalError as error:
         if context.payload["known"]:
             raise
-        # The project answered elsewhere, so this is a location that it may not use.
-        if refusal.status not in unverified.UNSERVED_LOCATION_STATUSES:
-            warning = PortalError(
-                "Some locations could not be searched.", detail=f"{location}: {refusal.detail}"
-            )
-            context.report(warning, warning=True)
+        _pass_over(context, error)
         return
     with context.commit(last=True):
         lock_catalog()
+        _note_if_forbidden(source, location, is_forbidden=False)
         store_listed_types(AspectType, source.name, location, aspect_types)
         store_listed_types(EntryType, source.name, location, entry_types)
         context.spawn("glossary.list_glossaries", location=location)
@@ -79,6 +78,30 @@ def list_location(context: JobContext) -> Iterator[None]:
             vanished = source.entry_groups.filter(location=location, deleted_at__isnull=False)
             vanished.update(listed_in_run=context.run.pk)
     yield
+
+
+def _pass_over(context: JobContext, error: PortalError) -> None:
+    """Leaves out a location in which the portal knows of nothing. The project has answered elsewhere."""
+    location = context.payload["location"]
+    if isinstance(error, GoogleRefusal) and error.status == 403:
+        with context.commit(last=True):
+            _note_if_forbidden(context.run.source, location, is_forbidden=True)
+    elif location not in unverified.DOUBTFUL_LOCATIONS and not getattr(error, "is_unserved_location", False):
+        if isinstance(error, PassingError) and context.job.attempts < _TRIES_OF_A_NEW_LOCATION:
+            raise error
+        warning = PortalError(
+            "Some locations could not be searched.",
+            detail=f"{location}: {error.cause}",
+            remedy="The next sync tries again. If it lasts, name the source's locations.",
+        )
+        context.report(warning, warning=True)
+
+
+def _note_if_forbidden(source: Source, location: str, *, is_forbidden: bool) -> None:
+    if is_forbidden != (location in source.forbidden_locations):
+        own = Source.objects.select_for_update(no_key=True).filter(pk=source.pk)
+        others = set(own.get().forbidden_locations) - {location}
+        own.update(forbidden_locations=sorted(others | {location} if is_forbidden else others))
 
 
 def list_entries(context: JobContext) -> Iterator[None]:
@@ -111,9 +134,10 @@ def _queue_changed(context: JobContext, group: EntryGroup, listed: list[dataplex
     }
     keys = [key_of(name) for name in times]
     ListedPage.objects.create(run=context.run, name_keys=keys)
-    # The glossary's own sync reads these.
-    for name in (name for name, _ in pairs if name.in_glossary()):
-        times.pop(str(name._replace(project=group.project)), None)
+    # The glossary's own sync reads terms.
+    for name, entry in pairs:
+        if name.in_glossary() or is_about_the_catalog(TypeName.parse(entry.get("entryType", ""))):
+            times.pop(str(name._replace(project=group.project)), None)
     mirrored = Entry.objects.live().filter(name_key__in=keys, source=context.run.source)
     stored = {} if context.run.full else dict(mirrored.values_list("name", "remote_updated_at"))
     changed = [

@@ -20,7 +20,7 @@ from catalog_app.entries.names import (
     fqn_segments,
     system_type,
 )
-from portal.google.unverified import TYPES_HIDDEN_AS_EMPTY
+from portal.google.facts import TYPES_HIDDEN_AS_EMPTY
 
 SCHEMA = system_type("schema")
 # Its top values and extremes are row data, which the mirror does not hold.
@@ -30,6 +30,19 @@ _LONGEST_PATH_BYTES = 2000
 _LONGEST_TABLE_ID_BYTES = 2300
 _JSON_WORDS: dict[type, str] = {str: "text", dict: "an object", list: "a list"}
 _KINDS = ("table", "view", "dataset", "model", "routine", "topic", "bucket", "database", "dashboard")
+# A Looker view is no view in a database, and a semantic model no trained one.
+_ONLY_CALLED_SO = re.compile(r"(looker|semantic)[-_](.*[-_])?(view|model|table)|.*feature-view")
+TYPES_OF_THE_CATALOG = (
+    *(
+        "entrygroup",
+        "entrytype",
+        "aspecttype",
+        "glossary",
+        "glossary-category",
+        "data-product",
+        "data-domain",
+    ),
+)
 
 
 class BadEntry(ValueError):
@@ -114,15 +127,28 @@ def read_snapshot(entry: Any, *, with_aspects: bool = True) -> Snapshot:
     )
 
 
+def is_about_the_catalog(name: TypeName | None) -> bool:
+    """Dataplex lists its own groups, glossaries and the like as entries. They are no assets."""
+    return name is not None and name.project == SYSTEM_PROJECT and name.type_id in TYPES_OF_THE_CATALOG
+
+
+def _kind_of(type_name: TypeName | None) -> str:
+    type_id = type_name.type_id.lower() if type_name else ""
+    last_word = re.split(r"[-_]", type_id)[-1]
+    return last_word if last_word in _KINDS and not _ONLY_CALLED_SO.fullmatch(type_id) else ""
+
+
 def _details(entry: dict[str, Any], name: EntryName, type_name: TypeName | None, fqn: str) -> dict[str, Any]:
     source = _field(entry, "entrySource", dict)
     table, collection = name.in_bigquery() or (None, "")
     short_name = (table.table or table.dataset) if table else name.entry_id.rstrip("/").rpartition("/")[2]
-    last_word = re.split(r"[-_]", type_name.type_id.lower())[-1] if type_name else ""
-    kind = last_word if last_word in _KINDS else (collection[:-1] or "dataset") if table else "entry"
+    kind = _kind_of(type_name) or ((collection[:-1] or "dataset") if table else "entry")
     parts = fqn_segments(fqn.removeprefix("bigquery:")) if fqn.startswith("bigquery:") else []
     is_table = len(parts) == 3 and not fqn.startswith(("bigquery:sharded:", "bigquery:routine:"))
     table_id = TableName(*parts).dotted if is_table else ""
+    display_name = _field(source, "displayName", str).strip() or short_name or name.entry_id
+    if table and short_name.endswith("*"):
+        table_id, display_name = table.dotted, short_name
     if len(table_id.encode()) > _LONGEST_TABLE_ID_BYTES or (table and len(table.dataset.encode()) > 1024):
         raise BadEntry("the table's name is longer than BigQuery allows")
     labels = _field(source, "labels", dict)
@@ -133,7 +159,7 @@ def _details(entry: dict[str, Any], name: EntryName, type_name: TypeName | None,
         "dataset": table.dataset if table else "",
         "table_id": table_id,
         "short_name": (short_name or name.entry_id).encode()[:1024].decode(errors="ignore"),
-        "display_name": _field(source, "displayName", str).strip() or short_name or name.entry_id,
+        "display_name": display_name,
         "description": _field(source, "description", str).strip(),
         "system": _field(source, "system", str) or ("BIGQUERY" if table else ""),
         "platform": _field(source, "platform", str),

@@ -16,7 +16,7 @@ from catalog_app.entries.refresh_queue import Cause
 from catalog_app.mirror.groups import groups_holding
 from catalog_app.mirror.history import UpstreamHistory
 from catalog_app.mirror.projects import learn_project_ids
-from catalog_app.mirror.snapshots import Snapshot
+from catalog_app.mirror.snapshots import Snapshot, is_about_the_catalog
 from catalog_app.mirror.store_aspects import AspectWriter
 from catalog_app.mirror.types import types_named
 from portal.accounts.scopes import scopes_under
@@ -47,7 +47,8 @@ def store_snapshots(
         {number: name for each in snapshots for number, name in each.project_numbers.items()}
     )
     counts: Counter[str] = Counter()
-    for distinct in _without_repeats([snapshot.with_project_ids(ids) for snapshot in snapshots]):
+    assets = [each.with_project_ids(ids) for each in snapshots if not is_about_the_catalog(each.type_name)]
+    for distinct in _without_repeats(assets):
         history = UpstreamHistory("dataplex" if source.is_google else source.kind, own_edit)
         new, changed = _sort_out(source, distinct, write_counts)
         if new or changed:

@@ -69,7 +69,7 @@ class Subject:
     @property
     def names_shards(self) -> bool:
         """Says whether the search names a family of shards, as hits_* does and hits_20260301 does not."""
-        return any(each.family and each.short_name.lower() not in self.text.lower() for each in self.pasted)
+        return any(each.family and not each.answers_to(self.text) for each in self.pasted)
 
     def node(self) -> Node | None:
         """Returns what to search for besides the pasted entries. Raises QueryError."""

@@ -1,6 +1,8 @@
 """Defining aspect types and entry types. Those in a Google source's project go through the outbox."""
 
+import functools
 import re
+from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
@@ -10,6 +12,7 @@ from catalog_app.derived import refresh_soon
 from catalog_app.edits.aspects import editable_types, type_among
 from catalog_app.entries.models import EntryType
 from catalog_app.entries.names import SYSTEM_PROJECT, TypeName
+from catalog_app.mirror import dataplex
 from catalog_app.mirror.types import Type, entries_having, how_it_is_indexed
 from catalog_app.ownership.rules import PORTAL_TYPE
 from catalog_app.types.templates import BadTemplate, check_keeps_data, checked_template
@@ -187,3 +190,14 @@ def queue_write(row: AspectType | EntryType, base: dict[str, Any], actor: Viewer
             payload |= {"base": first.payload["base"]} | items.tried_by(earlier)
             items.close(earlier, State.REPLACED)
     items.add_item(OUTBOX_KIND, source, lane=row.lane, send=source.write_back, author=actor, payload=payload)
+
+
+def dataplex_checks(row: AspectType | EntryType) -> list[Callable[[], None]]:
+    """Returns the step that asks whether Dataplex would take the type, if it is to get it now."""
+    source = _source_of(row)
+    # Dataplex would miss a required aspect type that is still on its way.
+    unsent = AspectType.objects.filter(key__in=getattr(row, "required_aspects", []), origin=row.Origin.PORTAL)
+    if not (source and source.write_back) or unsent.exists():
+        return []
+    collection = "aspectTypes" if isinstance(row, AspectType) else "entryTypes"
+    return [functools.partial(dataplex.check_type, row.name, collection, definition_of(row))]

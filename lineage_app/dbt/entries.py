@@ -17,7 +17,7 @@ from lineage_app.dbt.claims import fqn_of, is_stored, written_fqn
 from lineage_app.graph import names
 from portal.accounts.viewer import Viewer
 from portal.errors import PortalError
-from portal.google.unverified import NESTED_COLUMNS_KEY
+from portal.google.facts import NESTED_COLUMNS_KEY
 from portal.sources.models import Source
 
 SAID_BY_DBT = Contributor(DBT, "dbt")

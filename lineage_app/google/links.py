@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django.conf import settings
 from django.utils import timezone
 
 from catalog_app.entries.models import Entry
-from catalog_app.mirror.dataplex import as_json
+from catalog_app.mirror.dataplex import as_json, check_is_whole
 from catalog_app.mirror.snapshots import read_time, tidied
 from lineage_app.google import polls
 from lineage_app.google.models import Poll
@@ -23,7 +24,6 @@ from portal.google.calls import call
 from portal.google.clients import lineage_client
 from portal.google.errors import GoogleRefusal
 from portal.google.limiter import Quota
-from portal.google.unverified import UNSERVED_LOCATION_STATUSES
 from portal.work.jobs import JobContext
 
 JOB = "lineage.read_links"
@@ -61,9 +61,8 @@ def read_links(context: JobContext) -> Iterator[None]:
             try:
                 claims += reader.claims_about(tables)
             except PortalError as error:
-                if isinstance(error, GoogleRefusal) and error.status in UNSERVED_LOCATION_STATUSES:
+                if isinstance(error, GoogleRefusal) and error.is_unserved_location:
                     state["locations"].remove(location)
-                    polls.warn(context, f"Lineage in {location} was not read.", error)
                 else:
                     polls.warn(context, "Dataplex's lineage was not read.", error)
                     state["calls"], tables = 0, []
@@ -80,10 +79,19 @@ def _is_scratch(fqn: str) -> bool:
     return not names.canonical(fqn) or "__dbt_tmp" in fqn
 
 
+def _keys(pair: Pair) -> tuple[UUID, ...]:
+    """Google may name shards with or without their last underscore, and both have one key."""
+    return tuple(names.key_for(names.canonical(each)) for each in pair)
+
+
 class _Reader:
     def __init__(self, project: str, location: str) -> None:
         self._location, self._parent = location, f"projects/{project}/locations/{location}"
         self.calls = 0
+
+    @property
+    def _client(self) -> Any:
+        return lineage_client(self._parent)
 
     def _call(self, method: Any, request: Json) -> Any:
         self.calls += 1
@@ -93,6 +101,7 @@ class _Reader:
         request |= {"parent": self._parent, "page_size": _PAGE}
         for _ in range(_MOST_PAGES):
             page = self._call(method, request)
+            check_is_whole(page)
             yield from map(as_json, getattr(page, collection))
             if not page.next_page_token:
                 return
@@ -101,9 +110,7 @@ class _Reader:
     def _neighbours(self, fqn: str, end: str, seen: frozenset[str]) -> Iterator[tuple[str, Json]]:
         """Yields neighbours through temporary tables, each with the link nearest to the written table."""
         other_end = "source" if end == "target" else "target"
-        for link in self._pages(
-            lineage_client().search_links, "links", **{end: {"fully_qualified_name": fqn}}
-        ):
+        for link in self._pages(self._client.search_links, "links", **{end: {"fully_qualified_name": fqn}}):
             other = link.get(other_end, {}).get("fullyQualifiedName", "")
             if not _is_scratch(other):
                 yield other, link
@@ -119,12 +126,15 @@ class _Reader:
                     last = read_time(link, "endTime") or timezone.now()
                     other = names.canonical(tidied(other))
                     pair = (other, own) if end == "target" else (own, other)
-                    if other and own and other != own:
+                    if other and own and names.key_for(other) != names.key_for(own):
                         yield Found(link["name"], pair, read_time(link, "startTime") or last, last)
 
-    def _columns_into(self, tables: list[Entry]) -> dict[Pair, Columns]:
+    def _columns_into(self, tables: list[Entry]) -> dict[tuple[UUID, ...], Columns]:
         def ask(**options: Any) -> list[Json]:
-            return [as_json(each) for each in lineage_client().search_lineage_streaming(**options)]
+            replies = list(self._client.search_lineage_streaming(**options))
+            for each in replies:
+                check_is_whole(each)
+            return list(map(as_json, replies))
 
         roots = [{"fully_qualified_name": each.fqn, "field": ["*"]} for each in tables]
         request: Json = {"parent": self._parent, "locations": [self._location], "direction": "UPSTREAM"}
@@ -132,26 +142,21 @@ class _Reader:
             "root_criteria": {"entities": {"entities": roots}},
             "limits": {"max_depth": 1, "max_results": 10_000},
         }
-        columns: dict[Pair, Columns] = defaultdict(Columns)
+        columns: dict[tuple[UUID, ...], Columns] = defaultdict(Columns)
         for link in (
             each for reply in (self._call(ask, request) if roots else ()) for each in reply.get("links", [])
         ):
             source, target = link["source"], link["target"]
             if source.get("field") and target.get("field"):
-                pair = (
-                    names.canonical(source["fullyQualifiedName"]),
-                    names.canonical(target["fullyQualifiedName"]),
-                )
-                columns[pair].flows.add((source["field"][0].lower(), target["field"][0].lower()))
+                pair = (source["fullyQualifiedName"], target["fullyQualifiedName"])
+                columns[_keys(pair)].flows.add((source["field"][0].lower(), target["field"][0].lower()))
         return columns
 
     def _processes(self, links: set[str]) -> dict[str, list[tuple[str, Json]]]:
         """Returns the latest process of each link."""
         by_link = defaultdict(list)
         for batch in in_batches(sorted(links), _PAGE):
-            for each in self._pages(
-                lineage_client().batch_search_link_processes, "process_links", links=batch
-            ):
+            for each in self._pages(self._client.batch_search_link_processes, "process_links", links=batch):
                 for said in each.get("links", []):
                     by_link[said["link"]].append((each["process"], said))
         return {
@@ -171,7 +176,7 @@ class _Reader:
 
     def _title(self, name: str) -> str:
         try:
-            process = as_json(self._call(lineage_client().get_process, {"name": name}))
+            process = as_json(self._call(self._client.get_process, {"name": name}))
         except GoogleRefusal:
             # It ran in a project that the account cannot read.
             process = {}
@@ -189,7 +194,7 @@ class _Reader:
             Claim(
                 processes.get(name) or unknown._replace(identity=link.pair[1]),
                 read_time(said, "endTime") or link.last,
-                {link.pair: columns.get(link.pair)},
+                {link.pair: columns.get(_keys(link.pair))},
                 since=link.first,
             )
             for link in found

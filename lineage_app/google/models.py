@@ -22,11 +22,14 @@ class JobsMark(models.Model):
     """How far a project's job history has been read."""
 
     source = models.ForeignKey("portal.Source", models.CASCADE, related_name="+", db_index=False)
+    project = models.CharField(max_length=200, default="", help_text="In which the jobs ran.")
     location = models.CharField(max_length=100)
     until = models.DateTimeField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["source", "location"], name="one_jobs_mark")]
+        constraints = [
+            models.UniqueConstraint(fields=["source", "project", "location"], name="one_jobs_mark")
+        ]
 
 
 class DailyUse(models.Model):

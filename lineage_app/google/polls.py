@@ -18,9 +18,15 @@ def tables_of(source: Source) -> QuerySet[Entry]:
 
 
 def locations_of(source: Source) -> list[str]:
-    """Returns the locations in which the source's jobs run."""
+    """Returns the locations of the source's tables, in which the jobs on them run."""
     in_use = source.locations or tables_of(source).values_list("location", flat=True).distinct()
-    return sorted(set(in_use) - {"global"})
+    return sorted(set(in_use) - {"global", *source.forbidden_locations})
+
+
+def job_locations(source: Source) -> list[str]:
+    """A project without tables runs its jobs where the other sources' tables are."""
+    everywhere = (each for other in Source.objects.filter(kind=source.kind) for each in locations_of(other))
+    return locations_of(source) or sorted(set(everywhere))
 
 
 def due(tables: QuerySet[Entry], about: str, trusted_for: timedelta, most: int) -> list[int]:

@@ -11,9 +11,10 @@ from django.utils import timezone
 from catalog_app.aspects.contributed import QUERY_HISTORY
 from catalog_app.derived import REFRESH_BATCH
 from catalog_app.edits.contributions import Contributor
+from catalog_app.entries.models import Entry
 from catalog_app.ownership.models import Owner
-from lineage_app.google.job_claims import fqn_of
 from lineage_app.google.models import DailyUse
+from lineage_app.graph import names as node_names
 from lineage_app.graph.cards import WITH_ENTRIES
 from lineage_app.graph.facts import Claim
 from lineage_app.graph.nodes import node_ids
@@ -37,8 +38,11 @@ def add_use(reads: list[Any], claims: list[Claim]) -> None:
     """The caller has Lock.LINEAGE alone."""
     counted: Counter[tuple[str, date]] = Counter()
     writers: dict[tuple[str, date], Counter[str]] = defaultdict(Counter)
+    mentioned = {row.name for row in reads if not row.is_sure}
+    known = set(Entry.objects.filter(table_id__in=mentioned).values_list("table_id", flat=True))
     for row in reads:
-        counted[fqn_of(row), row.day] += row.jobs
+        if (row.is_sure or row.name in known) and "INFORMATION_SCHEMA" not in row.name:
+            counted[node_names.fqn_in_sql(row.name), row.day] += row.jobs
     for run in (
         each for claim in claims for each in claim.runs if each.account and each.state == "succeeded"
     ):

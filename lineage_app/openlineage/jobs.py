@@ -32,7 +32,7 @@ def forward_events(context: JobContext) -> Iterator[None]:
     while parent and (event := waiting.first()):
         request = {"parent": parent, "open_lineage": orjson.loads(bytes(event.body))}
         request["request_id"] = str(key_of(f"{event.pk} {event.received_at}"))
-        method = lineage_client().process_open_lineage_run_event
+        method = lineage_client(settings.PORTAL_FORWARD_LINEAGE).process_open_lineage_run_event
         try:
             call(method, request, resource=parent, quota=Quota.LINEAGE_WRITES, role=ROLE)
         except GoogleRefusal as refusal:

@@ -16,12 +16,14 @@ from django.db import transaction
 from portal.db.locks import lock_catalog, previewing
 from portal.errors import PortalError
 from portal.files.yaml_files import Located, LocatedError, as_yaml, read_documents
+from portal.google.errors import GoogleRefusal
 from portal.typos import nearest
 
 Document = dict[str, Any]
 _MARK = "# Written by `portal export`. Edit it, then run `portal apply`.\n"
 _MOST_PROBLEMS_LISTED = 100
 MOST_IN_ONE_TRANSACTION = 400
+_MOST_CHECKS = 30
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Outcome:
     unchanged: set[Hashable] = field(default_factory=set)
     # The things that it has changed so far, likewise.
     changed: set[Hashable] = field(default_factory=set)
+    # For a dry run: steps that ask Google whether it would take a change.
+    checks: list[tuple[Located, Callable[[], None]]] = field(default_factory=list)
     # Steps that reach another system, and what they could not do. The portal's own changes stand.
     after_commit: list[Callable[[], None]] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
@@ -216,13 +220,31 @@ def apply_files(path: Path, *, dry_run: bool, overwrite: bool = False) -> Outcom
     with transaction.atomic(), previewing():
         _apply_all(by_kind, outcome)
         transaction.set_rollback(True)
-    if not (dry_run or outcome.problems):
+    if dry_run and not outcome.problems:
+        _ask_google(outcome)
+    elif not outcome.problems:
         outcome = _apply_for_good(by_kind, read, outcome)
     if len(outcome.problems) > _MOST_PROBLEMS_LISTED:
         outcome.problems[_MOST_PROBLEMS_LISTED:] = [
             f"And {len(outcome.problems) - _MOST_PROBLEMS_LISTED:,} more."
         ]
     return outcome
+
+
+def _ask_google(outcome: Outcome) -> None:
+    """A dry run may have fewer rights than the real one, so only a fault in a document is a mistake."""
+    for number, (document, check) in enumerate(outcome.checks):
+        if number == _MOST_CHECKS:
+            outcome.warnings.append(
+                f"Dataplex checked only the first {_MOST_CHECKS} changes, to spare its quota."
+            )
+            return
+        try:
+            check()
+        except PortalError as error:
+            is_at_fault = isinstance(error, GoogleRefusal) and error.status == 400
+            text = f"Dataplex {'would not take' if is_at_fault else 'could not check'} this. {error}"
+            (outcome.problems if is_at_fault else outcome.warnings).append(str(document.error(text)))
 
 
 def _apply_all(by_kind: dict[Kind, list[Located]], outcome: Outcome) -> None:

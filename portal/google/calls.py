@@ -8,6 +8,7 @@ from django.conf import settings
 
 from portal.errors import PassingError
 from portal.google import limiter
+from portal.google.clients import place_of
 from portal.google.errors import READ_ROLE, explain
 
 Reply = TypeVar("Reply")
@@ -26,7 +27,7 @@ def call(
     """`resource` starts with projects/P, and says whose quota and roles apply."""
     from google.api_core.retry import exponential_sleep_generator
 
-    _, project, _, location, *_ = [*resource.split("/"), "locations", "global"]
+    project, location = place_of(resource)
     pauses = exponential_sleep_generator(settings.PORTAL_RETRY_SECONDS, 30)
     while True:
         tries -= 1

@@ -5,6 +5,7 @@ import ipaddress
 import os
 import threading
 import warnings
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -64,3 +65,28 @@ def bigquery_at(endpoint: str, project: str) -> "BigQueryClient":
     """An empty endpoint is Google's own."""
     with building:
         return _bigquery_client(endpoint, project, os.getpid())
+
+
+@functools.lru_cache(maxsize=64)
+def _session(endpoint: str, process_id: int) -> Any:
+    from google.auth.transport.requests import AuthorizedSession
+
+    return AuthorizedSession(_credentials(endpoint))
+
+
+def plain_method(endpoint: str, service: str, verb: str, path: str, **parameters: Any) -> Callable[..., Any]:
+    """Returns an API method that takes and gives plain JSON, for what Google's clients cannot say or keep."""
+    from google.api_core.exceptions import from_http_response
+
+    scheme = "" if "://" in endpoint else "http://" if is_loopback(endpoint) else "https://"
+    url = f"{scheme}{endpoint or f'{service}.googleapis.com'}/{path}"
+
+    def method(request: Any, retry: None, timeout: float) -> Any:
+        with building:
+            session = _session(endpoint, os.getpid())
+        reply = session.request(verb, url, params=parameters, json=request, timeout=timeout)
+        if not reply.ok:
+            raise from_http_response(reply)
+        return reply.json()
+
+    return method

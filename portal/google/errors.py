@@ -3,7 +3,8 @@
 from typing import Any
 
 from portal.errors import PassingError, PortalError, Unreachable
-from portal.google.unverified import BIGQUERY_RATE_REASONS, QUOTA_STATUS
+from portal.google import remedies
+from portal.google.unverified import QUOTA_STATUS, UNSERVED_LOCATION_STATUSES
 
 READ_ROLE = "roles/dataplex.catalogViewer"
 WRITE_ROLE = "roles/dataplex.catalogEditor"
@@ -14,7 +15,21 @@ class GoogleRefusal(PortalError):
     """Google answered, and asking again would get the same answer."""
 
     status = 0
-    api_disabled = False
+    # Empty unless it is one of the causes in remedies.py.
+    reason = ""
+
+    @property
+    def api_disabled(self) -> bool:
+        return self.reason == remedies.SERVICE_DISABLED
+
+    @property
+    def lacks_a_role(self) -> bool:
+        return self.status == 403 and not self.reason
+
+    @property
+    def is_unserved_location(self) -> bool:
+        """Says whether a listing was refused because the project can have nothing in that location."""
+        return self.status in UNSERVED_LOCATION_STATUSES or self.reason == remedies.LOCATION_FORBIDDEN
 
 
 class QuotaSpent(PassingError):
@@ -55,19 +70,30 @@ def explain(error: Exception, *, project: str, role: str) -> PortalError | None:
     return None
 
 
+def explain_operation(error: dict[str, Any], *, project: str, role: str) -> PortalError:
+    """An operation's error has a code of gRPC's, and not a status of HTTP's."""
+    from google.api_core.exceptions import from_grpc_status
+
+    return _explain_answer(int(from_grpc_status(error.get("code", 2), "").code or 500), error, project, role)
+
+
 def _error_body(error: Any) -> dict[str, Any]:
     # The exception's own message starts with the URL, and its class hides the status word.
     try:
         body = error.response.json()["error"]
     except (AttributeError, KeyError, TypeError, ValueError):
         body = None
-    return body if isinstance(body, dict) else {"message": str(error.message)}
+    # A job that has failed has no reply of its own, and brings its errors.
+    return body if isinstance(body, dict) else {"message": str(error.message), "errors": error.errors}
 
 
 def _explain_answer(status: int, body: dict[str, Any], project: str, role: str) -> PortalError:
     said = f"Google said: {str(body.get('message', ''))[:2000]}".replace("\x00", "")
-    if any(each.get("reason") in BIGQUERY_RATE_REASONS for each in body.get("errors", [])):
-        return QuotaSpent(f"The BigQuery quota of project {project} is spent.", detail=said)
+    details = [*body.get("details", []), *body.get("errors", [])]
+    reasons = [str(each.get("reason")) for each in details]
+    facts = {key: value for each in details for key, value in each.get("metadata", {}).items()}
+    if status == 403 and "rateLimitExceeded" in reasons:
+        return QuotaSpent(f"Calls to BigQuery come too fast in project {project}.", detail=said)
     if status == QUOTA_STATUS:
         remedy = "Lower PORTAL_QUOTA_PERCENT if other tools share the quota, or ask Google for more."
         return QuotaSpent(f"The Dataplex quota of project {project} is spent.", detail=said, remedy=remedy)
@@ -77,24 +103,15 @@ def _explain_answer(status: int, body: dict[str, Any], project: str, role: str) 
         )
     if status == 401:
         return missing_credentials(Exception(said))
-    disabled = [each for each in body.get("details", []) if each.get("reason") == "SERVICE_DISABLED"]
-    if disabled:
-        # With a person's credentials, the API must be on in their quota project.
-        facts = disabled[0].get("metadata", {})
-        service = facts.get("service", "dataplex.googleapis.com")
-        consumer = facts.get("consumer", project).removeprefix("projects/")
-        refusal = GoogleRefusal(
-            f"The API {service} is disabled in project {consumer}.",
-            detail=said,
-            remedy=f"Run `gcloud services enable {service} --project={consumer}`, then try again.",
-        )
-        refusal.api_disabled = True
+    if cause := remedies.known_cause(reasons, facts, said, project):
+        refusal = GoogleRefusal(cause[1], detail=said, remedy=cause[2])
+        refusal.reason = cause[0]
     elif status == 403:
+        role, project = remedies.role_named_in(said, facts) or (role, project)
         refusal = GoogleRefusal(
             f"Permission denied: the portal's account needs {role} in project {project}.",
             detail=said,
-            remedy=f"Check the project's id, then run `gcloud projects add-iam-policy-binding {project} "
-            f"--member=serviceAccount:ACCOUNT --role={role}`.",
+            remedy=f"Check the project's id, then run `{remedies.granting(role, project)}`.",
         )
     else:
         refusal = GoogleRefusal(f"Google refused the request ({body.get('status', status)}).", detail=said)

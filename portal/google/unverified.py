@@ -1,14 +1,20 @@
-"""What the portal assumes of Google's services without having seen it. See docs/google-cloud.md."""
+"""What the portal assumes of Google's services without having seen it.
 
-# Two assumptions have no value to set. ListEntries returns no aspect data, so a changed entry costs a Get.
-# A CUSTOM view takes the empty path to mean the entry itself; if it does not, an entry's own aspects past
-# the first 100 count as hidden.
+docs/google-cloud.md lists these, and `doctor --assumptions` tests them. Some are only a name for a belief.
+"""
 
-# A schema aspect nests a record's columns under this key.
-NESTED_COLUMNS_KEY = "fields"
+# An entry's updateTime moves when one of its aspects changes. If not, only a feed or a full sync finds it.
+UPDATE_TIME_FOLLOWS_ASPECTS = True
 
-# An aspect on a nested column has the path Schema.a.b.
-NESTED_COLUMN_SEPARATOR = "."
+# A CUSTOM view takes the empty path to mean the entry itself. If not, an entry's own aspects past the first
+# 100 count as hidden.
+EMPTY_PATH_MEANS_THE_ENTRY = True
+
+# An entity's etag or updateTime moves when its schema does. If not, the next full sync finds the change.
+ENTITY_VERSION_FOLLOWS_SCHEMA = True
+
+# A result's failingRowsQuery is one SELECT that the portal can read.
+FAILING_ROWS_QUERY_IS_A_SELECT = True
 
 # A spent quota answers with this status.
 QUOTA_STATUS = 429
@@ -16,31 +22,31 @@ QUOTA_STATUS = 429
 # ListLocations may leave these out, so they are always searched.
 UNLISTED_LOCATIONS = ("global", "us", "eu")
 
+# ListLocations names these, though Google's own exporter leaves them out. They may answer anything.
+DOUBTFUL_LOCATIONS = ("asia-southeast3", "eur3", "nam5", "nam7")
+
 # A location that Dataplex does not serve answers a listing with one of these.
 UNSERVED_LOCATION_STATUSES = (400, 404, 501)
 
 # An expired page token answers with this status.
 EXPIRED_PAGE_TOKEN_STATUS = 400
 
-# Aspect data that the caller may not read arrives without `data`. For these system types, which need
-# dataplex.entries.getData, empty data counts as hidden too.
-TYPES_HIDDEN_AS_EMPTY = ("data-profile", "data-quality-scorecard")
-
-# The address of an entry in Google's console.
-CONSOLE_ENTRY_URL = "https://console.cloud.google.com/dataplex/dp-entries/{name}?project={project}"
-
 # Searched when the account may not call ListLocations.
 FALLBACK_LOCATIONS = tuple(
     f"{area}-{place}"
     for area, places in {
         "africa": "south1",
-        "asia": "east1 east2 northeast1 northeast2 northeast3 south1 south2 southeast1 southeast2",
+        "asia": "east1 east2 northeast1 northeast2 northeast3 south1 south2 "
+        "southeast1 southeast2 southeast3 southeast4",
+        "aws": "ap-northeast-2 ap-southeast-2 eu-central-1 eu-west-1 us-east-1 us-west-2",
+        "azure": "eastus2",
         "australia": "southeast1 southeast2",
-        "europe": "central2 north1 north2 southwest1 west1 west2 west3 west4 west6 west8 west9 west10 west12",
+        "europe": "central2 north1 north2 southwest1 west1 west2 west3 west4 west6 west8 west9 "
+        "west10 west12 west15",
         "me": "central1 central2 west1",
         "northamerica": "northeast1 northeast2 south1",
         "southamerica": "east1 west1",
-        "us": "central1 east1 east4 east5 south1 west1 west2 west3 west4",
+        "us": "central1 central2 east1 east4 east5 east7 south1 west1 west2 west3 west4 west8",
     }.items()
     for place in places.split()
 )
@@ -52,17 +58,9 @@ QUOTED_IN_NAMES = r"[.:\s`]"
 # In a search, AND binds tighter than OR. Google does not say.
 AND_BINDS_TIGHTER_THAN_OR = True
 
-# The pace at which tables and datasets are read from BigQuery, for each project.
-BIGQUERY_READS_A_MINUTE = 3000
-
-# BigQuery says that calls come too fast with a 403 that gives one of these reasons.
-BIGQUERY_RATE_REASONS = ("rateLimitExceeded", "quotaExceeded")
-
-# The fields of the system aspect refresh-cadence that say when a table is refreshed.
-REFRESH_CADENCE_FIELDS = ("frequency", "refreshTime", "cronSchedule")
-
-# The metric of the usage aspect whose time series adds up to how often a table is used.
-USAGE_METRIC = "total_queries"
+# Each point of a usage metric counts one window, and these spellings mean 30 days. Where no point names its
+# window, the last is for all time and the one before it for 30 days.
+USAGE_MONTH = r"(?i)(last)?[ _p]*(30[ _]*d(ays?)?|(1[ _]*)?month|720h|2592000s)"
 
 # The pace at which entry links are created and deleted, for each project and region.
 LINK_WRITES_A_MINUTE = 200
@@ -87,9 +85,6 @@ IGNORED_NULLS_ARE_EVALUATED = False
 # A regex rule passes a value that contains a match, and the whole value need not match.
 REGEX_MATCHES_A_PART = True
 
-# The pace at which scans are created and changed, for each project and region.
-SCAN_WRITES_A_MINUTE = 30
-
 # What the results export calls each kind of rule. Only "Range Check" is documented.
 EXPORTED_RULE_TYPES = {
     "nonNullExpectation": "Null Check",
@@ -101,15 +96,17 @@ EXPORTED_RULE_TYPES = {
     "statisticRangeExpectation": "Statistic Range Check",
     "tableConditionExpectation": "Table Condition Check",
     "sqlAssertion": "SQL Assertion",
+    "templateReference": "Template Reference",
 }
+
+# What it calls a job that was asked for, and a scheduled one. Only the first is in Google's sample.
+EXPORTED_TRIGGERS = ("ondemand", "schedule")
 
 # A quality scan's page in Google's console.
 CONSOLE_SCAN_URL = (
-    "https://console.cloud.google.com/dataplex/govern/quality/locations/{location}/{scan}?project={project}"
+    "https://console.cloud.google.com/dataplex/govern/quality/projects/{project}/locations/{location}"
+    "/dataScans/{scan}?project={project}"
 )
-
-# The pace at which OpenLineage events are forwarded, for each project and region.
-LINEAGE_WRITES_A_MINUTE = 1000
 
 # The results of plain queries and the temporary tables of scripts lie in datasets with such names.
 TEMPORARY_DATASETS = r"_SESSION|_script[0-9a-f]+|_[0-9a-f]{32,}"

@@ -15,6 +15,7 @@ from portal.google.errors import GoogleRefusal
 from portal.operations import google_permissions, google_probes
 from portal.people.services import shared_addresses
 from portal.runtime.broker import check_answers
+from portal.sources.feeds import status_of_feed
 from portal.sources.health import health_of
 from portal.sources.models import Source
 from portal.sources.services import overlapping_source
@@ -96,6 +97,8 @@ def check_sources(sources: list[Source]) -> Iterator[Finding]:
         yield Finding(
             WARNING if health.message else OK, source.name, health.message or f"It is {health.status}."
         )
+        if feed := status_of_feed(source):
+            yield Finding(OK if feed.is_alive else WARNING, source.name, feed.text)
         for check in source_checks:
             yield from check(source)
         if source.kind == Source.Kind.FILES and (other := overlapping_source(Path(source.path), source.name)):
@@ -127,17 +130,26 @@ def _check_project(source: Source, member: str) -> Iterator[Finding]:
             probe(project)
         except PortalError as error:
             # Any other refusal comes from an API that is on, and the permissions below say more.
-            if not isinstance(error, GoogleRefusal) or error.api_disabled:
+            if not isinstance(error, GoogleRefusal) or (error.reason and not error.is_unserved_location):
                 yield _of_error(project, error, level)
                 continue
         yield Finding(OK, project, f"{service} answers.")
-    needs = google_permissions.needs_of(source)
+    if source.forbidden_locations:
+        yield Finding(
+            OK, project, f"It may not use {', '.join(source.forbidden_locations)}, so those are left out."
+        )
+    for each, needs in google_permissions.needs_by_project(source).items():
+        yield from _check_permissions(each, needs, member)
+
+
+def _check_permissions(project: str, needs: list[google_permissions.Need], member: str) -> Iterator[Finding]:
     try:
         granted = google_permissions.granted(project, needs)
     except PortalError as error:
         # Only doctor uses that API, so the mirror works with it off.
         is_off = isinstance(error, GoogleRefusal) and error.api_disabled
-        yield _of_error(f"{project}: permissions", error, WARNING if is_off else FAILED)
+        is_fatal = not is_off and any(need.is_needed for need in needs)
+        yield _of_error(f"{project}: permissions", error, FAILED if is_fatal else WARNING)
         return
     for need in needs:
         if missing := [each for each in need.permissions if each not in granted]:

@@ -21,6 +21,8 @@ from portal.runtime.programs import child_environment
 LOOPBACK = "127.0.0.1"
 # This many queries of rows run at once in a process.
 ROW_QUERIES = 2
+# This many change feeds are read at once in a process. Further ones take turns.
+FEEDS_AT_ONCE = 4
 _CRASHES_TOLERATED_PER_MINUTE = 3
 _LARGEST_LOG = 20_000_000
 _PR_SET_PDEATHSIG = 1
@@ -29,8 +31,8 @@ _PR_SET_PDEATHSIG = 1
 def celery_commands(sync_workers: int, scan_workers: int) -> dict[str, list[str]]:
     celery = [sys.executable, "-m", "celery", "--quiet", "--app", "portal.celery"]
     worker = [*celery, "worker", "--without-gossip", "--without-mingle", "--without-heartbeat"]
-    # Scans, gates and row queries get only their share in portal.tasks, which leaves six for the quick queue.
-    threads = 6 + 2 * scan_workers + ROW_QUERIES
+    # Scans, gates, row queries and feeds get only their share in portal.tasks. Six are left for quick work.
+    threads = 6 + 2 * scan_workers + ROW_QUERIES + FEEDS_AT_ONCE
     return {
         "worker": [*worker, "--queues=sync", f"--concurrency={sync_workers}", "--hostname=sync@%h"],
         # Its own process, so an edit never waits behind a long sync. A scan's thread only watches a child.

@@ -10,6 +10,7 @@ from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import ID, checked, checked_query
 from portal.sources import removal, runs, services
+from portal.sources.feeds import status_of_feed
 from portal.sources.health import health_of
 from portal.sources.models import Source
 from portal.work.runs import SyncProblem, SyncRun
@@ -18,17 +19,31 @@ from portal.work.runs import SyncProblem, SyncRun
 class SourceSerializer(serializers.ModelSerializer):
     status = serializers.SerializerMethodField(help_text="fresh, imported, waiting, held, stale or failing")
     status_message = serializers.SerializerMethodField()
+    feed_is_alive = serializers.SerializerMethodField(help_text="Null without a feed.")
     locations = serializers.ListField(child=serializers.CharField())
+    job_projects = serializers.ListField(child=serializers.CharField())
 
     class Meta:
         model = Source
         fields = [
-            *("name", "kind", "locations", "write_back", "sync_minutes", "full_sync_hours"),
-            *("status", "status_message", "last_success_at", "last_run"),
+            *(
+                "name",
+                "kind",
+                "locations",
+                "write_back",
+                "sync_minutes",
+                "full_sync_hours",
+                "job_projects",
+                "feed",
+            ),
+            *("status", "status_message", "feed_is_alive", "last_success_at", "last_run"),
         ]
 
     def get_status(self, source: Source) -> str:
         return health_of(source).status
+
+    def get_feed_is_alive(self, source: Source) -> bool | None:
+        return feed.is_alive if (feed := status_of_feed(source)) else None
 
     def get_status_message(self, source: Source) -> str:
         return health_of(source).message
@@ -45,6 +60,8 @@ class SourceSettingsSerializer(serializers.Serializer):
     write_back = serializers.BooleanField(required=False)
     sync_minutes = serializers.IntegerField(required=False)
     full_sync_hours = serializers.IntegerField(required=False)
+    job_projects = serializers.ListField(child=serializers.CharField(), required=False)
+    feed = serializers.CharField(required=False, allow_blank=True)
 
 
 class RemovalQuery(serializers.Serializer):

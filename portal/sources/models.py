@@ -22,6 +22,11 @@ class Source(models.Model):
     kind = models.CharField(max_length=16, choices=Kind)
     scope = models.OneToOneField(AccessScope, models.PROTECT, related_name="+")
     locations = models.JSONField(default=list, help_text="Where to look. Empty means every location.")
+    forbidden_locations = models.JSONField(default=list, db_default=[], help_text="Those that answered 403.")
+    job_projects = models.JSONField(
+        default=list, db_default=[], help_text="Where its tables are queried from."
+    )
+    feed = models.TextField(default="", db_default="", blank=True, help_text="A Pub/Sub subscription's name.")
     path = models.TextField(blank=True)
     write_back = models.BooleanField(default=False)
     sync_minutes = models.PositiveIntegerField(default=15, help_text="0 means only on demand.")
@@ -56,3 +61,13 @@ class Source(models.Model):
     @property
     def is_imported(self) -> bool:
         return self.is_export or self.is_dbt
+
+
+class Feed(models.Model):
+    """How the reading of a Pub/Sub subscription goes. Several sources may share one."""
+
+    subscription = models.CharField(max_length=500, primary_key=True)
+    since = models.DateTimeField(default=timezone.now)
+    read_at = models.DateTimeField(null=True, help_text="When Pub/Sub last answered.")
+    message_at = models.DateTimeField(null=True, help_text="When the newest message was published.")
+    problem = models.TextField(blank=True)

@@ -25,7 +25,8 @@ _PROJECT_ID = re.compile(r"([a-z0-9][a-z0-9.-]{0,100}:)?[a-z][a-z0-9-]{0,61}[a-z
 _LOCATION = re.compile(r"[a-z][a-z0-9-]{1,39}")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,62}")
 _FOLDER_NAME = re.compile(r"[a-z][a-z0-9_-]{0,62}")
-_SETTINGS = ("locations", "write_back", "sync_minutes", "full_sync_hours")
+_SUBSCRIPTION = re.compile(rf"projects/{_PROJECT_ID.pattern}/subscriptions/[A-Za-z][\w.~+-]{{2,254}}", re.A)
+SETTINGS = ("locations", "write_back", "sync_minutes", "full_sync_hours", "job_projects", "feed")
 
 # These are called, in the same transaction, with a source whose write-back was turned on or off.
 write_back_listeners: list[Callable[[Source], None]] = []
@@ -40,18 +41,18 @@ def split_names(texts: list[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
-def _checked_projects(texts: list[str]) -> list[str]:
+def _checked_projects(texts: list[str], field: str = "projects") -> list[str]:
     projects = list(dict.fromkeys(name.removeprefix("projects/") for name in split_names(texts)))
     if not 1 <= len(projects) <= MOST_PROJECTS_AT_ONCE:
-        raise InvalidFields({"projects": f"Give from 1 to {MOST_PROJECTS_AT_ONCE:,} project ids."})
+        raise InvalidFields({field: f"Give from 1 to {MOST_PROJECTS_AT_ONCE:,} project ids."})
     for project in projects:
         if project.isdigit():
-            raise InvalidFields({"projects": f"{project} is a project number. Give the project's id."})
+            raise InvalidFields({field: f"{project} is a project number. Give the project's id."})
         if not _PROJECT_ID.fullmatch(project):
             problem = (
                 f"{project[:80]!r} is not a project id, which has lower-case letters, digits and hyphens."
             )
-            raise InvalidFields({"projects": problem})
+            raise InvalidFields({field: problem})
     return projects
 
 
@@ -65,8 +66,17 @@ def checked_locations(texts: list[str]) -> list[str]:
     return locations
 
 
+def _checked_subscription(text: str, source: Source) -> str:
+    """A bare id means a subscription in the source's own project."""
+    name = text if "/" in text or not text else f"projects/{source.name}/subscriptions/{text}"
+    if name and not _SUBSCRIPTION.fullmatch(name):
+        cause = f"{text[:300]!r} is not a subscription such as projects/{source.name}/subscriptions/portal."
+        raise InvalidFields({"feed": cause})
+    return name
+
+
 def settings_of(source: Source) -> dict[str, Any]:
-    return {name: getattr(source, name) for name in _SETTINGS}
+    return {name: getattr(source, name) for name in SETTINGS}
 
 
 def _get_or_add(name: str, kind: str, actor: Viewer, **fields: Any) -> Source:
@@ -208,15 +218,22 @@ def change_source(source: Source, *, actor: Viewer, **changes: Any) -> Source:
         raise PortalError(f"{source.name} is not a Google source, so it has none of these settings.")
     if "locations" in changes:
         changes["locations"] = checked_locations(changes["locations"])
+    if "job_projects" in changes:
+        given = split_names(changes["job_projects"])
+        changes["job_projects"] = (
+            sorted({*_checked_projects(given, "job_projects")} - {source.name}) if given else []
+        )
+    if "feed" in changes:
+        changes["feed"] = _checked_subscription(changes["feed"].strip(), source)
     for name, most in (("sync_minutes", 10_080), ("full_sync_hours", 8_760)):
         if not 0 <= changes.get(name, 0) <= most:
             raise InvalidFields({name: f"Give a number from 0 to {most:,}."})
     before = settings_of(source)
-    for name in _SETTINGS:
+    for name in SETTINGS:
         setattr(source, name, changes.get(name, before[name]))
     if (after := settings_of(source)) == before:
         return source
-    source.save(update_fields=_SETTINGS)
+    source.save(update_fields=SETTINGS)
     log.record("source.changed", source, source.name, actor, before=before, after=after)
     if source.write_back and not before["write_back"]:
         for listener in write_back_listeners:

@@ -12,12 +12,14 @@ from portal.accounts.models import Role
 from portal.forms import ChangeForm
 from portal.pages import errors_as_messages, errors_on
 from portal.sources import removal, runs, services
+from portal.sources.feeds import set_up_commands, status_of_feed
 from portal.sources.health import health_of
 from portal.sources.models import Source
 from portal.work.runs import SyncRun
 from portal.work.wake import is_listening
 
 _RUNS_SHOWN = 20
+_LISTS = ("locations", "job_projects")
 _LOCATIONS_HELP = "Leave this empty, and the portal finds the locations in use."
 _WRITE_BACK_HELP = "Until this is on, edits are kept in the portal. Turning it on sends those too."
 
@@ -40,6 +42,16 @@ class SourceSettingsForm(ChangeForm):
         label="Hours between full syncs", help_text="A full sync reads every entry, changed or not."
     )
     locations = forms.CharField(required=False, help_text=_LOCATIONS_HELP)
+    job_projects = forms.CharField(
+        label="Other projects that query its tables",
+        required=False,
+        help_text="Their job history gives use counts and lineage too.",
+    )
+    feed = forms.CharField(
+        label="Change feed",
+        required=False,
+        help_text="The Pub/Sub subscription that brings changes in seconds.",
+    )
     write_back = forms.BooleanField(
         label="Write edits back to Dataplex", required=False, help_text=_WRITE_BACK_HELP
     )
@@ -51,7 +63,15 @@ def _source(request: PageRequest, name: str) -> Source:
 
 def _overview(request: PageRequest, sources: list[Source]) -> dict[str, Any]:
     active = {run.source_id: run for run in SyncRun.objects.active().filter(source__in=sources)}
-    rows = [{"source": each, "health": health_of(each), "active": active.get(each.pk)} for each in sources]
+    rows = [
+        {
+            "source": each,
+            "health": health_of(each),
+            "active": active.get(each.pk),
+            "feed": status_of_feed(each),
+        }
+        for each in sources
+    ]
     has_workers = is_listening("sync") or not (active or any(each.is_google for each in sources))
     return {
         "rows": rows,
@@ -75,7 +95,9 @@ def source_list(request: PageRequest) -> HttpResponse:
 
 
 def _settings_form(source: Source, given: QueryDict | None = None) -> SourceSettingsForm:
-    return SourceSettingsForm(given, initial=vars(source) | {"locations": ", ".join(source.locations)})
+    return SourceSettingsForm(
+        given, initial=vars(source) | {name: ", ".join(getattr(source, name)) for name in _LISTS}
+    )
 
 
 def _detail(request: PageRequest, source: Source, form: SourceSettingsForm | None = None) -> HttpResponse:
@@ -83,6 +105,7 @@ def _detail(request: PageRequest, source: Source, form: SourceSettingsForm | Non
         "source": source,
         "runs": source.runs.prefetch_related("problems")[:_RUNS_SHOWN],
         "form": form or _settings_form(source),
+        "feed_commands": set_up_commands(source) if source.is_google else "",
     }
     return render(request, "sources/_runs.html" if request.htmx else "sources/detail.html", context)
 
@@ -119,7 +142,7 @@ def change_source(request: PageRequest, name: str) -> HttpResponse:
     form = _settings_form(source, request.POST)
     if form.is_valid():
         with errors_on(form):
-            changes = form.cleaned_data | {"locations": [form.cleaned_data["locations"]]}
+            changes = form.cleaned_data | {name: [form.cleaned_data[name]] for name in _LISTS}
             services.change_source(source, actor=request.user, **changes)
             messages.success(request, "The settings are saved.")
             return redirect(source)

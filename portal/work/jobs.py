@@ -110,7 +110,9 @@ def enqueue(
     )
     if head_start:
         return job
-    if queue != Job.Queue.SYNC:
+    if queue == Job.Queue.FEEDS:
+        wake("portal.work_on_feeds")
+    elif queue != Job.Queue.SYNC:
         wake("portal.work_on_scans")
     else:
         wake("portal.work_on_urgent_jobs" if kind in urgent_kinds else "portal.work_on_jobs")

@@ -25,6 +25,7 @@ class Job(LeasedWork):
         SCANS = "scans"
         GATES = "gates"
         ROWS = "rows"
+        FEEDS = "feeds"
 
     kind = models.CharField(max_length=60)
     queue = models.CharField(max_length=8, choices=Queue, default=Queue.SYNC, db_default=Queue.SYNC)

@@ -10,7 +10,11 @@ from portal.work.leases import from_now
 from portal.work.models import Heartbeat
 
 Task = Literal[
-    "portal.work_on_jobs", "portal.work_on_urgent_jobs", "portal.work_on_scans", "portal.deliver_outbox"
+    "portal.work_on_jobs",
+    "portal.work_on_urgent_jobs",
+    "portal.work_on_scans",
+    "portal.deliver_outbox",
+    "portal.work_on_feeds",
 ]
 logger = logging.getLogger(__name__)
 _SILENCE_SECONDS = 60

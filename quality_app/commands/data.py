@@ -101,12 +101,13 @@ def _files_at(path: str, options: Options) -> TableFiles:
 def warehouse_for(options: Options, own_name: str = "") -> Iterator[Warehouse]:
     """A spec's SQL may call the scanned files `own_name`."""
     if options["table"]:
-        from portal.google.endpoints import bigquery_at
+        from portal.google.queries import QueryRunner
 
         table = table_id_of(options["table"])
         endpoint = os.environ.get("PORTAL_GOOGLE_ENDPOINT", "").strip().rstrip("/")
-        client = bigquery_at(endpoint, options["billing_project"] or table[0])
-        yield BigQuery(client, table, most_bytes=options["max_bytes"])
+        yield BigQuery(
+            QueryRunner(endpoint, options["billing_project"] or table[0], cap=options["max_bytes"]), table
+        )
         return
     if options["data"] is None:
         raise PortalError("Say where the rows are: --data PATH, or --table PROJECT.DATASET.TABLE.")

@@ -28,4 +28,5 @@ class RemotePortal:
         return run
 
     def abandon(self, run: Json) -> None:
-        self._api.call(f"scan-runs/{int(run['id'])}/cancel", {}, needs=_OF_A_RUN, seconds=3)
+        if not run.get("job_name"):
+            self._api.call(f"scan-runs/{int(run['id'])}/cancel", {}, needs=_OF_A_RUN, seconds=3)

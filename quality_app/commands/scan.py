@@ -13,7 +13,7 @@ from quality_app import reports
 from quality_app.commands import data
 from quality_app.commands.data import Options
 from quality_app.engine.bigquery import table_id_of
-from quality_app.engine.results import quality_result
+from quality_app.engine.results import PARTIAL, quality_result
 from quality_app.engine.scans import run_scan
 from quality_app.specs.lint import lint
 from quality_app.specs.model import QUALITY, Spec
@@ -89,4 +89,10 @@ def _scan(scans: list[Located], options: Options) -> Json:
             data.warn(finding.text)
         results = [run_scan(spec, warehouse, clock=clock, start=options["since"]).result for spec in specs]
     rules = [rule for each in results for rule in each["rules"]]
-    return results[0] | quality_result(rules, max(map(reports.row_count, results)))
+    result = results[0] | quality_result(rules, max(map(reports.row_count, results)))
+    for note in {each[PARTIAL] for each in results if PARTIAL in each}:
+        if result["passed"]:
+            raise PortalError(f"No rule failed, but that is no pass. {note}")
+        data.warn(note)
+        result[PARTIAL] = note
+    return result

@@ -13,6 +13,7 @@ from portal.sources.models import Source
 from portal.work.wake import is_listening
 from quality_app.alerts.routing import silent_scans
 from quality_app.dashboard import selectors
+from quality_app.dashboard.catalog_rules import catalog_rules
 from quality_app.health.presenters import days_in, failures_context, result_context
 from quality_app.scans.models import Scan
 from quality_app.scans.watches import Watch
@@ -63,7 +64,7 @@ def quality_tab(request: PageRequest, entry: Entry) -> dict[str, Any]:
         {"scan": each} | result_context(each.last_run, request.user) | failures_context(each, request.user)
         for each in scans
     ]
-    return days_in(request) | {"checks": checks}
+    return days_in(request) | {"checks": checks, "catalog_rules": list(catalog_rules(entry, request.user))}
 
 
 def profile_tab(request: PageRequest, entry: Entry) -> dict[str, Any]:

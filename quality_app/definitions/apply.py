@@ -30,6 +30,16 @@ def prepare(documents: list[Located], outcome: Outcome) -> None:
             theirs = dataplex.read_definition(wanted.full_name) if wanted.is_in_dataplex else None
             outcome.warnings += wanted.warnings
             outcome.prepared[id(document)] = functools.partial(_apply, wanted, theirs)
+            if wanted.is_in_dataplex and wanted.source.write_back and not same(theirs, wanted.definition):
+                outcome.checks.append((document, functools.partial(check_with_dataplex, wanted, theirs)))
+
+
+def check_with_dataplex(wanted: Wanted, theirs: Json | None) -> None:
+    """Raises if Dataplex would not take the scan. It changes nothing."""
+    if theirs is None:
+        dataplex.create_scan(wanted.full_name, wanted.definition, only_check=True)
+    else:
+        dataplex.update_scan(wanted.full_name, theirs, wanted.definition, only_check=True)
 
 
 def _apply(wanted: Wanted, in_dataplex: Json | None, outcome: Outcome) -> None:

@@ -1,12 +1,13 @@
 """What a scan file asks for: its table, who runs it, and its name there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from catalog_app.aspects.current import aspects_of, system_data
 from catalog_app.discovery.schema import Field, Schema
 from catalog_app.entries.columns import columns_of
 from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import Entry
+from catalog_app.entries.names import shard_prefix
 from portal.accounts.viewer import SYSTEM, Viewer
 from portal.errors import PortalError
 from portal.files.yaml_files import Located
@@ -14,7 +15,7 @@ from portal.sources.models import Source
 from quality_app.definitions.services import resource_of
 from quality_app.engine.bigquery import table_id_of
 from quality_app.engine.scans import check_runs_here
-from quality_app.scans import dataplex, tables
+from quality_app.scans import dataplex, rule_templates, tables
 from quality_app.specs.lint import lint
 from quality_app.specs.model import Spec
 from quality_app.specs.reader import scan_in
@@ -46,8 +47,10 @@ def wanted_in(document: Located, user: Viewer) -> Wanted:
         scan.setdefault("project", named[1])
         scan.setdefault("location", named[2])
     definition, entry = canonical(scan), _entry_for(scan)
+    if entry:
+        rule_templates.fetch_unknown(definition)
     if user.person and entry:
-        tables.other_entries(Spec(scan), entry, user)
+        tables.other_entries(Spec(rule_templates.with_templates(scan, entry.table_id)), entry, user)
     _spell_out_results_table(scan, definition)
     is_of_files = entry is not None and entry.source.kind == Source.Kind.FILES
     if is_of_files and scan.get("runner") == "DATAPLEX":
@@ -107,7 +110,14 @@ def _for_the_portal(
             f"The portal scans the tables in its catalog, which has no {_written_table(scan) or 'entities'}."
         )
         raise scan.error(cause, "table")
+    if entry.is_sharded and shard_prefix(written := _written_table(scan)) and not written.endswith("*"):
+        remedy = "To check some of them, add a rowFilter on _TABLE_SUFFIX."
+        raise scan.error(f"The portal scans all shards, as {entry.table_id}. {remedy}", "table")
     spec = Spec(scan)
+    spec.rules = [
+        replace(each, body=rule_templates.resolved_rule(each.body, entry.table_id, each))
+        for each in spec.rules
+    ]
     check_runs_here(spec)
     tables.check_can_be_read(entry)
     tables.other_entries(spec, entry, SYSTEM)
@@ -129,7 +139,9 @@ def _for_dataplex(
         definition["data"] = {"entity": (entity := dataplex.with_project_id(entity))}
         _, project, _, location, *_ = [*entity.split("/"), "", "", ""]
     else:
-        table_id = table_id_of(entry.table_id if entry else _written_table(scan))
+        table_id = table_id_of(entry.table_id if entry and not entry.is_sharded else _written_table(scan))
+        if table_id[2].endswith("*"):
+            raise scan.error("Dataplex scans one shard. Name it, or add `runner: portal` for all.", "table")
         definition["data"] = {"resource": resource_of(table_id)}
         project, location = table_id[0], entry.location if entry else ""
     project = dataplex.with_project_id(f"projects/{scan.get('project', project)}/").split("/")[1]

@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from catalog_app.entries.models import Entry
+from catalog_app.lakes.models import Entity
 from catalog_app.mirror.dataplex import list_locations
 from portal.accounts.models import AccessScope
 from portal.accounts.scopes import scopes_under
@@ -29,6 +30,7 @@ from quality_app.scans.watches import Watch
 from quality_app.specs.shapes import PROFILE, QUALITY, Json, canonical
 
 _TABLE = re.compile(r"//bigquery\.googleapis\.com/projects/([^/]+)/datasets/([^/]+)/tables/([^/]+)")
+_ENTITY = re.compile(r"projects/([^/]+)/locations/([^/]+)/lakes/([^/]+)/zones/([^/]+)/entities/([^/]+)")
 _MOST_PLACES_TRIED = 40
 
 
@@ -44,6 +46,24 @@ def table_in(definition: Json) -> str:
     data = definition.get("data", {})
     named = _TABLE.fullmatch(data.get("resource", ""))
     return ".".join(named.groups()) if named else data.get("resource") or data.get("entity", "")
+
+
+def entry_scanned(table: str) -> Entry | None:
+    """Finds the entry of what a scan reads: a table's id, a lake's entity, or an Iceberg table's resource."""
+    if "/" not in table:
+        return Entry.objects.holding(table).first()
+    if entity := _ENTITY.fullmatch(dataplex.with_project_id(table)):
+        keys = (
+            "zone__lake__source__name",
+            "zone__lake__location",
+            "zone__lake__resource_id",
+            "zone__resource_id",
+        )
+        found = Entity.objects.filter(**dict(zip((*keys, "slot"), entity.groups(), strict=True))).first()
+        return found.entry if found else None
+    path = "projects/" + table.partition("/projects/")[2]
+    others = Entry.objects.live().filter(dataset="", short_name__iexact=table.rpartition("/")[2])
+    return others.filter(Q(resource__endswith=path) | Q(name__endswith=path)).first()
 
 
 def document_of(scan: Scan, definition: Json | None = None) -> Json:
@@ -111,7 +131,7 @@ def store_scan(
     """The caller holds the catalog's lock. A removed scan that comes back as it was has its history again."""
     is_in_dataplex = bool(dataplex.SCAN_NAME.fullmatch(full_name))
     table = entry.table_id if entry and not is_in_dataplex else table_in(definition)
-    entry = entry or Entry.objects.filter(table_id=table).exclude(table_id="").first()
+    entry = entry or entry_scanned(table)
     namesakes = list(Scan.objects.filter(full_name=full_name).order_by("-deleted_at"))
     scan = next((each for each in namesakes if not each.deleted_at), None) or next(
         (

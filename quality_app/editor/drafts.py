@@ -21,15 +21,19 @@ from portal.audit import log
 from portal.db.locks import lock_catalog
 from portal.errors import NotAllowed, PortalError, StateConflict
 from portal.files.yaml_files import as_yaml, documents_in
+from quality_app.definitions.apply import check_with_dataplex
 from quality_app.definitions.scan_files import Wanted, wanted_in
 from quality_app.definitions.services import document_of, open_writes, store_scan
 from quality_app.definitions.writeback import queue_write
 from quality_app.editor import preview as editor_preview
+from quality_app.engine.results import PARTIAL
 from quality_app.health.columns import columns_in
 from quality_app.rows.services import ask
 from quality_app.runs.services import digest_of
+from quality_app.scans import dataplex
 from quality_app.scans.models import Scan
 from quality_app.scans.permissions import RuleAccess
+from quality_app.scans.rule_templates import with_templates
 from quality_app.scans.tables import place_of
 from quality_app.specs import model
 from quality_app.specs.model import Rule, Spec
@@ -96,8 +100,8 @@ class Draft:
         name = f"{stem or 'table'}-dq"
         name += f"-{self.entry.pk}" if Scan.objects.live().filter(name=name).exists() else ""
         document = {"name": name, "table": self.entry.table_id}
-        # Without write-back, a scan in Dataplex would never run.
-        if self.entry.source.is_google and not self.entry.source.write_back:
+        # Without write-back, a scan in Dataplex would never run. Nor does Dataplex scan all shards.
+        if self.entry.source.is_google and (self.entry.is_sharded or not self.entry.source.write_back):
             document["runner"] = "portal"
         return document
 
@@ -129,6 +133,7 @@ class Draft:
             raise PortalError(self.access.shown_text(str(error))) from error
 
     def _asked(self, work: Callable[..., Any], definition: Json, action: str) -> Any:
+        definition = with_templates(definition, self.entry.table_id)
         spec, run = Spec(definition), self.scan.runs.filter(row_count__gt=0).first() if self.scan else None
         log.record(
             action,
@@ -138,12 +143,28 @@ class Draft:
             after={"rules": [each.gist for each in spec.rules]},
         )
         start = run.window_start if run else ""
-        return ask(place_of(spec, self.entry), work, work, definition, timezone.now(), start)
+        return ask(
+            place_of(spec, self.entry, self.scan.table if self.scan else ""),
+            work,
+            work,
+            definition,
+            timezone.now(),
+            start,
+        )
 
     def preview(self, rule: Json) -> tuple[Json, list[str]]:
         """It reads from the start of the last window that had rows. Returns a result and warnings."""
         wanted = self._allowed([rule])
-        return self._asked(editor_preview.previewed, wanted.definition, "rule.previewed"), wanted.warnings
+        result = self._asked(editor_preview.previewed, wanted.definition, "rule.previewed")
+        if wanted.is_in_dataplex and wanted.source.write_back:
+            try:
+                check_with_dataplex(wanted, dataplex.read_definition(wanted.full_name))
+            except PortalError as error:
+                if getattr(error, "status", 0) == 400:
+                    wanted.warnings.append(
+                        self.access.shown_text(f"Dataplex would not take it. {error.detail}")
+                    )
+        return result, [*wanted.warnings, *([result[PARTIAL]] if PARTIAL in result else [])]
 
     def suggestions(self) -> list[Rule]:
         """Suggests rules that the draft lacks.

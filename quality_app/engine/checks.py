@@ -14,14 +14,7 @@ from quality_app.specs import model, sql
 from quality_app.specs.model import Rule
 from quality_app.specs.shapes import is_number
 
-PASSING, FAILING, NULLS, DISTINCT, HOLDS, OBSERVED = (
-    "passing",
-    "failing",
-    "nulls",
-    "distinct",
-    "holds",
-    "observed",
-)
+PASSING, FAILING, NULLS, HOLDS, OBSERVED = "passing", "failing", "nulls", "holds", "observed"
 
 
 @dataclass
@@ -32,6 +25,8 @@ class Check:
     failing_rows: exp.Query | None = None
     # Counts the rows that fail, where the shared pass cannot.
     own_count: exp.Query | None = None
+    # Narrows ${data()} for those two queries.
+    only_rows: exp.Expr | None = None
 
 
 def count_of(condition: exp.Expr) -> exp.Expr:
@@ -83,19 +78,15 @@ def _by_row(rule: Rule, condition: exp.Expr, column: Column | None) -> Check:
 
 
 def _uniqueness(rule: Rule, column: Column) -> Check:
-    """No row of a group of duplicates passes."""
+    """One row of each value passes, as in Dataplex. The failing rows show all rows of a repeated value."""
     is_null = column.node().is_(exp.null())
     repeated = select_from_data(column.key().as_("repeated")).where(exp.not_(is_null))
     repeated = repeated.group_by("repeated").having(count_all() > 1)
     is_repeated = exp.In(this=column.key(), query=repeated.subquery())
-    sizes = repeated.select(count_all().as_("size")).subquery()
     return Check(
         rule,
-        {NULLS: count_of(is_null), DISTINCT: exp.Count(this=exp.Distinct(expressions=[column.key()]))},
+        {NULLS: count_of(is_null), PASSING: exp.Count(this=exp.Distinct(expressions=[column.key()]))},
         _rows_where(is_repeated if rule.ignores_null else exp.or_(is_null, is_repeated)),
-        exp.select(exp.func("COALESCE", exp.Sum(this=exp.column("size")), exp.Literal.number(0))).from_(
-            sizes
-        ),
     )
 
 
@@ -112,10 +103,15 @@ def _statistic(rule: Rule, column: Column) -> Check:
     return Check(rule, {HOLDS: holds, OBSERVED: aggregate(this=column.node())})
 
 
-def _assertion(rule: Rule, schema: Schema) -> Check:
+def _assertion(rule: Rule, schema: Schema, unless_null: Column | None) -> Check:
+    """The query does not get the rows in which `unless_null` is NULL."""
     query = sql.query(rule.sql)
+    counting = exp.select(count_all()).from_(query.subquery())
+    if unless_null:
+        is_null = unless_null.node().is_(exp.null())
+        return Check(rule, {NULLS: count_of(is_null)}, query, counting, only_rows=exp.not_(is_null))
     if (condition := sql.simple_filter(query)) is None:
-        return Check(rule, {}, query, exp.select(count_all()).from_(query.subquery()))
+        return Check(rule, {}, query, counting)
     for listed in query.selects:
         if isinstance(listed, exp.Column) and not listed.is_star:
             column_of(".".join(each.name for each in listed.parts if each.name != sql.DATA), schema)
@@ -124,7 +120,9 @@ def _assertion(rule: Rule, schema: Schema) -> Check:
 
 def only_in_dataplex(rule: Rule) -> PortalError:
     return PortalError(
-        f"{rule.kind or 'This kind of rule'} runs only in Dataplex.",
+        "Its template is not known here, so it runs only in Dataplex."
+        if rule.kind == model.TEMPLATE
+        else "This kind of rule runs only in Dataplex.",
         remedy="Write its SQL as a sqlAssertion, or suspend it.",
     )
 
@@ -137,8 +135,8 @@ def check_for(rule: Rule, schema: Schema) -> Check:
         # What is no truth value is an error in a condition, where on its own it would merely not be true.
         holds = exp.If(this=sql.table_condition(rule.sql), true=exp.true(), false=exp.false())
         return Check(rule, {HOLDS: holds})
-    if rule.kind == model.ASSERTION:
-        return _assertion(rule, schema)
+    if rule.is_a_query:
+        return _assertion(rule, schema, column if rule.ignores_null else None)
     if column is None or rule.kind not in model.COLUMN_KINDS:
         raise only_in_dataplex(rule)
     if rule.kind != model.NON_NULL and not column.is_scalar:

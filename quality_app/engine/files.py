@@ -23,6 +23,7 @@ from catalog_app.discovery.schema import REPEATED, STRUCT, Field, Schema, every_
 from portal.errors import PortalError
 from portal.typos import nearest
 from quality_app.engine.translation import ERROR_MARK, translated
+from quality_app.engine.translation.arrays import SAMPLED
 from quality_app.engine.translation.rewriter import generated
 from quality_app.engine.warehouse import QueryError
 from quality_app.specs.sql import DATA, dotted, stored_tables
@@ -31,6 +32,7 @@ from quality_app.specs.sql import DATA, dotted, stored_tables
 UNTYPED = "NULL"
 DEFAULT_MEGABYTES = 1000
 _LONGEST_SOURCE_SHOWN = 6000
+_SAMPLE_STEPS = 100_000_000
 _CELLS_PROFILED_AT_ONCE = 20_000_000
 # DuckDB calls a function where no column has such a name, even if it is quoted.
 _BARE_FUNCTION = re.compile(r"(session_)?user|current_(user|role|schema|catalog)|localtime(stamp)?", re.I)
@@ -60,6 +62,8 @@ def _type_of(field: Field) -> exp.DataType:
 
 class Files:
     """The first table is the one that is scanned."""
+
+    repeats_samples, closed_columns = True, ()
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, names: Mapping[str, str]) -> None:
         self.connection = connection
@@ -139,6 +143,17 @@ class Files:
             if not (isinstance(word.parent, exp.Table) and word.arg_key == "this"):
                 word.set("this", self._spellings.get(word.name, word.name))
         return translated(typed)
+
+    def sampled(self, data: exp.Select, percent: float) -> exp.Select:
+        """Samples by a hash of the row."""
+        data.args["from_"].this.set("alias", exp.TableAlias(this=exp.to_identifier(SAMPLED)))
+        hashed = exp.FarmFingerprint(expressions=[exp.JSONFormat(this=exp.var(SAMPLED))])
+        hashed.meta[SAMPLED] = True
+        place = exp.Abs(this=exp.Mod(this=hashed, expression=exp.Literal.number(_SAMPLE_STEPS)))
+        return data.where(place < round(percent / 100 * _SAMPLE_STEPS), copy=False)
+
+    def hidden_part(self) -> str:
+        return ""
 
     def sql(self, query: exp.Query, data: exp.Select) -> str:
         if self._data is None or self._data[0] is not data:

@@ -19,7 +19,7 @@ import psutil
 
 from catalog_app.discovery.tables import TableFiles
 from portal.errors import PortalError
-from portal.google.endpoints import bigquery_at
+from portal.google.queries import QueryRunner
 from portal.runtime.programs import child_environment
 from quality_app.engine.bigquery import BigQuery
 from quality_app.engine.profiles import run_profile
@@ -60,8 +60,8 @@ class InBigQuery:
 
     @contextlib.contextmanager
     def opened(self, limits: Limits) -> Iterator[Warehouse]:
-        client = bigquery_at(self.endpoint, self.billing_project)
-        yield BigQuery(client, self.table_id, most_bytes=self.most_bytes, seconds=limits.seconds)
+        runner = QueryRunner(self.endpoint, self.billing_project, cap=self.most_bytes, seconds=limits.seconds)
+        yield BigQuery(runner, self.table_id)
 
 
 class Stopped(Exception):

@@ -12,7 +12,7 @@ from sqlglot import exp
 from quality_app.engine.bigquery import STANDARD_TYPES
 from quality_app.engine.checks import count_all
 from quality_app.engine.columns import MOMENTS, NUMBERS, Column, column_of, every_column
-from quality_app.engine.results import Outcome
+from quality_app.engine.results import Outcome, partial_note
 from quality_app.engine.selection import Selection, select_from_data
 from quality_app.engine.warehouse import Warehouse
 from quality_app.specs.model import Spec
@@ -54,7 +54,8 @@ def _about(template: exp.Expr, value: exp.Expr) -> exp.Expr:
 
 def _measures(column: Column) -> dict[str, exp.Expr]:
     value = column.node()
-    measures: dict[str, exp.Expr] = {"filled": exp.CountIf(this=exp.not_(value.is_(exp.null())))}
+    # Each query may get a sample of its own, so each counts its rows.
+    measures = {"rows": count_all(), "filled": exp.CountIf(this=exp.not_(value.is_(exp.null())))}
     if not column.is_scalar or column.type == "NULL":
         return measures
     measures["distinct"] = exp.Count(this=exp.Distinct(expressions=[column.key()]))
@@ -88,6 +89,7 @@ def _chosen(spec: Spec, warehouse: Warehouse) -> list[Column]:
         return any(column.path[: len(path)] == path for path in paths)
 
     included, excluded = named("includeFields") or [()], named("excludeFields")
+    excluded += [(name,) for name in warehouse.closed_columns]
     return [
         each
         for each in every_column(warehouse.schema)
@@ -103,7 +105,8 @@ def run_profile(spec: Spec, warehouse: Warehouse, *, clock: datetime, start: str
     selection, step = selection.until(latest), warehouse.columns_at_once(rows)
     for first in range(0, len(facts) if rows else 0, step):
         _measure(facts[first : first + step], selection)
-    result = {"rowCount": str(rows), "profile": {"fields": [_field(each, rows) for each in facts]}}
+    result = {"rowCount": str(rows), "profile": {"fields": [_field(each) for each in facts]}}
+    result |= partial_note(spec, warehouse.hidden_part)
     return Outcome(result | selection.scanned_data(), selection.next_start, dict(enumerate(facts)))
 
 
@@ -118,20 +121,22 @@ def _measure(some: list[Facts], selection: Selection) -> None:
         for place, each in enumerate(some)
         if each["distinct"] and each.column.type != "BYTES"
     ]
-    if tops:
-        query = reduce(lambda left, right: exp.union(left, right, distinct=False, copy=False), tops)
+    # A sample that cannot be drawn twice serves one column.
+    if tops and (selection.warehouse.repeats_samples or not selection.is_a_sample):
+        tops = [reduce(lambda left, right: exp.union(left, right, distinct=False, copy=False), tops)]
+    for query in tops:
         found = selection.warehouse.rows(selection.sql(query))
         for place, text, count in sorted(found, key=lambda each: (-each[2], each[1])):
             some[place].top.append((text, count))
 
 
-def _field(facts: Facts, rows: int) -> Json:
-    column = facts.column
+def _field(facts: Facts) -> Json:
+    column, rows = facts.column, facts["rows"]
     profile: Json = {"nullRatio": (rows - facts["filled"]) / rows} if rows else {}
-    if facts["distinct"] is not None:
+    if rows and facts["distinct"] is not None:
         profile["distinctRatio"] = facts["distinct"] / rows
         profile["topNValues"] = [
-            {"value": text[:LONGEST_TOP_VALUE], "count": str(count), "ratio": count / rows}
+            {"value": text[:LONGEST_TOP_VALUE], "count": str(count), "ratio": min(count / rows, 1.0)}
             for text, count in facts.top[:TOP_VALUES_SHOWN]
         ]
     if facts["longest"] is not None:

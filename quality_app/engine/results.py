@@ -1,10 +1,15 @@
 """Dataplex's DataQualityResult as JSON. As there, a count is a string and a score counts rules."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from quality_app.specs.model import SEES_EVERYTHING, Spec
 from quality_app.specs.shapes import Json
+
+# The key of the note that says why a result is no whole verdict.
+PARTIAL = "partial"
 
 
 @dataclass
@@ -15,6 +20,16 @@ class Outcome:
     next_start: str = ""
     # By a rule's place, the statistic that it measured. These are row data, and no part of the result.
     observed: dict[int, Any] = field(default_factory=dict)
+
+
+def partial_note(spec: Spec, hidden_part: Callable[[], str]) -> Json:
+    """Returns what a result must say if a policy may have kept rows or values from its scan."""
+    if spec.sees_everything or not (policy := hidden_part()):
+        return {}
+    return {
+        PARTIAL: f"The table has {policy}, so the scan may have seen only a part of the data. "
+        f'Let the account that scans see all. If it does, label the scan `{SEES_EVERYTHING}: "true"`.'
+    }
 
 
 def _status(results: list[Json]) -> Json:

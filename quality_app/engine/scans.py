@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from datetime import datetime
+from fractions import Fraction
 from typing import Any
 
 from sqlglot import exp
@@ -12,7 +13,7 @@ from portal.google.queries import OverTheCap
 from portal.google.unverified import IGNORED_NULLS_ARE_EVALUATED
 from quality_app.engine import checks
 from quality_app.engine.checks import Check, check_for, count_all
-from quality_app.engine.results import Outcome, quality_result
+from quality_app.engine.results import Outcome, partial_note, quality_result
 from quality_app.engine.selection import Selection, select_from_data
 from quality_app.engine.warehouse import Warehouse
 from quality_app.specs import model
@@ -32,7 +33,7 @@ def check_runs_here(spec: Spec) -> None:
     for key in ("enableCatalogBasedRules", "filter"):
         if spec.settings.get(key):
             raise PortalError(f"With {key}, only Dataplex knows which rules to run.")
-    if templates := [each for each in spec.active_rules if each.kind == model.TEMPLATE]:
+    if templates := [each for each in spec.active_rules if each.kind == model.TEMPLATE and not each.sql]:
         raise PortalError("\n".join(str(each.error(checks.only_in_dataplex(each))) for each in templates))
 
 
@@ -111,35 +112,32 @@ def run_scan(
             results[check.rule] |= _verdict(check, measured, rows, selection)
             if check.failing_rows and with_queries:
                 results[check.rule]["failingRowsQuery"] = warehouse.standalone(
-                    selection.sql(check.failing_rows)
+                    selection.repeatable.sql(check.failing_rows, check.only_rows)
                 )
         if checks.OBSERVED in measured:
             observed[spec.rules.index(check.rule)] = measured[checks.OBSERVED]
     result = quality_result(list(results.values()), rows) | selection.scanned_data()
+    result |= partial_note(spec, warehouse.hidden_part)
     return Outcome(result, selection.next_start, observed)
 
 
 def _own_count(check: Check, selection: Selection) -> int:
     assert check.own_count is not None
-    return int(selection.warehouse.rows(selection.sql(check.own_count))[0][0])
+    return int(selection.warehouse.rows(selection.sql(check.own_count, check.only_rows))[0][0])
 
 
 def _verdict(check: Check, measured: dict[str, Any], rows: int, selection: Selection) -> Json:
     rule = check.rule
-    if rule.kind == model.ASSERTION:
-        count = measured[checks.FAILING] if measured else _own_count(check, selection)
-        return {"passed": count == 0, "assertionRowCount": str(count)}
+    nulls = measured.get(checks.NULLS, 0)
+    if rule.is_a_query:
+        count = measured[checks.FAILING] if checks.FAILING in measured else _own_count(check, selection)
+        # Only a template takes a threshold, which is a share of the rows that it looked at.
+        may_fail = (1 - Fraction(str(rule.threshold))) * (rows - nulls) if rule.kind == model.TEMPLATE else 0
+        return {"passed": count <= may_fail, "assertionRowCount": str(count)}
     if not rule.is_by_row:
         # With no rows a statistic has nothing to judge, but a condition on volume or freshness has.
         return {"passed": measured[checks.HOLDS] is True or (rule.kind == model.STATISTIC and not rows)}
-    nulls = measured.get(checks.NULLS, 0)
-    if rule.kind == model.UNIQUENESS:
-        # Counting the rows of duplicates takes a second query, which most runs are spared.
-        passing = rows - nulls
-        if measured[checks.DISTINCT] < passing:
-            passing = max(0, passing - max(_own_count(check, selection), passing - measured[checks.DISTINCT]))
-    else:
-        passing = measured[checks.PASSING]
+    passing = measured[checks.PASSING]
     evaluated = rows
     if rule.ignores_null:
         evaluated, passing = (
@@ -155,6 +153,7 @@ def _verdict(check: Check, measured: dict[str, Any], rows: int, selection: Selec
 
 def failing_rows_sql(rule: Rule, selection: Selection) -> str:
     with blaming(rule):
-        if (query := check_for(rule, selection.warehouse.schema).failing_rows) is None:
+        check = check_for(rule, selection.warehouse.schema)
+        if check.failing_rows is None:
             raise PortalError("It is about the whole table, and has no failing rows.")
-        return selection.sql(query)
+        return selection.sql(check.failing_rows, check.only_rows)

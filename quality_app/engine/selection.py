@@ -9,13 +9,11 @@ from sqlglot import exp
 
 from portal.errors import PortalError
 from quality_app.engine.columns import Column, column_of
-from quality_app.engine.translation.arrays import SAMPLED
 from quality_app.engine.warehouse import Warehouse
 from quality_app.specs import sql
 from quality_app.specs.model import Spec
 from quality_app.specs.shapes import Json
 
-_SAMPLE_STEPS = 100_000_000
 _NOW = {exp.CurrentDate: "DATE", exp.CurrentDatetime: "DATETIME", exp.CurrentTime: "TIME"}
 
 
@@ -38,6 +36,7 @@ class Selection:
     clock: datetime
     start: str = ""
     end: str = ""
+    ignores_sampling: bool = False
 
     @cached_property
     def field(self) -> Column | None:
@@ -56,7 +55,6 @@ class Selection:
         conditions: list[exp.Expr] = []
         if self.spec.row_filter:
             conditions.append(exp.paren(sql.row_condition(self.spec.row_filter)))
-        table = self.warehouse.table.copy()
         if field := self.field:
             now = self.clock.astimezone(UTC)
             bound = {"DATE": now.date(), "DATETIME": now.replace(tzinfo=None)}.get(field.type, now)
@@ -66,18 +64,18 @@ class Selection:
             conditions.append(
                 exp.and_(since, until) if since else exp.or_(until, field.node().is_(exp.null()))
             )
-        if self.spec.sampling_percent < 100:
-            table.set("alias", exp.TableAlias(this=exp.to_identifier(SAMPLED)))
-            conditions.append(self._sample())
-        select = exp.select("*").from_(table)
-        return self.at_clock(select.where(exp.and_(*conditions)) if conditions else select)
+        select = exp.select("*").from_(self.warehouse.table.copy())
+        select = self.at_clock(select.where(exp.and_(*conditions)) if conditions else select)
+        return self.warehouse.sampled(select, self.spec.sampling_percent) if self.is_a_sample else select
 
-    def _sample(self) -> exp.Expr:
-        """Samples by a hash of the row, so that every query of a run gets the same rows."""
-        hashed = exp.FarmFingerprint(expressions=[exp.JSONFormat(this=exp.var(SAMPLED))])
-        hashed.meta[SAMPLED] = True
-        place = exp.Abs(this=exp.Mod(this=hashed, expression=exp.Literal.number(_SAMPLE_STEPS)))
-        return place < round(self.spec.sampling_percent / 100 * _SAMPLE_STEPS)
+    @property
+    def is_a_sample(self) -> bool:
+        return self.spec.sampling_percent < 100 and not self.ignores_sampling
+
+    @cached_property
+    def repeatable(self) -> "Selection":
+        """Returns the same rows or, where their sample cannot be drawn again, all that it was drawn from."""
+        return self if self.warehouse.repeats_samples else replace(self, ignores_sampling=True)
 
     def at_clock(self, tree: Any) -> Any:
         for node in list(tree.find_all(exp.CurrentTimestamp, *_NOW)):
@@ -89,8 +87,10 @@ class Selection:
             node.replace(now)
         return tree
 
-    def sql(self, query: exp.Query) -> str:
-        return self.warehouse.sql(self.at_clock(query), self.data)
+    def sql(self, query: exp.Query, only_rows: exp.Expr | None = None) -> str:
+        return self.warehouse.sql(
+            self.at_clock(query), self.data.where(only_rows) if only_rows else self.data
+        )
 
     def latest(self) -> exp.Expr:
         return exp.Max(this=self.field.node()) if self.field else exp.null()

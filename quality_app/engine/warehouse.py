@@ -20,6 +20,18 @@ class Warehouse(Protocol):
     # The table that is scanned.
     table: exp.Table
     schema: Schema
+    # Whether every query of a sample gets the same rows.
+    repeats_samples: bool
+
+    @property
+    def closed_columns(self) -> Sequence[str]:
+        """Lists the columns that the account may not read."""
+
+    def sampled(self, data: exp.Select, percent: float) -> exp.Select:
+        """Returns what `sql` takes for a sample of these rows."""
+
+    def hidden_part(self) -> str:
+        """Names the kind of policy that may have kept rows or values from the queries so far, if any."""
 
     def sql(self, query: exp.Query, data: exp.Select) -> str:
         """`query` in its own dialect, with `data` for ${data()}. Both are GoogleSQL; it uses `query` up."""

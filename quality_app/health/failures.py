@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from django.utils import timezone
 
+from quality_app.engine.results import PARTIAL
 from quality_app.scans.models import Scan, ScanRun
 from quality_app.specs import model
 from quality_app.specs.shapes import Json
@@ -99,6 +100,8 @@ def _judged_again(
     """Returns those of the earlier run's rules on which the later run has the last word."""
     if not (results := _results_by_rule(later)):
         return set()
+    if PARTIAL in later.result:
+        return rules & failed_rules(later) if _reads_same_rows(scan, later, earlier) else set()
     if later.row_count == 0:
         return rules & failed_rules(later) if earlier.row_count == 0 else set()
     # dbt may run only some of a table's tests, so a missing one has not been removed.

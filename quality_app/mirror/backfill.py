@@ -28,14 +28,17 @@ JOB = "quality.backfill"
 DAYS = 400
 _WINDOW = timedelta(days=40)
 _SCANS_AT_ONCE = 50
+_BOUNDS = {"min": "minValue", "max": "maxValue"}
 _KINDS = {name: kind for kind, name in EXPORTED_RULE_TYPES.items()}
 _RESULTS_TABLE = KT(f"definition__{QUALITY}__postScanActions__bigqueryExport__resultsTable")
 _COLUMNS = """
     data_quality_scan.data_scan_id, data_quality_job_id, job_start_time, job_end_time, job_rows_scanned,
     job_quality_result, rule_name, rule_type, rule_evaluation_type, rule_column, rule_dimension,
     rule_parameters, rule_threshold_percent, rule_passed, rule_rows_evaluated, rule_rows_passed,
-    rule_rows_null, rule_assertion_row_count, rule_failed_records_query
+    rule_rows_null, rule_failed_records_query
 """
+# An older table lacks it.
+_NEWEST_COLUMN = "rule_assertion_row_count"
 
 
 def start_backfill(watch: Watch) -> None:
@@ -100,13 +103,15 @@ def _exported(resource: str, scans: list[Scan], until: datetime, cap: int) -> tu
         ", ".join(exp.Literal.string(each).sql("bigquery") for each in texts)
         for texts in ([scan.name for scan in scans], [scans[0].source.name], [scans[0].location])
     )
+    runner = query_runner(project, scans[0].location, cap=cap)
+    has_newest = any(each.name == _NEWEST_COLUMN for each in runner.table(project, dataset, name).schema)
     sql = (
-        f"SELECT {_COLUMNS} FROM {table} WHERE job_start_time > TIMESTAMP '{until - _WINDOW:%F %T}' "
+        f"SELECT {_COLUMNS}, {'' if has_newest else 'NULL AS '}{_NEWEST_COLUMN} FROM {table} "
+        f"WHERE job_start_time > TIMESTAMP '{until - _WINDOW:%F %T}' "
         f"AND job_start_time <= TIMESTAMP '{until:%F %T}' AND data_quality_scan.data_scan_id IN ({ids}) "
         f"AND data_quality_scan.project_id = {own_project} AND data_quality_scan.location = {location} "
         "ORDER BY job_start_time DESC"
     )
-    runner = query_runner(project, cap=cap)
     return runner.rows(sql, "backfill"), runner.bytes_read
 
 
@@ -125,9 +130,8 @@ def _rule_of(row: Any, current: list[Json]) -> Json:
     ]
     alike = [each for each in alike if kind in each] or (alike if row.rule_type not in _KINDS else [])
     terms = json.loads(row.rule_parameters) if isinstance(row.rule_parameters, str) else row.rule_parameters
-    terms = (
-        {key: each for key, each in terms.items() if isinstance(each, str)} if isinstance(terms, dict) else {}
-    )
+    written = terms.items() if isinstance(terms, dict) else ()
+    terms = {_BOUNDS.get(key, key): str(each) for key, each in written if type(each) in (str, int, float)}
     rule = alike[0] if len(alike) == 1 else said | {kind: terms}
     return rule | ({"threshold": row.rule_threshold_percent / 100} if row.rule_threshold_percent else {})
 

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sqlglot import exp
 
+from portal.errors import PortalError
 from quality_app.engine.bigquery import BigQuery, without_cells
 from quality_app.rows.patterns import cell_text, pattern_of
 from quality_app.rows.queries import Question, sql_for
 
 ROWS_IN_A_PATTERN = 5000
 MOST_ROWS = 1_000_000
+_LONGEST_TIME_TRAVEL = timedelta(days=7)
 
 
 @dataclass
@@ -23,6 +25,7 @@ class Wanted:
     offenders: list[str]
     first: int
     count: int
+    scanned_at: datetime
     # Of a result that BigQuery holds.
     kept: dict[str, Any] | None = None
 
@@ -37,6 +40,10 @@ class Answer:
     rows: list[list[str | None]] = field(default_factory=list)
     pattern: list[str] = field(default_factory=list)
     modified_at: datetime | None = None
+    # The time as of which the table was read, unless it was read as it is now.
+    as_of: datetime | None = None
+    # The columns that are left out because of their policy tags.
+    closed: list[str] = field(default_factory=list)
     estimate: int | None = None
     kept: dict[str, Any] | None = None
 
@@ -91,24 +98,38 @@ def from_files(warehouse: Any, wanted: Wanted) -> Answer:
     return answer
 
 
+def _run(warehouse: BigQuery, wanted: Wanted) -> dict[str, Any]:
+    """Reads the rows as the scan saw them, if BigQuery still can. Returns what later pages need."""
+    if warehouse.is_plain and wanted.scanned_at > datetime.now(UTC) - _LONGEST_TIME_TRAVEL:
+        warehouse.as_of = wanted.scanned_at
+        try:
+            warehouse.check(sql_for(wanted.question, warehouse))
+        except PortalError:
+            warehouse.as_of = None
+    query = sql_for(wanted.question, warehouse)
+    answer = _blank("", warehouse.columns_of(query), wanted)
+    job = warehouse.runner.start(
+        f"SELECT {_selected(answer, 'bigquery')} FROM ({query}) LIMIT {MOST_ROWS}", "rows"
+    )
+    return {
+        "job": job,
+        "columns": answer.columns,
+        "masked": answer.masked,
+        "estimate": warehouse.runner.bytes_read,
+        "as_of": warehouse.as_of and warehouse.as_of.isoformat(),
+        "closed": warehouse.closed_columns,
+        "policies": sorted(warehouse.runner.policies),
+    }
+
+
 @without_cells()
 def from_bigquery(warehouse: BigQuery, wanted: Wanted) -> Answer:
     """Runs one query. Later pages are read from its result, at no cost."""
-    query, kept = sql_for(wanted.question, warehouse), wanted.kept
-    if kept is None:
-        answer = _blank(warehouse.standalone(query), warehouse.columns_of(query), wanted)
-        job = warehouse.runner.start(
-            f"SELECT {_selected(answer, 'bigquery')} FROM ({query}) LIMIT {MOST_ROWS}", "rows"
-        )
-        kept = {
-            "job": job,
-            "columns": answer.columns,
-            "masked": answer.masked,
-            "estimate": warehouse.runner.bytes_read,
-        }
-    answer = Answer(
-        warehouse.standalone(query), kept["columns"], kept["masked"], estimate=kept["estimate"], kept=kept
-    )
+    kept = wanted.kept or _run(warehouse, wanted)
+    warehouse.as_of = datetime.fromisoformat(kept["as_of"]) if kept.get("as_of") else None
+    sql = warehouse.standalone(sql_for(wanted.question, warehouse))
+    answer = Answer(sql, kept["columns"], kept["masked"], estimate=kept["estimate"], kept=kept)
+    answer.as_of, answer.closed = warehouse.as_of, kept.get("closed", [])
     is_first = wanted.first == 0
     answer.total, rows = warehouse.runner.page(
         kept["job"], wanted.first, max(wanted.count, ROWS_IN_A_PATTERN * is_first)

@@ -32,6 +32,7 @@ class RowsFound(s.Serializer[None]):
     expected = s.CharField()
     warnings = s.ListField(child=s.CharField())
     sql = s.CharField()
+    as_of = s.DateTimeField(allow_null=True, help_text="Null if the table was read as it is now.")
     estimated_bytes = s.IntegerField(allow_null=True)
     result = s.CharField()
 
@@ -60,6 +61,7 @@ class RowsView(APIView):
             "expected": shown.line.rule.gist,
             "warnings": shown.warnings,
             "sql": answer.sql,
+            "as_of": answer.as_of,
             "estimated_bytes": answer.estimate,
             "result": shown.token,
         }

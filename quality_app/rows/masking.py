@@ -8,7 +8,7 @@ from lineage_app.graph.lookup import catalog_schemas
 from lineage_app.personal_data.propagation import guarded_columns
 from lineage_app.tracing import trace_sql
 from quality_app.rows.queries import Question, observed_parts, observing
-from quality_app.specs import model, sql
+from quality_app.specs import sql
 from quality_app.specs.model import Rule
 
 _RESULT = "portal.result.rows"
@@ -36,7 +36,7 @@ def open_columns(question: Question, entry: Entry, others: list[Entry]) -> set[s
         }
         query: exp.Query = observing(parts)
     else:
-        query = sql.query(question.given_sql or (rule.sql if rule.kind == model.ASSERTION else ""))
+        query = sql.query(question.given_sql or (rule.sql if rule.is_a_query else ""))
     return counts | _traced_as_harmless(query, entry, sensitive)
 
 

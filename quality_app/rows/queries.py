@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlglot import exp
 
 from portal.errors import PortalError
+from quality_app.engine.bigquery import BigQuery
 from quality_app.engine.checks import OBSERVED, check_for
 from quality_app.engine.scans import blaming, failing_rows_sql
 from quality_app.engine.selection import Selection, select_from_data
@@ -54,9 +55,12 @@ def observing(parts: list[exp.Expr]) -> exp.Select:
 
 def sql_for(question: Question, warehouse: Warehouse) -> str:
     if question.given_sql:
-        return question.given_sql
+        return (
+            warehouse.given_sql(question.given_sql) if isinstance(warehouse, BigQuery) else question.given_sql
+        )
     rule = Rule(question.rule, "The rule")
     selection = Selection(Spec(question.definition), warehouse, question.clock, question.start, question.end)
+    selection = selection.repeatable
     if not question.is_aggregate:
         return failing_rows_sql(rule, selection)
     with blaming(rule):
@@ -79,8 +83,9 @@ def question_for(
         spec.pop("samplingPercent", None)
     question = Question(definition | {QUALITY: spec}, rule.body, clock, *window)
     takes_terms = rule.kind not in (model.NON_NULL, model.UNIQUENESS)
-    if rule.kind in ("", model.TEMPLATE) or (takes_terms and not rule.terms):
-        question.given_sql = result.get("failingRowsQuery", "").strip().removesuffix(";")
+    is_their_template = rule.kind == model.TEMPLATE and "${data()}" not in rule.sql
+    if not rule.kind or is_their_template or (takes_terms and not rule.terms):
+        question.given_sql = (result.get("failingRowsQuery") or rule.sql).strip().removesuffix(";")
         if not question.given_sql:
             raise PortalError("The tool that ran this rule gave no query for its rows.")
         sql.query(question.given_sql)

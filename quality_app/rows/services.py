@@ -90,7 +90,9 @@ def show_rows(
         raise NotAllowed("Only an admin can lift the cap.")
     scan, line = run.scan, reports.rule_lines(run.result)[number - 1]
     access = RuleAccess.for_user(scan.table_id, user)
-    access.check(run.spec.definition, [line.rule])
+    # Of a template that is not known, only the query that Dataplex gave can be judged, as it is below.
+    is_opaque = line.rule.kind == model.TEMPLATE and not line.rule.sql
+    access.check(run.spec.definition, [] if is_opaque else [line.rule])
     result, window = run.result["rules"][number - 1], (run.window_start, run.window_end)
     question = question_for(run.spec.definition, result, run.clock, window, in_dataplex=scan.is_in_dataplex)
     as_assertion = {QUALITY: {"rules": [{model.ASSERTION: {"sqlStatement": question.given_sql}}]}}
@@ -100,14 +102,16 @@ def show_rows(
             as_assertion, [replace(spec.rules[0], body=spec.rules[0].body | {"name": line.rule.title})]
         )
     others = list(other_entries(spec, scan.entry, user).values()) if scan.entry else []
-    place = place_of(spec, scan.entry)
+    place = place_of(spec, scan.entry, scan.table)
     assert scan.entry is not None
     allowed = None if user.can_see_sensitive else open_columns(question, scan.entry, others)
     signer = signing.TimestampSigner(salt=f"rows {user.pk} {run.pk} {number} {allowed and sorted(allowed)}")
     offenders = [top_level(each) for each in columns_in(line.rule)]
     # An aggregate has one row, whatever the page.
     first = 0 if question.is_aggregate else first
-    wanted = answers.Wanted(question, allowed, offenders, first, count, _kept(signer, token))
+    wanted = answers.Wanted(
+        question, allowed, offenders, first, count, run.started_at or run.clock, _kept(signer, token)
+    )
     about = {"run": run.pk, "rule": line.rule.title, "from": first + 1, "unmasked": allowed is None}
     log.record(
         "rows.read",
@@ -153,13 +157,20 @@ def _counted_rows(result: dict[str, Any]) -> int:
 def _warnings(
     run: ScanRun, result: dict[str, Any], answer: answers.Answer, *, is_given: bool, is_aggregate: bool
 ) -> Iterator[str]:
-    if answer.modified_at and answer.modified_at > (run.started_at or run.clock):
+    if not answer.as_of and answer.modified_at and answer.modified_at > (run.started_at or run.clock):
         yield f"The table has changed since the scan, last at {answer.modified_at:%-d %b %H:%M} UTC."
     if (share := Spec(run.spec.definition).sampling_percent) < 100:
-        drawn = "This looks at all rows" if run.scan.is_in_dataplex else "This looks at the same sample"
+        drawn = "This looks at all rows" if run.scan.source.is_google else "This looks at the same sample"
         yield f"The scan checked a sample of {share:g}%. {drawn}."
+    elif model.UNIQUENESS in result.get("rule", {}):
+        if answer.total > (counted := _counted_rows(result)):
+            yield f"One row of each repeated value passes, so the scan counted {counted:,}. Here are all."
     elif not is_aggregate and not run.scan.is_imported and answer.total != (counted := _counted_rows(result)):
         yield f"The scan counted {reports.plural(counted, 'row')}, and the query finds {answer.total:,} now."
+    if answer.closed:
+        yield f"The portal's account may not read {', '.join(answer.closed)}, which policy tags protect."
+    for policy in (answer.kept or {}).get("policies", []):
+        yield f"The table has {policy}, so this may not be all that the scan saw."
     if answer.kept and answer.total == answers.MOST_ROWS:
         yield f"The query stops at {answers.MOST_ROWS:,} rows."
     if is_given and run.window_end:

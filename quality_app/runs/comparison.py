@@ -25,7 +25,7 @@ def compare_with_dataplex(name: str) -> Iterator[Finding]:
         raise PortalError(f"The portal has no verdicts from Dataplex for {scan.name}.")
     definition, rules = run.spec.definition, [each.get("rule", {}) for each in run.result["rules"]]
     spec = Spec(definition | {QUALITY: definition[QUALITY] | {"rules": rules}})
-    if not isinstance(place := place_of(spec, scan.entry), InBigQuery):
+    if not isinstance(place := place_of(spec, scan.entry, scan.table), InBigQuery):
         raise PortalError(f"The table of {scan.name} is not in BigQuery.")
     with place.opened(Limits(settings.PORTAL_SCAN_SECONDS, settings.PORTAL_SCAN_MEGABYTES)) as warehouse:
         if (getattr(warehouse, "modified_at", None) or run.clock) > run.clock:

@@ -18,6 +18,7 @@ from portal.db.rows import in_batches
 from portal.work.jobs import JobContext
 from portal.work.leases import from_now
 from portal.work.models import Job
+from quality_app.definitions.services import entry_scanned
 from quality_app.health.models import UpstreamFailure
 from quality_app.health.status import PUBLISH_JOB, fqn_of_scan, publish_soon
 from quality_app.incidents.models import Incident
@@ -101,6 +102,10 @@ def _adopt_tables() -> None:
         Scan.objects.filter(pk=pk).update(
             entry=Subquery(table.values("pk")), scope=Subquery(table.values("scope"))
         )
+    # A shard, an entity or an Iceberg table does not go by its entry's id.
+    for pk, name in orphans.filter(table__regex=r"/|\d{8}$").values_list("pk", "table"):
+        if entry := entry_scanned(name):
+            Scan.objects.filter(pk=pk).update(entry=entry, scope=entry.scope_id)
 
 
 def _group_incidents(nodes: dict[int, int], causes: dict[int, int]) -> None:

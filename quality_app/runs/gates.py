@@ -1,9 +1,13 @@
 """What `gate` does on the portal's side."""
 
+import contextlib
 from datetime import datetime
 
+from catalog_app.entries.names import BIGQUERY_GROUP, EntryName, system_type
+from catalog_app.mirror.dataplex import read_entry
 from portal.accounts.viewer import SYSTEM, Viewer
 from portal.errors import PortalError
+from portal.google.errors import GoogleRefusal
 from portal.google.unverified import CONSOLE_SCAN_URL
 from portal.sources.models import Source
 from portal.work import jobs
@@ -14,6 +18,7 @@ from quality_app.definitions.services import scan_named
 from quality_app.runs import services
 from quality_app.scans import dataplex
 from quality_app.scans.models import ScanRun
+from quality_app.scans.policies import POLICY_ASPECT, note_on_policies, without_partial_pass
 from quality_app.scans.serializers import RunSerializer
 from quality_app.specs.shapes import PROFILE, Json
 
@@ -68,7 +73,8 @@ class ThisPortal:
         return dict(RunSerializer(self._run, context={"viewer": SYSTEM}).data)
 
     def abandon(self, run: Json) -> None:
-        services.cancel_run(self._run, actor=SYSTEM)
+        if not run["job_name"]:
+            services.cancel_run(self._run, actor=SYSTEM)
 
 
 class DataplexAlone:
@@ -81,21 +87,32 @@ class DataplexAlone:
             raise PortalError(f"Dataplex has no scan {scan}.")
         if PROFILE in definition:
             raise _no_verdict(scan)
-        dataplex.check_runs_on_demand(scan, definition)
+        self._note = _note_on_table(scan, definition)
         project, location, scan_id = scan.split("/")[1::2]
         url = CONSOLE_SCAN_URL.format(project=project, location=location, scan=scan_id)
-        return {"job_name": dataplex.start_job(scan)["name"], "state": ScanRun.State.PENDING, "url": url}
+        return {"job_name": dataplex.start_job(scan, definition), "state": ScanRun.State.PENDING, "url": url}
 
     def follow(self, run: Json) -> Json:
         job = dataplex.read_job(run["job_name"])
-        return {
-            "state": dataplex.state_of(job),
-            "message": dataplex.message_of(job),
-            "result": dataplex.result_of(job),
-        }
+        state, result = dataplex.state_of(job), dataplex.result_of(job) | self._note
+        ending = {"state": state, "message": dataplex.message_of(job), "result": result}
+        return ending | without_partial_pass(state, result)
 
     def abandon(self, run: Json) -> None:
         """Its job goes on in Dataplex."""
+
+
+def _note_on_table(scan: str, definition: Json) -> Json:
+    """Asks Dataplex for the policies of a scan's table, which is in the scan's location."""
+    resource = definition.get("data", {}).get("resource", "").removeprefix("//")
+    if resource.startswith("bigquery.googleapis.com/"):
+        name = EntryName(resource.split("/")[2], scan.split("/")[3], BIGQUERY_GROUP, resource)
+        with contextlib.suppress(GoogleRefusal):
+            snapshot = read_entry(str(name))
+            return note_on_policies(
+                definition, (snapshot and snapshot.data_of(system_type(POLICY_ASPECT))) or {}
+            )
+    return {}
 
 
 def runner_for(name: str) -> ThisPortal | DataplexAlone:

@@ -10,7 +10,7 @@ from django.db.models.expressions import RawSQL
 from portal.errors import PassingError, PortalError
 from portal.google.clients import bigquery_client
 from portal.google.errors import explain
-from portal.google.unverified import EXPORTED_RULE_TYPES
+from portal.google.unverified import EXPORTED_RULE_TYPES, EXPORTED_TRIGGERS
 from portal.sources.models import Source
 from quality_app.scans.models import ScanRun
 from quality_app.scans.row_data import without_copied_values
@@ -19,35 +19,48 @@ from quality_app.specs.shapes import PROFILE, QUALITY, Json
 MOST_TRIES = 6
 _ROLE = "roles/bigquery.dataEditor"
 _ROWS_AT_ONCE = 200
+_NEWEST = ("rule_assertion_row_count",)
 _SCAN = dict.fromkeys(["resource_name", "project_id", "location", "data_scan_id", "display_name"], "STRING")
-_SOURCE = dict.fromkeys(["resource_name", "table_project_id", "dataset_id", "table_id"], "STRING")
-_JOB = {
-    "data_source": _SOURCE,
-    "job_labels": "JSON",
-    "job_start_time": "TIMESTAMP",
-    "job_end_time": "TIMESTAMP",
-    "job_rows_scanned": "INTEGER",
-}
 
 
 def _typed(kind: str, names: str) -> Json:
     return dict.fromkeys(names.split(), kind)
 
 
+# The portal leaves some columns empty. They are there so that a Dataplex scan can write to the same table.
+_JOB = {
+    "data_source": {
+        **_typed("STRING", "resource_name table_project_id dataset_id table_id catalog_id namespace_id"),
+        **_typed("STRING", "dataplex_entity_project_id dataplex_lake_id dataplex_zone_id dataplex_entity_id"),
+        **_typed("INTEGER", "dataplex_entity_project_number table_project_number"),
+    },
+    "job_labels": "JSON",
+    **_typed("TIMESTAMP", "job_start_time job_end_time created_on last_updated"),
+    "job_rows_scanned": "INTEGER",
+}
+_RULE_PATH = {
+    "entry_source": _typed("STRING", "entry_type entry display_name"),
+    "entry_link_source": _typed("STRING", "entry_link_type entry_link"),
+}
 _QUALITY_COLUMNS: Json = {
     "data_quality_scan": _SCAN,
     "data_quality_job_id": "STRING",
     **_JOB,
     "job_quality_result": {"passed": "BOOLEAN", "score": "FLOAT"}
     | _typed("STRING", "incremental_start incremental_end"),
-    **_typed("JSON", "data_quality_job_configuration job_dimension_result rule_parameters"),
+    **_typed("JSON", "data_quality_job_configuration job_dimension_result rule_parameters rule_attributes"),
     **_typed(
         "STRING", "rule_name rule_description rule_type rule_evaluation_type rule_column rule_dimension"
     ),
     **_typed("FLOAT", "rule_threshold_percent rule_rows_passed_percent"),
     **_typed("INTEGER", "rule_rows_evaluated rule_rows_passed rule_rows_null rule_assertion_row_count"),
-    "rule_passed": "BOOLEAN",
+    **_typed("BOOLEAN", "rule_passed rule_suspended"),
     "rule_failed_records_query": "STRING",
+    "debug_queries": [
+        _typed("STRING", "description sql_statement")
+        | {"debug_query_results": [_typed("STRING", "name type value")]}
+    ],
+    "rule_source": {"rule_path_elements": [_RULE_PATH]},
 }
 _PROFILE_COLUMNS: Json = {
     "data_profile_scan": _SCAN,
@@ -109,9 +122,14 @@ def _insert(run: ScanRun, resource: str) -> None:
     rows = [of_the_job | each for each in (_profile_rows if run.scan.is_profile else _rule_rows)(run)]
     options: Any = {"retry": None, "timeout": settings.PORTAL_GOOGLE_TIMEOUT}
     try:
-        client = bigquery_client(project)
+        client = bigquery_client(project, run.scan.entry.location if run.scan.entry else "")
         try:
-            client.get_table(table, **options)
+            known = {each.name for each in client.get_table(table, **options).schema}
+            # A table that Dataplex made long ago lacks the newest columns.
+            rows = [
+                {name: cell for name, cell in row.items() if name in known or name not in _NEWEST}
+                for row in rows
+            ]
         except NotFound:
             client.create_table(table, exists_ok=True, **options)
             if rows:
@@ -138,7 +156,7 @@ def _job_cells(run: ScanRun) -> Json:
     spec, prefix = definition.get(QUALITY) or definition[PROFILE], f"data_{scan.kind}"
     project, dataset, table = scan.table_id.rsplit(".", 2)
     configuration = {
-        "trigger": "SCHEDULED" if run.trigger == run.Trigger.SCHEDULE else "ON_DEMAND",
+        "trigger": EXPORTED_TRIGGERS[run.trigger == run.Trigger.SCHEDULE],
         "incremental": "field" in definition.get("executionSpec", {}),
         "sampling_percent": spec.get("samplingPercent", 100),
         "row_filter": spec.get("rowFilter"),

@@ -23,10 +23,12 @@ from quality_app.health.tracks import figures_of
 from quality_app.runs.assessment import assess
 from quality_app.scans.models import Scan, ScanRun, SpecVersion
 from quality_app.scans.permissions import RuleAccess
+from quality_app.scans.policies import without_partial_pass
 from quality_app.scans.row_data import without_sensitive_values
+from quality_app.scans.rule_templates import with_templates
 from quality_app.specs.shapes import QUALITY, Json
 
-JOB = "quality.run_scan"
+JOB, CANCEL_JOB = "quality.run_scan", "quality.cancel_job"
 MOST_WAITING = 20
 State, Trigger = ScanRun.State, ScanRun.Trigger
 
@@ -64,7 +66,9 @@ def start_run(
         )
     run = ScanRun.objects.create(
         scan=scan,
-        spec=version_of(scan.definition),
+        spec=version_of(
+            scan.definition if scan.is_in_dataplex else with_templates(scan.definition, scan.table_id)
+        ),
         trigger=trigger,
         started_by=actor.username,
         clock=as_of or timezone.now(),
@@ -106,10 +110,10 @@ def start_rechecks(scan: Scan, *, actor: User) -> list[ScanRun]:
     active = list(scan.runs.active())
     busy = {each.recheck_of_id for each in active}
     settings = dict(scan.definition[QUALITY])
-    if scan.is_in_dataplex:
-        # The portal would draw another sample than Dataplex did, and might miss the bad rows.
+    if scan.source.is_google:
+        # BigQuery would draw another sample than before, which might miss the bad rows.
         settings.pop("samplingPercent", None)
-    spec = version_of(scan.definition | {QUALITY: settings})
+    spec = version_of(with_templates(scan.definition | {QUALITY: settings}, scan.table_id))
     started = [
         ScanRun.objects.create(
             scan=scan,
@@ -147,8 +151,13 @@ def cancel_run(run: ScanRun, *, actor: Viewer) -> None:
     if not locked.is_active:
         raise StateConflict("This run has ended.")
     if locked.job_name:
-        raise StateConflict("Dataplex has started this job.", remedy="Cancel it there.")
-    end_run(run, State.CANCELLED, message=f"{actor.username or 'A command'} cancelled it.")
+        # The run ends when the job does, which may yet bring a result.
+        jobs.enqueue(CANCEL_JOB, {"run": run.pk}, queue=Job.Queue.GATES)
+        ScanRun.objects.filter(pk=run.pk).update(
+            message=f"{actor.username or 'A command'} asked to cancel it."
+        )
+    else:
+        end_run(run, State.CANCELLED, message=f"{actor.username or 'A command'} cancelled it.")
     log.record("scan.run_cancelled", run.scan, run.scan.full_name, actor, before={"run": run.pk})
 
 
@@ -189,6 +198,7 @@ def end_run(
         return False
     result = result or {}
     fields = {"state": state, "ended_at": timezone.now(), "result": result} | summary_of(result) | fields
+    fields |= without_partial_pass(state, result)
     clock: Any = fields.get("clock", run.clock)
     ScanRun.objects.filter(pk=run.pk).update(**fields, **figures_of(scan, result, clock))
     run.refresh_from_db()

@@ -9,24 +9,20 @@ from typing import Any
 from catalog_app.entries.project_numbers import project_ids
 from catalog_app.lakes.google.calls import SCAN_ROLE, read_scan
 from catalog_app.mirror.dataplex import as_json, listed_by, to_its_end
-from catalog_app.mirror.snapshots import tidied
+from catalog_app.mirror.snapshots import read_time, tidied
 from portal.errors import PortalError
 from portal.google.calls import call
-from portal.google.clients import scan_client
+from portal.google.clients import dataplex_method, scan_client
+from portal.google.errors import GoogleRefusal
 from portal.google.limiter import Quota
+from portal.google.operations import wait_for
+from quality_app.specs.newer_fields import with_newer_fields
 from quality_app.specs.shapes import PROFILE, QUALITY, Json, canonical
 
 EDITOR_ROLE = "roles/dataplex.dataScanEditor"
 SCAN_ID = re.compile(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?")
 SCAN_NAME = re.compile(rf"projects/([\w.:-]+)/locations/([a-z0-9-]+)/dataScans/({SCAN_ID.pattern})", re.A)
-_MASKS = {
-    "displayName": "display_name",
-    "description": "description",
-    "labels": "labels",
-    "executionSpec": "execution_spec",
-    QUALITY: "data_quality_spec",
-    PROFILE: "data_profile_spec",
-}
+_MUTABLE = ("displayName", "description", "labels", "executionSpec", QUALITY, PROFILE)
 _FINAL_STATES = ("SUCCEEDED", "SUCCEEDED_WITH_ERRORS", "FAILED", "CANCELLED")
 
 
@@ -59,53 +55,71 @@ def _message(definition: Json) -> Any:
     return DataScan.from_json(json.dumps(whole))
 
 
-def _write(method: Any, request: Json, name: str) -> None:
+def _write(method: Any, request: Json, name: str) -> Any:
     # Another try begins by reading the scan, since this one may have arrived.
-    call(to_its_end(method), request, resource=name, quota=Quota.SCAN_WRITES, role=EDITOR_ROLE, tries=1)
+    return call(method, request, resource=name, quota=Quota.SCAN_WRITES, role=EDITOR_ROLE, tries=1)
 
 
-def create_scan(name: str, definition: Json) -> None:
+def create_scan(name: str, definition: Json, *, only_check: bool = False) -> None:
     parent, _, scan_id = name.rpartition("/dataScans/")
     request = {"parent": parent, "data_scan_id": scan_id, "data_scan": _message(definition)}
-    _write(scan_client().create_data_scan, request, name)
+    method = scan_client(name).create_data_scan
+    _write(method if only_check else to_its_end(method), request | {"validate_only": only_check}, name)
 
 
-def update_scan(name: str, before: Json, after: Json) -> None:
-    paths = [path for key, path in _MASKS.items() if before.get(key) != after.get(key)]
-    request = {"data_scan": _message(after | {"name": name}), "update_mask": {"paths": paths}}
-    _write(scan_client().update_data_scan, request, name)
+def update_scan(name: str, before: Json, after: Json, *, only_check: bool = False) -> None:
+    """Goes round Google's client, which would drop the fields that are newer than it is."""
+    mask = [key for key in _MUTABLE if before.get(key) != after.get(key)]
+    stored = call(dataplex_method("GET", name, view="FULL"), None, resource=name, quota=Quota.SCAN_READS)
+    body = with_newer_fields(as_json(_message(after)), stored)
+    flags = {"validateOnly": "true"} if only_check else {}
+    operation = _write(dataplex_method("PATCH", name, updateMask=",".join(mask), **flags), body, name)
+    if not only_check:
+        wait_for(operation, role=EDITOR_ROLE)
 
 
-def check_runs_on_demand(name: str, definition: Json) -> None:
-    trigger = definition.get("executionSpec", {}).get("trigger", {})
-    if trigger:
-        when = f"on the schedule `{trigger['schedule'].get('cron')}`" if "schedule" in trigger else "once"
-        raise PortalError(
-            f"{name.rpartition('/')[2]} runs {when}, and Dataplex starts only on-demand scans on request.",
-            remedy="Give the pipeline a scan of its own with an onDemand trigger, or with `runner: portal`.",
-        )
-
-
-def start_job(name: str) -> Json:
-    reply = call(
-        scan_client().run_data_scan, {"name": name}, resource=name, quota=Quota.SCAN_RUNS, role=EDITOR_ROLE
-    )
+def start_job(name: str, definition: Json) -> str:
+    """Returns the job's name. It asks once, because a second request would start a second job."""
+    method, quota = scan_client(name).run_data_scan, Quota.SCAN_RUNS
+    try:
+        reply = call(method, {"name": name}, resource=name, quota=quota, role=EDITOR_ROLE, tries=1)
+    except GoogleRefusal as refusal:
+        if refusal.status == 400 and definition.get("executionSpec", {}).get("trigger"):
+            refusal.message = f"Dataplex does not start {name.rpartition('/')[2]} on request."
+            refusal.remedy = (
+                "Give the pipeline a scan of its own with an onDemand trigger, or with `runner: portal`."
+            )
+        raise
     if not reply.job.name:
         raise PortalError("Dataplex took the request, and named no job.")
-    return as_json(reply.job) | {"name": f"{name}/jobs/{reply.job.name.rpartition('/')[2]}"}
+    return f"{name}/jobs/{reply.job.name.rpartition('/')[2]}"
+
+
+def cancel_job(name: str) -> None:
+    method = scan_client(name).cancel_data_scan_job
+    call(method, {"name": name}, resource=name, quota=Quota.SCAN_RUNS, role=EDITOR_ROLE)
+
+
+def jobs_created_since(name: str, moment: datetime) -> list[str]:
+    """Lists them by name. A job that waits has no start time, so no filter would find it."""
+    return [
+        each["name"]
+        for each in list_jobs(name)
+        if (read_time(each, "createTime") or read_time(each, "startTime") or moment) >= moment
+    ]
 
 
 def read_job(name: str) -> Json:
     request = {"name": name, "view": "FULL"}
     job = call(
-        scan_client().get_data_scan_job, request, resource=name, quota=Quota.SCAN_READS, role=SCAN_ROLE
+        scan_client(name).get_data_scan_job, request, resource=name, quota=Quota.SCAN_READS, role=SCAN_ROLE
     )
     return tidied(as_json(job))
 
 
-def list_jobs(name: str, since: datetime) -> list[Json]:
+def list_jobs(name: str, since: datetime | None = None) -> list[Json]:
     """Lists the scan's jobs that started since then, without their results."""
-    method, condition = scan_client().list_data_scan_jobs, f"start_time > {since:%FT%T}Z"
+    method, condition = scan_client(name).list_data_scan_jobs, f"start_time > {since:%FT%T}Z" if since else ""
     listed = listed_by(method, "data_scan_jobs", name, Quota.SCAN_READS, role=SCAN_ROLE, filter=condition)
     return [each | {"name": f"{name}/jobs/{each['name'].rpartition('/')[2]}"} for each in listed]
 

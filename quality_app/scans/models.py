@@ -111,7 +111,7 @@ class Scan(models.Model):
 
     @property
     def can_be_started(self) -> bool:
-        return not (self.deleted_at or self.is_imported or (self.is_in_dataplex and self.trigger))
+        return not (self.deleted_at or self.is_imported)
 
     @property
     def check_problem(self) -> str:
@@ -273,3 +273,10 @@ class ScanRun(models.Model):
         if self.passed is False:
             return "failed"
         return "no rows" if self.row_count == 0 else "passed" if self.passed else "profiled"
+
+
+class FetchedTemplate(models.Model):
+    """A template from a project that is no source, such as Google's own library."""
+
+    key = models.UUIDField(primary_key=True, help_text="Of its entry's name.")
+    data = models.JSONField()

@@ -15,6 +15,7 @@ from lineage_app.personal_data.propagation import guarded_columns
 from portal.accounts.viewer import Viewer
 from portal.errors import NotAllowed, PortalError
 from quality_app.scans.models import Scan
+from quality_app.scans.rule_templates import resolved_rule
 from quality_app.specs import model
 from quality_app.specs.model import Rule, Spec
 from quality_app.specs.shapes import Json
@@ -85,6 +86,8 @@ class RuleAccess:
         return self._objection_to(Rule({model.ROW_CONDITION: {"sqlExpression": condition}}, ""))
 
     def _objection_to(self, rule: Rule) -> str:
+        if rule.kind == model.TEMPLATE and not rule.sql:
+            rule = Rule(resolved_rule(rule.body, self._table_id), rule.place)
         if self.shown_json(rule.terms) != rule.terms:
             return "reads a table that you may not see."
         if not self._sees_sensitive and self._tests_guarded_values(rule):
@@ -95,6 +98,9 @@ class RuleAccess:
         # Another tool's test has no terms, and cannot be aimed from here.
         if rule.kind in (model.NON_NULL, model.UNIQUENESS) or not rule.terms:
             return False
+        if rule.kind == model.TEMPLATE and not rule.sql:
+            # An unknown template may read any column.
+            return bool(self._guarded(self._table_id))
         if not rule.sql:
             return top_level(rule.column) in self._guarded(self._table_id)
         from quality_app.specs import sql
@@ -111,6 +117,6 @@ class RuleAccess:
 
     def _guarded(self, table_id: str) -> set[str]:
         if table_id not in self._guarded_by_table:
-            entry = Entry.objects.filter(table_id=table_id).exclude(table_id="").first()
+            entry = Entry.objects.holding(table_id).first()
             self._guarded_by_table[table_id] = guarded_columns(entry) if entry else set()
         return self._guarded_by_table[table_id]

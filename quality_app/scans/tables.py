@@ -9,6 +9,7 @@ from catalog_app.entries.models import Entry
 from catalog_app.lakes.tables import entity_of, files_of
 from portal.accounts.viewer import SYSTEM, Viewer
 from portal.errors import PortalError
+from portal.google.clients import endpoint_of
 from portal.sources.models import Source
 from quality_app.engine.bigquery import table_id_of
 from quality_app.engine.isolation import InBigQuery, InFiles
@@ -42,9 +43,7 @@ def other_entries(spec: Spec, entry: Entry, user: Viewer) -> dict[str, Entry]:
     found = {}
     for name in sorted(_names_read(spec)):
         table_id = full_table_id(name, entry.table_id)
-        other = (
-            Entry.objects.visible_to(user).live().filter(table_id=table_id).select_related("source").first()
-        )
+        other = Entry.objects.visible_to(user).live().holding(table_id).select_related("source").first()
         if other is None:
             raise PortalError(f"Its SQL reads {table_id[:300]}, which is not a table in the catalog.")
         check_can_be_read(other)
@@ -60,15 +59,18 @@ def _files(entry: Entry) -> TableFiles:
     return files_of(entity)
 
 
-def place_of(spec: Spec, entry: Entry | None) -> InFiles | InBigQuery:
+def place_of(spec: Spec, entry: Entry | None, table: str = "") -> InFiles | InBigQuery:
+    """`table` is the id that a scan names, which may be one shard of the entry."""
     if entry is None:
         raise PortalError("Its table is not in the catalog.")
     check_can_be_read(entry)
     others = other_entries(spec, entry, SYSTEM)
     if entry.source.is_google:
-        table_id = table_id_of(entry.table_id)
+        table_id = table_id_of(table if entry.is_sharded and table else entry.table_id)
         project = settings.PORTAL_BILLING_PROJECT or table_id[0]
-        return InBigQuery(table_id, project, settings.PORTAL_GOOGLE_ENDPOINT, settings.PORTAL_SCAN_MAX_BYTES)
+        return InBigQuery(
+            table_id, project, endpoint_of("bigquery", entry.location), settings.PORTAL_SCAN_MAX_BYTES
+        )
     entries = {each.table_id: each for each in (entry, *others.values())}
     names = {name: each.table_id for name, each in others.items()}
     return InFiles({table_id: _files(each) for table_id, each in entries.items()}, names)

@@ -18,6 +18,7 @@ DIMENSIONS = ("COMPLETENESS", "VALIDITY", "UNIQUENESS", "CONSISTENCY", "ACCURACY
 _RULE_NAME = re.compile(r"[A-Za-z]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _LONGEST_DESCRIPTION = 1024
+_PSEUDO_COLUMNS = ("_TABLE_SUFFIX", "_PARTITIONTIME", "_PARTITIONDATE")
 
 
 class Finding(NamedTuple):
@@ -93,6 +94,8 @@ def _refusals(rule: Rule) -> Iterator[tuple[str, str]]:
         )
     if len(rule.body.get("description", "")) > _LONGEST_DESCRIPTION:
         yield "description", f"For Dataplex a description has at most {_LONGEST_DESCRIPTION:,} characters."
+    if not re.fullmatch("[A-Z]*", rule.dimension):
+        yield "dimension", "For Dataplex a dimension has only the letters A to Z."
     if rule.sql.endswith(";"):
         yield rule.kind, "Dataplex takes no semicolon."
 
@@ -104,7 +107,7 @@ def _columns_in(tree: exp.Expr) -> list[str]:
 
 
 def columns_of_rule(rule: Rule) -> list[str]:
-    if rule.kind == model.ASSERTION:
+    if rule.is_a_query:
         condition = sql.simple_filter(sql.query(rule.sql))
     else:
         condition = sql.of_rule(rule) if rule.sql else None
@@ -113,6 +116,8 @@ def columns_of_rule(rule: Rule) -> list[str]:
 
 def _unknown(names: list[str], schema: Schema) -> Iterator[str]:
     for name in dict.fromkeys(filter(None, names)) if schema else ():
+        if name.upper() in _PSEUDO_COLUMNS:
+            continue
         if not any(path.strip().casefold() == name.strip("`").casefold() for path, _ in every_field(schema)):
             yield no_such_column(name, schema)
 

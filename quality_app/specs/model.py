@@ -11,6 +11,8 @@ STATISTIC, TABLE_CONDITION, ASSERTION, TEMPLATE = tuple(RULE_KINDS)[6:]
 NULL_AWARE_KINDS = (RANGE, SET, REGEX, UNIQUENESS)
 COLUMN_KINDS = (NON_NULL, *NULL_AWARE_KINDS, STATISTIC)
 MOST_RULES = 1000
+# The label by which a steward says that no policy hides anything from a scan.
+SEES_EVERYTHING = "sees-all-data"
 _LONGEST_GIST = 90
 
 
@@ -24,7 +26,11 @@ class Rule:
     @classmethod
     def of(cls, written: Json, number: int) -> "Rule":
         place = f"{written.file}, line {written.line}" if hasattr(written, "line") else f"Rule {number}"  # type: ignore[attr-defined]
-        return cls(canonical(written, RULE), place)
+        body = canonical(written, RULE)
+        # A run's rules have their templates' SQL. No file can give it, since `shaped` drops it.
+        if resolved := written.get(TEMPLATE, {}).get("resolvedSql"):
+            body[TEMPLATE]["resolvedSql"] = resolved
+        return cls(body, place)
 
     @property
     def kind(self) -> str:
@@ -48,7 +54,7 @@ class Rule:
 
     @property
     def ignores_null(self) -> bool:
-        return self.kind in NULL_AWARE_KINDS and self.body.get("ignoreNull", False)
+        return self.kind in (*NULL_AWARE_KINDS, TEMPLATE) and self.body.get("ignoreNull", False)
 
     @property
     def is_suspended(self) -> bool:
@@ -60,7 +66,13 @@ class Rule:
 
     @property
     def sql(self) -> str:
-        return self.terms.get("sqlExpression") or self.terms.get("sqlStatement", "")
+        terms = self.terms
+        return terms.get("sqlExpression") or terms.get("sqlStatement") or terms.get("resolvedSql", "")
+
+    @property
+    def is_a_query(self) -> bool:
+        """Its SQL returns the rows that are wrong."""
+        return self.kind == ASSERTION or (self.kind == TEMPLATE and bool(self.sql))
 
     @property
     def title(self) -> str:
@@ -78,7 +90,7 @@ class Rule:
             UNIQUENESS: f"{column} is unique",
             STATISTIC: _between(f"{terms.get('statistic')}({column})", terms),
             ASSERTION: f"no row of {self.sql}" if self.sql else self.body.get("name", ""),
-            TEMPLATE: f"the template {terms.get('name')}",
+            TEMPLATE: f"{column} follows the template {terms.get('name', '').rpartition('/')[2]}",
         }.get(self.kind, self.sql)
         text = " ".join(text.split())
         return text if len(text) <= _LONGEST_GIST else f"{text[: _LONGEST_GIST - 1]}…"
@@ -113,6 +125,7 @@ class Spec:
         self.sampling_percent: float = self.settings.get("samplingPercent") or 100
         self.incremental_field: str = definition.get("executionSpec", {}).get("field", "")
         self.trigger: Json = definition.get("executionSpec", {}).get("trigger", {})
+        self.sees_everything = definition.get("labels", {}).get(SEES_EVERYTHING) == "true"
 
     @property
     def cron(self) -> str:

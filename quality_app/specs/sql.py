@@ -11,7 +11,7 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from portal.errors import PortalError
-from quality_app.specs.model import ASSERTION, Rule
+from quality_app.specs.model import Rule
 
 # What ${data()} becomes.
 DATA = "_data"
@@ -176,7 +176,7 @@ def simple_filter(tree: exp.Query) -> exp.Expr | None:
 
 def of_rule(rule: Rule) -> exp.Expr:
     """Parses the SQL of a rule that has some."""
-    if rule.kind == ASSERTION:
+    if rule.is_a_query:
         return query(rule.sql)
     return row_condition(rule.sql) if rule.is_by_row else table_condition(rule.sql)
 

@@ -1,6 +1,6 @@
 """The part of BigQuery's API that tells of access and policy tags. Its tables are the catalog's."""
 
-from tests.google_stand_in.catalog import Route
+from tests.google_stand_in.catalog import Route, page_of
 from tests.google_stand_in.errors import Refusal
 from tests.google_stand_in.estate import READ_BIGQUERY, SYSTEM
 from tests.google_stand_in.queries import fields_of
@@ -23,15 +23,41 @@ def _find(estate, call):
 
 def get_dataset(estate, call):
     _, reference, extra = _find(estate, call)
-    return {"datasetReference": reference, "access": extra.get("access", _USUAL_ACCESS)}
+    access = extra.get("access", _USUAL_ACCESS)
+    if call.one("accessPolicyVersion") != "3":
+        access = [_without_condition(each) if "condition" in each else each for each in access]
+    return {"datasetReference": reference, "access": access}
 
 
-def _fields(record, tags, prefix=""):
+def _without_condition(grant):
+    plain = {key: each for key, each in grant.items() if key != "condition"}
+    return plain | {"role": f"{grant['role']}_with_conditionalbinding_5d2f"}
+
+
+def list_tables(estate, call):
+    project, dataset = call.name.split("/")[1:4:2]
+    prefix = f"{project}.{dataset}."
+    names, more = page_of(
+        call, [each for each in estate.rows if each.startswith(prefix)], 1000, 1000, "maxResults"
+    )
+    holder = {"projectId": project, "datasetId": dataset}
+    return {
+        "tables": [{"tableReference": holder | {"tableId": each.removeprefix(prefix)}} for each in names],
+        **more,
+    }
+
+
+def _fields(record):
     for each in record.get("fields", []):
+        members = {"fields": list(_fields(each))} if each.get("fields") else {}
+        yield {"name": each["name"], "type": each.get("dataType", "STRING")} | members
+
+
+def _tagged(fields, tags, prefix=""):
+    for each in fields:
         path = prefix + each["name"]
-        field = {"name": each["name"], "type": each.get("dataType", "STRING")}
-        field |= {"fields": list(_fields(each, tags, f"{path}."))} if each.get("fields") else {}
-        yield field | ({"policyTags": {"names": tags[path]}} if path in tags else {})
+        members = {"fields": list(_tagged(each["fields"], tags, f"{path}."))} if each.get("fields") else {}
+        yield each | members | ({"policyTags": {"names": tags[path]}} if path in tags else {})
 
 
 def get_table(estate, call):
@@ -40,13 +66,13 @@ def get_table(estate, call):
         return made
     if name in estate.rows:
         reference = dict(zip(("projectId", "datasetId", "tableId"), path, strict=True))
-        schema = {"fields": list(fields_of(estate.rows[name].schema))}
-        return {"tableReference": reference, "schema": schema, "location": "EU"} | estate.in_bigquery.get(
-            name, {}
-        ).get("table", {})
+        rows, extra = estate.rows[name], estate.in_bigquery.get(name, {})
+        schema = {"fields": list(_tagged(fields_of(rows.schema), extra.get("policy_tags", {})))}
+        usual = {"schema": schema, "location": "EU", "type": "TABLE", "numRows": str(len(rows))}
+        return {"tableReference": reference, **usual, **extra.get("table", {})}
     entry, reference, extra = _find(estate, call)
     schema = entry["aspects"].get(f"{SYSTEM}.global.schema", {}).get("data", {})
-    fields = list(_fields(schema, extra.get("policy_tags", {})))
+    fields = list(_tagged(_fields(schema), extra.get("policy_tags", {})))
     return {"tableReference": reference, "schema": {"fields": fields}, **extra.get("table", {})}
 
 
@@ -54,11 +80,13 @@ def get_iam_policy(estate, call):
     return {"version": 1, "etag": "ACAB", "bindings": _find(estate, call)[2].get("bindings", [])}
 
 
+_PARAMETERS = ("prettyPrint", "datasetView", "accessPolicyVersion", "maxResults", "pageToken")
 _DATASET = "projects/[^/]+/datasets/[^/]+"
 ROUTES = [
-    Route(name, method, pattern, handler, None, ("prettyPrint", "datasetView"), READ_BIGQUERY, "bigquery")
+    Route(name, method, pattern, handler, None, _PARAMETERS, READ_BIGQUERY, "bigquery")
     for name, method, pattern, handler in (
         ("GetDataset", "GET", _DATASET, get_dataset),
+        ("ListTables", "GET", f"{_DATASET}/tables", list_tables),
         ("GetTable", "GET", f"{_DATASET}/tables/[^/:]+", get_table),
         ("GetIamPolicy", "POST", f"{_DATASET}/tables/[^/:]+:getIamPolicy", get_iam_policy),
     )

@@ -11,13 +11,24 @@ from google.cloud.location import locations_pb2
 from google.longrunning import operations_pb2
 
 from tests.google_stand_in import templates
-from tests.google_stand_in.errors import Refusal
-from tests.google_stand_in.estate import LIST_LOCATIONS, READ, READ_DATA, SYSTEM, WRITE, type_resource
+from tests.google_stand_in.errors import Refusal, denied
+from tests.google_stand_in.estate import (
+    LIST_LOCATIONS,
+    READ,
+    READ_DATA,
+    SYSTEM,
+    USE_TYPES,
+    WRITE,
+    type_resource,
+)
 
 BASIC, FULL, CUSTOM, ALL = "1", "2", "3", "4"
 MOST_ASPECTS = 100
 LARGEST_ASPECT = 120_000
-_NEED_READ_DATA = (f"{SYSTEM}.global.data-profile", f"{SYSTEM}.global.data-quality-scorecard")
+_NEED_READ_DATA = [
+    f"{SYSTEM}.global.data-{each}"
+    for each in ("profile", "quality-scorecard", "rules", "quality-rule-template")
+]
 PAGED = ("pageSize", "pageToken")
 
 
@@ -33,8 +44,8 @@ class Route(NamedTuple):
     body_type: type | None = None
 
 
-def page_of(call, names, most, usual=10):
-    size = int(call.one("pageSize", "0"))
+def page_of(call, names, most, usual=10, size_parameter="pageSize"):
+    size = int(call.one(size_parameter, "0"))
     if size < 0:
         raise Refusal(400, "page_size must not be negative.")
     size, after = min(size or usual, most), ""
@@ -130,9 +141,26 @@ def get_entry(estate, call):
     return _shown(estate, entry, call.asked_name, aspects)
 
 
+def lookup_entry(estate, call):
+    call.asked_name = call.one("entry")
+    call.name = estate.with_id(call.asked_name)
+    return get_entry(estate, call)
+
+
+def search_entries(estate, call):
+    """Takes only words, and OR, which binds less tightly than they do."""
+    choices = [each.split() for each in call.one("query").split(" OR ")]
+    names = (name for group in estate.entries.values() for name in group)
+    found = [name for name in names if any(all(word in name for word in words) for words in choices)]
+    return {"results": [{"dataplexEntry": {"name": name}} for name in found[:1]]}
+
+
 def _holds_data(estate, key):
     aspect_type = estate.resources.get(type_resource(key.partition("@")[0]), {})
-    return key in _NEED_READ_DATA or aspect_type.get("dataClassification") == "METADATA_AND_DATA"
+    return (
+        key.partition("@")[0] in _NEED_READ_DATA
+        or aspect_type.get("dataClassification") == "METADATA_AND_DATA"
+    )
 
 
 def update_entry(estate, call):
@@ -171,6 +199,8 @@ def _check_aspect(estate, entry, key, data):
         raise Refusal(
             403, f"Permission 'dataplex.aspectTypes.use' denied on {type_key}, or it does not exist."
         )
+    if USE_TYPES not in estate.project(aspect_type["name"].split("/")[1]).permissions:
+        raise denied(USE_TYPES, aspect_type["name"])
     if type_key in estate.required_aspects(entry):
         if data is None:
             raise Refusal(400, f"Missing required Aspect(s): {estate.with_number(aspect_type['name'])}")
@@ -236,7 +266,8 @@ def create_resource(estate, call):
     _check_definition(estate, collection, call.body)
     if (name := f"{call.name}/{resource_id}") in estate.resources:
         raise Refusal(409, f"Resource '{name}' already exists")
-    estate.add_resource(name, **call.body)
+    if call.one("validateOnly") != "true":
+        estate.add_resource(name, **call.body)
     return _operation(name)
 
 
@@ -248,7 +279,8 @@ def update_type(estate, call):
     changed = {key: value for key, value in stored.items() if key not in fields}
     changed |= {key: call.body[key] for key in fields if key in call.body}
     _check_definition(estate, call.name.split("/")[4], changed)
-    estate.resources[call.name] = changed | {"name": call.name, "etag": estate.now()}
+    if call.one("validateOnly") != "true":
+        estate.resources[call.name] = changed | {"name": call.name, "etag": estate.now()}
     return _operation(call.name)
 
 
@@ -318,6 +350,22 @@ ROUTES = [
         quota="entry reads",
     ),
     Route(
+        "LookupEntry",
+        "GET",
+        f"{AT}:lookupEntry",
+        lookup_entry,
+        types.Entry,
+        ("entry", "view", "aspectTypes", "paths"),
+    ),
+    Route(
+        "SearchEntries",
+        "POST",
+        f"{AT}:searchEntries",
+        search_entries,
+        types.SearchEntriesResponse,
+        ("query", *PAGED),
+    ),
+    Route(
         "UpdateEntry",
         "PATCH",
         _ENTRY,
@@ -347,7 +395,7 @@ ROUTES = [
             f"{AT}/{name}s",
             create_resource,
             operations_pb2.Operation,
-            (f"{name}Id",),
+            (f"{name}Id", "validateOnly"),
             WRITE,
             "type writes",
             getattr(types, kind),
@@ -365,7 +413,7 @@ ROUTES = [
             f"{AT}/{name}s/[^/]+",
             update_type,
             operations_pb2.Operation,
-            ("updateMask",),
+            ("updateMask", "validateOnly"),
             WRITE,
             "type writes",
             getattr(types, kind),

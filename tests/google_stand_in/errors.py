@@ -29,3 +29,19 @@ def api_disabled(number):
     return Refusal(
         403, f"Cloud Dataplex API has not been used in project {number} or it is disabled.", [info]
     )
+
+
+def invalid(message, reason="invalidQuery", code=400):
+    """BigQuery's form of a refusal."""
+    refusal = Refusal(code, message)
+    refusal.body["error"]["errors"] = [{"reason": reason, "message": message}]
+    return refusal
+
+
+def forbidden(reason, message="The request is not allowed.", **metadata):
+    info = {"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": reason, "metadata": metadata}
+    return Refusal(403, message, [info])
+
+
+def denied(permission, resource):
+    return Refusal(403, f"Permission '{permission}' denied on resource '{resource}' (or it may not exist).")

@@ -22,6 +22,7 @@ READ, WRITE, READ_DATA, LIST_LOCATIONS = (
 )
 READ_BIGQUERY, READ_GLOSSARY = "bigquery.tables.get", "dataplex.glossaries.list"
 READ_LAKES, READ_ENTITIES = "dataplex.lakes.list", "dataplex.entities.list"
+USE_TYPES, USE_TERMS = "dataplex.aspectTypes.use", "dataplex.glossaryTerms.use"
 EDIT_SCANS, QUERY = "dataplex.datascans.update", "bigquery.jobs.create"
 READ_LINEAGE, WRITE_LINEAGE = "datalineage.events.list", "datalineage.events.create"
 
@@ -35,6 +36,8 @@ class Project:
         default_factory=lambda: {
             READ,
             WRITE,
+            USE_TYPES,
+            USE_TERMS,
             READ_DATA,
             LIST_LOCATIONS,
             READ_BIGQUERY,
@@ -74,6 +77,12 @@ class Estate(Glossaries, Lakes, Lineage):
         self.entries = {}  # by group name, then by entry name
         self.in_bigquery = {}  # by dotted name: what BigQuery's own API adds to a dataset or a table
         self.rows = {}  # Arrow tables, by dotted name
+        self.closed_tags, self.masked_tags = set(), set()
+        self.bigquery_jobs = {}  # by id
+        self.analyser = None  # called with each statement, and the schemas of its tables
+        self.newer_fields = set()  # which Google takes and gives, and its clients do not know
+        self.forbidden_locations = {}  # the refusal that each gives
+        self.subscriptions, self.longest_pull_seconds = {}, 0
         self.queries = []  # the bodies of those that ran
         self.made_tables, self.inserted = {}, {}  # by dotted name; rows by their insert id
         self.regions = ["europe-west1", "us-central1"]
@@ -149,7 +158,12 @@ class Estate(Glossaries, Lakes, Lineage):
         self.entries.setdefault(group, {})[name] = entry
         for key, data in (aspects or {}).items():
             self.set_aspect(name, key, data)
+        self.tell_feeds("CREATE", entry)
         return name
+
+    def tell_feeds(self, change, entry, **how):
+        for subscription in self.subscriptions.values():
+            subscription.tell(change, entry, **how)
 
     def add_dataset(self, dotted, *, location="eu", labels=None, aspects=None):
         return self._add_bigquery(dotted.split("."), location, "dataset", aspects, labels=labels or {})
@@ -163,6 +177,15 @@ class Estate(Glossaries, Lakes, Lineage):
         return self._add_bigquery(
             path, location, "table", aspects, labels=labels or {}, description=description
         )
+
+    def add_sharded_table(self, prefix, shards, *, in_name=None, **more):
+        """`shards` has the rows of each by its date. `in_name` is the prefix as the entry's FQN has it."""
+        self.rows |= {prefix + day: rows for day, rows in shards.items()}
+        name = self.add_table(
+            f"{prefix}@BigQueryDateShardedTable", columns=max(shards.items())[1].column_names, **more
+        )
+        self.find(name)["fullyQualifiedName"] = f"bigquery:sharded:{in_name or prefix}"
+        return name
 
     def bigquery_name(self, path, location):
         resource = f"projects/{path[0]}/datasets/{path[1]}" + "".join(
@@ -188,7 +211,7 @@ class Estate(Glossaries, Lakes, Lineage):
         return self.entries.get(name.partition("/entries/")[0], {}).get(name)
 
     def delete_entry(self, name):
-        del self.entries[name.partition("/entries/")[0]][name]
+        self.tell_feeds("DELETE", self.entries[name.partition("/entries/")[0]].pop(name))
         self.drop_links_of(name)
 
     def is_listed(self, resource):
@@ -210,6 +233,7 @@ class Estate(Glossaries, Lakes, Lineage):
                 "updateTime": now,
                 "data": data,
             }
+        self.tell_feeds("UPDATE", entry, by_bigquery=key.endswith(".schema"))
 
     def load_export(self, entries):
         """Types that an export only names are made up from the first data that shows them."""

@@ -11,6 +11,7 @@ class Glossaries:
         self.links = {}
         self.unreadable = set()  # entries whose names are redacted in links
         self.lists_term_entries = True
+        self.links_across_locations = False
 
     def add_node(self, name, **fields):
         self.add_project(name.split("/")[1])

@@ -7,8 +7,8 @@ from google.longrunning import operations_pb2
 
 from tests.google_stand_in import catalog
 from tests.google_stand_in.catalog import AT, PAGED, Route, page_of
-from tests.google_stand_in.errors import Refusal
-from tests.google_stand_in.estate import READ_GLOSSARY, SYSTEM, WRITE
+from tests.google_stand_in.errors import Refusal, denied
+from tests.google_stand_in.estate import READ_GLOSSARY, SYSTEM, USE_TERMS, WRITE
 
 LARGEST_DESCRIPTION = 1024
 DEEPEST_CATEGORY = 3
@@ -119,6 +119,8 @@ def lookup_links(estate, call):
     entry, location = estate.with_id(call.one("entry")), call.name.partition(":")[0].split("/")[3]
     if estate.find(entry) is None:
         raise Refusal(404, f"Entry `{entry}` does not exist.")
+    if entry.split("/")[3] not in ("global", location):
+        raise Refusal(400, "The location of the request must be that of the entry.")
     kinds = [estate.with_id(each) for each in call.query.get("entryLinkTypes", [])]
     fitting = [
         name
@@ -153,6 +155,13 @@ def create_link(estate, call):
         raise Refusal(400, f"The references do not fit a {kind} link.")
     if not one["name"].startswith(call.name.replace("/entryLinks", "/entries/")):
         raise Refusal(400, "The link must be in the entry group of its source.")
+    if (
+        other["name"].split("/")[3] not in ("global", one["name"].split("/")[3])
+        and not estate.links_across_locations
+    ):
+        raise Refusal(400, "The entries of a link must be in one location, or the target must be global.")
+    if USE_TERMS not in estate.project(other["name"].split("/")[1]).permissions:
+        raise denied(USE_TERMS, other["name"])
     schema = estate.aspect_data(one["name"], f"{SYSTEM}.global.schema") or {}
     if one.get("path") and one["path"] not in catalog.column_paths(schema, "Schema"):
         raise Refusal(400, f"The entry has no column at the path {one['path']}.")

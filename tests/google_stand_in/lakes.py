@@ -10,6 +10,7 @@ class Lakes:
         self.lakes = {}  # all of them, by name
         self.jobs = {}  # of scans, by name
         self._latest_jobs = {}  # by scan
+        self.runs_scheduled_scans = False
         self.job_steps = {}  # by job: how it changes at each of the next reads
         self.next_jobs = defaultdict(list)  # by scan: the steps of the jobs that it will start
 

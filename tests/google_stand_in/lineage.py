@@ -48,10 +48,12 @@ class Lineage:
             "times": {"startTime": f"{at - timedelta(days=1):%FT%TZ}", "endTime": f"{at:%FT%TZ}"},
         }
 
-    def add_query_job(self, query, kind="SELECT", *, into=None, reads=(), hours_ago=1, location="eu", **more):
+    def add_query_job(
+        self, query, kind="SELECT", *, into=None, reads=(), hours_ago=1, location="eu", project="acme", **more
+    ):
         ended = datetime.now(UTC) - timedelta(hours=hours_ago)
         result = _table(f"acme._{'a' * 40}.anon{uuid.uuid4().hex}") if kind == "SELECT" else None
-        self.query_jobs.setdefault(f"acme.region-{location}", []).append(
+        self.query_jobs.setdefault(f"{project}.region-{location}", []).append(
             {
                 "job_id": uuid.uuid4().hex,
                 "job_type": "QUERY",

@@ -1,19 +1,19 @@
-"""BigQuery's queries and inserts. DuckDB answers them, through sqlglot's translation, not the portal's."""
+"""BigQuery's calls for queries and inserts."""
 
 import base64
 import json
 import uuid
 from datetime import UTC, date, datetime, timedelta
 
-import duckdb
 import pyarrow as pa
-import sqlglot
-from sqlglot import exp
 
 from tests.google_stand_in.catalog import Route
-from tests.google_stand_in.errors import Refusal
+from tests.google_stand_in.errors import Refusal, invalid
 from tests.google_stand_in.estate import QUERY
+from tests.google_stand_in.evaluation import evaluate
 
+LEAST_BILLED = 10 * 2**20
+_RESULTS = f"_{'0f' * 20}"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TYPES = [
     (pa.types.is_boolean, "BOOLEAN"),
@@ -52,60 +52,43 @@ def _cell(value):
     return {"v": value if value is None else str(value).lower() if isinstance(value, bool) else str(value)}
 
 
-def _invalid(message, reason="invalidQuery", code=400):
-    refusal = Refusal(code, message)
-    refusal.body["error"]["errors"] = [{"reason": reason, "message": message}]
-    return refusal
-
-
-def _answer(estate, sql, *, dry):
-    """The kind of statement, the bytes that it reads, and its rows."""
-    try:
-        statements = [each for each in sqlglot.parse(sql, read="bigquery") if each]
-    except sqlglot.errors.SqlglotError as error:
-        raise _invalid(f"Syntax error: {error}") from error
-    if len(statements) > 1 or not isinstance(tree := statements[0], exp.Query):
-        return "SCRIPT" if len(statements) > 1 else statements[0].key.upper(), 0, None
-    size = 0
-    with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as connection:
-        connection.execute("SET TimeZone = 'UTC'")
-        connection.execute("CREATE MACRO farm_fingerprint(text) AS (hash(text) >> 1)::BIGINT")
-        for table in [each for each in tree.find_all(exp.Table) if each.db]:
-            name = ".".join(part.name for part in table.parts)
-            rows = estate.jobs_view(name) if name.endswith(".JOBS") else estate.rows.get(name)
-            if rows is None:
-                raise _invalid(f"Not found: Table {name}", "notFound", 404)
-            connection.register(name, rows)
-            size += rows.nbytes
-            table.replace(exp.table_(exp.to_identifier(name, quoted=True), alias=table.alias_or_name))
-        try:
-            relation = connection.sql(tree.sql("duckdb"))
-            return "SELECT", size, (relation.limit(0) if dry else relation).to_arrow_table()
-        except duckdb.Error as error:
-            raise _invalid(str(error)) from error
+def _statistics(answer):
+    flags = {
+        "rowLevelSecurityStatistics": {"rowLevelSecurityApplied": answer.has_row_policy},
+        "dataMaskingStatistics": {"dataMaskingApplied": answer.is_masked},
+    }
+    return {name: flag for name, flag in flags.items() if any(flag.values())}
 
 
 def dry_run(estate, call):
     configuration = call.body["configuration"]
     if not configuration.get("dryRun") or configuration["query"].get("useLegacySql") is not False:
         raise Refusal(400, "The stand-in takes only dry runs of GoogleSQL here.")
-    kind, size, rows = _answer(estate, configuration["query"]["query"], dry=True)
-    figures = {"totalBytesProcessed": str(size), "statementType": kind}
-    figures |= {"schema": {"fields": list(fields_of(rows.schema))}} if rows is not None else {}
+    answer = evaluate(estate, configuration["query"]["query"], dry=True)
+    figures = {"statementType": answer.kind}
+    # The size would give away what a row policy hides.
+    figures |= {} if answer.has_row_policy else {"totalBytesProcessed": str(answer.estimate)}
+    figures |= {"schema": {"fields": list(fields_of(answer.rows.schema))}} if answer.rows is not None else {}
     return call.body | {"status": {"state": "DONE"}, "statistics": {"query": figures}}
 
 
 def query(estate, call):
-    kind, size, rows = _answer(estate, call.body["query"], dry=False)
-    if kind != "SELECT":
-        raise AssertionError(f"The portal ran a {kind}.")
-    if size > int(call.body.get("maximumBytesBilled", size)):
-        raise _invalid("Query exceeded limit for bytes billed.", "bytesBilledLimitExceeded")
-    estate.queries.append(call.body | {"project": call.project.id})
+    answer = evaluate(estate, call.body["query"], dry=False)
+    if answer.kind != "SELECT":
+        raise AssertionError(f"The portal ran a {answer.kind}.")
+    if max(answer.estimate, LEAST_BILLED) > int(call.body.get("maximumBytesBilled", 2**63)):
+        raise invalid("Query exceeded limit for bytes billed.", "bytesBilledLimitExceeded", 500)
+    estate.queries.append(call.body | {"project": call.project.id, "bytes": answer.size})
     job_id = uuid.uuid4().hex
-    result = estate.rows[f"{call.project.id}._results.anon{job_id}"] = rows
+    result = {"projectId": call.project.id, "datasetId": _RESULTS, "tableId": f"anon{job_id}"}
+    estate.rows[".".join(result.values())] = answer.rows
+    estate.bigquery_jobs[job_id] = {
+        "configuration": {"query": {"query": "", "destinationTable": result}},
+        "statistics": {"totalBytesProcessed": str(answer.size), **_statistics(answer)},
+    }
     reference = {"projectId": call.project.id, "jobId": job_id, "location": "EU"}
-    return _page(result, 0, call.body.get("maxResults")) | {"jobReference": reference}
+    about = {"jobReference": reference, "totalBytesProcessed": str(answer.size)}
+    return _page(answer.rows, 0, call.body.get("maxResults")) | about
 
 
 def _page(rows, start, size):
@@ -121,30 +104,26 @@ def _page(rows, start, size):
 
 def query_results(estate, call):
     job_id = call.name.rpartition("/")[2]
-    if (rows := estate.rows.get(f"{call.project.id}._results.anon{job_id}")) is None:
-        raise _invalid(f"Not found: Job {job_id}", "notFound", 404)
+    if (rows := estate.rows.get(f"{call.project.id}.{_RESULTS}.anon{job_id}")) is None:
+        raise invalid(f"Not found: Job {job_id}", "notFound", 404)
     start, size = int(call.one("pageToken") or call.one("startIndex", "0")), call.one("maxResults")
     reference = {"projectId": call.project.id, "jobId": job_id, "location": "EU"}
     return _page(rows, start, int(size) if size else None) | {"jobReference": reference}
 
 
 def get_job(estate, call):
-    job_id = call.name.rpartition("/")[2]
-    if f"{call.project.id}._results.anon{job_id}" not in estate.rows:
-        raise _invalid(f"Not found: Job {job_id}", "notFound", 404)
-    result = {"projectId": call.project.id, "datasetId": "_results", "tableId": f"anon{job_id}"}
-    return {
-        "jobReference": {"projectId": call.project.id, "jobId": job_id, "location": "EU"},
-        "configuration": {"query": {"query": "", "destinationTable": result}},
-        "status": {"state": "DONE"},
-    }
+    if (job_id := call.name.rpartition("/")[2]) not in estate.bigquery_jobs:
+        raise invalid(f"Not found: Job {job_id}", "notFound", 404)
+    reference = {"projectId": call.project.id, "jobId": job_id, "location": "EU"}
+    return estate.bigquery_jobs[job_id] | {"jobReference": reference, "status": {"state": "DONE"}}
 
 
 def list_rows(estate, call):
     rows = estate.rows[".".join(call.name.split("/")[1:6:2])]
     # BigQuery ends a page where it likes.
     size = min(int(call.one("maxResults", "100")), 100)
-    return _page(rows, int(call.one("pageToken") or call.one("startIndex", "0")), size)
+    page = _page(rows, int(call.one("pageToken") or call.one("startIndex", "0")), size)
+    return {key: each for key, each in page.items() if key not in ("jobComplete", "schema")}
 
 
 def create_table(estate, call):

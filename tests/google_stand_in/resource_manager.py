@@ -8,13 +8,14 @@ from tests.google_stand_in.catalog import Route
 # The estate lets one permission stand for several.
 _STANDS_FOR = {
     names.READ: "entries.list entries.get entryGroups.list entryTypes.list aspectTypes.list",
-    names.WRITE: "entries.update aspectTypes.use glossaryTerms.update entryLinks.create",
+    names.WRITE: "entries.update glossaryTerms.update entries.link entryLinks.create "
+    "entryGroups.useDefinitionEntryLink tables.update serviceAccounts.actAs",
     names.READ_GLOSSARY: "glossaryTerms.list",
     names.READ_BIGQUERY: "datasets.get",
     names.READ_LAKES: "zones.list assets.list datascans.list datascans.getData",
     names.EDIT_SCANS: "datascans.create datascans.run",
     names.QUERY: "tables.getData jobs.listAll",
-    names.READ_LINEAGE: "locations.searchLinks",
+    names.READ_LINEAGE: "locations.searchLinks events.get events.getFields",
 }
 
 

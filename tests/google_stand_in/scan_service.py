@@ -12,6 +12,8 @@ from tests.google_stand_in.estate import EDIT_SCANS, READ_LAKES
 
 _SCAN = f"{AT}/dataScans/[^/:]+"
 _FULL = "10"
+# Made up, so that there is a fault which only Google finds.
+MOST_VALUES = 500
 _MUTABLE = ("displayName", "description", "labels", "executionSpec", "dataQualitySpec", "dataProfileSpec")
 
 
@@ -30,8 +32,10 @@ def _check(scan):
     if ("dataQualitySpec" in scan) == ("dataProfileSpec" in scan) or not scan.get("data"):
         raise Refusal(400, "A scan needs data and one spec.")
     for rule in scan.get("dataQualitySpec", {}).get("rules", []):
-        if not rule.get("dimension"):
-            raise Refusal(400, "A rule needs a dimension.")
+        if not re.fullmatch("[A-Z]{1,30}", rule.get("dimension", "")):
+            raise Refusal(400, "A rule needs a dimension of the letters A to Z.")
+        if len(rule.get("setExpectation", {}).get("values", [])) > MOST_VALUES:
+            raise Refusal(400, "A set has too many values.")
 
 
 def create_scan(estate, call):
@@ -41,6 +45,8 @@ def create_scan(estate, call):
     if (name := f"{call.name}/{scan_id}") in estate.lakes:
         raise Refusal(409, f"Resource '{name}' already exists")
     _check(call.body)
+    if call.one("validateOnly") == "true":
+        return {"done": True}
     estate.lakes[name] = call.body | {"name": name, "state": "ACTIVE", "updateTime": estate.now()}
     return _done(estate, name)
 
@@ -54,17 +60,28 @@ def update_scan(estate, call):
     if changed.get("executionSpec", {}).get("field") != scan.get("executionSpec", {}).get("field"):
         raise Refusal(400, "executionSpec.field is immutable.")
     _check(changed)
+    if call.one("validateOnly") == "true":
+        return {"done": True}
     estate.lakes[call.name] = changed | {"updateTime": estate.now()}
     return _done(estate, call.name)
 
 
 def run_scan(estate, call):
     name = call.name.removesuffix(":run")
-    if set(_existing(estate.lakes, name).get("executionSpec", {}).get("trigger", {})) - {"onDemand"}:
+    trigger = _existing(estate.lakes, name).get("executionSpec", {}).get("trigger", {})
+    if set(trigger) - {"onDemand"} and not estate.runs_scheduled_scans:
         raise Refusal(400, "Only an on-demand scan can be run.", status="FAILED_PRECONDITION")
-    job = estate.add_job(name, str(uuid.uuid4()), state="PENDING")
+    job = estate.add_job(name, str(uuid.uuid4()), state="PENDING", createTime=estate.now())
     estate.job_steps[job] = estate.next_jobs[name].pop(0) if estate.next_jobs[name] else []
     return {"job": {"name": estate.with_number(job), "state": "PENDING"}}
+
+
+def cancel_job(estate, call):
+    job = _existing(estate.jobs, name := call.name.removesuffix(":cancel"))
+    if job["state"] not in ("PENDING", "RUNNING"):
+        raise Refusal(400, "The job has ended.", status="FAILED_PRECONDITION")
+    job["state"], estate.job_steps[name] = "CANCELING", [{"state": "CANCELLED"}]
+    return {}
 
 
 def _shown(estate, name, in_full):
@@ -94,9 +111,22 @@ _WRITE = {"permission": EDIT_SCANS, "quota": "scan writes", "body_type": types.D
 _READ = {"permission": READ_LAKES, "quota": "scan reads"}
 _OPERATION = operations_pb2.Operation
 ROUTES = [
-    Route("CreateDataScan", "POST", f"{AT}/dataScans", create_scan, _OPERATION, ("dataScanId",), **_WRITE),
-    Route("UpdateDataScan", "PATCH", _SCAN, update_scan, _OPERATION, ("updateMask",), **_WRITE),
+    Route(
+        "CreateDataScan",
+        "POST",
+        f"{AT}/dataScans",
+        create_scan,
+        _OPERATION,
+        ("dataScanId", "validateOnly"),
+        **_WRITE,
+    ),
+    Route(
+        "UpdateDataScan", "PATCH", _SCAN, update_scan, _OPERATION, ("updateMask", "validateOnly"), **_WRITE
+    ),
     Route("RunDataScan", "POST", f"{_SCAN}:run", run_scan, types.RunDataScanResponse, (), EDIT_SCANS, "runs"),
+    Route(
+        "CancelDataScanJob", "POST", f"{_SCAN}/jobs/[^/:]+:cancel", cancel_job, None, (), EDIT_SCANS, "runs"
+    ),
     Route("GetDataScanJob", "GET", f"{_SCAN}/jobs/[^/:]+", get_job, types.DataScanJob, ("view",), **_READ),
     Route(
         "ListDataScanJobs",

@@ -16,9 +16,11 @@ from google.protobuf import json_format
 from tests.google_stand_in import (
     bigquery,
     catalog,
+    discovery,
     glossary_service,
     lake_service,
     lineage_service,
+    pubsub_service,
     queries,
     resource_manager,
     scan_service,
@@ -28,7 +30,15 @@ from tests.google_stand_in.estate import Estate, Project
 from tests.google_stand_in.faults import Fault
 
 LARGEST_REQUEST = 2_000_000
-_SERVICES = (catalog, glossary_service, lake_service, scan_service, lineage_service, resource_manager)
+_SERVICES = (
+    catalog,
+    glossary_service,
+    lake_service,
+    scan_service,
+    lineage_service,
+    pubsub_service,
+    resource_manager,
+)
 
 
 @dataclass
@@ -37,11 +47,19 @@ class Call:
     asked_name: str
     query: dict
     body: dict
+    path: str
+    endpoint: str  # SERVICE.LOCATION, or empty for the global one
     name: str = ""  # with the project's id
     project: Project | None = None
 
     def one(self, parameter, default=""):
         return self.query.get(parameter, [default])[0]
+
+
+def _without(names, value):
+    if isinstance(value, dict):
+        return {key: _without(names, member) for key, member in value.items() if key not in names}
+    return [_without(names, item) for item in value] if isinstance(value, list) else value
 
 
 def check_message(message_type, body):
@@ -56,7 +74,8 @@ def check_message(message_type, body):
 
 
 class StandIn:
-    def __init__(self, port=0):
+    def __init__(self, port=0, *, checks_discovery=False):
+        self.checks_discovery = checks_discovery
         self._lock = threading.Lock()
         self.reset()
         self._server = _Server(("127.0.0.1", port), _Handler)
@@ -70,6 +89,7 @@ class StandIn:
         self.refusals = Counter()
         self.quotas = catalog.QUOTAS | glossary_service.QUOTAS
         self.own_errors = []
+        self.only_regional, self.endpoints = False, set()
         self._recent = defaultdict(deque)
 
     def __enter__(self):
@@ -88,7 +108,8 @@ class StandIn:
         """A status and a body, or None to drop the connection."""
         fault = Fault()
         try:
-            call = _parse(method, target, content)
+            call = _parse(method, target, content, self.estate.newer_fields)
+            self._check_endpoint(call)
             with self._lock:
                 self.calls[call.route.name] += 1
                 fault = next((each for each in self.faults if each.strikes(call)), fault)
@@ -105,6 +126,12 @@ class StandIn:
             fault.before_reply()
         return None if fault.drop else answer
 
+    def _check_endpoint(self, call):
+        location = re.search(r"/locations/([^/:]+)", call.asked_name)
+        if location and location[1] != (call.endpoint.partition(".")[2] or "global") and self.only_regional:
+            raise Refusal(403, f"The endpoint {call.endpoint or 'global'} may not serve {location[1]}.")
+        self.endpoints.add(call.endpoint)
+
     def _answer(self, call, fault):
         if fault.drop == "before":
             return None
@@ -112,11 +139,17 @@ class StandIn:
             return fault.status, json.dumps(fault.reply)
         if fault.status:
             raise Refusal(fault.status, f"Injected {fault.status} on {call.asked_name}.")
+        if call.route.name == "Pull":
+            pubsub_service.hold_until_there_is_news(self.estate, call)
         with self._lock:
             self._admit(call)
             reply = fault.reply or call.route.handler(self.estate, call)
+            known = _without(self.estate.newer_fields, reply) if self.estate.newer_fields else reply
             if call.route.reply_type:
-                check_message(call.route.reply_type, reply)
+                check_message(call.route.reply_type, known)
+            if self.checks_discovery and not fault.reply:
+                body = _without(self.estate.newer_fields, call.body)
+                discovery.check_call(call.route.method, call.path, call.query, body, known)
             return 200, json.dumps(reply)
 
     def _admit(self, call):
@@ -126,6 +159,8 @@ class StandIn:
             "global",
         ]
         call.project, call.name = self.estate.project(project), self.estate.with_id(name)
+        if refusal := self.estate.forbidden_locations.get(location.partition(":")[0]):
+            raise refusal
         if not call.project.api_enabled and call.route.permission:
             raise api_disabled(call.project.number)
         if call.route.permission and call.route.permission not in call.project.permissions:
@@ -139,7 +174,8 @@ class StandIn:
             recent.append(now)
 
 
-def _parse(method, target, content):
+def _parse(method, target, content, newer_fields):
+    endpoint, target = re.fullmatch(r"(?:/regional/([^/]+))?(.*)", target).groups("")
     url = urlsplit(target)
     name = re.sub(r"^/(bigquery/v2|v1|v3)/", "", unquote(url.path))
     routes = (
@@ -160,10 +196,10 @@ def _parse(method, target, content):
     try:
         body = json.loads(content or "{}")
         if route.body_type:
-            check_message(route.body_type, body)
+            check_message(route.body_type, _without(newer_fields, body))
     except (ValueError, json_format.ParseError) as error:
         raise Refusal(400, f"Invalid JSON payload received. {error}") from error
-    return Call(route, name, query, body)
+    return Call(route, name, query, body, url.path, endpoint)
 
 
 class _Server(ThreadingHTTPServer):

@@ -28,13 +28,18 @@ OWNERSHIP = record(field("team"), field("on_call"), field("classification"), fie
 _IDENTITY = field("identity", "record", fields=[field("role"), field("name"), field("id")])
 # Only types that people can write need their fields here.
 SYSTEM_ASPECT_TYPES = {
-    "overview": record(field("content", string_type="richText")),
+    "overview": record(
+        field("content", string_type="richText"), field("contentType", "enum", values=["MARKDOWN", "HTML"])
+    ),
     "contacts": record(field("identities", "array", items=_IDENTITY)),
     **{
         name: record()
         for name in ("schema", "bigquery-table", "bigquery-view", "bigquery-dataset", "storage", "usage")
     },
     "refresh-cadence": record(),
+    "bigquery-policy": record(),
+    "data-rules": record(),
+    "data-quality-rule-template": record(),
     "data-profile": record(),
     "data-quality-scorecard": record(),
 }

@@ -13,7 +13,7 @@ SCHEMA_BY_NUMBER = "655216118709.global.schema"
 
 @pytest.fixture
 def client(google):
-    return catalog_client()
+    return catalog_client("projects/acme")
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 from catalog_app.aspects.contributed import described_columns, tags_of
 from catalog_app.aspects.current import Aspect, aspects_of, system_data
 from catalog_app.aspects.fields import as_text
-from catalog_app.aspects.html import render_aspect, rich_text
+from catalog_app.aspects.html import overview_content, render_aspect, rich_text
 from catalog_app.aspects.sensitivity import reasons_by_path
 from catalog_app.bigquery.access import access_to
 from catalog_app.bigquery.facts import can_be_read, facts_of
@@ -99,7 +99,7 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
     else:
         page = page_of(request, history)
         context = {"page": page, "events": [event_for(record, user) for record in page]}
-    overview = as_text(system_data(aspects, "overview").get("content"))
+    overview = overview_content(system_data(aspects, "overview"))
     context |= card | {
         "entity": entity,
         "open_actions": actions_about(entity, user) if entity and usual["files"] else [],

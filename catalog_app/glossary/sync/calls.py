@@ -32,15 +32,15 @@ def unless(status: int) -> Iterator[None]:
 
 def _method(verb: str, node: Node) -> Any:
     if not isinstance(node, Glossary):
-        return getattr(glossary_client(), f"{verb}_glossary_{node.noun}")
-    method = getattr(glossary_client(), f"{verb}_glossary")
+        return getattr(glossary_client(node.resource), f"{verb}_glossary_{node.noun}")
+    method = getattr(glossary_client(node.resource), f"{verb}_glossary")
     return method if verb == "get" else to_its_end(method)
 
 
 def list_nodes(model: type[Node], parent: str) -> list[Json]:
     collection = _COLLECTIONS[model]
     method = getattr(
-        glossary_client(), "list_glossaries" if model is Glossary else f"list_glossary_{collection}"
+        glossary_client(parent), "list_glossaries" if model is Glossary else f"list_glossary_{collection}"
     )
     return list(listed_by(method, collection, parent, Quota.GLOSSARY_READS))
 
@@ -93,7 +93,10 @@ def project_number(glossary: Glossary) -> str:
         name = f"{glossary.resource}/terms/portal-asks-for-the-project-number"
         try:
             call(
-                glossary_client().get_glossary_term, {"name": name}, resource=name, quota=Quota.GLOSSARY_READS
+                glossary_client(name).get_glossary_term,
+                {"name": name},
+                resource=name,
+                quota=Quota.GLOSSARY_READS,
             )
         except GoogleRefusal as refusal:
             if refusal.status == 404 and (number := re.search(r"projects/(\d+)/", refusal.detail)):
@@ -116,7 +119,7 @@ def links_of(entry_name: str, location: str, kinds: list[str]) -> list[Json]:
     request["entry_link_types"] = list(map(link_type, kinds))
     links: list[Json] = []
     while True:
-        page = call(catalog_client().lookup_entry_links, request, resource=place, quota=Quota.LINK_READS)
+        page = call(catalog_client(place).lookup_entry_links, request, resource=place, quota=Quota.LINK_READS)
         links += (tidied(as_json(link)) for link in page.entry_links)
         if not page.next_page_token:
             return links
@@ -125,7 +128,7 @@ def links_of(entry_name: str, location: str, kinds: list[str]) -> list[Json]:
 
 def is_link_gone(name: str) -> bool:
     try:
-        call(catalog_client().get_entry_link, {"name": name}, resource=name, quota=Quota.LINK_READS)
+        call(catalog_client(name).get_entry_link, {"name": name}, resource=name, quota=Quota.LINK_READS)
     except GoogleRefusal as refusal:
         return refusal.status == 404
     return False
@@ -136,11 +139,15 @@ def create_link(name: str, kind: str, references: list[Json]) -> None:
     link = {"entry_link_type": link_type(kind), "entry_references": references}
     request = {"parent": group, "entry_link_id": link_id, "entry_link": link}
     call(
-        catalog_client().create_entry_link, request, resource=group, quota=Quota.LINK_WRITES, role=WRITE_ROLE
+        catalog_client(group).create_entry_link,
+        request,
+        resource=group,
+        quota=Quota.LINK_WRITES,
+        role=WRITE_ROLE,
     )
 
 
 def delete_link(name: str) -> None:
     with unless(404):
-        method = catalog_client().delete_entry_link
+        method = catalog_client(name).delete_entry_link
         call(method, {"name": name}, resource=name, quota=Quota.LINK_WRITES, role=WRITE_ROLE)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from django.db.models import Count, Q
+from django.db.models import Count, F, Q
 
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import LAKES_GROUP
@@ -55,21 +55,26 @@ def _cheapest_checks(source: Source) -> list[tuple[int, str]]:
 
     A link is stored where its asset is, and one call asks one location about one end. So a location costs
     a call for each term or for each of its assets, whichever are fewer. In its own location a term is asked
-    anyway, for its synonyms and related terms.
+    anyway, for its synonyms and related terms. Only a global term can be asked about elsewhere.
     """
     terms = list(mirrored_terms(source).order_by("pk").values_list("pk", "glossary__location"))
     assets = Entry.objects.assets().live().filter(source__kind=Source.Kind.GOOGLE, is_draft=False)
     assets = assets.exclude(group__group_id=LAKES_GROUP)
     checks = list(terms)
     for location, count in assets.order_by().values_list("location").annotate(Count("id")) if terms else []:
-        strangers = [pk for pk, home in terms if home != location]
+        strangers = [pk for pk, home in terms if home == "global" != location]
         ends = (
             strangers
             if len(strangers) <= count
             else assets.filter(location=location).values_list("pk", flat=True)
         )
         checks += [(pk, location) for pk in ends]
-    return checks
+    # If Google has taken a link from another location to a regional term, its asset is asked.
+    abroad = Link.objects.filter(term__glossary__source=source, kind=Link.Kind.DEFINITION).exclude(
+        remote_names=[]
+    )
+    abroad = abroad.exclude(term__glossary__location__in=["global", F("entry__location")])
+    return list(dict.fromkeys([*checks, *abroad.values_list("entry", "entry__location")]))
 
 
 def check_links(context: JobContext) -> Iterator[None]:
@@ -87,7 +92,8 @@ def check_links(context: JobContext) -> Iterator[None]:
             answered.append((pk, location))
         except GoogleRefusal as refusal:
             if refusal.status != 404:
-                remedy = "The account needs roles/dataplex.catalogViewer and roles/bigquery.metadataViewer."
+                roles = "The account needs roles/dataplex.catalogViewer and roles/bigquery.metadataViewer."
+                remedy = roles if refusal.lacks_a_role else refusal.remedy
                 warning = PortalError(
                     "Some links of terms could not be read.", detail=refusal.detail, remedy=remedy
                 )

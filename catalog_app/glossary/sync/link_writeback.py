@@ -85,8 +85,17 @@ def _write(link: Link, terms: list[Term], *, is_patient: bool) -> list[str]:
             raise PassingError(
                 "Dataplex does not show one of its ends yet.", detail=refusal.detail
             ) from refusal
+        _add_remedy(refusal, *(each["name"].split("/") for each in references))
         raise
     return list(dict.fromkeys([*link.remote_names, name]))
+
+
+def _add_remedy(refusal: GoogleRefusal, one: list[str], term: list[str]) -> None:
+    """Google's refusal may not say that the cause lies with the term. Each name comes in its parts."""
+    if refusal.status == 400 and term[3] not in ("global", one[3]):
+        refusal.remedy = f"A term in {term[3]} can be linked only within {term[3]}. Use a global glossary."
+    elif refusal.lacks_a_role and term[1] not in refusal.remedy:
+        refusal.remedy += f" It also needs dataplex.glossaryTerms.use in the term's project, {term[1]}."
 
 
 def _spelt(reference: Json) -> str:

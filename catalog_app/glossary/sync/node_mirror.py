@@ -17,7 +17,6 @@ from portal.accounts.viewer import SYSTEM
 from portal.db.rows import in_batches
 from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
-from portal.google.unverified import UNSERVED_LOCATION_STATUSES
 from portal.work.jobs import JobContext
 
 LIST_JOB, READ_JOB, CONFIRM_JOB = (
@@ -36,7 +35,7 @@ def list_glossaries(context: JobContext) -> Iterator[None]:
     except GoogleRefusal as refusal:
         if here.filter(remote__isnull=False).exists():
             raise
-        if refusal.status not in UNSERVED_LOCATION_STATUSES:
+        if not refusal.is_unserved_location:
             warning = PortalError(
                 "Glossaries could not be listed.", detail=refusal.detail, remedy=refusal.remedy
             )

@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 
 from catalog_app.aspects.fields import as_text
-from catalog_app.aspects.html import has_tags, markdown_as_html
+from catalog_app.aspects.html import has_tags, markdown_as_html, overview_content
 from catalog_app.entries.names import TypeName, system_type
 from catalog_app.glossary.workspace import Workspace
 from catalog_app.mirror.snapshots import Snapshot
@@ -59,7 +59,7 @@ def read_resource(model: type[Node], reply: Json) -> Values:
 
 
 def read_entry(snapshot: Snapshot) -> Values:
-    content = as_text((snapshot.data_of(OVERVIEW) or {}).get("content"))
+    content = overview_content(snapshot.data_of(OVERVIEW) or {})
     identities = (snapshot.data_of(CONTACTS) or {}).get("identities")
     words = [word for found in _SYNONYMS_FOUND.findall(content) for word in items_in(html.unescape(found))]
     return {
@@ -134,7 +134,9 @@ def aspects(fields: Values, changed: Iterable[str], snapshot: Snapshot) -> dict[
     }
     types = {CONTACTS if name == "contacts" else OVERVIEW for name in changed if name in ENTRY_FIELDS}
     merged = {str(each): (snapshot.data_of(each) or {}) | ours[each] for each in types}
-    return {key: data if any(data.values()) else None for key, data in merged.items()}
+    if "contentType" in (overview := merged.get(str(OVERVIEW), {})):
+        overview["contentType"] = "HTML" if overview["content"] else ""
+    return {key: {name: each for name, each in data.items() if each} or None for key, data in merged.items()}
 
 
 def _content(overview: str, synonyms: list[str]) -> str:

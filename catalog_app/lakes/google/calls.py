@@ -16,18 +16,18 @@ _ENTITIES_PER_PAGE = 500
 
 def list_inside(collection: str, parent: str) -> list[Json]:
     """`collection` is lakes, zones or assets."""
-    method = getattr(lake_client(), f"list_{collection}")
+    method = getattr(lake_client(parent), f"list_{collection}")
     return list(listed_by(method, collection, parent, Quota.LAKE_READS, role=LAKE_ROLE))
 
 
 def list_actions(noun: str, parent: str) -> list[Json]:
-    method = getattr(lake_client(), f"list_{noun}_actions")
+    method = getattr(lake_client(parent), f"list_{noun}_actions")
     return list(listed_by(method, "actions", parent, Quota.LAKE_READS, role=LAKE_ROLE))
 
 
 def list_entities(zone: str) -> list[Json]:
     """Lists a zone's entities, without their schemas."""
-    method, quota = entity_client().list_entities, Quota.ENTITY_READS
+    method, quota = entity_client(zone).list_entities, Quota.ENTITY_READS
     return [
         each
         for view in ("TABLES", "FILESETS")
@@ -40,7 +40,7 @@ def list_entities(zone: str) -> list[Json]:
 def list_scans(parent: str) -> list[Json]:
     """Lists scans of every type, without their specs and results."""
     return list(
-        listed_by(scan_client().list_data_scans, "data_scans", parent, Quota.SCAN_READS, role=SCAN_ROLE)
+        listed_by(scan_client(parent).list_data_scans, "data_scans", parent, Quota.SCAN_READS, role=SCAN_ROLE)
     )
 
 
@@ -55,12 +55,12 @@ def _read(method: Any, name: str, quota: Quota, role: str, **more: str) -> Json 
 
 
 def is_gone(noun: str, name: str) -> bool:
-    return _read(getattr(lake_client(), f"get_{noun}"), name, Quota.LAKE_READS, LAKE_ROLE) is None
+    return _read(getattr(lake_client(name), f"get_{noun}"), name, Quota.LAKE_READS, LAKE_ROLE) is None
 
 
 def read_entity(name: str) -> Json | None:
-    return _read(entity_client().get_entity, name, Quota.ENTITY_READS, ENTITY_ROLE, view="SCHEMA")
+    return _read(entity_client(name).get_entity, name, Quota.ENTITY_READS, ENTITY_ROLE, view="SCHEMA")
 
 
 def read_scan(name: str) -> Json | None:
-    return _read(scan_client().get_data_scan, name, Quota.SCAN_READS, SCAN_ROLE, view="FULL")
+    return _read(scan_client(name).get_data_scan, name, Quota.SCAN_READS, SCAN_ROLE, view="FULL")

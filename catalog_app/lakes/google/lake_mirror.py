@@ -13,7 +13,6 @@ from catalog_app.mirror.dataplex import Json
 from portal.db.locks import lock_catalog
 from portal.errors import PortalError
 from portal.google.errors import GoogleRefusal
-from portal.google.unverified import UNSERVED_LOCATION_STATUSES
 from portal.sources.models import Source
 from portal.work.jobs import JobContext
 
@@ -32,7 +31,7 @@ def _listed(
     except GoogleRefusal as refusal:
         if known.exists():
             raise
-        if refusal.status not in UNSERVED_LOCATION_STATUSES:
+        if not refusal.is_unserved_location:
             warning = PortalError(
                 f"{what} could not be listed.", detail=refusal.detail, remedy=refusal.remedy
             )

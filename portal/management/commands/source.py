@@ -28,6 +28,13 @@ class Command(DatabaseCommand):
         change.add_argument("--write-back", action=BooleanOptionalAction)
         change.add_argument("--sync-minutes", type=int, help="0 syncs only on demand")
         change.add_argument("--full-sync-hours", type=int, help="0 schedules no full sync")
+        change.add_argument(
+            "--job-project",
+            dest="job_projects",
+            action="append",
+            help="another project that queries its tables",
+        )
+        change.add_argument("--feed", metavar="SUBSCRIPTION", help="follow a metadata change feed; '' stops")
         actions.add_parser("approve-deletions", help="let a held mass deletion go ahead").add_argument("name")
         remove = actions.add_parser("remove", help="remove a source from the portal")
         remove.add_argument("name")
@@ -55,8 +62,7 @@ class Command(DatabaseCommand):
             case "list":
                 self._list(list(Source.objects.select_related("last_run")))
             case "set":
-                fields = ("locations", "write_back", "sync_minutes", "full_sync_hours")
-                changes = {field: options[field] for field in fields if options[field] is not None}
+                changes = {field: options[field] for field in services.SETTINGS if options[field] is not None}
                 self._list(
                     [services.change_source(services.source_named(options["name"]), actor=SYSTEM, **changes)]
                 )

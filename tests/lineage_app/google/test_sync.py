@@ -7,10 +7,10 @@ from django.db.models import F
 from lineage_app import retention
 from lineage_app.google import job_history
 from lineage_app.google.models import JobsMark
-from lineage_app.graph.models import Link, Process, Run
+from lineage_app.graph.models import Link, Node, Process, Run
 from portal.work import jobs
 from tests.google_stand_in.estate import QUERY, READ_LINEAGE
-from tests.helpers import OWNERSHIP, entry, page_of, run_jobs, sync
+from tests.helpers import OWNERSHIP, command, entry, page_of, run_jobs, sync
 from tests.lineage_app.helpers import edge, edges, trace_and_save
 
 SCRIPT = "acme._script0123abcd"
@@ -148,7 +148,7 @@ def test_a_script_collapses_its_temporary_tables_and_a_rewrite_or_a_drop_retires
     assert (edge("d.a", "d.t").columns, edge("d.a", "d.b").is_complete) == ({"x": ["id"]}, False)
 
 
-def test_over_the_cap_nothing_runs_and_a_long_list_of_jobs_is_read_in_parts(
+def test_past_the_budget_the_next_sync_goes_on_and_a_long_list_of_jobs_is_read_in_parts(
     estate, with_jobs, settings, monkeypatch
 ):
     monkeypatch.setattr(job_history, "MOST_JOBS", 3)
@@ -157,11 +157,48 @@ def test_over_the_cap_nothing_runs_and_a_long_list_of_jobs_is_read_in_parts(
             "INSERT d.t SELECT * FROM d.a", "INSERT", into="acme.d.t", reads=["acme.d.a"], hours_ago=hours_ago
         )
     settings.PORTAL_JOBS_MAX_BYTES = 10
-    assert "Raise PORTAL_JOBS_MAX_BYTES" in warnings_of(sync())
-    assert (estate.queries, JobsMark.objects.count()) == ([], 0)
+    assert "The next sync goes on" in warnings_of(sync())
+    assert (len(estate.queries), JobsMark.objects.count(), Run.objects.count()) == (2, 1, 2)
     settings.PORTAL_JOBS_MAX_BYTES = 10**9
     sync()
     assert (Run.objects.count(), entry("acme.d.a").use_count) == (5, 5)
+
+
+def test_use_counts_views_cached_reads_and_jobs_in_other_projects_once(estate, with_jobs):
+    estate.add_table("acme.d.v")
+    estate.add_project("compute")
+    estate.add_query_job("SELECT * FROM `acme.d.v` JOIN d.a USING (id)", reads=["acme.d.a"])
+    estate.add_query_job("select EXTRACT(DAY FROM t.at) from\n`acme`.d.a t")
+    estate.add_query_job("SELECT * FROM acme.d.v", reads=["acme.d.a"], project="compute")
+    estate.add_query_job(
+        "INSERT acme.d.t SELECT * FROM acme.d.b", "INSERT", into="acme.d.t", project="compute"
+    )
+    sync()
+    assert [entry(f"acme.d.{each}").use_count for each in "av"] == [2, 1]
+
+    command("source", "set", "acme", "--job-project", "compute")
+    assert warnings_of(sync()) + warnings_of(sync("compute")) + warnings_of(sync()) == ""
+
+    assert ([entry(f"acme.d.{each}").use_count for each in "av"], edges()) == ([3, 2], ["d.b > d.t"])
+    assert not Node.objects.filter(fqn__endswith="t.at")
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_a_copy_gives_an_edge_whether_or_not_the_view_lists_what_it_read(estate, with_jobs, is_listed):
+    reads = ["acme.d.a"] if is_listed else []
+    estate.add_query_job(None, None, into="acme.d.t", reads=reads, job_type="COPY", job_id="copy")
+    source = {"projectId": "acme", "datasetId": "d", "tableId": "a"}
+    estate.bigquery_jobs["copy"] = {"configuration": {"copy": {"sourceTables": [source]}}}
+    sync()
+    assert edges() == ["d.a > d.t"]
+
+
+def test_a_part_of_the_links_is_not_taken_for_the_whole(estate, google, with_links):
+    estate.add_table("acme.d.t")
+    estate.add_lineage("acme.d.a", "acme.d.t")
+    google.inject("SearchLineageStreaming", reply=[{"unreachable": ["eu"]}], times=1)
+    assert ("could not reach eu" in warnings_of(sync()), edges()) == (True, [])
+    assert (warnings_of(sync()), edges()) == ("", ["d.a > d.t"])
 
 
 def test_a_deleted_table_retires_what_led_into_it_until_it_returns(estate):

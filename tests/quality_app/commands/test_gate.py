@@ -76,7 +76,8 @@ def test_it_names_the_missing_role_the_schedule_and_the_nearest_scan(estate, in_
     estate.projects["acme"].permissions.remove(EDIT_SCANS)
     assert "roles/dataplex.dataScanEditor" in outcome_of("gate", in_dataplex)[1]
     estate.lakes[in_dataplex]["executionSpec"] = {"trigger": {"schedule": {"cron": "0 5 * * *"}}}
-    assert "runs on the schedule `0 5 * * *`" in outcome_of("gate", "orders-dq")[1]
+    estate.projects["acme"].permissions.add(EDIT_SCANS)
+    assert "a scan of its own with an onDemand trigger" in outcome_of("gate", "orders-dq")[1]
     assert "Did you mean orders-dq?" in outcome_of("gate", "order-dq")[1]
 
 

@@ -53,7 +53,7 @@ def junit_of(path):
         (in_range("qty", 0), 1, "qty >= 0: 1 of 3 rows fail (66.666% pass, 100% needed)", [2, 1, 0, 0]),
         (in_range("qty", 0, name="a\x1b<b>"), 1, "FAILED     a\ufffd<b>", [2, 1, 0, 0]),
         (TEMPLATE | {"suspended": True}, 0, "not run, and not counted", [2, 0, 0, 1]),
-        (TEMPLATE, 2, "templateReference runs only in Dataplex", [1, 0, 1, 0]),
+        (TEMPLATE, 2, "so it runs only in Dataplex", [1, 0, 1, 0]),
         ({"column": "qty", "anomalyExpectation": {}}, 2, "anomalyExpectation: It is not known", [1, 0, 1, 0]),
         (in_range("qyt", 0), 2, "Did you mean qty?", [1, 0, 1, 0]),
     ],

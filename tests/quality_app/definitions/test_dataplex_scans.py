@@ -44,6 +44,7 @@ def test_apply_creates_and_updates_a_scan_in_dataplex(orders, google, tmp_path):
     assert "Would apply 1 change." in apply(orders_scan(not_null("id"), **more), options=["--dry-run"])
     assert NAME not in orders.lakes
 
+    google.calls.clear()
     apply(orders_scan(not_null("id"), **more), {"name": "shape", "table": TABLE, "dataProfileSpec": {}})
     made = orders.lakes[NAME]
     assert made["data"] == {

@@ -7,6 +7,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
+from tests.google_stand_in.errors import invalid
 from tests.google_stand_in.estate import QUERY
 from tests.quality_app.helpers import (
     CLOCK,
@@ -99,24 +100,38 @@ def test_the_profile_is_the_same_as_on_files_but_for_quartiles(bigquery, tmp_pat
     assert exact(there) == exact(here)
 
 
-def test_a_sample_takes_its_share(bigquery, tmp_path):
-    bigquery.estate.rows[TABLE] = pa.table({"id": range(5000)})
-    spec = write_spec(tmp_path, not_null("id"), samplingPercent=20)
-    assert 850 < counts(json.loads(outcome_of("scan", spec, "--table", TABLE, "--json")[1]))[1] < 1150
+def test_a_query_that_fits_runs_though_bigquery_bills_at_least_ten_megabytes(bigquery, tmp_path):
+    spec = write_spec(tmp_path, not_null("day"))
+    assert outcome_of("scan", spec, "--table", TABLE, "--max-bytes", ROWS.nbytes)[0] == 0
+
+
+def test_a_query_that_bigquery_stops_at_the_cap_is_not_called_an_outage(bigquery, tmp_path):
+    stopped = invalid("Query exceeded limit for bytes billed.", "bytesBilledLimitExceeded", 500)
+    fault = bigquery.inject("Query", status=500, reply=stopped.body)
+    code, said = outcome_of("scan", write_spec(tmp_path, not_null("day")), "--table", TABLE)
+    assert (code, "more than the cap" in said, fault.hits) == (2, True, 1)
+
+
+def test_uniqueness_passes_one_row_of_each_value_in_one_query(bigquery, tmp_path):
+    bigquery.estate.rows[TABLE] = pa.table({"id": list("aabbcde")})
+    result = json.loads(
+        outcome_of("scan", write_spec(tmp_path, unique("id", threshold=0.7)), "--table", TABLE, "--json")[1]
+    )
+    assert (counts(result), result["passed"], len(bigquery.estate.queries)) == ((5, 7), True, 1)
 
 
 def test_a_query_has_a_dry_run_and_a_cap_and_bills_the_chosen_project(bigquery, tmp_path):
     bigquery.estate.add_project("payer")
     spec = write_spec(tmp_path, not_null("day"), unique("day"), statistic("MAX", "id", 0))
-    code, _ = outcome_of("scan", spec, "--table", TABLE, "--max-bytes", 5000, "--billing-project", "payer")
+    code, _ = outcome_of("scan", spec, "--table", TABLE, "--max-bytes", 10**9, "--billing-project", "payer")
     [query] = bigquery.estate.queries
     assert (code, bigquery.calls["DryRun"]) == (0, 1)
-    assert (query["project"], int(query["maximumBytesBilled"])) == ("payer", 5000)
+    assert (query["project"], int(query["maximumBytesBilled"])) == ("payer", 10**9)
 
 
 @pytest.mark.parametrize("queries", [0, 1])
 def test_all_queries_of_a_scan_share_the_cap(bigquery, tmp_path, queries):
-    spec = write_spec(tmp_path, unique("id"))
+    spec = write_spec(tmp_path, assertion("SELECT id FROM ${data()} GROUP BY id HAVING COUNT(*) > 1"))
     code, said = outcome_of("scan", spec, "--table", TABLE, "--max-bytes", ROWS.nbytes * (queries + 1) - 1)
     assert (code, "more than the cap" in said, bigquery.calls["Query"]) == (2, True, queries)
 

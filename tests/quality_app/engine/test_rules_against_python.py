@@ -95,6 +95,8 @@ def expectations(dice, rows):
     """Each rule with what its result must hold, and the ids of its failing rows."""
     for rule, evaluated, failing in row_rules(dice, rows):
         passing = len(evaluated) - len(failing)
+        if "uniquenessExpectation" in rule:
+            passing = len({row[rule["column"]] for row in evaluated} - {None})
         ratio = passing / len(evaluated) if evaluated else 1
         threshold = dice.choice([0, 0.3, 0.7, 1, ratio])
         expected = {"evaluatedCount": str(len(evaluated)), "passedCount": str(passing)}

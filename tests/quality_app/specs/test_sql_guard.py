@@ -135,7 +135,7 @@ def test_any_name_is_only_a_column():
     names = [*ODD_NAMES, *OWN_NAMES]
     with files({name: [1, 2, 2] for name in names}) as warehouse:
         result = scan(warehouse, *(rule for name in names for rule in (unique(name), in_range(name, 2))))
-    assert [counts(result, place) for place in range(2 * len(names))] == [(1, 3), (2, 3)] * len(names)
+    assert [counts(result, place) for place in range(2 * len(names))] == [(2, 3), (2, 3)] * len(names)
 
 
 def test_any_value_is_only_text():
