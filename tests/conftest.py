@@ -11,6 +11,7 @@ from rest_framework.test import APIClient
 from portal.accounts.models import User
 from portal.people.tokens import create_token
 from portal.runtime.private import PrivateServices
+from tests import google_sql
 from tests.google_stand_in import StandIn, templates
 from tests.helpers import OWNERSHIP
 
@@ -51,8 +52,9 @@ def stand_in_server():
 
 @pytest.fixture
 def google(stand_in_server, settings):
-    """The stand-in, with the project acme (number 1234) and its ownership type."""
+    """The stand-in, with the project acme (number 1234) and its ownership type. ZetaSQL checks queries."""
     stand_in_server.reset()
+    stand_in_server.estate.analyser = google_sql.analyse
     stand_in_server.estate.add_project("acme", "1234")
     stand_in_server.estate.add_aspect_type(OWNERSHIP, templates.OWNERSHIP, displayName="Ownership")
     settings.PORTAL_GOOGLE_ENDPOINT = stand_in_server.url

@@ -11,7 +11,6 @@ from typing import Any
 
 import duckdb
 from sqlglot import exp
-from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.annotate_types import annotate_types
 from sqlglot.optimizer.qualify import qualify
@@ -23,8 +22,10 @@ from catalog_app.discovery.schema import REPEATED, STRUCT, Field, Schema, every_
 from portal.errors import PortalError
 from portal.typos import nearest
 from quality_app.engine.translation import ERROR_MARK, translated
-from quality_app.engine.translation.arrays import SAMPLED
+from quality_app.engine.translation.python_functions import define_for
 from quality_app.engine.translation.rewriter import generated
+from quality_app.engine.translation.text import SAMPLED
+from quality_app.engine.translation.types import Typing, expose_subqueries
 from quality_app.engine.warehouse import QueryError
 from quality_app.specs.sql import DATA, dotted, stored_tables
 
@@ -36,11 +37,6 @@ _SAMPLE_STEPS = 100_000_000
 _CELLS_PROFILED_AT_ONCE = 20_000_000
 # DuckDB calls a function where no column has such a name, even if it is quoted.
 _BARE_FUNCTION = re.compile(r"(session_)?user|current_(user|role|schema|catalog)|localtime(stamp)?", re.I)
-
-
-class _Typing(BigQuery):
-    # Otherwise sqlglot takes NULL, and a column without any value, for an INT64.
-    SUPPORTS_NULL_TYPE = True
 
 
 def _quoted(name: str) -> str:
@@ -71,8 +67,9 @@ class Files:
         self._names = dict(names)
         self._readings: dict[str, discovery_tables.Reading] = {}
         self._schemas: dict[str, Schema] = {}
-        self._types = MappingSchema(dialect=_Typing, normalize=False)
+        self._types = MappingSchema(dialect=Typing, normalize=False)
         self._spellings: dict[str, str] = {}
+        self._python_functions: set[str] = set()
         self._data: tuple[exp.Select, str] | None = None
 
     @property
@@ -115,6 +112,7 @@ class Files:
         )
 
     def _translated(self, query: exp.Query) -> str:
+        expose_subqueries(query)
         stored = stored_tables(query)
         for table in stored:
             if dotted(table) != DATA:
@@ -139,7 +137,11 @@ class Files:
             raise PortalError(f"The SQL is not valid: {error}.") from error
         _check_no_function_in_disguise(typed, self._spellings)
         # Names were folded, which DuckDB does for ASCII alone.
-        for word in typed.find_all(exp.Identifier):
+        written = [each.this for each in typed.find_all(exp.JSONFormat) if each.this.type]
+        for value in written:
+            value.type = value.type.copy()
+        trees = [typed, *(each.type for each in written)]
+        for word in (each for tree in trees for each in tree.find_all(exp.Identifier)):
             if not (isinstance(word.parent, exp.Table) and word.arg_key == "this"):
                 word.set("this", self._spellings.get(word.name, word.name))
         return translated(typed)
@@ -147,7 +149,7 @@ class Files:
     def sampled(self, data: exp.Select, percent: float) -> exp.Select:
         """Samples by a hash of the row."""
         data.args["from_"].this.set("alias", exp.TableAlias(this=exp.to_identifier(SAMPLED)))
-        hashed = exp.FarmFingerprint(expressions=[exp.JSONFormat(this=exp.var(SAMPLED))])
+        hashed = exp.FarmFingerprint(expressions=[exp.var(SAMPLED)])
         hashed.meta[SAMPLED] = True
         place = exp.Abs(this=exp.Mod(this=hashed, expression=exp.Literal.number(_SAMPLE_STEPS)))
         return data.where(place < round(percent / 100 * _SAMPLE_STEPS), copy=False)
@@ -159,6 +161,7 @@ class Files:
         if self._data is None or self._data[0] is not data:
             self._data = data, self._translated(data.copy())
         has_ctes, body = bool(query.ctes), self._translated(query)
+        define_for(self._data[1] + body, self.connection, self._python_functions)
         return f"WITH {DATA} AS NOT MATERIALIZED ({self._data[1]}) " + (
             f"SELECT * FROM ({body})" if has_ctes else body
         )

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import sqlglot
 from sqlglot import TokenType, exp
+from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
@@ -22,6 +23,11 @@ _USE_AN_ASSERTION = "For a join or a whole query, use a sqlAssertion."
 _WRITING = (exp.DML, exp.DDL, exp.Into, exp.Command, exp.Lock)
 # It warns of each statement that it does not know, and those are refused here.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+
+class _GoogleSql(BigQuery):
+    # Otherwise sqlglot rewrites the formats of dates, and %F can no longer be told from %Y-%m-%d.
+    TIME_MAPPING = {}
 
 
 def _with_data_named(text: str) -> str:
@@ -44,7 +50,7 @@ def _statement(text: str, before: str = "") -> exp.Expr:
     if len(text) > LONGEST_SQL:
         raise PortalError(f"The SQL has over {LONGEST_SQL:,} characters.")
     try:
-        parsed = sqlglot.parse(before + _with_data_named(text), read="bigquery")
+        parsed = sqlglot.parse(before + _with_data_named(text), read=_GoogleSql)
     except ParseError as error:
         said = error.errors[0] if error.errors else {}
         near = f" near “{said['highlight'][:60]}”" if said.get("highlight") else ""

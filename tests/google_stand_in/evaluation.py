@@ -48,13 +48,14 @@ def evaluate(estate, sql, *, dry):
             connection.register(f"table_{number}", _as_seen(estate, name, read[name], table, answer))
             alias = exp.to_identifier(table.alias_or_name, quoted=True)
             table.replace(exp.table_(f"table_{number}", alias=alias))
-        if estate.analyser:
-            estate.analyser(sql, {name: rows.schema for name, rows in read.items()})
         try:
             relation = connection.sql(tree.transform(_for_duckdb).sql("duckdb"))
             answer.rows = (relation.limit(0) if dry else relation).to_arrow_table()
         except duckdb.Error as error:
             raise invalid(str(error)) from error
+    # Some tests send wrong SQL on purpose. What DuckDB has answered must also be GoogleSQL.
+    if estate.analyser:
+        estate.analyser(sql, {name: rows.schema for name, rows in read.items()})
     return answer
 
 

@@ -1,6 +1,17 @@
 """GoogleSQL as DuckDB SQL that means the same. What has no sure translation is refused."""
 
-from quality_app.engine.translation import arrays, casts, operators, text, times  # noqa: F401
+from quality_app.engine.translation import (  # noqa: F401
+    aggregates,
+    arithmetic,
+    arrays,
+    casts,
+    json_values,
+    operators,
+    printf,
+    text,
+    time_formats,
+    times,
+)
 from quality_app.engine.translation.rewriter import ERROR_MARK, translated
 
 __all__ = ["ERROR_MARK", "translated"]

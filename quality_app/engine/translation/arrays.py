@@ -1,29 +1,25 @@
-"""Arrays, structs and aggregates."""
+"""Arrays and structs."""
 
 from sqlglot import exp
 
-from quality_app.engine.translation.operators import NUMERIC, check_condition
 from quality_app.engine.translation.rewriter import (
     Call,
     generated,
     operand,
     rewrites,
-    templates,
     type_of,
     unchanged,
 )
 
-# The alias under which a sample hashes whole rows.
-SAMPLED = "_sampled"
+unchanged("Array Struct PropertyEQ ArraySize ArrayToString ArrayReverse")
 
-unchanged(
-    "Array Struct PropertyEQ ArraySize ArrayToString ArrayReverse GenerateSeries "
-    "Count Max AnyValue Stddev StddevSamp StddevPop Variance VariancePop Corr LogicalAnd LogicalOr "
-    "GroupConcat ArrayAgg ArgMax ArgMin IgnoreNulls RespectNulls "
-    "RowNumber Rank DenseRank PercentRank CumeDist Ntile Lag Lead FirstValue LastValue NthValue "
-    "PercentileCont PercentileDisc"
-)
-templates({exp.ApproxDistinct: "count(DISTINCT $this)"})
+
+@rewrites(exp.GenerateSeries)
+def _series(call: Call) -> str | None:
+    if not call.arg("step"):
+        return None
+    stands_still = f"{call['step']} = 0 AND {call.none_is_null()}"
+    return call.unless(stands_still, "the step is 0", call.as_sqlglot_has_it())
 
 
 @rewrites(exp.ArrayConcat)
@@ -69,44 +65,3 @@ def _rows_of_array(call: Call) -> str | None:
     # A struct's members are columns too.
     members = f", {element}.*" if fields else ""
     return f"(SELECT *{members} FROM (SELECT {columns})) AS {generated(alias.this)}"
-
-
-@rewrites(exp.CountIf)
-def _count_if(call: Call) -> str:
-    """DuckDB's own gives NULL for no rows, and its FILTER takes memory for each column with each count."""
-    check_condition(call.node.this)
-    return call.sql("count(CASE WHEN $this THEN 1 END)")
-
-
-@rewrites(exp.Sum, exp.Avg, exp.Min)
-def _aggregate(call: Call) -> str | None:
-    value = call.node.this
-    if (isinstance(call.node.parent, exp.Window) and call.node.arg_key == "this") or isinstance(
-        value, exp.Distinct
-    ):
-        return None
-    by_type: dict[tuple[type, str], str] = {
-        (exp.Sum, "INT64"): "CAST(sum($this) AS BIGINT)",
-        (exp.Avg, "NUMERIC"): f"CAST(avg($this) AS {NUMERIC})",
-        (exp.Min, "FLOAT64"): "CASE WHEN isnan(max($this)) THEN max($this) ELSE min($this) END",
-    }
-    template = by_type.get((type(call.node), type_of(value)))
-    return call.sql(template) if template else None
-
-
-@rewrites(exp.ApproxQuantiles)
-def _quantiles(call: Call) -> str:
-    if not (text := call.literal("expression")).isdigit() or not 0 < int(text) <= 10_000:
-        raise call.refusal(" with this number of parts")
-    shares = ", ".join(f"{step / int(text)!r}" for step in range(int(text) + 1))
-    return f"quantile_disc({call['this']}, [{shares}])"
-
-
-@rewrites(exp.FarmFingerprint)
-def _fingerprint(call: Call) -> str:
-    """Translates the hash of a sample, for which any even hash will do."""
-    if not call.node.meta.get(SAMPLED):
-        raise call.refusal()
-    call.arg("expressions")
-    call.gives("INT64")
-    return f'CAST(hash("{SAMPLED}") >> 1 AS BIGINT)'

@@ -1,4 +1,4 @@
-"""Arithmetic, comparisons and logic."""
+"""Comparisons, logic and the order of rows."""
 
 from sqlglot import exp
 
@@ -13,14 +13,7 @@ from quality_app.engine.translation.rewriter import (
     unchanged,
 )
 
-NUMERIC = "DECIMAL(38, 9)"
 _SIGNS: dict[type, str] = {
-    exp.Add: "+",
-    exp.Sub: "-",
-    exp.Mul: "*",
-    exp.SafeAdd: "+",
-    exp.SafeSubtract: "-",
-    exp.SafeMultiply: "*",
     exp.EQ: "=",
     exp.NEQ: "<>",
     exp.GT: ">",
@@ -31,12 +24,8 @@ _SIGNS: dict[type, str] = {
 _MOMENTS = {"DATE", "DATETIME", "TIMESTAMP"}
 # Text files do not say whether a time is local, so the kinds of moment are let meet.
 _COMPARABLE = ({"INT64", "NUMERIC", "FLOAT64"}, _MOMENTS)
-_LARGEST_EXPONENT = 709.782712893384
 
-unchanged(
-    "Neg Abs Sign Round Trunc Floor Ceil Sin Cos Tan Atan Atan2 IsNan IsInf BitwiseAnd BitwiseOr BitwiseXor "
-    "Coalesce Nullif Case Is NullSafeEQ NullSafeNEQ"
-)
+unchanged("Coalesce Is NullSafeEQ NullSafeNEQ")
 templates({exp.SafeFunc: "$this"})
 
 
@@ -48,81 +37,6 @@ def _column(call: Call) -> str | None:
         call.arg("this"), call.arg("table")
         return "NULL"
     return None
-
-
-@rewrites(exp.HexString)
-def _hexadecimal(call: Call) -> str:
-    return str(int(call.node.name, 16))
-
-
-def _widest(call: Call) -> str:
-    types = (call.type(), call.type("expression"))
-    if all(each in _COMPARABLE[0] for each in types):
-        call.gives(widest := next(each for each in ("FLOAT64", "NUMERIC", "INT64") if each in types))
-        return widest
-    return ""
-
-
-@rewrites(exp.Add, exp.Sub, exp.Mul, exp.SafeAdd, exp.SafeSubtract, exp.SafeMultiply)
-def _arithmetic(call: Call) -> str:
-    left, right, widest = call["this"], call["expression"], _widest(call)
-    if (call.type(), call.type("expression")) == ("DATE", "INT64"):
-        right = f"CAST({right} AS INTEGER)"
-        call.gives("DATE")
-    # To DuckDB a small number has 32 bits.
-    sql = f"({f'CAST({left} AS BIGINT)' if widest == 'INT64' else left} {_SIGNS[type(call.node)]} {right})"
-    sql = f"CAST({sql} AS {NUMERIC})" if widest == "NUMERIC" else sql
-    return sql if isinstance(call.node, exp.Binary) else f"TRY({sql})"
-
-
-@rewrites(exp.Div, exp.SafeDivide, exp.IntDiv, exp.Mod)
-def _division(call: Call) -> str:
-    widest, divisor = _widest(call), call.arg("expression")
-    if isinstance(call.node, exp.Mod):
-        sql = call.sql("($this % $expression)")
-    elif isinstance(call.node, exp.IntDiv):
-        sql = call.sql("trunc($this / $expression)" if widest == "NUMERIC" else "($this // $expression)")
-    else:
-        sql = call.sql("($this / $expression)")
-        sql = f"CAST({sql} AS {NUMERIC})" if widest == "NUMERIC" else sql
-        call.gives("NUMERIC" if widest == "NUMERIC" else "FLOAT64")
-    if divisor.is_number and float(divisor.to_py()):
-        return sql
-    if isinstance(call.node, exp.SafeDivide):
-        return call.sql("CASE WHEN $expression <> 0 THEN $sql END", sql=sql)
-    return _unless(call, "$expression = 0 AND $this IS NOT NULL", "division by zero", sql)
-
-
-def _unless(call: Call, condition: str, cause: str, sql: str) -> str:
-    return f"CASE WHEN {call.sql(condition)} THEN {call.failure(cause)} ELSE {sql} END"
-
-
-@rewrites("IEEE_DIVIDE")
-def _ieee_division(call: Call) -> str:
-    call.gives("FLOAT64")
-    return f"({' / '.join(f'CAST({operand(each)} AS DOUBLE)' for each in call.arg('expressions'))})"
-
-
-@rewrites(exp.Sqrt, exp.Ln, exp.Log, exp.Exp, exp.Pow)
-def _partial_function(call: Call) -> str:
-    """Outside their domain DuckDB answers NaN or infinity."""
-    by_function: dict[type, tuple[str, str, str]] = {
-        exp.Sqrt: ("$this < 0", "the square root of a negative number", "sqrt($this)"),
-        exp.Ln: ("$this <= 0", "the logarithm of a number that is not positive", "ln($this)"),
-        exp.Log: (
-            "$expression <= 0 OR $this <= 0 OR $this = 1",
-            "a logarithm that is not defined",
-            "log10($expression)" if call.node.name == "10" else "log($this, $expression)",
-        ),
-        exp.Exp: (f"$this > {_LARGEST_EXPONENT} AND isfinite($this)", "an overflow in EXP", "exp($this)"),
-        exp.Pow: (
-            "isfinite($this) AND isfinite($expression) AND NOT isfinite(pow($this, $expression))",
-            "a power that is not defined or too large",
-            "pow($this, $expression)",
-        ),
-    }
-    outside, cause, sql = by_function[type(call.node)]
-    return _unless(call, outside, cause, call.sql(sql))
 
 
 @rewrites(exp.Greatest, exp.Least)
@@ -170,6 +84,35 @@ def _comparison(call: Call) -> str:
     return _compared(call.arg("this"), _SIGNS[type(call.node)], call.arg("expression"))
 
 
+@rewrites(exp.Select, exp.Order)
+def _order(call: Call) -> None:
+    """BigQuery sorts NaN below all numbers and DuckDB above them, so a key for that is put first."""
+    node, named = call.node, {}
+    if isinstance(node, exp.Select):
+        order = node.args.get("order")
+        named = {each.alias: each.this for each in node.selects if isinstance(each, exp.Alias)}
+    else:
+        frame = node.parent.args.get("spec") if node.parent else None
+        # These take no second key. The order of a SELECT is dealt with when its columns are translated.
+        takes_one = isinstance(node.this, exp.Distinct) or (frame and frame.text("kind").upper() == "RANGE")
+        order = None if takes_one or isinstance(node.parent, exp.Query) else node
+    if order is None:
+        return
+    keys = []
+    for key in order.expressions:
+        value = key.this
+        if isinstance(value, exp.Column) and not value.table:
+            value = named.get(value.name, value)
+        if isinstance(node.parent, exp.Array):
+            # There DuckDB does not know the names of the SELECT's own columns.
+            key.set("this", value.copy())
+        if _may_be_nan(value):
+            keys.append(first := key.copy())
+            first.set("this", exp.Var(this=f"NOT isnan({operand(value)})"))
+        keys.append(key)
+    order.set("expressions", keys)
+
+
 @rewrites(exp.Between)
 def _between(call: Call) -> str:
     value = call.arg("this")
@@ -180,8 +123,29 @@ def _between(call: Call) -> str:
 def _membership(call: Call) -> str | None:
     for each in call.node.expressions:
         _check_comparable(call.node.this, each)
+    value = call.node.this
     if unnest := call.arg("unnest"):
-        return call.sql("($this IN (SELECT unnest($array)))", array=operand(unnest.expressions[0]))
+        array = operand(unnest.expressions[0])
+        if _may_be_nan(value):
+            array = f"list_filter({array}, lambda member: member IS NULL OR NOT isnan(member))"
+        return call.sql("($this IN (SELECT unnest($array)))", array=array)
+    if not _may_be_nan(value):
+        return None
+    if call.node.args.get("query"):
+        return f"({call.as_sqlglot_has_it()} > (isnan({operand(value)}) IS TRUE))"
+    if any(map(_may_be_nan, call.node.expressions)):
+        return f"({' OR '.join(_compared(call.arg('this'), '=', each) for each in call.arg('expressions'))})"
+    return None
+
+
+@rewrites(exp.Nullif, exp.Case)
+def _matching(call: Call) -> str | None:
+    """These compare as `=` does, so NaN matches nothing."""
+    if not (value := call.arg("this")) or not _may_be_nan(value):
+        return None
+    if isinstance(call.node, exp.Nullif):
+        return f"if({_compared(value, '=', call.arg('expression'))}, NULL, {operand(value)})"
+    call.node.set("this", exp.Var(this=call.sql("if(isnan($this), NULL, $this)")))
     return None
 
 

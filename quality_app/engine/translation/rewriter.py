@@ -30,6 +30,8 @@ _FAMILIES = {
     "ARRAY": {Type.ARRAY},
     "STRUCT": {Type.STRUCT},
 }
+_SAFE_OPERATORS = (exp.SafeAdd, exp.SafeSubtract, exp.SafeMultiply, exp.SafeDivide)
+_IS_TRANSLATED = "is_translated"
 _TYPE_NAMES = {member: name for name, members in _FAMILIES.items() for member in members}
 _generator = DuckDB().generator(unsupported_level=ErrorLevel.IMMEDIATE, identify=True, comments=False)
 
@@ -75,19 +77,33 @@ class Call:
         form = Template(template)
         return form.substitute({name: parts.get(name) or self[name] for name in form.get_identifiers()})
 
+    def as_sqlglot_has_it(self) -> str:
+        self._used.update(self.node.args)
+        return generated(self.node)
+
     @property
     def is_safe(self) -> bool:
-        return isinstance(self.node, exp.TryCast) or isinstance(self.node.parent, exp.SafeFunc)
+        """Whether the call gives NULL where it would otherwise fail."""
+        is_prefixed = isinstance(self.node.parent, exp.SafeFunc)
+        return is_prefixed or isinstance(self.node, (exp.TryCast, *_SAFE_OPERATORS))
 
     def failure(self, cause: str) -> str:
         return "NULL" if self.is_safe else f"error({text_literal(ERROR_MARK + cause)})"
+
+    def unless(self, condition: str, cause: str, sql: str) -> str:
+        """Gives `sql`, but fails where the condition holds. Both are DuckDB SQL."""
+        return f"CASE WHEN {condition} THEN {self.failure(cause)} ELSE {sql} END"
+
+    def none_is_null(self) -> str:
+        """BigQuery answers NULL for a NULL operand before it looks at the others."""
+        return " AND ".join(f"{operand(each)} IS NOT NULL" for each in self.node.iter_expressions())
 
     def gives(self, type_name: str) -> None:
         self.node.type = exp.DataType.build(type_name, dialect="bigquery")
 
     def refusal(self, how: str = "") -> PortalError:
         node = self.node
-        name = node.meta.get("name") or (node.name if isinstance(node, exp.Anonymous) else "")
+        name = node.meta.get("bigquery_name") or (node.name if isinstance(node, exp.Anonymous) else "")
         name = name or (
             node.sql_name() if isinstance(node, exp.Func) else f"The {type(node).__name__} clause"
         )
@@ -97,7 +113,8 @@ class Call:
         )
 
     def unused(self) -> bool:
-        return any(child.arg_key not in self._used for child in self.node.iter_expressions())
+        unused = (value for key, value in self.node.args.items() if key not in self._used)
+        return any(isinstance(value, exp.Expr | list) and value for value in unused)
 
 
 def operand(node: exp.Expr) -> str:
@@ -107,6 +124,11 @@ def operand(node: exp.Expr) -> str:
         if isinstance(node, exp.Binary | exp.Unary | exp.Predicate | exp.Select | exp.Interval)
         else sql
     )
+
+
+def with_names(sql: str, **values: str) -> str:
+    """Computes each value once, and lets `sql` use it under its name."""
+    return f"invoke(lambda {', '.join(values)}: {sql}, {', '.join(values.values())})" if values else sql
 
 
 def text_literal(text: str) -> str:
@@ -155,6 +177,29 @@ def _type_literals(node: exp.Expr) -> None:
                 each.type, each = Type.DECIMAL, each.parent or node
 
 
+def _is_computed(node: exp.Expr) -> bool:
+    computes = (exp.Func, exp.Query, exp.Binary)
+    return not isinstance(node, exp.WeekStart) and any(
+        isinstance(each, computes) or each.meta.get(_IS_TRANSLATED) for each in node.walk()
+    )
+
+
+def _put_in_place_of(node: exp.Expr, sql: str) -> None:
+    done = exp.Var(this=sql)
+    done.type = node.type
+    done.meta.update(node.meta | {_IS_TRANSLATED: True})
+    node.replace(done)
+
+
+def _safely(call: Call, rewrite: Rewrite) -> str:
+    """A SAFE call hides its own errors and not those of its operands, so these are computed outside TRY."""
+    computed = list(filter(_is_computed, call.node.iter_expressions()))
+    values = {f"_operand_{number}": operand(each) for number, each in enumerate(computed)}
+    for name, node in zip(values, computed, strict=True):
+        _put_in_place_of(node, name)
+    return with_names(f"TRY({rewrite(call) or call.as_sqlglot_has_it()})", **values)
+
+
 def translated(tree: exp.Expr) -> str:
     """It uses the tree up."""
     for node in reversed(list(tree.walk(bfs=False, prune=lambda each: isinstance(each, exp.DataType)))):
@@ -164,19 +209,23 @@ def translated(tree: exp.Expr) -> str:
             raise call.refusal()
         if not isinstance(node, exp.Paren | exp.Neg):
             _type_literals(node)
-        if (sql := rewrite(call)) is not None:
+        needs_try = call.is_safe and not isinstance(node, exp.TryCast)
+        if (sql := _safely(call, rewrite) if needs_try else rewrite(call)) is not None:
             if call.unused():
                 raise call.refusal(" with these arguments")
             if len(sql) > _LONGEST_TRANSLATION:
                 raise PortalError("The SQL is nested too deeply to run on files.")
-            done = exp.Var(this=sql)
-            done.type = node.type
-            node.replace(done)
+            _put_in_place_of(node, sql)
     return generated(tree)
 
 
+@rewrites(exp.Paren)
+def _parentheses(call: Call) -> None:
+    call.node.type = call.node.this.type
+
+
 unchanged(
-    "Select From Group Qualify Order Ordered Limit Offset Join With CTE Subquery Union Except "
-    "Intersect Distinct Rollup Table TableAlias Alias Identifier Star Dot Paren Tuple Var DataType Null "
-    "Boolean Literal RawString Window WindowSpec Exists"
+    "TableColumn From Group Qualify Ordered Limit Offset Join With CTE Subquery Union Except "
+    "Intersect Distinct Rollup Table TableAlias Alias Identifier Star Dot Tuple Var DataType Null "
+    "Boolean Literal RawString WindowSpec Exists"
 )

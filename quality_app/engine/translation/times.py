@@ -4,7 +4,7 @@ import re
 
 from sqlglot import exp
 
-from quality_app.engine.translation.casts import DUCK_TYPES, from_text
+from quality_app.engine.translation.casts import DUCK_TYPES, from_text, in_range
 from quality_app.engine.translation.rewriter import (
     Call,
     operand,
@@ -13,6 +13,7 @@ from quality_app.engine.translation.rewriter import (
     text_literal,
     type_of,
     unchanged,
+    with_names,
 )
 
 _MICROSECONDS = {"MICROSECOND": 1, "MILLISECOND": 10**3, "SECOND": 10**6, "MINUTE": 60 * 10**6}
@@ -32,19 +33,14 @@ _PARTS = {
     "TIME": "CAST($at AS TIME)",
     "DATETIME": "$at",
 }
-_SHARED_FORMAT_CODES = "YymdHIMSpjAaBb%"
 
 unchanged("WeekStart")
 templates(
     {
-        exp.DateFromParts: "make_date($year, $month, $day)",
-        exp.TimeFromParts: "make_time($hour, $min, $sec)",
-        exp.TimestampFromParts: "make_timestamp($year, $month, $day, $hour, $min, $sec)",
         exp.UnixMicros: "epoch_us(CAST($this AS TIMESTAMPTZ))",
         exp.UnixMillis: "epoch_ms(date_trunc('millisecond', CAST($this AS TIMESTAMPTZ)))",
         exp.UnixSeconds: "CAST(epoch(date_trunc('second', CAST($this AS TIMESTAMPTZ))) AS BIGINT)",
         exp.UnixDate: "(CAST($this AS DATE) - DATE '1970-01-01')",
-        exp.DateFromUnixDate: "(DATE '1970-01-01' + CAST($this AS INTEGER))",
     }
 )
 
@@ -55,7 +51,7 @@ def _offset(zone: exp.Expr) -> str | None:
     return None
 
 
-def _local(call: Call, key: str = "this", zone: exp.Expr | None = None) -> str:
+def local_time(call: Call, key: str = "this", zone: exp.Expr | None = None) -> str:
     value, kind = call[key], call.type(key)
     if kind == "STRING":
         value = from_text(call, value, kind := "TIMESTAMP")
@@ -68,13 +64,39 @@ def _local(call: Call, key: str = "this", zone: exp.Expr | None = None) -> str:
     return in_utc if zone is None else f"({in_utc} + {_offset(zone)})"
 
 
-def _as(call: Call, kind: str, local: str, zone: exp.Expr | None = None) -> str:
+def typed(call: Call, kind: str, local: str, zone: exp.Expr | None = None) -> str:
+    """Gives a local time the type that the call returns, and checks that it is in range."""
     call.gives(kind)
     if kind != "TIMESTAMP":
-        return f"CAST({local} AS {DUCK_TYPES[kind]})"
-    if zone is not None and not _offset(zone):
-        return f"timezone({operand(zone)}, {local})"
-    return f"make_timestamptz(epoch_us({local if zone is None else f'{local} - {_offset(zone)}'}))"
+        sql = f"CAST({local} AS {DUCK_TYPES[kind]})"
+    elif zone is not None and not _offset(zone):
+        # When the clocks go back, an hour comes twice. BigQuery means the first and DuckDB the second.
+        name = operand(zone)
+        first = f"timezone({name}, local - to_days(1)) + to_hours(24)"
+        sql = with_names(
+            f"if(timezone({name}, {first}) = local, {first}, timezone({name}, local))", local=local
+        )
+    else:
+        sql = f"make_timestamptz(epoch_us({local if zone is None else f'{local} - {_offset(zone)}'}))"
+    return in_range(call, kind, sql)
+
+
+@rewrites(exp.DateFromParts, exp.TimeFromParts, exp.TimestampFromParts)
+def _from_parts(call: Call) -> str:
+    if isinstance(call.node, exp.DateFromParts):
+        return typed(call, "DATE", call.sql("make_date($year, $month, $day)"))
+    is_time = isinstance(call.node, exp.TimeFromParts)
+    date = "DATE '1970-01-01'" if is_time else call.sql("make_date($year, $month, $day)")
+    # A leap second is read as the first second of the next minute.
+    moment = call.sql("($date + to_seconds($hour * 3600 + $min * 60 + $sec))", date=date)
+    is_no_time = call.sql("least($hour, $min, $sec) < 0 OR $hour > 23 OR $min > 59 OR $sec > 60")
+    sql = typed(call, "TIME" if is_time else "DATETIME", moment)
+    return call.unless(f"({is_no_time}) AND {call.none_is_null()}", "there is no such time", sql)
+
+
+@rewrites(exp.DateFromUnixDate)
+def _from_days(call: Call) -> str:
+    return typed(call, "DATE", call.sql("(DATE '1970-01-01' + CAST($this AS INTEGER))"))
 
 
 def _own_type(call: Call) -> str:
@@ -98,29 +120,33 @@ def _unit(call: Call, key: str = "unit") -> tuple[str, int | None]:
 def _conversion(call: Call) -> str | None:
     kind = call.node.key.removeprefix("tsordsto").upper()
     if isinstance(call.node.parent, exp.TimeToStr) and call.node.key.startswith("tsords"):
-        return _as(call, "DATETIME", _local(call))
+        call.gives("DATETIME")
+        return local_time(call)
     if call.type("expression") == "TIME":
-        return _as(call, kind, call.sql("(CAST($this AS DATE) + $expression)"))
+        return typed(call, kind, call.sql("(CAST($this AS DATE) + $expression)"))
     if kind == "TIME" and call.type() == "STRING":
         return from_text(call, call["this"], kind)
-    return _as(call, kind, _local(call, zone=call.arg("zone") or call.arg("expression")))
+    return typed(call, kind, local_time(call, zone=call.arg("zone") or call.arg("expression")))
 
 
 @rewrites(exp.Timestamp, exp.TsOrDsToTimestamp)
 def _timestamp(call: Call) -> str:
-    return _as(call, "TIMESTAMP", _local(call), call.arg("zone"))
+    if call.type() == "STRING" and call.arg("zone"):
+        local = from_text(call, call["this"], "DATETIME", checks_range=False)
+        return typed(call, "TIMESTAMP", local, call.arg("zone"))
+    return typed(call, "TIMESTAMP", local_time(call), call.arg("zone"))
 
 
 @rewrites(exp.UnixToTime)
 def _from_epoch(call: Call) -> str:
     scale = int(call.literal("scale")) if call.arg("scale") else 0
-    call.gives("TIMESTAMP")
-    return f"make_timestamptz(CAST({call['this']} AS BIGINT) * {10 ** (6 - scale)})"
+    return typed(call, "TIMESTAMP", f"make_timestamp(CAST({call['this']} AS BIGINT) * {10 ** (6 - scale)})")
 
 
 @rewrites(exp.AtTimeZone)
 def _at_zone(call: Call) -> str:
-    return _as(call, "DATETIME", _local(call, zone=call.arg("zone")))
+    call.gives("DATETIME")
+    return local_time(call, zone=call.arg("zone"))
 
 
 def _week_start(local: str, first_day: int) -> str:
@@ -129,10 +155,10 @@ def _week_start(local: str, first_day: int) -> str:
 
 @rewrites(exp.Extract)
 def _part(call: Call) -> str:
-    (unit, first_day), local = _unit(call, "this"), _local(call, "expression")
+    (unit, first_day), local = _unit(call, "this"), local_time(call, "expression")
     if unit in _PARTS:
         call.gives(unit if unit in DUCK_TYPES else "INT64")
-        return call.sql(_PARTS[unit], at=local)
+        return in_range(call, unit, call.sql(_PARTS[unit], at=local))
     if first_day is None:
         raise call.refusal(f" of {unit}")
     return f"((dayofyear({local}) + 6 - (dayofweek({local}) + {7 - first_day}) % 7) // 7)"
@@ -147,6 +173,8 @@ def _interval(call: Call, key: str) -> str:
         return f"to_months(CAST({number} * {_MONTHS[unit]} AS INTEGER))"
     if unit not in (*_MICROSECONDS, "WEEK"):
         raise call.refusal(f" by {unit}")
+    if call.type() == "TIME" and unit in _MICROSECONDS:
+        number = f"{number} % {_MICROSECONDS['DAY'] // _MICROSECONDS[unit]}"
     return f"to_microseconds(CAST({number} AS BIGINT) * {_MICROSECONDS.get(unit, 7 * _MICROSECONDS['DAY'])})"
 
 
@@ -159,13 +187,13 @@ def _interval_literal(call: Call) -> str:
 @rewrites(exp.DateSub, exp.DatetimeSub, exp.TimestampSub, exp.TimeSub)
 def _shift(call: Call) -> str:
     sign = "+" if call.node.key.endswith("add") else "-"
-    return _as(call, _own_type(call), f"({_local(call)} {sign} {_interval(call, 'expression')})")
+    return typed(call, _own_type(call), f"({local_time(call)} {sign} {_interval(call, 'expression')})")
 
 
 @rewrites(exp.DateDiff, exp.DatetimeDiff, exp.TimestampDiff, exp.TimeDiff)
 def _difference(call: Call) -> str:
     """Between timestamps whole units are counted, and otherwise the boundaries that are crossed."""
-    (unit, first_day), later, earlier = _unit(call), _local(call), _local(call, "expression")
+    (unit, first_day), later, earlier = _unit(call), local_time(call), local_time(call, "expression")
     call.gives("INT64")
     if _own_type(call) == "TIMESTAMP":
         if unit not in _MICROSECONDS:
@@ -190,7 +218,7 @@ def _truncated(call: Call, local: str) -> str:
 @rewrites(exp.DateTrunc, exp.DatetimeTrunc, exp.TimestampTrunc, exp.TimeTrunc)
 def _truncation(call: Call) -> str:
     zone = call.arg("zone")
-    return _as(call, _own_type(call), _truncated(call, _local(call, zone=zone)), zone)
+    return typed(call, _own_type(call), _truncated(call, local_time(call, zone=zone)), zone)
 
 
 @rewrites(exp.LastDay)
@@ -199,33 +227,7 @@ def _last_day(call: Call) -> str:
     if unit not in _MONTHS and first_day is None:
         raise call.refusal(f" of {unit}")
     length = f"to_months({_MONTHS[unit]})" if unit in _MONTHS else "to_days(7)"
-    return _as(call, "DATE", f"({_truncated(call, _local(call))} + {length} - to_days(1))")
-
-
-def _format(call: Call) -> str:
-    written = call.literal("format")
-    for code in re.findall(r"%(-?.?)", written):
-        if not code or code not in _SHARED_FORMAT_CODES:
-            raise call.refusal(" with this format")
-    return written
-
-
-@rewrites(exp.TimeToStr)
-def _formatting(call: Call) -> str:
-    call.gives("STRING")
-    return f"strftime({_local(call, zone=call.arg('zone'))}, {text_literal(_format(call))})"
-
-
-@rewrites(exp.StrToDate, exp.StrToTime, exp.ParseDatetime)
-def _parsing(call: Call) -> str:
-    written, text = _format(call), call["this"]
-    call.arg("default_year")
-    if not re.search("%[Yy]", written):
-        written, text = f"%Y {written}", f"('1970 ' || {text})"
-    kind = {"strtodate": "DATE", "strtotime": "TIMESTAMP"}.get(call.node.key, "DATETIME")
-    return _as(
-        call, kind, f"{'try_' * call.is_safe}strptime({text}, {text_literal(written)})", call.arg("zone")
-    )
+    return typed(call, "DATE", f"({_truncated(call, local_time(call))} + {length} - to_days(1))")
 
 
 @rewrites(exp.GenerateDateArray)

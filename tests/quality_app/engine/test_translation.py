@@ -66,3 +66,18 @@ def test_a_guard_before_a_division_holds_over_many_rows(sql):
             warehouse, row_condition("10 / qty > 3"), rowFilter="CAST(qty AS STRING) NOT LIKE '0%'"
         )
         assert len(failing_rows(warehouse, filtered)) == 20_000
+
+
+@pytest.mark.parametrize(
+    "typed", ["st_geogpoint(1, 2) IS NULL", "FORMAT_DATE('%c', d) = ''", "SOUNDEX(s) = ''"]
+)
+def test_a_refusal_names_the_function_that_was_typed(one_row, typed):
+    with pytest.raises(PortalError, match=f"(?i){typed.partition('(')[0]} .*no sure translation"):
+        scan(one_row, row_condition(typed))
+
+
+def test_a_whole_row_is_written_with_the_names_of_its_columns():
+    with files({"Id": [1, 1, 2], "Name": ["a", "a", "b"]}) as warehouse:
+        twice = "SELECT TO_JSON_STRING(t) j FROM ${data()} t GROUP BY j HAVING COUNT(*) > 1"
+        result = scan(warehouse, {"dimension": "VALIDITY", "sqlAssertion": {"sqlStatement": twice}})
+        assert [*map(tuple, failing_rows(warehouse, result))] == [('{"Id":1,"Name":"a"}',)]
