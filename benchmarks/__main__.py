@@ -11,6 +11,7 @@ from benchmarks.bulk import measure_bulk
 from benchmarks.dashboard import measure_dashboard
 from benchmarks.discovery import measure_discovery
 from benchmarks.faults import measure_faults
+from benchmarks.feed import measure_feed
 from benchmarks.fuzzing import measure_fuzzing
 from benchmarks.glossary import measure_glossary
 from benchmarks.lineage import measure_lineage
@@ -22,16 +23,19 @@ from benchmarks.stalls import measure_stalls
 from benchmarks.start import measure_start
 from benchmarks.storm import measure_storm
 from benchmarks.tracing import measure_tracing
+from benchmarks.translation import measure_translation
 
 BENCHMARKS = {
     "import": measure_import,
     "sync": measure_sync,
+    "feed": measure_feed,
     "start": measure_start,
     "search": measure_search,
     "bulk": measure_bulk,
     "glossary": measure_glossary,
     "discovery": measure_discovery,
     "quality": measure_quality,
+    "translation": measure_translation,
     "lineage": measure_lineage,
     "tracing": measure_tracing,
     "dashboard": measure_dashboard,

@@ -1,4 +1,4 @@
-"""Edits, a sync and alerts while processes die and Google fails. Then it counts what was lost."""
+"""Edits, a sync, a change feed and alerts while processes die and Google fails. It counts what is lost."""
 
 import contextlib
 import itertools
@@ -25,6 +25,7 @@ from portal.home import socket_folder
 from portal.runtime.broker import PrivateRedis
 from tests.end_to_end.running_portal import Portal, eventually
 from tests.google_stand_in import StandIn, templates
+from tests.google_stand_in.pubsub_service import Subscription
 from tests.quality_app.receivers import webhook
 
 TABLES, EDITS, SCANS, READERS = 3000, 1000, 50, 50
@@ -219,6 +220,9 @@ def measure_faults(scratch: Path, tables: int, report: Report) -> None:
             api("POST", "alert-channels", url=hook.url).raise_for_status()
             portal.command("source", "add-google", "acme", "--write-back")
             portal.command("sync")
+            feed = Subscription(estate, "projects/acme/subscriptions/portal")
+            estate.longest_pull_seconds = 2
+            portal.command("source", "set", "acme", "--feed", "portal")
             ids = dict(query(portal, "SELECT name, id FROM catalog_app_entry"))
             hook.statuses += [dice.choices([200, 503], [4, 1])[0] for _ in range(SCANS * 2)]
             failing = [
@@ -234,7 +238,7 @@ def measure_faults(scratch: Path, tables: int, report: Report) -> None:
                     ended.set()
                 for name, count in breaking.result().items():
                     report.figure(name[0].upper() + name[1:], count, "", decimals=0)
-                _settle(portal, api, hook)
+                _settle(portal, api, hook, feed)
             share = sum(each.hits for each in failing) / (google.calls.total() - calls)
             report.figure("Calls to Google that failed", share * 100, "%")
             report.figure("Until all had settled", time.monotonic() - started, "s")
@@ -250,8 +254,8 @@ def measure_faults(scratch: Path, tables: int, report: Report) -> None:
             _measure_readers(portal, api, google, report)
 
 
-def _settle(portal: Portal, api: Api, hook: Any) -> None:
-    """Google goes on failing. What has not come in five minutes counts as lost."""
+def _settle(portal: Portal, api: Api, hook: Any, feed: Any) -> None:
+    """Google goes on failing, and no sync helps the feed. What is five minutes late counts as lost."""
 
     def is_quiet() -> bool:
         time.sleep(1)
@@ -261,9 +265,8 @@ def _settle(portal: Portal, api: Api, hook: Any) -> None:
         is_busy = ("sending",) in query(portal, next_in_lanes) or query(
             portal, "SELECT 1 FROM portal_syncrun WHERE finished_at IS NULL"
         )
-        return not is_busy and checks_told(hook) >= SCANS
+        return not (is_busy or feed.waiting or feed.unacknowledged) and checks_told(hook) >= SCANS
 
     _until_answered(api, "GET", "me")
     with contextlib.suppress(AssertionError):
         eventually(is_quiet, 300)
-    _sync(api, full=False)

@@ -1,5 +1,6 @@
 """Edits, jobs and a sync that a release left waiting all finish after the upgrade."""
 
+import pyarrow as pa
 import pytest
 
 from tests.end_to_end.released import released_portal, run_inside
@@ -63,6 +64,7 @@ def upgraded(tmp_path_factory):
             name: estate.add_table(f"acme.d.{name}", columns=["id"], aspects={OWNERSHIP: {"team": "Old"}})
             for name in ("edited", "disputed")
         }
+        estate.add_sharded_table("acme.ga.events_", {"20260101": pa.table({"id": [1]})})
         names["term"] = estate.add_term(estate.add_glossary("business"), "Refund", "Old")
         released = released_portal(folder / "released", folder / "home", PORTAL_GOOGLE_ENDPOINT=google.url)
         run_inside(released, SYNC)
@@ -105,3 +107,11 @@ def test_discarding_a_kept_edit_leaves_the_one_before_it(upgraded):
     [entry] = api("GET", "search?q=local.d.kept").json()["results"]
     owner = api("GET", f"entries/{entry['id']}/owner").json()
     assert (owner["team"], owner["retention"]) == ("First", None)
+
+
+def test_a_sharded_table_is_found_by_any_shards_name(upgraded):
+    api = upgraded[0]
+    assert api("GET", "owner?table=acme.ga.events_20260101").status_code == 200
+    assert [each["table_id"] for each in api("GET", "search?q=events").json()["results"]] == [
+        "acme.ga.events_*"
+    ]

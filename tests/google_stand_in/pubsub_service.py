@@ -58,11 +58,11 @@ def _subscription(estate, call):
     return estate.subscriptions[name]
 
 
-def hold_until_there_is_news(estate, call):
+def hold_until_there_is_news(estate, call, has_hung_up):
     """The server calls this before it takes its lock."""
     subscription, deadline = estate.subscriptions.get(call.asked_name.partition(":")[0]), time.monotonic()
     deadline += 0 if call.body.get("returnImmediately") else estate.longest_pull_seconds
-    while subscription and not subscription.waiting and time.monotonic() < deadline:
+    while subscription and not subscription.waiting and time.monotonic() < deadline and not has_hung_up():
         time.sleep(0.02)
 
 

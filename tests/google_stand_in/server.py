@@ -2,6 +2,7 @@
 
 import json
 import re
+import select
 import sys
 import threading
 import time
@@ -104,7 +105,7 @@ class StandIn:
         self.faults.append(Fault(route, **how))
         return self.faults[-1]
 
-    def answer(self, method, target, content):
+    def answer(self, method, target, content, has_hung_up=lambda: False):
         """A status and a body, or None to drop the connection."""
         fault = Fault()
         try:
@@ -114,7 +115,7 @@ class StandIn:
                 self.calls[call.route.name] += 1
                 fault = next((each for each in self.faults if each.strikes(call)), fault)
             time.sleep(fault.delay)
-            answer = self._answer(call, fault)
+            answer = self._answer(call, fault, has_hung_up)
         except Refusal as refusal:
             self.refusals[refusal.code] += 1
             answer = refusal.code, json.dumps(refusal.body)
@@ -132,7 +133,7 @@ class StandIn:
             raise Refusal(403, f"The endpoint {call.endpoint or 'global'} may not serve {location[1]}.")
         self.endpoints.add(call.endpoint)
 
-    def _answer(self, call, fault):
+    def _answer(self, call, fault, has_hung_up):
         if fault.drop == "before":
             return None
         if fault.status and fault.reply:
@@ -140,7 +141,9 @@ class StandIn:
         if fault.status:
             raise Refusal(fault.status, f"Injected {fault.status} on {call.asked_name}.")
         if call.route.name == "Pull":
-            pubsub_service.hold_until_there_is_news(self.estate, call)
+            pubsub_service.hold_until_there_is_news(self.estate, call, has_hung_up)
+            if has_hung_up():
+                return None
         with self._lock:
             self._admit(call)
             reply = fault.reply or call.route.handler(self.estate, call)
@@ -216,13 +219,17 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     wbufsize = -1
 
+    def _has_hung_up(self):
+        """A client that waits for its reply sends nothing, so all there can be to read is the end."""
+        return bool(select.select([self.connection], [], [], 0)[0])
+
     def _serve(self):
         stand_in = self.server.stand_in
         content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if self.path == "/calls":
             answer = 200, json.dumps(stand_in.calls)
         else:
-            answer = stand_in.answer(self.command, self.path, content)
+            answer = stand_in.answer(self.command, self.path, content, self._has_hung_up)
         if answer is None:
             self.close_connection = True
             return
