@@ -76,8 +76,14 @@ def measure_feed(scratch: Path, tables: int, report: Report) -> None:
                 time.monotonic(),
                 "SELECT count(*) FROM catalog_app_entry WHERE description = 'burst'",
             )
-            eventually(lambda: time.sleep(0.5) or query(portal, changed) == [(ENTRIES_IN_BURST,)], 120)
-            report.figure(f"A burst of {MESSAGES:,} messages, until stored", time.monotonic() - started, "s")
+            while query(portal, changed) != [(ENTRIES_IN_BURST,)] and time.monotonic() < started + 120:
+                time.sleep(0.5)
+            report.figure(
+                f"A burst of {MESSAGES:,} messages, until stored",
+                time.monotonic() - started,
+                "s",
+                at_most=120,
+            )
             eventually(lambda: not (feed.waiting or feed.unacknowledged))
             gets_each = (google.calls["GetEntry"] - gets) / ENTRIES_IN_BURST
             report.figure(

@@ -1,7 +1,9 @@
 """Google's own SQL engine, ZetaSQL, set up as BigQuery has it. Its first start takes some 20 s."""
 
+import atexit
 import fcntl
 import functools
+import gc
 import threading
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -45,6 +47,9 @@ class FailsOnTheValues(Exception):
 
 @functools.cache
 def engine():
+    # Wasmtime complains if it is still there when Python takes its modules down.
+    atexit.register(gc.collect)
+    atexit.register(engine.cache_clear)
     return _Engine()
 
 

@@ -148,6 +148,8 @@ def _logarithm(call: Call) -> str:
     sql = f"log10({value})" if has_base and call.node.name == "10" else sql
     sql = call.unless(f"{value} <= 0 OR {base} <= 0 OR {base} = 1", "a logarithm that is not defined", sql)
     is_nan = f"{value} = '-inf'::DOUBLE OR isnan({value}) OR NOT isfinite({base})"
+    is_nan += f" OR ({value} = 'inf'::DOUBLE AND {base} <= 0)"
+    sql = f"CASE WHEN {value} = 'inf'::DOUBLE AND {base} = 1 THEN {value} ELSE {sql} END"
     is_null = f"{value} IS NULL OR {base} IS NULL"
     return f"CASE WHEN {is_null} THEN NULL WHEN {is_nan} THEN 'nan'::DOUBLE ELSE {sql} END"
 
