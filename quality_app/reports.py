@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from portal.errors import PortalError
-from quality_app.engine.results import PARTIAL, counted
+from quality_app.engine.results import PARTIAL, READING_NOTES, counted
 from quality_app.specs import model
 from quality_app.specs.model import Rule
 from quality_app.specs.shapes import Json
@@ -105,6 +105,7 @@ def window_text(result: Json) -> str:
 def quality_text(result: Json, subject: str, *, only_failed: bool = False) -> str:
     lines = [f"{subject} {PASSED if result.get('passed') else 'FAILED'}: {headline(result)}."]
     lines += [f"Window: {window}"] if (window := window_text(result)) else []
+    lines += result.get(READING_NOTES, [])
     lines += [result[PARTIAL]] if PARTIAL in result else []
     for each in rule_lines(result):
         if each.verdict == FAILED or not only_failed:

@@ -102,6 +102,11 @@ def copy_as_parquet(path: Path, target: Path, kind: str) -> None:
     else:
         file = parquet.ParquetFile(path)
         schema, batches = file.schema_arrow, file.iter_batches()
+    for column in (each for each in schema if "_union<" in str(each.type)):
+        raise Unreadable(
+            f"has the column {column.name[:300]}, whose union of types cannot be read",
+            "Write the file again with one type for that column.",
+        )
     with parquet.ParquetWriter(target, schema) as writer:
         for batch in batches:
             writer.write_batch(batch)

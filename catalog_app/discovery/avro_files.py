@@ -28,6 +28,8 @@ _PRIMITIVES = {
 }
 _UNITS = {"millis": "ms", "micros": "us", "nanos": "ns"}
 _BIGQUERY_CODECS = ("null", "snappy", "deflate", "zstandard")
+# A duration stays its 12 bytes, as in BigQuery. fastavro would count each of its months as 30 days.
+fastavro.read.LOGICAL_READERS.pop("fixed-duration", None)
 
 
 class _Translation:

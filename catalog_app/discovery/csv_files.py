@@ -8,6 +8,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from catalog_app.discovery import readings
+from catalog_app.discovery.csv_rows import (
+    Row,
+    Sums,
+    filled_cells,
+    is_blank,
+    is_labelled_as_total,
+    looks_like_units,
+    rows_in,
+    too_wide,
+)
 from catalog_app.discovery.findings import CSV, Contents, Dialect, Unreadable
 from catalog_app.discovery.readings import COMMA, GROUPED, NULL_WORDS
 from catalog_app.discovery.schema import MOST_COLUMNS, Field
@@ -15,19 +25,11 @@ from catalog_app.discovery.settings import Settings
 from catalog_app.discovery.text_files import LONGEST_FIRST_ROWS, Sample
 from portal.files.cells import SEPARATORS, declared_separator, tidied
 
-Row = list[str]
 _ROWS_FOR_THE_SHAPE = 100
 _LONGEST_NAME = 300
 _DATED = re.compile(r"[^\W\d] (19|20)\d\d$")
+_AMOUNT = re.compile(r"amount|price|cost|total|revenue|balance|fee|tax|rate|weight", re.I)
 _YEAR = re.compile(r"(19|20)\d\d([-/]\d\d){0,2}")
-
-
-def rows_in(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
-
-
-def is_blank(row: Row) -> bool:
-    return not "".join(row).strip()
 
 
 def _width(row: Row) -> int:
@@ -41,6 +43,7 @@ def read_csv(sample: Sample, settings: Settings) -> Contents:
     rows = _rows(text, delimiter, sample.is_whole)
     if settings.header_rows is None:
         skipped, has_header = _header_place(rows)
+        _check_title(rows, skipped - has_header, has_header=has_header)
     else:
         skipped, has_header = settings.header_rows, settings.header_rows > 0
     header = rows[skipped - 1] if has_header and skipped <= len(rows) else []
@@ -50,22 +53,37 @@ def read_csv(sample: Sample, settings: Settings) -> Contents:
         lengths = {len(row) for row in body}
         body += [row for row in _rows(sample.tail, delimiter, False) if len(row) in lengths and row != header]
     names = _names(header, width)
-    cells = list(itertools.zip_longest(*body, fillvalue=""))[:width] + [()] * width
-    columns = [set(map(str.strip, set(each))) - {""} for each in cells[:width]]
+    has_units = bool(header and body) and looks_like_units(body[0]) and _tells_header(body[0], body[1:])
+    may_have_total = len(body) > 1 and is_labelled_as_total(body[-1])
+    last, body = body[-1:], body[has_units : len(body) - may_have_total]
+    columns = _columns_of(body, width)
     schema, styles, notes = _typed(names, columns, delimiter, settings)
+    if may_have_total and sample.is_whole and not Sums(styles, body).are_in(last[0]):
+        may_have_total, columns = False, _columns_of(body + last, width)
+        schema, styles, notes = _typed(names, columns, delimiter, settings)
     is_plain = (
         sample.has_one_line_ending
+        and not (has_units or may_have_total)
         and skipped <= has_header
         and all(len(row) in (0, width) for row in rows)
         and not (header and rows.count(header) > 1)
         and f"{delimiter} " not in text.partition("\n")[0]
         and f'{delimiter} "' not in text
     )
-    dialect = Dialect(sample.encoding, delimiter, skipped, has_header, styles, is_plain)
+    dialect = Dialect(
+        sample.encoding, delimiter, skipped, has_header, styles, is_plain, has_units, may_have_total
+    )
     obstacles = _obstacles(names, columns, schema, styles) + (
         ("Its rows differ in length.",) if any(len(row) != width for row in body) else ()
     )
+    if has_units or may_have_total:
+        obstacles += ("It has a row of units or a total.",)
     return Contents(CSV, schema, sample.compression, dialect, obstacles, notes)
+
+
+def _columns_of(body: list[Row], width: int) -> list[set[str]]:
+    cells = list(itertools.zip_longest(*body, fillvalue=""))[:width] + [()] * width
+    return [set(map(str.strip, set(each))) - {""} for each in cells[:width]]
 
 
 def _rows(text: str, delimiter: str, is_whole: bool) -> list[Row]:
@@ -143,6 +161,32 @@ def _header_place(rows: list[Row]) -> tuple[int, bool]:
     return place + is_header, is_header
 
 
+def _check_title(rows: list[Row], length: int, *, has_header: bool) -> None:
+    """Rows above the header are left out only if they cannot be a narrower part of the table."""
+    title = list(filter(None, map(filled_cells, rows[:length])))
+    if not title:
+        return
+    first, body = rows[length], [row for row in rows[length + 1 :] if not is_blank(row)]
+    has_gap, several = is_blank(rows[length - 1]), [row for row in title if len(row) > 1]
+    is_surely_header = has_header and _tells_header(first, body)
+    if not several:
+        is_title = has_gap or is_surely_header or len(title) == 1
+    elif not has_header or len({*several[0]} & {*filled_cells(first)}) > 1:
+        is_title = False
+    elif len(several) == 1:
+        is_title = has_gap or is_surely_header or bool(_DATED.search(" ".join(several[0])))
+    else:
+        # Such as "Report, Sales" and "Made on, 2026-03-01".
+        labels = {row[0] for row in several}
+        is_title = has_gap and all(len(row) == 2 for row in several) and not re.search(r"\d", "".join(labels))
+    if not is_title:
+        raise Unreadable(
+            f"has more cells in row {length + 1} than in the rows above it",
+            "Give all rows the same columns, and put values that hold the delimiter into quotation marks. "
+            f"If the rows above are a title, set the header rows to {length + 1}.",
+        )
+
+
 def _tells_header(row: Row, body: list[Row]) -> bool:
     """A cell of the row is text above a column that is not."""
 
@@ -180,11 +224,7 @@ def _table_width(header: Row, body: list[Row], rows: list[Row], delimiter: str) 
     widest = max(body, key=_width, default=[])
     width = max(_width(header), min(_width(widest), len(header))) if header else _width(widest)
     if _width(widest) > width:
-        raise Unreadable(
-            f"has more cells in row {rows.index(widest) + 1} than its header has names",
-            f"Put values that hold {delimiter!r} into quotation marks, or "
-            "set the delimiter or the header rows.",
-        )
+        raise too_wide(rows.index(widest) + 1, delimiter)
     if not 0 < width <= MOST_COLUMNS:
         raise Unreadable(
             f"has over {MOST_COLUMNS:,} columns" if width else "has no row under its header rows"
@@ -236,10 +276,17 @@ def _typed(
                 )
         if style := "".join(styles):
             chosen.append((place, style))
-        fields.append(
-            Field.read_as(name, readings.ways_of(values[place], style=style, date_order=settings.date_order))
-        )
+        ways = readings.ways_of(values[place], style=style, date_order=settings.date_order)
+        if ways == ("float",) and not style and not _AMOUNT.search(name) and _has_versions(values[place]):
+            ways = readings.TEXT
+            notes.append(f"{name} stays text, because it has values that differ as 1.1 and 1.10 do.")
+        fields.append(Field.read_as(name, ways))
     return tuple(fields), tuple(chosen), tuple(notes)
+
+
+def _has_versions(values: set[str]) -> bool:
+    shorter = (each.rstrip("0") for each in values if each[-1] == "0" and "." in each)
+    return any(each in values and each[-1] != "." for each in shorter)
 
 
 def _obstacles(

@@ -50,6 +50,9 @@ class Dialect:
     number_styles: tuple[tuple[int, str], ...] = ()
     # DuckDB can read it as it is.
     is_plain: bool = True
+    # The row under the header has units, and the last row may be a total.
+    has_units: bool = False
+    may_have_total: bool = False
 
 
 @dataclass(frozen=True)

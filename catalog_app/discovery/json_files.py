@@ -1,8 +1,8 @@
 """The schema of newline-delimited JSON, from a sample of it."""
 
+import json
+import re
 from typing import Any
-
-import orjson
 
 from catalog_app.discovery import readings
 from catalog_app.discovery.findings import JSON, Contents, Dialect, Unreadable
@@ -12,6 +12,37 @@ from catalog_app.discovery.text_files import Sample
 
 # An object with more keys than this is a map, and no record.
 _MOST_MEMBERS = 500
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|NaN|-?\d[\d.]{15,}(?:[eE][+-]?\d+)?')
+_MAY_NEED_MENDING = re.compile(r"NaN|[\d.]{16}")
+
+
+class _Fraction(str):
+    """A number that is not whole, as it was written."""
+
+    __slots__ = ()
+
+
+# Python writes a missing number as NaN.
+_decoder = json.JSONDecoder(
+    parse_float=_Fraction, parse_constant=lambda word: None if word == "NaN" else _Fraction(word)
+)
+
+
+def mended(text: str) -> str:
+    """Writes NaN as null, and puts numbers into quotation marks if DuckDB would lose some of their digits."""
+
+    def kept(token: re.Match[str]) -> str:
+        if token[0] == "NaN":
+            return "null"
+        is_safe = token[0][0] == '"' or "." not in token[0] or readings.survives_as_float(token[0])
+        return token[0] if is_safe else f'"{token[0]}"'
+
+    return _TOKEN.sub(kept, text) if _MAY_NEED_MENDING.search(text) else text
+
+
+def unmended(text: str) -> str:
+    """Takes the long numbers out of their quotation marks again."""
+    return re.sub(r'(?<=[:,\[])(\s*)"(-?(?=[\d.]{16})(?:0|[1-9]\d*)\.\d+)"(?!\s*:)', r"\1\2", text)
 
 
 def read_json(sample: Sample, settings: Settings, *, must_be_lines: bool, has_mark: bool) -> Contents | None:
@@ -34,18 +65,21 @@ def read_json(sample: Sample, settings: Settings, *, must_be_lines: bool, has_ma
     records += [each for each in map(_parsed, sample.tail.split("\n")) if isinstance(each, dict)]
     if not (schema := _members(records, settings, 0, MOST_COLUMNS)):
         raise Unreadable(f"has no keys, or over {MOST_COLUMNS:,}")
+    is_plain = not has_mark and sample.has_one_line_ending and mended(sample.head) == sample.head
+    obstacles = tuple(
+        f"The dates in {each.name} are not written as YYYY-MM-DD."
+        for each in schema
+        if each.type in ("DATE", "TIMESTAMP") and not each.readings[0].startswith("date")
+    )
     return Contents(
-        JSON,
-        schema,
-        sample.compression,
-        Dialect(sample.encoding, is_plain=not has_mark and sample.has_one_line_ending),
+        JSON, schema, sample.compression, Dialect(sample.encoding, is_plain=is_plain), obstacles[:3]
     )
 
 
 def _parsed(text: str) -> Any:
     try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
+        return _decoder.decode(text)
+    except (ValueError, RecursionError):
         return None
 
 
@@ -78,21 +112,30 @@ def _field(name: str, values: list[Any], settings: Settings, depth: int) -> Fiel
         return Field(name, STRUCT, NULLABLE, members)
     if kinds & {dict, list}:
         return Field(name, "JSON", readings=readings.EMPTY if not any(values) else ())
-    return Field.read_as(name, _ways_of(values, kinds, settings))
+    return Field.read_as(name, _ways_of(values, kinds, settings, depth))
 
 
-def _ways_of(values: list[Any], kinds: set[type], settings: Settings) -> tuple[str, ...]:
+def _ways_of(values: list[Any], kinds: set[type], settings: Settings, depth: int) -> tuple[str, ...]:
     if not values:
         return readings.EMPTY
     if not settings.infer_types:
         return readings.TEXT
-    if kinds <= {int, float}:
-        return ("int", "float") if kinds == {int} and max(values) < 2**63 else ("float",)
+    if kinds <= {int, _Fraction}:
+        ways = readings.ways_of_numbers(set(map(str, values)))
+        if kinds != {int}:
+            return ways
+        return ("int", *ways) if min(values) >= -(2**63) and max(values) < 2**63 else readings.TEXT
     if kinds == {bool}:
         return ("bool",)
     # JSON has no dates, so text that has only dates in it stays text if another file says so.
-    dates = readings.date_ways(set(values)) if kinds == {str} else ()
-    return (
-        *(each for each in dates if each.startswith("date") and dates[0].startswith("date")),
-        *readings.TEXT,
-    )
+    if kinds != {str}:
+        return readings.TEXT
+    if depth:
+        # Inside an object or an array DuckDB reads the dates, and only those with the year first.
+        dates = readings.date_ways(set(values))
+        return (
+            *(each for each in dates if each.startswith("date") and dates[0].startswith("date")),
+            *readings.TEXT,
+        )
+    given = set(values) - readings.NULL_WORDS - {""}
+    return (*(readings.date_ways(given, settings.date_order) if given else ()), *readings.TEXT)

@@ -1,8 +1,10 @@
 """The ways in which a column of text can be read. Two files agree if they have a way in common."""
 
+import contextlib
 import re
 from collections.abc import Collection
-from datetime import date
+from datetime import date, datetime
+from decimal import Decimal
 
 EMPTY, TEXT = ("any",), ("text",)
 DAY_FIRST, MONTH_FIRST = "dmy", "mdy"
@@ -10,7 +12,13 @@ DAY_FIRST, MONTH_FIRST = "dmy", "mdy"
 NULL_WORDS = frozenset(["NULL", "null", "Null", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "\\N"])
 # How a column's numbers are written, where it is not plainly.
 COMMA, GROUPED = "comma", "grouped"
-_TYPES = {"bool": "BOOL", "int": "INT64", "float": "FLOAT64", "time": "TIME"}
+# Numbers with more digits than a float keeps, and dates with the name of their month.
+EXACT, NAMED = "exact", "named"
+NAMED_FORMATS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y")
+_TYPES = {"bool": "BOOL", "int": "INT64", "float": "FLOAT64", EXACT: "NUMERIC", "time": "TIME", NAMED: "DATE"}
+_DIGITS_OF_A_FLOAT = 15
+_FITS_NUMERIC = re.compile(r"-?\d{0,29}(\.\d{0,9})?")
+_NAMED_DATE = re.compile(r"(\d\d?[ -][a-z]{3,9}|[a-z]{3,9} \d\d?,?)[ -]\d{4}", re.I | re.A)
 _DATES = ("date", DAY_FIRST, MONTH_FIRST)
 _MOMENTS = tuple(f"{each} time" for each in _DATES)
 _WHOLE = r"-?(?:0|[1-9]\d{0,18})"
@@ -55,10 +63,42 @@ def _lines(values: Collection[str]) -> str:
 def number_styles(values: Collection[str]) -> set[str]:
     """Returns the number styles that fit all the values. "" is the plain one."""
     lines = _lines(values)
-    if "." not in lines and "," not in lines:
-        return set()
-    patterns = {"": _FLOATS, COMMA: _WITH_COMMA} | ({GROUPED: _WITH_GROUPS} if "," in lines else {})
+    if "," in lines:
+        return _styles_of(lines)
+    return _styles_of(lines) - {GROUPED} if "." in lines else set()
+
+
+def _styles_of(lines: str) -> set[str]:
+    patterns = {"": _FLOATS, COMMA: _WITH_COMMA, GROUPED: _WITH_GROUPS}
     return {style for style, pattern in patterns.items() if pattern.fullmatch(lines)}
+
+
+def as_plain_number(text: str, style: str) -> str:
+    if style == COMMA:
+        return re.sub("[. \xa0\u202f]", "", text).replace(",", ".")
+    return text.replace(",", "") if style else text
+
+
+def survives_as_float(number: str) -> bool:
+    """Says whether a float has all of these digits, as it does if it was a float that was printed."""
+    if len(number) <= _DIGITS_OF_A_FLOAT or repr(float(number)) == number:
+        return True
+    written = Decimal(number)
+    digits = len("".join(map(str, written.as_tuple().digits)).rstrip("0")) or 1
+    return Decimal(f"{float(number):.{digits - 1}e}") == written
+
+
+def ways_of_numbers(values: Collection[str]) -> tuple[str, ...]:
+    if all(map(survives_as_float, values)):
+        return ("float",)
+    return (EXACT,) if all(map(_FITS_NUMERIC.fullmatch, values)) else TEXT
+
+
+def shared_ways(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
+    """Returns the ways in which the values of two columns can be read together."""
+    shared = tuple(each for each in one if each in other)
+    are_numbers = all({"float", EXACT} & set(each) for each in (one, other))
+    return (*shared, EXACT) if are_numbers and not {"float", EXACT} & set(shared) else shared
 
 
 def ways_of(values: Collection[str], *, style: str = "", date_order: str = "") -> tuple[str, ...]:
@@ -67,13 +107,17 @@ def ways_of(values: Collection[str], *, style: str = "", date_order: str = "") -
         return EMPTY
     lines = _lines(values)
     if style:
-        return ("float",) if ("," if style == COMMA else ".") in lines else ("int", "float")
+        plain = (
+            ways_of({as_plain_number(each, style) for each in values}) if style in _styles_of(lines) else TEXT
+        )
+        return tuple(each for each in plain if each != "digits") or TEXT
     is_code = bool(_DIGITS.fullmatch(lines))
     if _INTS.fullmatch(lines):
         if all(len(each) < 19 or abs(int(each)) < 2**63 for each in values):
-            return ("int", "float", *(["digits"] if is_code else []))
-    elif not is_code and _FLOATS.fullmatch(lines):
-        return ("float",)
+            return ("int", *ways_of_numbers(values), *(["digits"] if is_code else []))
+    # Without a point or a sign anywhere, 12E3 is a code.
+    elif _FLOATS.fullmatch(lines) and re.search(r"\.|[eE][+-]", lines):
+        return ways_of_numbers(values)
     if is_code:
         return ("digits",)
     if _BOOLS.fullmatch(lines):
@@ -82,6 +126,8 @@ def ways_of(values: Collection[str], *, style: str = "", date_order: str = "") -
 
 
 def date_ways(values: Collection[str], date_order: str = "") -> tuple[str, ...]:
+    if all(map(_is_named_date, values)):
+        return (NAMED,)
     orders, has_time = set(_DATES), False
     for value in values:
         if not (parts := _MOMENT.fullmatch(value)) or not (
@@ -93,6 +139,13 @@ def date_ways(values: Collection[str], date_order: str = "") -> tuple[str, ...]:
         orders = {date_order}
     fitting = [each for each in _DATES if each in orders]
     return (*([] if has_time else fitting), *(f"{each} time" for each in fitting))
+
+
+def _is_named_date(text: str) -> bool:
+    for written in NAMED_FORMATS if _NAMED_DATE.fullmatch(text) else ():
+        with contextlib.suppress(ValueError):
+            return bool(datetime.strptime(f"{text} +0000", f"{written} %z"))
+    return False
 
 
 def _orders_of(first: str, separator: str, middle: str, last: str) -> set[str]:

@@ -109,7 +109,7 @@ def _merged_field(one: Field, other: Field, prefix: str) -> Field:
             return replace(known, name=one.name)
     if (one.mode == REPEATED) == (other.mode == REPEATED):
         mode = one.mode if one.mode == other.mode else NULLABLE
-        if ways := tuple(each for each in one.readings if each in other.readings):
+        if ways := readings.shared_ways(one.readings, other.readings):
             return Field.read_as(one.name, ways, mode)
         if one.type == other.type == STRUCT:
             return Field(one.name, STRUCT, mode, merged(one.fields, other.fields, f"{prefix}{one.name}."))
@@ -125,6 +125,24 @@ def _merged_field(one: Field, other: Field, prefix: str) -> Field:
         f"the column {prefix}{one.name} is {one.sql_type[:200]} in one "
         f"and {other.sql_type[:200]} in the other"
     )
+
+
+def widened(schema: Schema, other: Schema) -> Schema:
+    """Like `merged`, for the rows of one text table: where two types disagree, a third holds both."""
+    theirs = {field.name.casefold(): field for field in other}
+    pairs = [(field, theirs.pop(field.name.casefold(), None)) for field in schema]
+    return (*(_widened_field(field, twin) if twin else field for field, twin in pairs), *theirs.values())
+
+
+def _widened_field(one: Field, other: Field) -> Field:
+    if one.type == other.type == STRUCT and one.mode == other.mode:
+        return replace(one, fields=widened(one.fields, other.fields))
+    try:
+        return _merged_field(one, other, "")
+    except Mismatch:
+        if one.mode != other.mode or {one.type, other.type} & {STRUCT, "JSON"}:
+            return Field(one.name, "JSON")
+        return Field.read_as(one.name, readings.TEXT, one.mode)
 
 
 def widens(narrow: str, wide: str) -> bool:
@@ -158,7 +176,8 @@ def _holds(field: Field, seen: Field) -> bool:
     loosely = {"NUMERIC": "FLOAT64", "BIGNUMERIC": "FLOAT64", "DATETIME": "TIMESTAMP"}.get(
         field.type, field.type
     )
-    return loosely in ("STRING", *(readings.type_of((each,)) for each in seen.readings))
+    found = {readings.type_of((each,)) for each in seen.readings}
+    return loosely in ("STRING", *found) or (loosely == "FLOAT64" and "NUMERIC" in found)
 
 
 def schema_text(schema: Sequence[Field]) -> str:

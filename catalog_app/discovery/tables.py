@@ -5,15 +5,17 @@ import csv
 import itertools
 import re
 import tempfile
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from catalog_app.discovery import readings
-from catalog_app.discovery.csv_files import is_blank, rows_in
-from catalog_app.discovery.findings import AVRO, CSV, JSON, ORC, Contents, File, Table
+from catalog_app.discovery.csv_rows import data_rows
+from catalog_app.discovery.findings import AVRO, CSV, JSON, ORC, Contents, File, Table, Unreadable
 from catalog_app.discovery.groups import HIVE_NULL
+from catalog_app.discovery.json_files import mended
 from catalog_app.discovery.schema import REPEATED, STRUCT, Field, Schema
 from catalog_app.discovery.text_files import BZIP2, LONGEST_FIRST_ROWS, open_text
 from portal.errors import PortalError
@@ -21,7 +23,9 @@ from portal.errors import PortalError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-_FILE = "_portal_file"
+FILE_COLUMN = "_portal_file"
+# DuckDB's reader of JSON would round a fraction, and knows one way to write a date.
+_READ_FROM_TEXT = ("INT64", "DATE", "TIMESTAMP")
 _TYPES = {
     "STRING": "VARCHAR",
     "INT64": "BIGINT",
@@ -50,7 +54,7 @@ def _name(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
@@ -74,34 +78,50 @@ class TableFiles(NamedTuple):
         return (*(self.schema or self.table.schema), *self.table.partitions)
 
 
+class Source(NamedTuple):
+    """The files of a table that are read alike, each with its own path or that of its copy."""
+
+    contents: Contents
+    paths: dict[File, Path]
+    # The rows that are no data, by their kind and their file.
+    left_out: dict[File, Counter[str]]
+
+
 class Reading(NamedTuple):
     query: str
     paths: list[Path]
     has_copies: bool
+    columns: Schema
+    notes: list[str]
 
 
-@contextlib.contextmanager
-def reading(files: TableFiles, *, most_rows: int | None = None) -> Iterator[Reading]:
-    """A file that DuckDB cannot read as it is gets a temporary copy, of at most `most_rows` if it is text.
-
-    A value that does not fit its column's type is an error when it is read, and never a NULL.
-    """
-    root, table, schema, renames = files
+def files_by_kind(table: Table) -> Iterator[tuple[Contents, list[File]]]:
     alike: dict[int, list[File]] = defaultdict(list)
     for file, contents in zip(table.files, table.contents, strict=True):
         alike[id(contents)].append(file)
-    with tempfile.TemporaryDirectory(prefix="portal-table-") as scratch:
-        copies, selects = (Path(scratch, str(number)) for number in itertools.count()), []
-        every_path: list[Path] = []
-        for contents in table.kinds:
-            paths = {file: _inside(root, file) for file in alike[id(contents)]}
-            if _needs_copy(contents):
-                paths = {
-                    file: _copied(path, next(copies), contents, most_rows) for file, path in paths.items()
-                }
-            selects.append(_select(table, schema or table.schema, renames or {}, contents, paths))
-            every_path += paths.values()
-        yield Reading(" UNION ALL BY NAME ".join(selects), every_path, any(map(_needs_copy, table.kinds)))
+    return ((contents, alike[id(contents)]) for contents in table.kinds)
+
+
+def source_of(
+    root: Path, contents: Contents, files: list[File], scratch: str, most_rows: int | None = None
+) -> Source:
+    """A file that DuckDB cannot read as it is gets a copy in `scratch`. Of text, `most_rows` are copied."""
+    source = Source(contents, {file: _inside(root, file) for file in files}, defaultdict(Counter))
+    for file, path in source.paths.items() if _needs_copy(contents) else ():
+        source.paths[file] = target = Path(scratch, uuid.uuid4().hex)
+        try:
+            _copy(path, target, contents, most_rows, source.left_out[file])
+        except Unreadable as error:
+            raise PortalError(f"{file.path} {error}.", remedy=error.remedy) from None
+    return source
+
+
+def reading_of(files: TableFiles, sources: list[Source], notes: Iterable[str] = ()) -> Reading:
+    schema, renames = files.schema or files.table.schema, files.renames or {}
+    selects = (_select(files.table, schema, renames, each.contents, each.paths) for each in sources)
+    paths = [path for each in sources for path in each.paths.values()]
+    has_copies = any(_needs_copy(each.contents) for each in sources)
+    return Reading(" UNION ALL BY NAME ".join(selects), paths, has_copies, files.columns, list(notes))
 
 
 @contextlib.contextmanager
@@ -114,8 +134,12 @@ def opened(
     *,
     most_rows: int | None = None,
 ) -> Iterator["DuckDBPyRelation"]:
-    with reading(TableFiles(root, table, schema, renames), most_rows=most_rows) as read:
-        yield connection.sql(read.query)
+    """Opens the table with the types of its sample. A value that does not fit is an error, never a NULL."""
+    with tempfile.TemporaryDirectory(prefix="portal-table-") as scratch:
+        sources = [
+            source_of(root, contents, own, scratch, most_rows) for contents, own in files_by_kind(table)
+        ]
+        yield connection.sql(reading_of(TableFiles(root, table, schema, renames), sources).query)
 
 
 def as_pattern(path: Path) -> str:
@@ -139,7 +163,9 @@ def _needs_copy(contents: Contents) -> bool:
     return contents.format in (AVRO, ORC) or contents.compression.startswith(("lz4 ", "lzo"))
 
 
-def _copied(path: Path, target: Path, contents: Contents, most_rows: int | None) -> Path:
+def _copy(
+    path: Path, target: Path, contents: Contents, most_rows: int | None, left_out: Counter[str]
+) -> None:
     if contents.format in (CSV, JSON):
         dialect = contents.dialect
         with (
@@ -147,11 +173,11 @@ def _copied(path: Path, target: Path, contents: Contents, most_rows: int | None)
             target.open("w", encoding="utf-8") as copy,
         ):
             if contents.format == JSON:
-                copy.writelines(itertools.islice(lines, most_rows))
+                copy.writelines(map(mended, itertools.islice(lines, most_rows)))
             else:
-                csv.writer(copy, lineterminator="\n").writerows(
-                    itertools.islice(_data_rows(lines, contents), most_rows)
-                )
+                csv.field_size_limit(max(csv.field_size_limit(), LONGEST_FIRST_ROWS))
+                rows = data_rows(lines, dialect, len(contents.schema), left_out)
+                csv.writer(copy, lineterminator="\n").writerows(itertools.islice(rows, most_rows))
     elif contents.format == AVRO:
         from catalog_app.discovery.avro_files import copy_as_parquet
 
@@ -160,19 +186,6 @@ def _copied(path: Path, target: Path, contents: Contents, most_rows: int | None)
         from catalog_app.discovery.arrow_files import copy_as_parquet as copy_columnar
 
         copy_columnar(path, target, contents.format)
-    return target
-
-
-def _data_rows(lines: Iterator[str], contents: Contents) -> Iterator[list[str]]:
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_FIRST_ROWS))
-    dialect, width = contents.dialect, len(contents.schema)
-    rows = rows_in((line.rstrip("\x1a") for line in lines), dialect.delimiter)
-    above = list(itertools.islice(rows, dialect.skipped_rows))
-    for number, row in enumerate(rows, len(above) + 1):
-        if not is_blank(row[width:]):
-            raise PortalError(f"Row {number} has more cells than the header has names.")
-        if not is_blank(row) and not (dialect.has_header and [row] == above[-1:]):
-            yield [*row, *[""] * width][:width]
 
 
 def _select(
@@ -188,11 +201,11 @@ def _select(
             value = f"CAST(NULL AS {_duck_type(field)})" if not field.fields else "NULL"
         elif contents.format == CSV:
             ways = discovered.get(in_files, seen).readings
-            value = _from_text(
+            value = from_text(
                 f"rows.c{place}", field, ways, dict(contents.dialect.number_styles).get(place, "")
             )
-        elif contents.format == JSON and field.sql_type == "INT64":
-            value = _from_text(f"rows.{_name(seen.name)}", field, (), "")
+        elif contents.format == JSON and field.sql_type in _READ_FROM_TEXT:
+            value = from_text(f"rows.{_name(seen.name)}", field, discovered.get(in_files, seen).readings, "")
         else:
             is_kept = contents.format == JSON or field.fields or field.mode == REPEATED
             value = (
@@ -201,18 +214,18 @@ def _select(
                 else f"CAST(rows.{_name(seen.name)} AS {_duck_type(field)})"
             )
         columns.append(f"{value} AS {_name(field.name)}")
-    source = f"{_reader(schema, contents, list(paths.values()))} AS rows"
+    source = f"{reader_of(schema, contents, list(paths.values()))} AS rows"
     if table.partitions:
         columns += [
             f"CAST(folders.p{place} AS {_duck_type(key)}) AS {_name(key.name)}"
             for place, key in enumerate(table.partitions)
         ]
         values = ", ".join(
-            f"({', '.join([_literal(str(path)), *map(_key_value, file.partitions)])})"
+            f"({', '.join([literal(str(path)), *map(_key_value, file.partitions)])})"
             for file, path in paths.items()
         )
         names = ", ".join(f"p{place}" for place in range(len(table.partitions)))
-        source += f" JOIN (VALUES {values}) folders(path, {names}) ON folders.path = rows.{_FILE}"
+        source += f" JOIN (VALUES {values}) folders(path, {names}) ON folders.path = rows.{FILE_COLUMN}"
     cells = ", ".join(f"rows.c{place}" for place in range(len(contents.schema)))
     # A spreadsheet writes an empty row as delimiters alone.
     return f"SELECT {', '.join(columns)} FROM {source}" + (
@@ -221,44 +234,51 @@ def _select(
 
 
 def _json_type(field: Field) -> str:
-    """DuckDB's reader would round a fraction."""
-    return "VARCHAR" if field.sql_type == "INT64" else _duck_type(field)
+    return "VARCHAR" if field.sql_type in _READ_FROM_TEXT else _duck_type(field)
 
 
 def _key_value(partition: tuple[str, str]) -> str:
-    return "NULL" if partition[1] in ("", HIVE_NULL) else _literal(partition[1])
+    return "NULL" if partition[1] in ("", HIVE_NULL) else literal(partition[1])
 
 
-def _reader(schema: Schema, contents: Contents, paths: list[Path]) -> str:
-    listed = ", ".join(_literal(as_pattern(path)) for path in paths)
-    shared = f"[{listed}], filename = '{_FILE}', hive_partitioning = false"
+def reader_of(schema: Schema, contents: Contents, paths: list[Path]) -> str:
+    listed = ", ".join(literal(as_pattern(path)) for path in paths)
+    shared = f"[{listed}], filename = '{FILE_COLUMN}', hive_partitioning = false"
     if contents.format not in (CSV, JSON):
         # A file's statistics leave NaN out, and would let it pass for a number in range.
         return f"read_parquet({shared}, union_by_name = true, can_have_nan = true)"
     is_copy, dialect = _needs_copy(contents), contents.dialect
-    shared += (
-        ", compression = "
-        f"'{'gzip' if contents.compression and not is_copy else 'uncompressed'}', auto_detect = false"
-    )
+    shared += f", compression = '{_compression(contents)}', auto_detect = false"
     if contents.format == JSON:
         spelt = {field.name.casefold(): field.name for field in contents.schema}
         types = ", ".join(
-            f"{_literal(spelt.get(each.name.casefold(), each.name))}: {_literal(_json_type(each))}"
+            f"{literal(spelt.get(each.name.casefold(), each.name))}: {literal(_json_type(each))}"
             for each in schema
         )
         return f"read_json({shared}, format = 'newline_delimited', records = true, columns = {{{types}}})"
     types = ", ".join(f"'c{place}': 'VARCHAR'" for place in range(len(contents.schema)))
     layout = (
-        f"delim = {_literal(',' if is_copy else dialect.delimiter)}, "
+        f"delim = {literal(',' if is_copy else dialect.delimiter)}, "
         f"header = {dialect.has_header and not is_copy}"
     )
     return f"""read_csv({shared}, {layout}, quote = '"', escape = '"', columns = {{{types}}})"""
 
 
-def _from_text(cell: str, field: Field, ways: tuple[str, ...], style: str) -> str:
+def objects_in(contents: Contents, paths: list[Path]) -> str:
+    """Returns a reader of the lines of JSON files, with the columns `json` and `filename`."""
+    listed = ", ".join(literal(as_pattern(path)) for path in paths)
+    options = f"filename = true, hive_partitioning = false, compression = '{_compression(contents)}'"
+    return f"read_ndjson_objects([{listed}], {options})"
+
+
+def _compression(contents: Contents) -> str:
+    return "gzip" if contents.compression and not _needs_copy(contents) else "uncompressed"
+
+
+def from_text(cell: str, field: Field, ways: tuple[str, ...], style: str) -> str:
     if field.type == "STRING":
         return cell
-    words = ", ".join(map(_literal, ["", *sorted(readings.NULL_WORDS)]))
+    words = ", ".join(map(literal, ["", *sorted(readings.NULL_WORDS)]))
     text = f"trim({cell})"
     value = text
     if style == readings.COMMA:
@@ -269,9 +289,11 @@ def _from_text(cell: str, field: Field, ways: tuple[str, ...], style: str) -> st
     if order in (readings.DAY_FIRST, readings.MONTH_FIRST):
         swapped = r"\3-\2-\1" if order == readings.DAY_FIRST else r"\3-\1-\2"
         value = rf"regexp_replace({text}, '^(\d\d?)[-/.](\d\d?)[-/.](\d{{4}})', '{swapped}')"
+    elif order == readings.NAMED:
+        value = f"strptime({text}, {list(readings.NAMED_FORMATS)})"
     # DuckDB would round it.
     fraction = (
-        f"WHEN contains({value}, '.') THEN error({_literal(f'{field.name} is INT64, and has a fraction.')}) "
+        f"WHEN contains({value}, '.') THEN error({literal(f'{field.name} is INT64, and has a fraction.')}) "
     )
     return (
         f"CASE WHEN {text} IN ({words}) THEN NULL "

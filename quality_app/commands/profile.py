@@ -14,7 +14,7 @@ from quality_app.commands import data
 from quality_app.commands.data import Options
 from quality_app.engine.columns import MOMENTS
 from quality_app.engine.profiles import Facts, run_profile
-from quality_app.engine.results import Outcome
+from quality_app.engine.results import READING_NOTES, Outcome
 from quality_app.engine.selection import moment_text
 from quality_app.engine.suggestions import suggested_rules
 from quality_app.specs.model import MOST_RULES, PROFILE, Spec
@@ -73,7 +73,7 @@ def _suggested(spec: Spec, outcome: Outcome, clock: datetime) -> Json:
 
 
 def _as_text(outcome: Outcome) -> str:
-    lines = [reports.plural(reports.row_count(outcome.result), "row")]
+    lines = [reports.plural(reports.row_count(outcome.result), "row"), *outcome.result.get(READING_NOTES, [])]
     facts: Facts
     for line, facts in zip(reports.column_lines(outcome.result), outcome.observed.values(), strict=True):
         distinct = f", {facts['distinct']:,} distinct ({line.distinct})" if line.distinct else ""

@@ -53,6 +53,7 @@ def run(options: Options, say: Callable[[str], None]) -> int:
 
 
 def _lint(scans: list[Located], options: Options, say: Callable[[str], None]) -> int:
+    _quality_scans_in(scans)
     has_data = options["data"] or options["table"]
     with data.warehouse_for(options) if has_data else contextlib.nullcontext() as warehouse:
         found = [each.text for scan in scans for each in lint(scan, warehouse.schema if warehouse else ())]
@@ -63,10 +64,14 @@ def _lint(scans: list[Located], options: Options, say: Callable[[str], None]) ->
     return 1 if found else 0
 
 
-def _for_one_table(scans: list[Located], options: Options) -> list[Located]:
-    quality = [each for each in scans if QUALITY in each]
-    if not quality:
+def _quality_scans_in(scans: list[Located]) -> list[Located]:
+    if not (quality := [each for each in scans if QUALITY in each]):
         raise PortalError("This is a profile scan.", remedy="Run it with `portal profile SPEC`.")
+    return quality
+
+
+def _for_one_table(scans: list[Located], options: Options) -> list[Located]:
+    quality = _quality_scans_in(scans)
     if len({data.table_named_in(each) for each in quality} - {""}) <= 1:
         return quality
     wanted = ".".join(table_id_of(options["table"])) if options["table"] else None

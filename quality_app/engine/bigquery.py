@@ -64,6 +64,7 @@ def _tags_of(field: Any) -> frozenset[str]:
 class BigQuery:
     # TABLESAMPLE and RAND draw other rows each time.
     repeats_samples = False
+    notes = ()
 
     def __init__(self, runner: QueryRunner, table_id: tuple[str, str, str]) -> None:
         self.runner = runner

@@ -19,6 +19,7 @@ from sqlglot.schema import MappingSchema
 from catalog_app.discovery import readings
 from catalog_app.discovery import tables as discovery_tables
 from catalog_app.discovery.schema import REPEATED, STRUCT, Field, Schema, every_field
+from catalog_app.discovery.whole_files import checked_reading
 from portal.errors import PortalError
 from portal.typos import nearest
 from quality_app.engine.translation import ERROR_MARK, translated
@@ -76,9 +77,13 @@ class Files:
     def paths(self) -> list[Path]:
         return [path for each in self._readings.values() if not each.has_copies for path in each.paths]
 
-    def add(self, name: str, files: discovery_tables.TableFiles, reading: discovery_tables.Reading) -> None:
+    @property
+    def notes(self) -> list[str]:
+        return [note for each in self._readings.values() for note in each.notes]
+
+    def add(self, name: str, reading: discovery_tables.Reading) -> None:
         self.rows(f"CREATE TEMP VIEW {_quoted(name)} AS {reading.query}")
-        schema = tuple(self._with_known_types(name, files.columns))
+        schema = tuple(self._with_known_types(name, reading.columns))
         self._readings[name], self._schemas[name] = reading, schema
         self._spellings |= {each.name.lower(): each.name for _, each in every_field(schema)}
         if len(self._schemas) == 1:
@@ -269,7 +274,16 @@ def files_warehouse(
     with contextlib.ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="portal-scan-"))
         connection = stack.enter_context(discovery_tables.connect())
-        read = {name: stack.enter_context(_reading(name, files)) for name, files in tables.items()}
+        limits = {
+            "temp_directory": exp.Literal.string(scratch),
+            "memory_limit": exp.Literal.string(f"{megabytes}MB"),
+            # Each thread needs memory of its own.
+            "threads": exp.Literal.number(max(1, min(os.cpu_count() or 1, megabytes // 125))),
+        }
+        _set(connection, limits)
+        read = {
+            name: stack.enter_context(_reading(name, files, connection)) for name, files in tables.items()
+        }
         paths = {
             spelt
             for each in read.values()
@@ -278,26 +292,29 @@ def files_warehouse(
         }
         settings = {
             "allowed_paths": exp.array(*map(exp.Literal.string, sorted(paths))),
-            "temp_directory": exp.Literal.string(scratch),
-            "memory_limit": exp.Literal.string(f"{megabytes}MB"),
-            # Each thread needs memory of its own.
-            "threads": exp.Literal.number(max(1, min(os.cpu_count() or 1, megabytes // 125))),
             "python_enable_replacements": exp.false(),
             "enable_external_access": exp.false(),
             "lock_configuration": exp.true(),
         }
-        connection.execute(";".join(f"SET {name} = {generated(value)}" for name, value in settings.items()))
+        _set(connection, settings)
         warehouse = Files(connection, {name: name for name in tables} | dict(other_names or {}))
-        for name, files in tables.items():
-            warehouse.add(name, files, read[name])
+        for name in tables:
+            warehouse.add(name, read[name])
         yield warehouse
 
 
+def _set(connection: duckdb.DuckDBPyConnection, settings: Mapping[str, exp.Expr]) -> None:
+    connection.execute(";".join(f"SET {name} = {generated(value)}" for name, value in settings.items()))
+
+
 @contextlib.contextmanager
-def _reading(name: str, files: discovery_tables.TableFiles) -> Iterator[discovery_tables.Reading]:
+def _reading(
+    name: str, files: discovery_tables.TableFiles, connection: duckdb.DuckDBPyConnection
+) -> Iterator[discovery_tables.Reading]:
     with contextlib.ExitStack() as stack:
         try:
-            reading = stack.enter_context(discovery_tables.reading(files))
+            with explained():
+                reading = stack.enter_context(checked_reading(files, connection))
         except PortalError:
             raise
         except Exception as error:  # each format's reader has errors of its own, which may quote a cell

@@ -12,7 +12,7 @@ from sqlglot import exp
 from quality_app.engine.bigquery import STANDARD_TYPES
 from quality_app.engine.checks import count_all
 from quality_app.engine.columns import MOMENTS, NUMBERS, Column, column_of, every_column
-from quality_app.engine.results import Outcome, partial_note
+from quality_app.engine.results import Outcome, partial_note, reading_notes
 from quality_app.engine.selection import Selection, select_from_data
 from quality_app.engine.warehouse import Warehouse
 from quality_app.specs.model import Spec
@@ -106,7 +106,7 @@ def run_profile(spec: Spec, warehouse: Warehouse, *, clock: datetime, start: str
     for first in range(0, len(facts) if rows else 0, step):
         _measure(facts[first : first + step], selection)
     result = {"rowCount": str(rows), "profile": {"fields": [_field(each) for each in facts]}}
-    result |= partial_note(spec, warehouse.hidden_part)
+    result |= partial_note(spec, warehouse.hidden_part) | reading_notes(warehouse.notes)
     return Outcome(result | selection.scanned_data(), selection.next_start, dict(enumerate(facts)))
 
 
@@ -116,6 +116,10 @@ def _measure(some: list[Facts], selection: Selection) -> None:
     [row] = selection.warehouse.rows(selection.sql(select_from_data(*values)))
     for (facts, name, _), value in zip(wanted, row, strict=True):
         facts.measured[name] = value
+    for each in some:
+        # A time before the year 1 or after 9999 comes as text, and gives the column no range.
+        if each.column.type in MOMENTS and str in (type(each["low"]), type(each["high"])):
+            each.measured |= {"low": None, "high": None}
     tops: list[exp.Query] = [
         _top_values(place, each.column)
         for place, each in enumerate(some)

@@ -1,7 +1,7 @@
 """Dataplex's DataQualityResult as JSON. As there, a count is a string and a score counts rules."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,8 @@ from quality_app.specs.shapes import Json
 
 # The key of the note that says why a result is no whole verdict.
 PARTIAL = "partial"
+# The key of a result's notes on how its files were read.
+READING_NOTES = "readingNotes"
 
 
 @dataclass
@@ -78,3 +80,7 @@ def quality_result(results: list[Json], rows: int | None) -> Json:
     ]
     result = _status(active) | {"dimensions": _by_dimension(active), "columns": columns, "rules": results}
     return result if rows is None else without_empty_scores(result | {"rowCount": str(rows)})
+
+
+def reading_notes(notes: Sequence[str]) -> Json:
+    return {READING_NOTES: list(notes)} if notes else {}

@@ -13,7 +13,7 @@ from portal.google.queries import OverTheCap
 from portal.google.unverified import IGNORED_NULLS_ARE_EVALUATED
 from quality_app.engine import checks
 from quality_app.engine.checks import Check, check_for, count_all
-from quality_app.engine.results import Outcome, partial_note, quality_result
+from quality_app.engine.results import Outcome, partial_note, quality_result, reading_notes
 from quality_app.engine.selection import Selection, select_from_data
 from quality_app.engine.warehouse import Warehouse
 from quality_app.specs import model
@@ -117,7 +117,7 @@ def run_scan(
         if checks.OBSERVED in measured:
             observed[spec.rules.index(check.rule)] = measured[checks.OBSERVED]
     result = quality_result(list(results.values()), rows) | selection.scanned_data()
-    result |= partial_note(spec, warehouse.hidden_part)
+    result |= partial_note(spec, warehouse.hidden_part) | reading_notes(warehouse.notes)
     return Outcome(result, selection.next_start, observed)
 
 

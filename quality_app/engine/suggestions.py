@@ -65,7 +65,7 @@ def _column_rules(facts: Facts, rows: int, *, is_first: bool) -> Iterator[tuple[
             yield "length", "VALIDITY", {model.REGEX: {"regex": f"(?s)^.{{{facts['longest']}}}$"}}
     elif column.type in NUMBERS and not is_id and facts["finite"] in (None, filled):
         yield from _bounds(facts)
-    elif column.type in MOMENTS and (earliest := _moment(facts["low"])).year > 1000:
+    elif column.type in MOMENTS and facts["low"] and (earliest := _moment(facts["low"])).year > 1000:
         years = 1 + (_moment(facts["high"]) - earliest).days // 3650
         yield (
             "not-too-early",

@@ -27,6 +27,10 @@ class Warehouse(Protocol):
     def closed_columns(self) -> Sequence[str]:
         """Lists the columns that the account may not read."""
 
+    @property
+    def notes(self) -> Sequence[str]:
+        """Says which rows of files are no data, and which types were widened. It quotes no cell."""
+
     def sampled(self, data: exp.Select, percent: float) -> exp.Select:
         """Returns what `sql` takes for a sample of these rows."""
 

@@ -1,0 +1,111 @@
+"""Tells a CSV file's data from its other rows: a title, a repeated header, units and a total."""
+
+import contextlib
+import csv
+import itertools
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from catalog_app.discovery import readings
+from catalog_app.discovery.findings import Dialect, Unreadable
+
+Row = list[str]
+# The kinds of rows that are no data.
+TITLE, REPEATED_HEADER, UNITS, TOTAL = "of a title", "with the header again", "of units", "with a total"
+TOTAL_LABEL = "(?i)((grand )?totals?|totaal|totale|sum|summe|gesamt|gesamtsumme|合计|итого) ?:?"
+_UNIT = re.compile(
+    r"[(\[][^\d()\[\]]{1,20}\d?[)\]]|[%€$£¥]|°[CF]|[mk]?[gm]|cm|ms|s|min|h|kWh|pcs|EUR|USD|GBP"
+)
+# A total may be rounded to cents.
+_ROUNDING = 0.011
+
+
+def rows_in(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
+
+
+def is_blank(row: Row) -> bool:
+    return not "".join(row).strip()
+
+
+def filled_cells(row: Row) -> list[str]:
+    return list(filter(None, map(str.strip, row)))
+
+
+def looks_like_units(row: Row) -> bool:
+    return all(map(_UNIT.fullmatch, filled_cells(row)))
+
+
+def is_labelled_as_total(row: Row) -> bool:
+    return any(re.fullmatch(TOTAL_LABEL, each) for each in filled_cells(row)[:1])
+
+
+class Sums:
+    """The sums of the columns so far. A label alone makes no total: there is a company called Total."""
+
+    def __init__(self, number_styles: Iterable[tuple[int, str]], rows: Iterable[Row] = ()) -> None:
+        self._styles, self._sums = dict(number_styles), defaultdict[int, float](float)
+        for row in rows:
+            self.add(row)
+
+    def _numbers_in(self, row: Row) -> Iterator[tuple[int, float]]:
+        for place, cell in enumerate(row):
+            with contextlib.suppress(ValueError):
+                if math.isfinite(
+                    number := float(readings.as_plain_number(cell, self._styles.get(place, "")))
+                ):
+                    yield place, number
+
+    def add(self, row: Row) -> None:
+        for place, number in self._numbers_in(row):
+            self._sums[place] += number
+
+    def are_in(self, row: Row) -> bool:
+        return is_labelled_as_total(row) and any(
+            number and math.isclose(number, self._sums[place], abs_tol=_ROUNDING)
+            for place, number in self._numbers_in(row)
+        )
+
+
+def data_rows(lines: Iterable[str], dialect: Dialect, width: int, left_out: Counter[str]) -> Iterator[Row]:
+    """Counts in `left_out` each row that has something in it and is no data."""
+    rows = _under_the_header(lines, dialect, width, left_out)
+    left_out[UNITS] += len(list(itertools.islice(rows, int(dialect.has_units))))
+    if not dialect.may_have_total:
+        yield from rows
+        return
+    sums, last = Sums(dialect.number_styles), next(rows, None)
+    for row in rows:
+        sums.add(last or [])
+        yield last or []
+        last = row
+    if last and sums.are_in(last):
+        left_out[TOTAL] += 1
+    elif last:
+        yield last
+
+
+def _under_the_header(
+    lines: Iterable[str], dialect: Dialect, width: int, left_out: Counter[str]
+) -> Iterator[Row]:
+    rows = rows_in((line.rstrip("\x1a") for line in lines), dialect.delimiter)
+    title = list(itertools.islice(rows, dialect.skipped_rows))
+    header = title.pop() if dialect.has_header and title else None
+    left_out[TITLE] += sum(not (is_blank(row) or row[0].lower().startswith("sep=")) for row in title)
+    for number, row in enumerate(rows, dialect.skipped_rows + 1):
+        if not is_blank(row[width:]):
+            raise too_wide(number, dialect.delimiter)
+        # Files that were joined end to end each bring their byte-order mark.
+        if header and row and [row[0].removeprefix("\ufeff"), *row[1:]] == header:
+            left_out[REPEATED_HEADER] += 1
+        elif not is_blank(row):
+            yield [*row, *[""] * width][:width]
+
+
+def too_wide(number: int, delimiter: str) -> Unreadable:
+    return Unreadable(
+        f"has more cells in row {number} than its header has names",
+        f"Put values that hold {delimiter!r} into quotation marks, or set the delimiter or the header rows.",
+    )

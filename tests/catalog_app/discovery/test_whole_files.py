@@ -1,0 +1,248 @@
+"""A scan reads every row and every digit of a file, says what it left out, or says why it cannot."""
+
+import csv
+import gzip
+import io
+import json
+import random
+from datetime import date
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+from catalog_app.discovery.settings import Settings
+from catalog_app.discovery.units import table_at
+from portal.errors import PortalError
+from quality_app.engine.files import files_warehouse
+from tests.catalog_app.lakes.helpers import write
+from tests.helpers import ROOT, text_of
+from tests.quality_app.helpers import in_range, write_parquet, write_spec
+from tests.quality_app.saved import add_lake, apply, outcome_of, run_now, scan_file
+
+# With this many lines on either side, a line is in neither end of the sample.
+MANY = 12_000
+PAD = "x" * 90
+
+
+def read(folder, content, name="t.csv"):
+    """Returns the types, the rows and the notes that a scan gets."""
+    with files_warehouse({"t": table_at(write(folder, {name: content}) / name, Settings())[0]}) as warehouse:
+        return [each.sql_type for each in warehouse.schema], warehouse.rows("FROM t"), warehouse.notes
+
+
+def late_in_csv(folder, usual, odd):
+    many = f"{usual},{PAD}\n" * MANY
+    types, rows, notes = read(folder, f"value,pad\n{many}{odd},{PAD}\n{many}")
+    assert len(rows) == 2 * MANY + 1
+    return types[0], rows[MANY][0], notes
+
+
+def late_in_json(folder, usual, odd):
+    many = f'{{"value": {usual}, "pad": "{PAD}"}}\n' * MANY
+    types, rows, notes = read(folder, f'{many}{{"value": {odd}}}\n{many}', "t.jsonl")
+    assert len(rows) == 2 * MANY + 1
+    return types[0], rows[MANY][0], notes
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,qty\n1,-1\nid,qty,shop\n2,1,a\n3,1,b\n4,1,c\n",
+        "id,qty\n1,-1\n\nid,qty,shop\n2,1,a\n3,1,b\n4,1,c\n",
+        "id,qty\n2,1,a\n3,1,b\n4,1,c\n",
+        "town,land\nUlm,DE\nBonn,NW,DE\nKiel,SH,DE\nJena,TH,DE\n",
+        "name\nAda\nBo\nCy,Lee\nDi,Ng\nEd,Wu\nFay,Li\n",
+    ],
+)
+def test_rows_above_wider_ones_are_no_title(tmp_path, content):
+    with pytest.raises(PortalError, match=r"t\.csv has more cells in row \d"):
+        read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("Stock, north\n\nid,kg,at\n1,2.5,a\n2,3.5,b\n", "1 row of a title is"),
+        ("Report,Stock\nMade,2026-03-01\n\nid,kg,at\n1,2.5,a\n2,3.5,b\n3,0,c\n", "2 rows of a title are"),
+        ("id,kg,at\n1,2.5,a\nid,kg,at\n2,3.5,b\n", "1 row with the header again is"),
+        ("id,kg,at\n,(kg),\n1,2.5,a\n2,3.5,b\n", "1 row of units is"),
+        ("id,kg,at\n1,2.5,a\n2,3.5,b\nTotal,6.0,\n", "1 row with a total is"),
+        ("id;kg;at\n1;2,5;a\n2;3,5;b\nSumme:;6,0;\n\n", "1 row with a total is"),
+    ],
+)
+def test_each_row_that_is_no_data_is_counted(tmp_path, content, note):
+    _, rows, notes = read(tmp_path, content)
+    assert (rows[:2], notes) == ([(1, 2.5, "a"), (2, 3.5, "b")], [f"{note} left out, in t.csv."])
+
+
+def test_a_last_row_that_is_only_called_total_is_data(tmp_path):
+    assert read(tmp_path, "firm,staff\nShell,9\nEni,3\nTotal,10\n")[1:] == (
+        [("Shell", 9), ("Eni", 3), ("Total", 10)],
+        [],
+    )
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_header_and_a_total_beyond_the_sample_are_left_out(tmp_path, packed):
+    half = "pad,qty\n" + f"{PAD},2\n" * MANY
+    content = f"{half}{half}Total,{4 * MANY}\n".encode()
+    types, rows, notes = read(tmp_path, *((gzip.compress(content), "t.csv.gz") if packed else (content,)))
+    assert (types, len(rows), len(notes)) == (["STRING", "INT64"], 2 * MANY, 2)
+
+
+def test_a_wider_row_beyond_the_sample_is_named(tmp_path):
+    with pytest.raises(PortalError, match=rf"t\.csv has more cells in row {MANY + 2} "):
+        late_in_csv(tmp_path, "1", "1,2")
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "kind", "value"),
+    [
+        ("20000", "01067", "STRING", "01067"),
+        ("1", "1.5", "FLOAT64", 1.5),
+        ("1", "12E3", "STRING", "12E3"),
+        ("1", "9" * 20, "STRING", "9" * 20),
+        ("10.5", "11.0.1", "STRING", "11.0.1"),
+        ("10.5", "82544000000000707.52", "NUMERIC", Decimal("82544000000000707.52")),
+        ("0.1234567890123", "82544000000000707.52", "STRING", "82544000000000707.52"),
+        ("true", "maybe", "STRING", "maybe"),
+        ("2026-03-01", "2026-02-30", "STRING", "2026-02-30"),
+        ("2026-03-01", "01/02/2026", "STRING", "01/02/2026"),
+    ],
+)
+def test_a_late_cell_widens_its_column_and_is_named(tmp_path, usual, odd, kind, value):
+    *found, [note] = late_in_csv(tmp_path, usual, odd)
+    assert found == [kind, value]
+    assert odd not in note and (f"data row {MANY + 1:,} of t.csv" in note or "no type holds" in note)
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "value"),
+    [
+        ("1", "N/A", None),
+        ("0.5", "1.000000000000000056e-01", 0.1),
+        ("2026-03-01", "13/02/2026", date(2026, 2, 13)),
+    ],
+)
+def test_a_late_cell_in_another_spelling_keeps_the_type(tmp_path, usual, odd, value):
+    assert late_in_csv(tmp_path, usual, odd)[1:] == (value, [])
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "kind", "value"),
+    [
+        ("1", "1.5", "FLOAT64", 1.5),
+        ("1", "NaN", "INT64", None),
+        ('"a"', "NaN", "STRING", None),
+        ("1", '"01067"', "STRING", "01067"),
+        ("1", "1" * 25, "STRING", "1" * 25),
+        ("1.5", "82544000000000707.52", "NUMERIC", Decimal("82544000000000707.52")),
+        ("1.5", "0." + "3" * 25, "STRING", "0." + "3" * 25),
+        ('"2026-03-01"', '"soon"', "STRING", "soon"),
+        ('{"a": 1}', '{"b": 2}', "STRUCT<a INT64, b INT64>", {"a": None, "b": 2}),
+        ("null", "[1]", "ARRAY<INT64>", [1]),
+    ],
+)
+def test_a_late_json_value_is_read_whole(tmp_path, usual, odd, kind, value):
+    assert late_in_json(tmp_path, usual, odd)[:2] == (kind, value)
+
+
+def test_a_late_json_key_is_a_column_and_a_late_broken_line_is_named(tmp_path):
+    notes = late_in_json(tmp_path, "1", '1, "coupon": "x"')[2]
+    assert notes == ["coupon is read as STRING, because of a later line of t.jsonl."]
+    with pytest.raises(PortalError, match=rf"t\.jsonl has no JSON object in line {MANY + 1:,}"):
+        late_in_json(tmp_path, "1", "{")
+
+
+@pytest.mark.parametrize(
+    "values", [["1.1", "1.10"], ["12E3", "12000"], ["82544000000000707.52", "82544000000000707.53"]]
+)
+def test_values_that_a_float_would_merge_stay_apart(tmp_path, values):
+    assert len(set(read(tmp_path, "part\n" + "\n".join(values))[1])) == 2
+
+
+@pytest.mark.parametrize(
+    "written", ["2026-03-13", "13.03.2026", "03/13/2026", "13 Mar 2026", "March 13, 2026"]
+)
+def test_json_and_csv_read_dates_alike(tmp_path, written):
+    wanted = (["DATE"], [(date(2026, 3, 13),), (None,)])
+    assert read(tmp_path, f'day\n"{written}"\nN/A\n')[:2] == wanted
+    assert read(tmp_path, f'{{"day": "{written}"}}\n{{"day": "N/A"}}\n', "t.jsonl")[:2] == wanted
+
+
+def random_file(dice):
+    """Returns a table as someone might have saved it, and its rows."""
+    makers = {
+        "qty": lambda: dice.randrange(-999, 10**6),
+        "zip": lambda: f"0{dice.randrange(10**4):04}",
+        "price": lambda: dice.randrange(10**5) / 4 + 0.1,
+        "balance": lambda: Decimal(dice.randrange(10**18, 10**19) * 10 + 1) / 100,
+        "day": lambda: date(2026, dice.randint(1, 12), dice.randint(13, 28)),
+        "note": lambda: "x" + "".join(dice.choices('aé ,;|"\n', k=4)) + "x",
+    }
+    names = dice.sample(list(makers), dice.randint(2, len(makers)))
+    rows = [tuple(makers[name]() for name in names) for _ in range(dice.randint(2, 9))]
+    delimiter, days = dice.choice(",;\t|"), dice.choice(["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%d %b %Y"])
+
+    def cell(value):
+        if isinstance(value, float | Decimal):
+            return str(value).replace(".", "," if delimiter == ";" else ".")
+        return f"{value:{days}}" if isinstance(value, date) else value
+
+    lines = [names, *([*map(cell, row)] for row in rows)]
+    if dice.random() < 0.3:
+        lines.insert(dice.randint(2, len(lines)), names)
+    text, quoting = io.StringIO(), dice.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    writer = csv.writer(
+        text, delimiter=delimiter, lineterminator=dice.choice(["\n", "\r\n"]), quoting=quoting
+    )
+    writer.writerows(dice.choice([[], [], [["Stock"]], [["Stock", "north"], []]]) + lines)
+    return text.getvalue().encode(dice.choice(["utf-8", "utf-8-sig", "utf-16"])), rows
+
+
+def test_a_random_table_in_a_random_dialect_comes_back_whole_or_is_refused(tmp_path):
+    refused = 0
+    for seed in range(80):
+        content, rows = random_file(random.Random(seed))
+        try:
+            assert read(tmp_path, content)[1] == rows, content
+        except PortalError:
+            refused += 1
+    assert refused < 4
+
+
+def test_what_was_left_out_shows_in_the_result_and_on_the_runs_page(db, tmp_path, pages):
+    add_lake(tmp_path, other={"qty": [1]})
+    write(tmp_path, {"shop/orders/1.csv": "id,qty\n1,2\n2,3\nTotal,5\n"})
+    note = "1 row with a total is left out"
+    spec = write_spec(tmp_path, in_range("qty", "0"))
+    assert (
+        note
+        in json.loads(outcome_of("scan", spec, "--data", tmp_path / "shop/orders", "--json")[1])[
+            "readingNotes"
+        ][0]
+    )
+    outcome_of("sync", "lake")
+    apply(scan_file(in_range("qty", "0")))
+    assert note in text_of(pages("viewer").get(run_now().get_absolute_url()))
+
+
+@pytest.mark.parametrize("options", [[], ["--suggest"]])
+def test_a_time_beyond_the_year_9999_has_a_profile(tmp_path, options):
+    file = write_parquet(tmp_path / "t.parquet", {"at": pa.array([0, 10**18], pa.timestamp("us", "UTC"))})
+    assert outcome_of("profile", "--data", file, *options)[0] == 0
+
+
+def test_an_avro_duration_is_read_and_an_orc_union_is_named():
+    if not (folder := ROOT.parent / "shared/inputs/valid-file-called-damaged").exists():
+        pytest.skip("../shared/inputs is not here")
+    assert outcome_of("profile", "--data", folder / "duration.avro")[0] == 0
+    code, said = outcome_of("profile", "--data", folder / "union.orc")
+    assert (code, "has the column" in said) == (2, True)
+
+
+def test_lint_refuses_a_profile_spec(tmp_path):
+    (file := tmp_path / "p.json").write_text(json.dumps({"dataProfileSpec": {"samplingPercent": 10}}))
+    code, said = outcome_of("scan", file, "--lint")
+    assert (code, "This is a profile scan" in said) == (2, True)
