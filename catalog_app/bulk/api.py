@@ -18,6 +18,7 @@ from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import ID, Id, checked
 from portal.errors import InvalidFields
+from portal.files.text import UTF8
 
 
 class BulkChangeSerializer(serializers.ModelSerializer):
@@ -83,6 +84,7 @@ class HandoverSerializer(serializers.Serializer):
 
 class UploadSerializer(serializers.Serializer):
     file = serializers.FileField(allow_empty_file=True)
+    encoding = serializers.CharField(default=UTF8, help_text="Of a text file without a byte-order mark.")
 
 
 _DRAFTED = {201: CountedBulkChangeSerializer}
@@ -145,8 +147,11 @@ class BulkChangeViewSet(viewsets.ReadOnlyModelViewSet):
     @action(["post"], detail=False, parser_classes=[MultiPartParser])
     def upload(self, request: Request) -> Response:
         """Drafts a bulk change from a CSV, TSV or XLSX file."""
-        file = checked(UploadSerializer, request.data)["file"]
-        return self._answer(drafts.draft_from_file(file.read(), file.name, actor=caller(request)))
+        given = checked(UploadSerializer, request.data)
+        file, encoding = given["file"], given["encoding"]
+        return self._answer(
+            drafts.draft_from_file(file.read(), file.name, actor=caller(request), encoding=encoding)
+        )
 
     @extend_schema(
         parameters=[OpenApiParameter("state", enum=BulkRow.State.values)],

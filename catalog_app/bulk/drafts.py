@@ -26,6 +26,7 @@ from portal.db.rows import copy_rows
 from portal.errors import InvalidFields, PortalError
 from portal.files.cells import MOST_ROWS
 from portal.files.sheet_reader import Layout, Problem, Row, Sheet, read_sheet
+from portal.files.text import UTF8
 
 Origin = BulkChange.Origin
 _MOST_NOTES = 10
@@ -133,12 +134,12 @@ def draft_for_search(
     )
 
 
-def draft_from_file(content: bytes, name: str, *, actor: Viewer) -> BulkChange:
+def draft_from_file(content: bytes, name: str, *, actor: Viewer, encoding: str = UTF8) -> BulkChange:
     """An empty cell leaves its value as it is."""
     check_maintains_anything(actor)
     types = editable_types(actor)
     sheet = read_sheet(
-        content, Layout(_HEADERS, ["table"], lambda header: _field_in(header, types) is not None)
+        content, Layout(_HEADERS, ["table"], lambda header: _field_in(header, types) is not None), encoding
     )
     extras = {
         header: found

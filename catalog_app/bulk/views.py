@@ -13,6 +13,7 @@ from catalog_app.search.facets import filters_in
 from catalog_app.search.finder import all_matches
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
+from portal.files.forms import encoding_field
 from portal.pages import errors_as_messages, errors_on, page_of
 from portal.work.slow_requests import UPLOAD, answered_by_a_worker, has_large_upload
 
@@ -31,6 +32,7 @@ class AssignForm(forms.Form):
 
 class UploadForm(forms.Form):
     file = forms.FileField(label="CSV, TSV or XLSX", allow_empty_file=True)
+    encoding = encoding_field()
 
 
 class HandoverForm(forms.Form):
@@ -56,8 +58,8 @@ def change_list(request: PageRequest) -> HttpResponse:
     )
     if upload.is_valid():
         with errors_on(upload):
-            file = upload.cleaned_data["file"]
-            return redirect(drafts.draft_from_file(file.read(), file.name, actor=user))
+            file, encoding = upload.cleaned_data["file"], upload.cleaned_data["encoding"]
+            return redirect(drafts.draft_from_file(file.read(), file.name, actor=user, encoding=encoding))
     if handover.is_valid():
         with errors_on(handover):
             return redirect(handovers.draft_handover(actor=user, **handover.cleaned_data))

@@ -35,7 +35,9 @@ def filled_cells(row: Row) -> list[str]:
 
 
 def looks_like_units(row: Row) -> bool:
-    return all(map(_UNIT.fullmatch, filled_cells(row)))
+    """A dash may stand for no unit."""
+    units = [each for each in filled_cells(row) if each != "-"]
+    return bool(units) and all(map(_UNIT.fullmatch, units))
 
 
 def is_labelled_as_total(row: Row) -> bool:

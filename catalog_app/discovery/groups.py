@@ -3,8 +3,8 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from catalog_app.discovery import findings as kinds
@@ -20,6 +20,7 @@ from catalog_app.discovery.inspection import (
 from catalog_app.discovery.names import names_for
 from catalog_app.discovery.schema import Field, Mismatch, Schema, merged
 from catalog_app.discovery.settings import Settings
+from catalog_app.discovery.text_files import NotInEncoding
 from catalog_app.discovery.walk import WRITERS_PART, Unit, shown, stem_and_format
 
 logger = logging.getLogger(__name__)
@@ -53,6 +54,8 @@ class Context:
     zone_name: str
     settings: Settings = field(default_factory=Settings)
     is_curated: bool = False
+    # By a unit's path: the encoding of those of its files that are not UTF-8, if none is set.
+    known_encodings: Mapping[str, str] = field(default_factory=dict)
 
 
 def discover_unit(unit: Unit, context: Context) -> Findings:
@@ -92,7 +95,7 @@ def _inspected(unit: Unit, context: Context, found: Findings) -> Iterator[tuple[
     for number, file in enumerate(unit.files):
         size = LARGE_SAMPLE if number < _SAMPLED_AT_LENGTH else SMALL_SAMPLE
         try:
-            contents = contents_of(context.root / file.path, context.settings, size)
+            contents = _contents_of(file, unit, context, size)
             if contents and contents != last:
                 if contents not in distinct:
                     check_columns(contents)
@@ -121,6 +124,19 @@ def _inspected(unit: Unit, context: Context, found: Findings) -> Iterator[tuple[
         cause = f"{more:,} more files in {shown(unit.path)} cannot be read."
         found.actions.append(
             Action(kinds.INVALID_FORMAT, shown(unit.path), cause, "They are named as the others are mended.")
+        )
+
+
+def _contents_of(file: File, unit: Unit, context: Context, size: int) -> Contents | None:
+    try:
+        return contents_of(context.root / file.path, context.settings, size)
+    except NotInEncoding:
+        if context.settings.encoding or unit.path not in context.known_encodings:
+            raise
+        return contents_of(
+            context.root / file.path,
+            replace(context.settings, encoding=context.known_encodings[unit.path]),
+            size,
         )
 
 

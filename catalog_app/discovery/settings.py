@@ -1,6 +1,5 @@
 """What people can tell discovery. What they leave unset is inferred."""
 
-import codecs
 import dataclasses
 import functools
 import re
@@ -12,7 +11,8 @@ from typing import Any
 
 from catalog_app.discovery.readings import DAY_FIRST, MONTH_FIRST
 from portal.cron import checked_schedule, next_time
-from portal.errors import InvalidFields
+from portal.errors import InvalidFields, PortalError
+from portal.files.text import checked_encoding
 
 DEFAULT_SCHEDULE = "*/15 * * * *"
 _MOST_GLOBS, _LONGEST_GLOB, _MOST_STARS = 50, 300, 6
@@ -95,12 +95,9 @@ def _checked(name: str, value: Any) -> Any:
         return checked_schedule(value)
     if name == "encoding":
         try:
-            "a".encode(value)
-            return codecs.lookup(value).name
-        except (LookupError, ValueError):
-            raise ValueError(
-                f"{value[:80]!r} is not an encoding such as utf-8, utf-16 or windows-1252."
-            ) from None
+            return checked_encoding(value)
+        except PortalError as error:
+            raise ValueError(error.message) from None
     if name == "delimiter" and (
         len(value := _DELIMITERS.get(value.lower(), value)) != 1 or value in '"\r\n\x00'
     ):
@@ -136,6 +133,6 @@ def add_reading_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--header-rows", type=int, metavar="N", help="rows above the data; the last has the names"
     )
-    parser.add_argument("--encoding", help="of CSV and JSON files")
+    parser.add_argument("--encoding", help="of CSV and JSON files without a byte-order mark (utf-8)")
     parser.add_argument("--infer-types", action=BooleanOptionalAction, help="if not, all text is STRING")
     parser.add_argument("--date-order", help=f"{DAY_FIRST} or {MONTH_FIRST}, for dates such as 01/02/2026")

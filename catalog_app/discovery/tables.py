@@ -17,7 +17,7 @@ from catalog_app.discovery.findings import AVRO, CSV, JSON, ORC, Contents, File,
 from catalog_app.discovery.groups import HIVE_NULL
 from catalog_app.discovery.json_files import mended
 from catalog_app.discovery.schema import REPEATED, STRUCT, Field, Schema
-from catalog_app.discovery.text_files import BZIP2, LONGEST_FIRST_ROWS, open_text
+from catalog_app.discovery.text_files import BZIP2, LONGEST_FIRST_ROWS, not_in_encoding, open_text
 from portal.errors import PortalError
 
 if TYPE_CHECKING:
@@ -111,8 +111,13 @@ def source_of(
         source.paths[file] = target = Path(scratch, uuid.uuid4().hex)
         try:
             _copy(path, target, contents, most_rows, source.left_out[file])
-        except Unreadable as error:
-            raise PortalError(f"{file.path} {error}.", remedy=error.remedy) from None
+        except (Unreadable, UnicodeError) as error:
+            fault = (
+                error
+                if isinstance(error, Unreadable)
+                else not_in_encoding(path, contents.compression, contents.dialect.encoding)
+            )
+            raise PortalError(f"{file.path} {fault}.", remedy=fault.remedy) from None
     return source
 
 

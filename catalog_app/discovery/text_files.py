@@ -10,12 +10,15 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from catalog_app.discovery.findings import Unreadable
-from portal.files.cells import SheetError, decoded, wide_encoding_of
+from portal.files.text import as_text, encoding_of, wrong_encoding
 
 GZIP, BZIP2 = "gzip", "bzip2"
 LONGEST_FIRST_ROWS = 8_000_000
 _TAIL = 32_000
-_SET_IT = "Save it as UTF-8, or set the encoding."
+
+
+class NotInEncoding(Unreadable):
+    pass
 
 
 class Sample(NamedTuple):
@@ -38,11 +41,18 @@ def _unpacked(path: Path, compression: str) -> IO[bytes]:
 
 
 def open_text(path: Path, compression: str, encoding: str) -> IO[str]:
-    return io.TextIOWrapper(_unpacked(path, compression), "utf-8-sig" if encoding == "utf-8" else encoding)
+    return as_text(_unpacked(path, compression), encoding)
+
+
+def not_in_encoding(path: Path, compression: str, encoding: str) -> NotInEncoding:
+    with _unpacked(path, compression) as file:
+        cause = wrong_encoding(file, encoding).fault
+    remedy = "Save it as UTF-8, or state its encoding in the zone's settings or with --encoding."
+    return NotInEncoding(cause, remedy)
 
 
 def sample_of(path: Path, start: bytes, most: int, encoding: str) -> Sample:
-    """Reads about `most` bytes, or more if those hold too few lines. An empty `encoding` is inferred."""
+    """Reads about `most` bytes, or more if those hold too few lines."""
     compression, tail = compression_of(start), b""
     try:
         with _unpacked(path, compression) as file:
@@ -54,8 +64,9 @@ def sample_of(path: Path, start: bytes, most: int, encoding: str) -> Sample:
             ):
                 head += more
             is_whole = not file.read(1)
-            wide = wide_encoding_of(head)
-            if not (is_whole or compression or wide or encoding.startswith(("utf-16", "utf-32"))):
+            encoding = encoding_of(head, encoding)
+            wide = encoding.startswith(("utf-16", "utf-32"))
+            if not (is_whole or compression or wide):
                 file.seek(max(len(head), file.seek(0, io.SEEK_END) - _TAIL))
                 tail = file.read().partition(b"\n")[2]
     except (EOFError, zlib.error, OSError) as error:
@@ -64,29 +75,16 @@ def sample_of(path: Path, start: bytes, most: int, encoding: str) -> Sample:
         raise Unreadable(f"is damaged or cut short, as {compression}") from error
     if not is_whole and not wide:
         head = head[: head.rfind(b"\n") + 1 or head.rfind(b"\r") + 1]
-    encoding = encoding or wide or _narrow_encoding_of(head + tail)
     try:
         text = codecs.getincrementaldecoder(encoding)().decode(head, final=is_whole).removeprefix("\ufeff")
         last = tail.decode(encoding)
     except UnicodeError:
-        raise Unreadable(f"is not in the encoding {encoding}", _SET_IT) from None
+        raise not_in_encoding(path, compression, encoding) from None
     if "\x00" in text:
-        raise Unreadable("is not text, or is damaged")
+        raise not_in_encoding(path, compression, encoding)
     is_regular = text.count("\r") in (0, text.count("\r\n")) and text.count("\r\n") in (0, text.count("\n"))
     is_regular &= not text.endswith("\x1a")
     text, last = (re.sub(r"\r+\n?", "\n", each) if "\r" in each else each for each in (text, last))
     if not is_whole and not (text := text[: text.rfind("\n") + 1]):
         raise Unreadable(f"has a line of over {LONGEST_FIRST_ROWS // 1_000_000} MB")
     return Sample(text.rstrip("\x1a"), last, is_whole, encoding, compression, is_regular)
-
-
-def _narrow_encoding_of(content: bytes) -> str:
-    try:
-        content.decode()
-    except UnicodeDecodeError:
-        try:
-            decoded(content)
-        except SheetError as error:
-            raise Unreadable(f"has no one encoding ({error.message.rstrip('.')})", _SET_IT) from None
-        return "cp1252"
-    return "utf-8"

@@ -17,7 +17,7 @@ from catalog_app.discovery import readings, tables
 from catalog_app.discovery.csv_rows import TOTAL_LABEL
 from catalog_app.discovery.findings import CSV, JSON, Contents, File, Unreadable
 from catalog_app.discovery.json_files import read_json, unmended
-from catalog_app.discovery.schema import STRUCT, Field, Schema, widened
+from catalog_app.discovery.schema import STRUCT, Field, Schema, every_field, widened
 from catalog_app.discovery.settings import Settings
 from catalog_app.discovery.tables import FILE_COLUMN, Reading, Source, TableFiles, literal
 from catalog_app.discovery.text_files import Sample, open_text
@@ -99,10 +99,10 @@ class _Check:
                 self._check_csv(source)
             return self._check_json(source) if source.contents.format == JSON else source
         except duckdb.InvalidInputException:
-            if source.contents.format == JSON:
-                self._blame_a_line(source)
             if source.contents.dialect.is_plain:
                 raise _NeedsCopy from None
+            if source.contents.format == JSON:
+                self._blame_a_line(source)
             raise
 
     def keep_digits(self, source: Source) -> None:
@@ -178,16 +178,20 @@ class _Check:
 
     def _check_json(self, source: Source) -> Source:
         """One line stands for all that have the same keys and types."""
-        traits = ["json_keys(json)", "json_type(json, '$.*')"]
+        # An object that is a map has other keys in every line, so there only the outer ones can be compared.
+        has_maps = any(each.type == "JSON" for _, each in every_field(self.schema))
+        traits = ["json_keys(json)", "json_type(json, '$.*')"] if has_maps else ["json_structure(json)"]
         for field in self.schema:
             member = _pointer(field)
-            if field.type == STRUCT or field.sql_type.startswith("ARRAY"):
+            if has_maps and (field.type == STRUCT or field.sql_type.startswith("ARRAY")):
                 traits.append(f"json_structure(json_extract(json, {member}))")
-            elif field.type in ("DATE", "TIMESTAMP"):
+            elif field.sql_type in ("DATE", "TIMESTAMP"):
+                unusual = _unless_usual("cell", field, "")
                 traits.append(
-                    f"hash({_unless_usual(f'json_extract_string(json, {member})', field, '')}) % 1000"
+                    f"hash(invoke(lambda cell: {unusual}, json_extract_string(json, {member}))) % 1000"
                 )
-        traits.append(f"hash(list_filter({_LONG_NUMBERS}, lambda n: {_IS_RESPELT})) % 1000")
+        respelt = f"hash(list_filter({_LONG_NUMBERS}, lambda n: {_IS_RESPELT})) % 1000"
+        traits.append(rf"CASE WHEN regexp_matches(json, '[\d.]{{16}}') THEN {respelt} END")
         reader = tables.objects_in(source.contents, list(source.paths.values()))
         lines = self._connection.execute(
             f"SELECT filename, string_agg(line, chr(10)) FROM (SELECT filename, any_value(json) AS line "
@@ -240,9 +244,11 @@ def _unless_usual(cell: str, field: Field, style: str) -> str:
     if field.type == "FLOAT64":
         fits += f" AND (strlen({cell}) < 16 OR TRY_CAST({cell} AS DOUBLE)::VARCHAR = {cell})"
     elif field.type in ("DATE", "TIMESTAMP"):
-        if field.readings[0].startswith("date"):
-            fits += f" AND {cell}[5] = '-'"
-        fits += f" AND TRY({tables.from_text(cell, field, field.readings, '')}) IS NOT NULL"
+        is_year_first = field.readings[0].startswith("date")
+        day = f"{cell}[:10]" if is_year_first else tables.from_text(cell, field, field.readings, "")
+        fits += (
+            f" AND TRY_CAST({day} AS DATE) IS NOT NULL" if is_year_first else f" AND TRY({day}) IS NOT NULL"
+        )
     return f"CASE WHEN {fits} THEN NULL ELSE trim({cell}) END"
 
 

@@ -31,6 +31,7 @@ LABELS = {
 }
 IN_OTHER_GLOSSARY = re.compile(r"(.+) @([\w.:-]+)")
 _MOST_HINTS = 20
+_MOST_PARTS_OF_A_NAME = 5
 
 
 def as_text(words: Any) -> str:
@@ -127,6 +128,7 @@ class Wording:
             known[folded_name(self._label(term))].append(term.pk)
         words = {folded_name(item) for item in seen[name] if isinstance(item, str)}
         items: list[str | int] = []
+        labels = self._with_commas_restored(labels)
         for key, label in {folded_name(label): one_line(label) for label in labels if label.strip()}.items():
             if key in known:
                 items += known[key]
@@ -136,6 +138,20 @@ class Wording:
                 items.append(label if key in words else self._term_or_word(label))
         unseen = {item for item in seen[name] if isinstance(item, int)} - {term.pk for term in shown}
         return [*dict.fromkeys(items), *unseen]
+
+    def _with_commas_restored(self, labels: list[str]) -> list[str]:
+        """A list that was cut at its commas may have been the name of one term, such as "Sales, net"."""
+        names, whole, start = self._names_in(self._glossary), [], 0
+        while start < len(labels):
+            runs = (labels[start : start + length] for length in range(_MOST_PARTS_OF_A_NAME, 1, -1))
+            named = (run for run in runs if folded_name(", ".join(run)) in names)
+            # If each part is a term too, they are what was meant.
+            run = next(
+                (run for run in named if any(folded_name(each) not in names for each in run)), [labels[start]]
+            )
+            whole.append(", ".join(run))
+            start += len(run)
+        return whole
 
     def _term_or_word(self, label: str) -> int | str:
         named = self._workspace.fetch(Term, self._names_in(self._glossary).get(folded_name(label), []))

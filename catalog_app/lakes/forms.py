@@ -52,7 +52,7 @@ class SettingsForm(ChangeForm):
         required=False,
         help_text="The rows above the data. The last has the names.",
     )
-    encoding = _text("encoding", "Such as utf-8 or windows-1252.")
+    encoding = _text("encoding", "Of files without a byte-order mark, such as windows-1252. Usually utf-8.")
     infer_types = _switch("infer_types", "Off, every column of a CSV or JSON file is a STRING.")
     date_order = forms.ChoiceField(
         label=LABELS["date_order"],

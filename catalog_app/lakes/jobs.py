@@ -30,7 +30,9 @@ _MOST_NOTES = 20
 def context_of(asset: Asset) -> Context:
     zone = asset.zone
     root = Path(zone.lake.source.path)
-    return Context(root, zone.path, zone.resource_id, asset.effective_settings, zone.is_curated)
+    return Context(
+        root, zone.path, zone.resource_id, asset.effective_settings, zone.is_curated, asset.known_encodings
+    )
 
 
 def discover_asset(context: JobContext) -> Iterator[None]:

@@ -96,6 +96,9 @@ class Asset(Resource):
     kind = models.CharField(max_length=16, choices=Kind, default=Kind.FOLDER)
     path = models.TextField(blank=True, help_text="A folder below the source's, a bucket or a dataset.")
     settings = models.JSONField(default=dict, help_text="They override the zone's.")
+    known_encodings = models.JSONField(
+        default=dict, help_text="By a survey's path: what its files that are not UTF-8 were first read as."
+    )
     discovery_state = models.CharField(max_length=40, blank=True, help_text="Google's, in lower case.")
     problems = models.JSONField(default=list, help_text="What its statuses say is wrong, and other notes.")
     last_run_at = models.DateTimeField(null=True)

@@ -1,6 +1,5 @@
 """Reads Dataplex export files, also after an editor, a shell or a download has been at them."""
 
-import codecs
 import contextlib
 import gzip
 import io
@@ -13,6 +12,7 @@ import orjson
 
 from catalog_app.mirror.snapshots import BadEntry, Snapshot, read_snapshot
 from portal.errors import PortalError
+from portal.files.text import UTF8, as_text, encoding_of, wrong_encoding
 
 # Twice the largest entry that Dataplex holds.
 LONGEST_LINE = 10_000_000
@@ -54,52 +54,49 @@ def export_files(path: Path) -> list[Path]:
 
 
 class ExportFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, encoding: str = UTF8) -> None:
+        self.path, self._encoding = path, encoding
         self.bytes_read = 0
 
     def records(self, after: int = 0) -> Iterator[Record]:
         """Raises PortalError where the file as a whole stops being readable."""
         try:
-            with self.path.open("rb") as raw, _as_text(raw) as text:
-                for record in _read(text, after):
-                    self.bytes_read = raw.tell()
-                    yield record
+            with self.path.open("rb") as raw:
+                yield from self._records_in(raw, after)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise PortalError(f"the compressed file is damaged or cut short ({error})") from error
         except OSError as error:
             raise PortalError(f"it cannot be read: {error.strerror}") from error
-        except UnicodeError as error:
-            raise PortalError(f"its text is damaged ({error})") from error
+
+    def _records_in(self, raw: io.BufferedReader, after: int) -> Iterator[Record]:
+        stream = _unpacked(raw)
+        text = as_text(stream, encoding := encoding_of(stream.peek(4), self._encoding))
+        try:
+            for record in _read(text, after):
+                self.bytes_read = raw.tell()
+                yield record
+        except UnicodeError:
+            stream.seek(0)
+            cause = wrong_encoding(stream, encoding).fault
+            raise PortalError(
+                f"it {cause}; save it as UTF-8, or state its encoding with --encoding"
+            ) from None
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    if not isinstance(error, UnicodeDecodeError):
-        raise error
-    return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
-
-
-codecs.register_error("portal_windows_1252", _as_windows_1252)
-
-
-def _as_text(raw: io.BufferedReader) -> IO[str]:
+def _unpacked(raw: io.BufferedReader) -> Any:
     stream: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-    start = stream.peek(4)[:4]
-    if start in (b"PK\x03\x04", b"PAR1", b"Obj\x01", b"%PDF"):
+    if stream.peek(4)[:4] in (b"PK\x03\x04", b"PAR1", b"Obj\x01", b"%PDF"):
         raise PortalError("it is not text; an export is JSON Lines, plain or gzipped")
-    if start in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE):
-        return io.TextIOWrapper(stream, "utf-32")
-    if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return io.TextIOWrapper(stream, "utf-16")
-    if len(start) == 4 and (start[1::2] == b"\0\0" or start[::2] == b"\0\0"):
-        return io.TextIOWrapper(stream, "utf-16-le" if start[0] else "utf-16-be")
-    return io.TextIOWrapper(stream, "utf-8-sig", errors="portal_windows_1252")
+    return stream
 
 
 def _read(text: IO[str], after: int) -> Iterator[Record]:
     first = ""
     while not first and (line := text.readline(1000)):
         first = line.strip()
+    # UTF-16 without its mark is valid UTF-8, with a NUL in every other place.
+    if "\0" in first[:2]:
+        raise UnicodeError
     text.seek(0)
     if first == "{" or first.startswith("["):
         values = _whole_document(text)

@@ -9,6 +9,7 @@ from catalog_app.mirror.snapshots import BadEntry, Snapshot
 from catalog_app.mirror.store import store_snapshots
 from portal.db.rows import skip_waiting_for_disk
 from portal.errors import PortalError
+from portal.files.text import UTF8
 from portal.work import jobs
 from portal.work.jobs import JobContext
 
@@ -32,7 +33,7 @@ def import_export(context: JobContext) -> Iterator[None]:
 
 
 def _import_file(context: JobContext, path: Path, shown_as: str) -> Iterator[None]:
-    export, checkpoint = ExportFile(path), context.checkpoint
+    export, checkpoint = ExportFile(path, context.payload.get("encoding", UTF8)), context.checkpoint
     batch: list[Snapshot] = []
     records = characters = 0
     only_foreign_lines = checkpoint["record"] == 0

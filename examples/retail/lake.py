@@ -51,7 +51,7 @@ def write_landing(zone: Path, chance: random.Random) -> None:
         for number, (code, town) in enumerate(TOWNS.items(), 1)
     ]
     write_csv(
-        zone / "store_list.csv", stores, title="Filialen, Dezember 2026", delimiter=";", encoding="cp1252"
+        zone / "store_list.csv", stores, title="Filialen, Dezember 2026", delimiter=";", encoding="utf-8-sig"
     )
     for day in DAYS:
         clicks = [

@@ -14,6 +14,7 @@ from lineage_app.json_fields import typed
 from lineage_app.sql_files.scripts import Script, read_schemas, scripts_at
 from portal.cli import database
 from portal.errors import PortalError
+from portal.files.text import add_encoding_option
 from portal.home import current_home
 from portal.terminal import printable
 
@@ -31,6 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--schemas", type=Path, metavar="FILE", help='{"p.d.t": ["column", …]}; by default the catalog\'s'
     )
+    add_encoding_option(parser)
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--save", action="store_true", help="store the lineage in the portal")
     parser.add_argument("--name", type=typed, default="", help="to save a folder under; by default its own")
@@ -40,7 +42,7 @@ def run(options: dict[str, Any], say: Callable[[str], None]) -> int:
     from lineage_app.tracing import trace_scripts
 
     # Two folders may have one name.
-    scripts = {str(each.path): each for each in scripts_at(options["files"])}
+    scripts = {str(each.path): each for each in scripts_at(options["files"], options["encoding"])}
     if all(each.problem for each in scripts.values()):
         raise PortalError("\n".join(f"{each.title}: {each.problem}" for each in scripts.values()))
     with contextlib.ExitStack() as stack:
@@ -63,7 +65,7 @@ def _note(text: str) -> None:
 
 
 def _schemas(options: dict[str, Any], stack: contextlib.ExitStack) -> Schemas:
-    given = read_schemas(options["schemas"]) if options["schemas"] else None
+    given = read_schemas(options["schemas"], options["encoding"]) if options["schemas"] else None
     if options["save"]:
         stack.enter_context(database())
     elif given is not None or not (os.environ.get("DATABASE_URL") or (current_home() / "postgres").is_dir()):

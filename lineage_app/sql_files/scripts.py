@@ -7,7 +7,8 @@ from typing import NamedTuple
 from catalog_app.entries.names import shard_prefix
 from lineage_app.json_fields import Fields, parsed, typed, unpacked
 from portal.errors import PortalError
-from portal.files.cells import LARGEST_FILE, content_of, decoded
+from portal.files.cells import LARGEST_FILE, content_of
+from portal.files.text import decoded
 
 _ENDINGS = (".sql", ".bq", ".bqsql", ".ddl")
 
@@ -26,22 +27,22 @@ class Script(NamedTuple):
         return f"{self.folder}/{self.name}" if self.folder else str(self.path)
 
 
-def _read(folder: str, name: str, path: Path) -> Script:
+def _read(folder: str, name: str, path: Path, encoding: str) -> Script:
     folder, name = typed(folder), typed(name)
     try:
         if len(content := content_of(path)) > LARGEST_FILE:
             raise PortalError(f"It is over {LARGEST_FILE // 1_000_000} MB.")
-        return Script(folder, name, path, decoded(content, "Line"))
+        return Script(folder, name, path, decoded(content, encoding))
     except PortalError as error:
-        return Script(folder, name, path, "", error.message)
+        return Script(folder, name, path, "", str(error))
 
 
-def scripts_at(paths: list[Path]) -> Iterator[Script]:
+def scripts_at(paths: list[Path], encoding: str) -> Iterator[Script]:
     for path in paths:
         if not path.exists():
             raise PortalError(f"{path} does not exist.")
         if not path.is_dir():
-            yield _read("", path.name, path)
+            yield _read("", path.name, path, encoding)
             continue
         found = [
             each.relative_to(path) for each in sorted(path.rglob("*")) if each.suffix.lower() in _ENDINGS
@@ -53,10 +54,10 @@ def scripts_at(paths: list[Path]) -> Iterator[Script]:
         ]
         if not found:
             raise PortalError(f"{path} holds no .sql file.")
-        yield from (_read(path.resolve().name, each.as_posix(), path / each) for each in found)
+        yield from (_read(path.resolve().name, each.as_posix(), path / each, encoding) for each in found)
 
 
-def read_schemas(path: Path) -> dict[str, list[str]]:
+def read_schemas(path: Path, encoding: str) -> dict[str, list[str]]:
     """Columns are names, or the fields that `bq show --schema` prints."""
 
     def paths(columns: list[object], place: str, prefix: str = "") -> Iterator[str]:
@@ -66,7 +67,9 @@ def read_schemas(path: Path) -> dict[str, list[str]]:
             if prefix.count(".") < 20:
                 yield from paths(column.get("fields", list), column.path, f"{name}.")
 
-    tables = Fields(parsed(unpacked(content_of(path), LARGEST_FILE, path.name), path.name), path.name)
+    tables = Fields(
+        parsed(unpacked(content_of(path), LARGEST_FILE, path.name, encoding), path.name), path.name
+    )
     schemas = {
         table.replace("`", "").strip(): list(paths(tables.get(table, list), f"{path.name}: {table}"))
         for table in tables.values

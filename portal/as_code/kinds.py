@@ -15,6 +15,7 @@ from django.db import transaction
 
 from portal.db.locks import lock_catalog, previewing
 from portal.errors import PortalError
+from portal.files.text import UTF8
 from portal.files.yaml_files import Located, LocatedError, as_yaml, read_documents
 from portal.google.errors import GoogleRefusal
 from portal.typos import nearest
@@ -182,13 +183,13 @@ def _kind_of(document: Located) -> str:
     return str(document.get("kind") or next(recognised, ""))
 
 
-def _documents_in(path: Path, outcome: Outcome) -> list[Located]:
+def _documents_in(path: Path, encoding: str, outcome: Outcome) -> list[Located]:
     documents = []
     for file, shown_as in _files_in(path).items():
         # A folder may hold other tools' JSON.
         may_be_foreign = file != path and file.suffix.lower() == ".json"
         try:
-            found = read_documents(file, shown_as)
+            found = read_documents(file, shown_as, encoding)
         except PortalError as error:
             (outcome.warnings if may_be_foreign else outcome.problems).append(
                 f"{error} It is passed over." if may_be_foreign else str(error)
@@ -198,10 +199,10 @@ def _documents_in(path: Path, outcome: Outcome) -> list[Located]:
     return documents
 
 
-def apply_files(path: Path, *, dry_run: bool, overwrite: bool = False) -> Outcome:
+def apply_files(path: Path, *, dry_run: bool, overwrite: bool = False, encoding: str = UTF8) -> Outcome:
     """Rehearses all documents without a lock, and applies them only if none has a mistake."""
     read = Outcome(overwrite=overwrite)
-    documents = _documents_in(path, read)
+    documents = _documents_in(path, encoding, read)
     if not documents and not read.problems and (path.is_file() or any(path.iterdir())):
         raise PortalError(f"{path} holds no YAML document.")
     for document in documents:

@@ -1,6 +1,5 @@
 """The cells of a CSV, TSV or XLSX file, whatever its name says and however it was saved."""
 
-import codecs
 import csv
 import io
 import re
@@ -21,12 +20,6 @@ MOST_ROWS = 100_000
 MOST_COLUMNS = 200
 LONGEST_CELL = 120_000
 SEPARATORS = ",;\t|"
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old Excel file (XLS), or one with a password",
     b"%PDF": "a PDF",
@@ -70,44 +63,6 @@ def is_workbook(content: bytes) -> bool:
         if content.startswith(start):
             raise SheetError(f"The file is {kind}.", remedy=_SAVE_AS)
     return content.startswith(b"PK\x03\x04")
-
-
-def wide_encoding_of(content: bytes) -> str | None:
-    """UTF-16 or UTF-32, if it is either."""
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if content.startswith(mark)), None)
-    start = content[:400]
-    if encoding is None and start.count(0) * 4 > len(start):
-        return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
-    return encoding
-
-
-def decoded(content: bytes, line_is: str = "Row") -> str:
-    """Returns the text with every line ending as \\n. `line_is` is what an error calls a line."""
-    encoding = wide_encoding_of(content)
-    try:
-        text = content.decode(encoding or "utf-8-sig")
-    except UnicodeDecodeError as error:
-        text = "\x00" if encoding else _from_windows(content, error, line_is)
-    text = text.rstrip("\x00") if text.strip("\x00") else text
-    if "\x00" in text:
-        raise SheetError("The file is not text, or is damaged.", remedy=_SAVE_AS)
-    return re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
-
-
-def _from_windows(content: bytes, error: UnicodeDecodeError, line_is: str) -> str:
-    line = content.count(b"\n", 0, error.start) + 1
-    # Accents in Windows-1252 almost never form valid UTF-8, so these were written as UTF-8.
-    if re.search(r"[\xa0-\u017f]", content.decode(errors="ignore")):
-        raise SheetError(
-            f"{line_is} {line} is not UTF-8, though other {line_is.lower()}s are.",
-            remedy="Save it as CSV UTF-8.",
-        )
-    try:
-        return content.removeprefix(codecs.BOM_UTF8).decode("cp1252")
-    except UnicodeDecodeError:
-        raise SheetError(
-            f"{line_is} {line} is neither UTF-8 nor Windows-1252.", remedy="Save it as CSV UTF-8."
-        ) from None
 
 
 def tidied(cell: str) -> str:

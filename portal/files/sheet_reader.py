@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from portal.files import cells
 from portal.files.cells import MOST_COLUMNS, MOST_ROWS, Line, SheetError, column_letter
+from portal.files.text import UTF8, decoded
 
 _ROWS_ABOVE_HEADER = 50
 _MOST_EMPTY_ROWS = 1_000_000
@@ -60,9 +61,13 @@ class _Header:
     separator: str = ""
 
 
-def read_sheet(content: bytes, layout: Layout) -> Sheet:
-    """Raises SheetError if the file as a whole cannot be read. A row that cannot is among the problems."""
-    header = _in_workbook(content, layout) if cells.is_workbook(content) else _in_text(content, layout)
+def read_sheet(content: bytes, layout: Layout, encoding: str = UTF8) -> Sheet:
+    """Raises PortalError if the file as a whole cannot be read. A row that cannot is among the problems."""
+    header = (
+        _in_workbook(content, layout)
+        if cells.is_workbook(content)
+        else _in_text(decoded(content, encoding), layout)
+    )
     if header is None:
         wanted = " and ".join(f"“{name}”" for name in layout.required)
         raise SheetError(
@@ -115,8 +120,8 @@ def _find_header(lines: Iterator[Line], layout: Layout) -> _Header | None:
     return _Header(line, places, rest())
 
 
-def _in_text(content: bytes, layout: Layout) -> _Header | None:
-    declared, text = cells.declared_separator(cells.decoded(content))
+def _in_text(content: str, layout: Layout) -> _Header | None:
+    declared, text = cells.declared_separator(content)
     if not text.strip():
         raise SheetError("The file is empty.")
     found = []

@@ -21,7 +21,7 @@ LEAVE_WORK = """
     from quality_app.scans import runs
     from tests.catalog_app.glossary.helpers import change
     from tests.helpers import command, deliver, edit_owner, exported, load
-    from tests.quality_app.helpers import in_range, not_null
+    from tests.quality_app.helpers import in_range, not_null, one_of
     from tests.quality_app.saved import add_lake, apply, saved, scan_file
 
     edit_owner("acme.d.disputed", team="Ours", retention="1 year")
@@ -31,7 +31,10 @@ LEAVE_WORK = """
     edit_owner("local.d.kept", retention="By mistake")
 
     (folder := settings.PORTAL_HOME.parent / "lake").mkdir()
+    (folder / "shop").mkdir()
+    (folder / "shop/towns.csv").write_bytes("id,town\\n1,Köln\\n".encode("cp1252"))
     add_lake(folder, orders={"qty": [1]})
+    apply(scan_file(one_of("town", "Köln"), name="towns", table="lake.shop.towns"))
     apply(scan_file(in_range("qty", "0")))
 
     command("source", "set", "acme", "--no-write-back")
@@ -50,6 +53,7 @@ LEAVE_WORK = """
         run.refresh_from_db()
     assert run.counts["created"] < LATE_TABLES
     runs.start_run(saved())
+    runs.start_run(saved("towns"))
 """.replace("LATE_TABLES", str(LATE_TABLES))
 
 
@@ -115,3 +119,8 @@ def test_a_sharded_table_is_found_by_any_shards_name(upgraded):
     assert [each["table_id"] for each in api("GET", "search?q=events").json()["results"]] == [
         "acme.ga.events_*"
     ]
+
+
+def test_a_table_keeps_the_encoding_that_it_was_read_with(upgraded):
+    api = upgraded[0]
+    eventually(lambda: api("GET", "scans?name=towns").json()["results"][0]["standing"] == "passed", 30)

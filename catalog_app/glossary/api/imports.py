@@ -14,10 +14,12 @@ from catalog_app.terms.models import GlossaryImport
 from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import ID, checked
+from portal.files.text import UTF8
 
 
 class GlossaryUploadSerializer(serializers.Serializer):
     file = serializers.FileField(allow_empty_file=True)
+    encoding = serializers.CharField(default=UTF8, help_text="Of a text file without a byte-order mark.")
     glossary = text(default="", help_text="Needed if there are several. One that is not there is made.")
 
 
@@ -39,7 +41,13 @@ class ImportViewSet(viewsets.ReadOnlyModelViewSet):
     @extend_schema(request=GlossaryUploadSerializer)
     def create(self, request: Request) -> Response:
         user, given = caller(request), checked(GlossaryUploadSerializer, request.data)
-        file = imports.read_import(given["file"].read(), given["file"].name, given["glossary"], actor=user)
+        file = imports.read_import(
+            given["file"].read(),
+            given["file"].name,
+            given["glossary"],
+            actor=user,
+            encoding=given["encoding"],
+        )
         return Response(
             self.get_serializer(imports.keep_preview(file, actor=user)).data, status.HTTP_201_CREATED
         )

@@ -22,6 +22,7 @@ from portal.audit import log
 from portal.db.locks import lock_catalog, previewing
 from portal.errors import InvalidFields, PortalError, StateConflict
 from portal.files.sheet_reader import Problem, Row, Sheet
+from portal.files.text import UTF8
 
 DEFAULT_GLOSSARY = "Business glossary"
 CHANGES = ("new", "changed", "proposed", "unchanged")
@@ -39,12 +40,14 @@ def only_glossary(user: Viewer) -> Glossary | None:
     return next(iter(known), None)
 
 
-def read_import(content: bytes, file_name: str, glossary: str, *, actor: Viewer) -> GlossaryImport:
+def read_import(
+    content: bytes, file_name: str, glossary: str, *, actor: Viewer, encoding: str = UTF8
+) -> GlossaryImport:
     """Reads an upload into an import that is not planned or saved yet.
 
     `glossary` is the only one by default, and is made if it is not there.
     """
-    sheet = read_glossary_sheet(content)
+    sheet = read_glossary_sheet(content, encoding)
     known = glossary_called(glossary, actor) if glossary else only_glossary(actor)
     if not known and ("/" in glossary or glossary.count(".") > 1):
         raise InvalidFields({"glossary": f"There is no glossary {glossary[:300]}. Sync its project first."})

@@ -86,8 +86,8 @@ def glossary_as_sheet(glossary: Glossary, kind: str, user: Viewer) -> bytes:
     return sheet_bytes(kind, [*_FIELDS, "portal_id"], rows)
 
 
-def read_glossary_sheet(content: bytes) -> Sheet:
-    sheet = read_sheet(content, LAYOUT)
+def read_glossary_sheet(content: bytes, encoding: str) -> Sheet:
+    sheet = read_sheet(content, LAYOUT, encoding)
     if len(sheet.rows) > MOST_TERMS:
         raise SheetError(f"The file has {len(sheet.rows):,} terms, and a glossary at most {MOST_TERMS:,}.")
     if not sheet.rows and not sheet.problems:

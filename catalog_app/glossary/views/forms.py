@@ -11,6 +11,7 @@ from catalog_app.glossary.validation import LONGEST_NAME
 from catalog_app.glossary.workspace import RELATIONS, Workspace
 from catalog_app.terms.models import Glossary, Status
 from catalog_app.terms.text import STEWARD, contact_text, contacts_in, items_in
+from portal.files.forms import encoding_field
 
 _NAMING = ("category", "replacement", *RELATIONS)
 
@@ -120,4 +121,5 @@ class TermForm(NodeForm):
 
 class ImportForm(forms.Form):
     file = forms.FileField(label="CSV, TSV or XLSX", allow_empty_file=True)
+    encoding = encoding_field()
     glossary = forms.ChoiceField(label="Into")

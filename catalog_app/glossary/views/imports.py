@@ -35,8 +35,8 @@ def import_list(request: PageRequest) -> HttpResponse:
     form.fields["glossary"].choices = [(each.key, each.name) for each in glossaries] or new  # type: ignore[attr-defined]
     if form.is_valid():
         with errors_on(form):
-            upload = form.cleaned_data["file"]
-            file = imports.read_import(upload.read(), upload.name, form.cleaned_data["glossary"], actor=user)
+            upload, glossary, encoding = (form.cleaned_data[key] for key in ("file", "glossary", "encoding"))
+            file = imports.read_import(upload.read(), upload.name, glossary, actor=user, encoding=encoding)
             return redirect(imports.keep_preview(file, actor=user))
     earlier = (
         GlossaryImport.objects.visible_to(user).select_related("author").defer("sheet", "terms", "errors")

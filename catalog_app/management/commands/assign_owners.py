@@ -11,6 +11,7 @@ from portal.accounts.viewer import SYSTEM
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 from portal.files.cells import content_of
+from portal.files.text import add_encoding_option
 
 State = BulkRow.State
 
@@ -23,6 +24,7 @@ class Command(DatabaseCommand):
         what.add_argument("file", metavar="FILE", nargs="?")
         what.add_argument("--undo", type=int, metavar="ID", help="put back what a bulk change did")
         parser.add_argument("--dry-run", action="store_true", help="only show what would change")
+        add_encoding_option(parser)
         parser.add_argument("--json", action="store_true")
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -34,7 +36,7 @@ class Command(DatabaseCommand):
                 )
             change = jobs.finish(jobs.undo_change(change, actor=SYSTEM))
         else:
-            change = jobs.finish(self._draft(Path(options["file"]).expanduser()))
+            change = jobs.finish(self._draft(Path(options["file"]).expanduser(), options["encoding"]))
             if not options["dry_run"] and not change.rows.filter(state=State.PROBLEM).exists():
                 change = jobs.finish(jobs.apply_change(change, actor=SYSTEM))
         errors = list(
@@ -48,8 +50,9 @@ class Command(DatabaseCommand):
                 "Some rows were left as they are." if change.applied_at else "Nothing was changed."
             )
 
-    def _draft(self, path: Path) -> BulkChange:
-        return draft_from_file(content_of(path), path.name.encode(errors="replace").decode(), actor=SYSTEM)
+    def _draft(self, path: Path, encoding: str) -> BulkChange:
+        name = path.name.encode(errors="replace").decode()
+        return draft_from_file(content_of(path), name, actor=SYSTEM, encoding=encoding)
 
     def _as_json(self, change: BulkChange, errors: list[str]) -> None:
         rows = [

@@ -10,6 +10,7 @@ from portal.accounts.viewer import SYSTEM
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
 from portal.files.cells import content_of
+from portal.files.text import add_encoding_option
 
 _LONGEST_SHOWN = 120
 
@@ -30,6 +31,7 @@ class Command(DatabaseCommand):
             "--glossary", default="", metavar="ID", help="needed if there are several; a new one is made"
         )
         parser.add_argument("--dry-run", action="store_true", help="only show what would change")
+        add_encoding_option(parser)
         parser.add_argument("--json", action="store_true")
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -42,7 +44,9 @@ class Command(DatabaseCommand):
                 name, glossary = (
                     each.encode(errors="replace").decode() for each in (path.name, options["glossary"])
                 )
-                file = imports.read_import(content_of(path), name, glossary, actor=SYSTEM)
+                file = imports.read_import(
+                    content_of(path), name, glossary, actor=SYSTEM, encoding=options["encoding"]
+                )
                 (imports.preview if options["dry_run"] else imports.apply_import)(file, actor=SYSTEM)
         except PortalError as error:
             if not (file.errors or options["json"]):

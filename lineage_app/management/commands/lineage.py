@@ -12,6 +12,7 @@ from lineage_app.openlineage.services import receive_event
 from portal.accounts.viewer import SYSTEM
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
+from portal.files.text import add_encoding_option
 
 _LARGEST_FILE = 500_000_000
 _MOST_PROBLEMS = 20
@@ -28,6 +29,7 @@ class Command(DatabaseCommand):
         actions.add_parser("remove", help="retire a job's links").add_argument("id", type=int, metavar="ID")
         load = actions.add_parser("load", help="load events: one, a list, or one a line")
         load.add_argument("files", nargs="+", type=Path, metavar="FILE")
+        add_encoding_option(load)
 
     def handle(self, *args: Any, **options: Any) -> None:
         match options["action"]:
@@ -45,11 +47,11 @@ class Command(DatabaseCommand):
                 remove_process(process, actor=SYSTEM)
                 self.say(f"Retired the links of {process.name}.")
             case "load":
-                self._load(options["files"])
+                self._load(options["files"], options["encoding"])
 
-    def _load(self, files: list[Path]) -> None:
+    def _load(self, files: list[Path], encoding: str) -> None:
         loaded = skipped = 0
-        for place, event in (each for path in files for each in _events_in(path)):
+        for place, event in (each for path in files for each in _events_in(path, encoding)):
             try:
                 receive_event(event, forward=False)
                 loaded += 1
@@ -62,10 +64,10 @@ class Command(DatabaseCommand):
             raise PortalError("Not all events were loaded." if skipped else "The files hold no event.")
 
 
-def _events_in(path: Path) -> Iterator[tuple[str, bytes]]:
+def _events_in(path: Path, encoding: str) -> Iterator[tuple[str, bytes]]:
     try:
         with path.open("rb") as file:
-            content = unpacked(file.read(_LARGEST_FILE + 1), _LARGEST_FILE, path.name)
+            content = unpacked(file.read(_LARGEST_FILE + 1), _LARGEST_FILE, path.name, encoding)
     except OSError as error:
         raise PortalError(f"{path} cannot be read: {error.strerror}.") from error
     try:

@@ -6,6 +6,7 @@ from typing import Any
 from portal.as_code.kinds import Outcome, apply_files
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
+from portal.files.text import add_encoding_option
 
 
 class Command(DatabaseCommand):
@@ -17,11 +18,14 @@ class Command(DatabaseCommand):
         parser.add_argument(
             "--overwrite", action="store_true", help="also replace scans that were changed elsewhere"
         )
+        add_encoding_option(parser)
         parser.add_argument("--json", action="store_true")
 
     def handle(self, *args: Any, **options: Any) -> None:
         path = Path(options["path"]).expanduser()
-        outcome = apply_files(path, dry_run=options["dry_run"], overwrite=options["overwrite"])
+        outcome = apply_files(
+            path, dry_run=options["dry_run"], overwrite=options["overwrite"], encoding=options["encoding"]
+        )
         if options["json"]:
             report = {
                 "applied": not (options["dry_run"] or outcome.problems),

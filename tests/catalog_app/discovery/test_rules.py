@@ -186,7 +186,7 @@ def test_actions(tmp_path, zone, files, kind):
         ("bad.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:-12], "cut short"),
         ("bad.csv", "", "is empty"),
         ("bad.csv", 'id,name\n1,"open\n', "never closed"),
-        ("bad.csv", b"\x00\x01\x02\x03\x04\x05" * 9, "not text"),
+        ("bad.csv", b"\x00\x01\x02\x03\x04\x05" * 9, "not UTF-8 text"),
         ("bad.json", '[{"id": 1}]', "one JSON array"),
         ("bad.jsonl", '{"id": 1}\n{"id":\n', "line 2"),
     ],

@@ -66,7 +66,7 @@ def test_rows_above_wider_ones_are_no_title(tmp_path, content):
         ("Stock, north\n\nid,kg,at\n1,2.5,a\n2,3.5,b\n", "1 row of a title is"),
         ("Report,Stock\nMade,2026-03-01\n\nid,kg,at\n1,2.5,a\n2,3.5,b\n3,0,c\n", "2 rows of a title are"),
         ("id,kg,at\n1,2.5,a\nid,kg,at\n2,3.5,b\n", "1 row with the header again is"),
-        ("id,kg,at\n,(kg),\n1,2.5,a\n2,3.5,b\n", "1 row of units is"),
+        ("id,kg,at\n-,(kg),\n1,2.5,a\n2,3.5,b\n", "1 row of units is"),
         ("id,kg,at\n1,2.5,a\n2,3.5,b\nTotal,6.0,\n", "1 row with a total is"),
         ("id;kg;at\n1;2,5;a\n2;3,5;b\nSumme:;6,0;\n\n", "1 row with a total is"),
     ],

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 
 import openpyxl
 import pytest
@@ -31,6 +32,7 @@ from tests.catalog_app.glossary.helpers import (
     words,
 )
 from tests.helpers import columns, command, exported, load, sync, text_of
+from tests.quality_app.saved import outcome_of
 
 pytestmark = pytest.mark.django_db
 CLEAN = """term,definition,category,synonyms,steward
@@ -164,7 +166,7 @@ def test_a_text_that_no_cell_holds_is_marked_and_kept(file):
     [
         CLEAN.replace("term,definition", "Name,Description")
         .replace("steward", "Data Steward")
-        .encode("cp1252"),
+        .encode("utf-8-sig"),
         codecs.BOM_UTF8 + f"Our glossary\n\n{CLEAN}\n,,,,\n".replace("\n", "\r\n").encode(),
         "\n".join("\t".join(row) for row in csv.reader(io.StringIO(CLEAN))).encode("utf-16"),
         SEMICOLONS.encode(),
@@ -417,3 +419,10 @@ def test_a_draft_that_a_file_has_worked_on_outlives_its_proposal(file, person):
     assert "Basket stays a draft" in command("import_glossary", file)
     proposals.withdraw(proposal, actor=person("viewer"))
     assert (names(), words("Basket")["definition"]) == (["Basket", "Order"], "Theirs")
+
+
+@pytest.mark.parametrize("cell", ["Sales, net", "Tax, Sales, net"])
+def test_a_term_with_a_comma_can_be_related_to(db, tmp_path, cell):
+    (file := tmp_path / "t.csv").write_text(f'term,related\nShare,"{cell}"\n"Sales, net",\nTax,\n')
+    code, said = outcome_of("import_glossary", file, "--dry-run")
+    assert (code, bool(re.search("related: .*Sales, net", said))) == (0, True), said

@@ -27,8 +27,6 @@ SAVED_AS = {
     "no final newline": CLEAN.strip().encode(),
     "blank lines and spaces": ("\n" + CLEAN.replace("\n", "  \n\n\t")).encode(),
     "utf-16": CLEAN.encode("utf-16"),
-    "utf-16 without a mark": CLEAN.encode("utf-16-be"),
-    "windows-1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
     "array": json.dumps(LINES).encode(),
     "array with an entry on each line": ("[\n" + CLEAN.strip().replace("\n", ",\n") + "\n]\n").encode(),

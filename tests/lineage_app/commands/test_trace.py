@@ -46,7 +46,7 @@ def test_bad_input_names_its_cause(db, tmp_path):
     (binary := tmp_path / "binary.sql").write_bytes(b"abc\x00defghijk")
     for arguments, said in [
         ([short, "--save"], "d.a is not a whole table id"),
-        ([binary], "not text"),
+        ([binary], "not UTF-8 text"),
         ([tmp_path / "none.sql"], "does not exist"),
         ([short, "--schemas", short], "short.sql is not JSON"),
     ]:
