@@ -469,8 +469,7 @@ def test_googles_limits_are_checked_before_anything_is_sent(orders, tmp_path, mo
 
 
 def test_links_are_read_from_the_end_that_costs_the_fewest_calls(estate, google):
-    estate.add_glossary("business", location="eu")
-    home = GLOSSARY.replace("global", "eu")
+    home = estate.add_glossary("business")
     terms = [estate.add_term(home, f"Term {number}") for number in range(5)]
     tables = {
         place: [estate.add_table(f"acme.{place}.t{n}", location=place) for n in range(count)]
@@ -483,8 +482,8 @@ def test_links_are_read_from_the_end_that_costs_the_fewest_calls(estate, google)
         estate.add_link("definition", tables["asia"][0], terms[1]),
     )
     sync()
-    # In eu 5 terms, one with 3 pages. In us 5 terms rather than 31 entries, and in asia 2 entries.
-    assert google.calls["LookupEntryLinks"] == (5 + 2) + 5 + 2
+    # At home 5 terms. In eu the same, one with 3 pages. In us 5 terms, not 31 entries, and in asia 2 entries.
+    assert google.calls["LookupEntryLinks"] == 5 + (5 + 2) + 5 + 2
     assert (len(targets("Term 0")), targets("Term 1")) == (25, ["acme.asia.t0", "acme.us.t0"])
 
 
