@@ -10,13 +10,13 @@ from typing import Any
 import orjson
 
 from portal.errors import PortalError
-from portal.files.text import SAVE_AS_UTF8, STATE_IT, WrongEncoding, decoded
+from portal.files.text import decoded
 
 _WORDS: dict[type, str] = {str: "text", dict: "an object", list: "a list", bool: "true or false"}
 
 
-def unpacked(content: bytes, most: int, what: str, encoding: str = "") -> bytes:
-    """Unzips JSON text and gives it in UTF-8. Without an `encoding`, none can be stated."""
+def unpacked(content: bytes, most: int, what: str, encoding: str | None = None) -> bytes:
+    """Unzips JSON text and gives it in UTF-8."""
     if content.startswith(b"\x1f\x8b"):
         try:
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(most + 1)
@@ -26,10 +26,7 @@ def unpacked(content: bytes, most: int, what: str, encoding: str = "") -> bytes:
             raise PortalError(f"{what} is a gzip file that is cut short.") from error
     if len(content) > most:
         raise PortalError(f"{what} is over {most // 1_000_000} MB.")
-    try:
-        return decoded(content, encoding, STATE_IT if encoding else SAVE_AS_UTF8).encode()
-    except WrongEncoding as error:
-        raise PortalError(f"{what} {error.fault}.", remedy=error.remedy) from error
+    return decoded(content, encoding, what).encode()
 
 
 def parsed(content: bytes, what: str) -> Any:

@@ -55,7 +55,8 @@ def read_csv(sample: Sample, settings: Settings) -> Contents:
     names = _names(header, width)
     has_units = bool(header and body) and looks_like_units(body[0]) and _tells_header(body[0], body[1:])
     may_have_total = len(body) > 1 and is_labelled_as_total(body[-1])
-    last, body = body[-1:], body[has_units : len(body) - may_have_total]
+    last = body[-1:]
+    body = body[1 if has_units else 0 : -1 if may_have_total else None]
     columns = _columns_of(body, width)
     schema, styles, notes = _typed(names, columns, delimiter, settings)
     if may_have_total and sample.is_whole and not Sums(styles, body).are_in(last[0]):

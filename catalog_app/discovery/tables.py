@@ -17,7 +17,7 @@ from catalog_app.discovery.findings import AVRO, CSV, JSON, ORC, Contents, File,
 from catalog_app.discovery.groups import HIVE_NULL
 from catalog_app.discovery.json_files import mended
 from catalog_app.discovery.schema import REPEATED, STRUCT, Field, Schema
-from catalog_app.discovery.text_files import BZIP2, LONGEST_FIRST_ROWS, not_in_encoding, open_text
+from catalog_app.discovery.text_files import BZIP2, LONGEST_FIRST_ROWS, open_text
 from portal.errors import PortalError
 
 if TYPE_CHECKING:
@@ -111,13 +111,8 @@ def source_of(
         source.paths[file] = target = Path(scratch, uuid.uuid4().hex)
         try:
             _copy(path, target, contents, most_rows, source.left_out[file])
-        except (Unreadable, UnicodeError) as error:
-            fault = (
-                error
-                if isinstance(error, Unreadable)
-                else not_in_encoding(path, contents.compression, contents.dialect.encoding)
-            )
-            raise PortalError(f"{file.path} {fault}.", remedy=fault.remedy) from None
+        except Unreadable as error:
+            raise PortalError(f"{file.path} {error}.", remedy=error.remedy) from None
     return source
 
 
@@ -246,9 +241,12 @@ def _key_value(partition: tuple[str, str]) -> str:
     return "NULL" if partition[1] in ("", HIVE_NULL) else literal(partition[1])
 
 
+def _listed(paths: list[Path]) -> str:
+    return f"[{', '.join(literal(as_pattern(path)) for path in paths)}]"
+
+
 def reader_of(schema: Schema, contents: Contents, paths: list[Path]) -> str:
-    listed = ", ".join(literal(as_pattern(path)) for path in paths)
-    shared = f"[{listed}], filename = '{FILE_COLUMN}', hive_partitioning = false"
+    shared = f"{_listed(paths)}, filename = '{FILE_COLUMN}', hive_partitioning = false"
     if contents.format not in (CSV, JSON):
         # A file's statistics leave NaN out, and would let it pass for a number in range.
         return f"read_parquet({shared}, union_by_name = true, can_have_nan = true)"
@@ -271,9 +269,8 @@ def reader_of(schema: Schema, contents: Contents, paths: list[Path]) -> str:
 
 def objects_in(contents: Contents, paths: list[Path]) -> str:
     """Returns a reader of the lines of JSON files, with the columns `json` and `filename`."""
-    listed = ", ".join(literal(as_pattern(path)) for path in paths)
     options = f"filename = true, hive_partitioning = false, compression = '{_compression(contents)}'"
-    return f"read_ndjson_objects([{listed}], {options})"
+    return f"read_ndjson_objects({_listed(paths)}, {options})"
 
 
 def _compression(contents: Contents) -> str:
@@ -296,11 +293,9 @@ def from_text(cell: str, field: Field, ways: tuple[str, ...], style: str) -> str
         value = rf"regexp_replace({text}, '^(\d\d?)[-/.](\d\d?)[-/.](\d{{4}})', '{swapped}')"
     elif order == readings.NAMED:
         value = f"strptime({text}, {list(readings.NAMED_FORMATS)})"
-    # DuckDB would round it.
-    fraction = (
-        f"WHEN contains({value}, '.') THEN error({literal(f'{field.name} is INT64, and has a fraction.')}) "
-    )
-    return (
-        f"CASE WHEN {text} IN ({words}) THEN NULL "
-        f"{fraction * (field.type == 'INT64')}ELSE CAST({value} AS {_duck_type(field)}) END"
-    )
+    cases = f"WHEN {text} IN ({words}) THEN NULL"
+    if field.type == "INT64":
+        # DuckDB would round it.
+        cause = literal(f"{field.name} is INT64, and has a fraction.")
+        cases += f" WHEN contains({value}, '.') THEN error({cause})"
+    return f"CASE {cases} ELSE CAST({value} AS {_duck_type(field)}) END"

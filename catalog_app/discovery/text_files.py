@@ -2,15 +2,17 @@
 
 import bz2
 import codecs
+import contextlib
 import gzip
 import io
 import re
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from catalog_app.discovery.findings import Unreadable
-from portal.files.text import as_text, encoding_of, wrong_encoding
+from portal.files.text import as_text, encoding_fault, encoding_of
 
 GZIP, BZIP2 = "gzip", "bzip2"
 LONGEST_FIRST_ROWS = 8_000_000
@@ -40,13 +42,19 @@ def _unpacked(path: Path, compression: str) -> IO[bytes]:
     return {GZIP: gzip.open, BZIP2: bz2.open, "": open}[compression](path, "rb")  # type: ignore[operator]
 
 
-def open_text(path: Path, compression: str, encoding: str) -> IO[str]:
-    return as_text(_unpacked(path, compression), encoding)
+@contextlib.contextmanager
+def open_text(path: Path, compression: str, encoding: str) -> Iterator[IO[str]]:
+    """Raises NotInEncoding when the reading comes to a byte that does not fit."""
+    try:
+        with as_text(_unpacked(path, compression), encoding) as text:
+            yield text
+    except UnicodeError:
+        raise _not_in_encoding(path, compression, encoding) from None
 
 
-def not_in_encoding(path: Path, compression: str, encoding: str) -> NotInEncoding:
+def _not_in_encoding(path: Path, compression: str, encoding: str) -> NotInEncoding:
     with _unpacked(path, compression) as file:
-        cause = wrong_encoding(file, encoding).fault
+        cause = encoding_fault(file, encoding)
     remedy = "Save it as UTF-8, or state its encoding in the zone's settings or with --encoding."
     return NotInEncoding(cause, remedy)
 
@@ -79,9 +87,9 @@ def sample_of(path: Path, start: bytes, most: int, encoding: str) -> Sample:
         text = codecs.getincrementaldecoder(encoding)().decode(head, final=is_whole).removeprefix("\ufeff")
         last = tail.decode(encoding)
     except UnicodeError:
-        raise not_in_encoding(path, compression, encoding) from None
+        raise _not_in_encoding(path, compression, encoding) from None
     if "\x00" in text:
-        raise not_in_encoding(path, compression, encoding)
+        raise _not_in_encoding(path, compression, encoding)
     is_regular = text.count("\r") in (0, text.count("\r\n")) and text.count("\r\n") in (0, text.count("\n"))
     is_regular &= not text.endswith("\x1a")
     text, last = (re.sub(r"\r+\n?", "\n", each) if "\r" in each else each for each in (text, last))

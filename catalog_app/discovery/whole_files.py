@@ -108,15 +108,14 @@ class _Check:
     def keep_digits(self, source: Source) -> None:
         """Turns a NUMERIC column of text into STRING if it has a number with too many decimal places."""
         contents, paths = source.contents, list(source.paths.values())
-        for place, own in enumerate(contents.schema):
-            field = self._field(own.name)
-            if not (self._may_widen and field and field.readings and field.sql_type == "NUMERIC"):
+        for place, field in self._fields_to_widen(contents).items():
+            if not (field.readings and field.sql_type == "NUMERIC"):
                 continue
             if contents.format == CSV:
                 cell, reader = f"c{place}", tables.reader_of((), contents, paths)
             else:
                 cell, reader = (
-                    f"json_extract_string(json, {_pointer(own)})",
+                    f"json_extract_string(json, {_pointer(contents.schema[place])})",
                     tables.objects_in(contents, paths),
                 )
             too_fine = rf"regexp_matches({cell}, '[.,]\d{{10,}}\s*$|[eE]-')"
@@ -131,15 +130,16 @@ class _Check:
         for field in (each for each in self.schema if before.get(each.name) != each.sql_type):
             self.notes[field.name] = f"{field.name} is read as {field.sql_type[:200]}, because of {cause}."
 
-    def _field(self, name: str) -> Field | None:
-        return next((each for each in self.schema if each.name.casefold() == name.casefold()), None)
+    def _fields_to_widen(self, contents: Contents) -> dict[int, Field]:
+        """Returns the table's columns by their places in these files, or none if a person set the types."""
+        by_name = {each.name.casefold(): each for each in self.schema} if self._may_widen else {}
+        names = enumerate(each.name.casefold() for each in contents.schema)
+        return {place: by_name[name] for place, name in names if name in by_name}
 
     def _check_csv(self, source: Source) -> None:
         contents, styles = source.contents, dict(source.contents.dialect.number_styles)
         typed = {
-            place: field
-            for place, each in enumerate(contents.schema)
-            if self._may_widen and (field := self._field(each.name)) and field.type != "STRING"
+            place: each for place, each in self._fields_to_widen(contents).items() if each.type != "STRING"
         }
         cells = [_unless_usual(f"c{place}", field, styles.get(place, "")) for place, field in typed.items()]
         cells.append(f"nullif({_may_be_no_data(contents)}, false)")
@@ -174,7 +174,7 @@ class _Check:
         [(number,)] = self._connection.execute(
             f"SELECT min(ordinality) FROM {reader} WITH ORDINALITY WHERE trim(c{place}) = {literal(cell)}"
         ).fetchall()
-        return f"data row {number:,} of {_file_at(source, path).path}"
+        return f"data row {number:,} of {_files_by_path(source)[path].path}"
 
     def _check_json(self, source: Source) -> Source:
         """One line stands for all that have the same keys and types."""
@@ -197,13 +197,11 @@ class _Check:
             f"SELECT filename, string_agg(line, chr(10)) FROM (SELECT filename, any_value(json) AS line "
             f"FROM {reader} GROUP BY filename, hash({', '.join(traits)})) GROUP BY ALL ORDER BY ALL"
         ).fetchall()
-        schema = source.contents.schema
+        schema, files = source.contents.schema, _files_by_path(source)
         for path, text in lines:
-            file, sample = (
-                _file_at(source, path),
-                Sample(
-                    text if source.contents.dialect.is_plain else unmended(text), "", True, "utf-8", "", True
-                ),
+            file, head = files[path], text if source.contents.dialect.is_plain else unmended(text)
+            sample = Sample(
+                head, "", is_whole=True, encoding="utf-8", compression="", has_one_line_ending=True
             )
             try:
                 found = read_json(sample, Settings(), must_be_lines=True, has_mark=False)
@@ -233,8 +231,8 @@ def _pointer(field: Field) -> str:
     return literal("/" + field.name.replace("~", "~0").replace("/", "~1"))
 
 
-def _file_at(source: Source, path: str) -> File:
-    return next(file for file, own in source.paths.items() if str(own) == path)
+def _files_by_path(source: Source) -> dict[str, File]:
+    return {str(path): file for file, path in source.paths.items()}
 
 
 def _unless_usual(cell: str, field: Field, style: str) -> str:

@@ -12,7 +12,7 @@ import orjson
 
 from catalog_app.mirror.snapshots import BadEntry, Snapshot, read_snapshot
 from portal.errors import PortalError
-from portal.files.text import UTF8, as_text, encoding_of, wrong_encoding
+from portal.files.text import UTF8, as_text, encoding_fault, encoding_of
 
 # Twice the largest entry that Dataplex holds.
 LONGEST_LINE = 10_000_000
@@ -77,7 +77,7 @@ class ExportFile:
                 yield record
         except UnicodeError:
             stream.seek(0)
-            cause = wrong_encoding(stream, encoding).fault
+            cause = encoding_fault(stream, encoding)
             raise PortalError(
                 f"it {cause}; save it as UTF-8, or state its encoding with --encoding"
             ) from None

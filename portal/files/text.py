@@ -1,6 +1,7 @@
 """Turns people's files into text: by their byte-order mark, or else in the stated encoding."""
 
 import codecs
+import contextlib
 import io
 import re
 from argparse import ArgumentParser
@@ -11,18 +12,10 @@ import webencodings
 from portal.errors import PortalError
 
 UTF8 = "utf-8"
-SAVE_AS_UTF8 = "Save it as UTF-8."
-STATE_IT = (
+_STATE_IT = (
     "Save it as UTF-8, or state its encoding, such as windows-1252: "
     "with --encoding, or under Encoding on the page."
 )
-
-
-class WrongEncoding(PortalError):
-    def __init__(self, line: int, encoding: str, remedy: str = STATE_IT) -> None:
-        # It ends a sentence that starts with the name of the file.
-        self.fault = f"is not {encoding.upper()} text in line {line:,}"
-        super().__init__(f"The file {self.fault}.", remedy=remedy)
 
 
 def checked_encoding(name: str) -> str:
@@ -40,7 +33,7 @@ def add_encoding_option(parser: ArgumentParser) -> None:
     parser.add_argument("--encoding", default=UTF8, help="of files without a byte-order mark (utf-8)")
 
 
-def encoding_of(start: bytes, stated: str) -> str:
+def encoding_of(start: bytes, stated: str | None) -> str:
     """`start` is the beginning of the file."""
     name = checked_encoding(stated or UTF8)
     given = webencodings.Encoding(name, codecs.lookup(name))
@@ -54,25 +47,20 @@ def as_text(stream: IO[bytes], encoding: str, errors: str = "strict") -> io.Text
     return io.TextIOWrapper(stream, "utf-8-sig" if encoding == UTF8 else encoding, errors)
 
 
-def wrong_encoding(stream: IO[bytes], encoding: str, remedy: str = STATE_IT) -> WrongEncoding:
-    """Returns the error that names the first line which is no text in this encoding."""
-    lines = enumerate(as_text(stream, encoding, "replace"), 1)
-    try:
-        return WrongEncoding(
-            next((n for n, line in lines if re.search("[\0\ufffd]", line)), 1), encoding, remedy
-        )
-    except UnicodeError:
-        return WrongEncoding(1, encoding, remedy)
+def encoding_fault(stream: IO[bytes], encoding: str) -> str:
+    """Ends the sentence "The file ..." with the first line that is no text in this encoding."""
+    lines, number = enumerate(as_text(stream, encoding, "replace"), 1), 1
+    with contextlib.suppress(UnicodeError):
+        number = next((place for place, line in lines if re.search("[\0\ufffd]", line)), 1)
+    return f"is not {encoding.upper()} text in line {number:,}"
 
 
-def decoded(content: bytes, stated: str = UTF8, remedy: str = STATE_IT) -> str:
-    """Returns the text with every line ending as \\n."""
+def decoded(content: bytes, stated: str | None = UTF8, what: str = "The file") -> str:
+    """Returns the text with every line ending as \\n. `stated` is None where no encoding can be stated."""
     encoding = encoding_of(content, stated)
-    try:
-        text = content.decode(encoding).removeprefix("\ufeff")
-    except UnicodeError:
-        raise wrong_encoding(io.BytesIO(content), encoding, remedy) from None
-    # UTF-16 without its mark is valid UTF-8, with a NUL in every other place.
-    if "\0" in text:
-        raise wrong_encoding(io.BytesIO(content), encoding, remedy)
-    return re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
+    with contextlib.suppress(UnicodeError):
+        # UTF-16 without its mark is valid UTF-8, with a NUL in every other place.
+        if "\0" not in (text := content.decode(encoding).removeprefix("\ufeff")):
+            return re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
+    remedy = "Save it as UTF-8." if stated is None else _STATE_IT
+    raise PortalError(f"{what} {encoding_fault(io.BytesIO(content), encoding)}.", remedy=remedy)

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from portal.errors import PortalError
-from portal.files.text import SAVE_AS_UTF8, STATE_IT, WrongEncoding, decoded
+from portal.files.text import decoded
 
 LARGEST_FILE = 20_000_000
 DEEPEST_NESTING = 40
@@ -111,19 +111,16 @@ class _Builder:
         return mapping
 
 
-def read_documents(path: Path, shown_as: str, encoding: str = "") -> list[Located]:
-    """Without an `encoding`, the caller has no way to state one."""
+def read_documents(path: Path, shown_as: str, encoding: str | None = None) -> list[Located]:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise PortalError(f"It is over {LARGEST_FILE // 1_000_000} MB.")
-        text = decoded(path.read_bytes(), encoding, STATE_IT if encoding else SAVE_AS_UTF8)
-    except WrongEncoding as error:
-        raise PortalError(f"{shown_as} {error.fault}.", remedy=error.remedy) from error
+        content = path.read_bytes()
     except (OSError, PortalError) as error:
         raise PortalError(
             f"{shown_as}: {getattr(error, 'strerror', None) or getattr(error, 'message', error)}"
         ) from error
-    return documents_in(text, shown_as)
+    return documents_in(decoded(content, encoding, shown_as), shown_as)
 
 
 def documents_in(text: str, shown_as: str) -> list[Located]:

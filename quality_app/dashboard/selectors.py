@@ -69,7 +69,7 @@ def totals_of(scans: QuerySet[Scan]) -> dict[str, int]:
     groups = scans.order_by().values_list(_SHOWN, "is_sliding").annotate(Count("id"))
     for shown, is_sliding, count in groups:
         totals[shown] += count
-        totals[SLIDING] += count * is_sliding
+        totals[SLIDING] += count if is_sliding else 0
     return totals
 
 

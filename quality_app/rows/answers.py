@@ -132,7 +132,7 @@ def from_bigquery(warehouse: BigQuery, wanted: Wanted) -> Answer:
     answer.as_of, answer.closed = warehouse.as_of, kept.get("closed", [])
     is_first = wanted.first == 0
     answer.total, rows = warehouse.runner.page(
-        kept["job"], wanted.first, max(wanted.count, ROWS_IN_A_PATTERN * is_first)
+        kept["job"], wanted.first, max(wanted.count, ROWS_IN_A_PATTERN if is_first else 0)
     )
     answer.take(rows[: wanted.count], wanted, rows[:ROWS_IN_A_PATTERN] if is_first else None)
     answer.modified_at = warehouse.modified_at

@@ -62,8 +62,12 @@ def in_range(call: Call, kind: str, sql: str) -> str:
     return with_names(call.unless(is_outside, f"a {kind} is out of range", "moment"), moment=sql)
 
 
+def _cast_word(call: Call) -> str:
+    return "TRY_CAST" if call.is_safe else "CAST"
+
+
 def _from_rare_spelling(call: Call, text: str, target: str, *, checks_range: bool) -> str:
-    cast = f"{'TRY_' * call.is_safe}CAST"
+    cast = _cast_word(call)
     if target in ("INT64", "FLOAT64"):
         size = f"{cast}(lower(regexp_extract({text}, '0[xX][[:xdigit:]]+')) AS UBIGINT)"
         return f"{cast}(if(contains({text}, '-'), -1, 1)::HUGEINT * {size} AS {DUCK_TYPES[target]})"
@@ -75,7 +79,7 @@ def _from_rare_spelling(call: Call, text: str, target: str, *, checks_range: boo
 
 
 def from_text(call: Call, text: str, target: str, *, checks_range: bool = True) -> str:
-    cases = {_USUAL[target]: f"{'TRY_' * call.is_safe}CAST({text} AS {DUCK_TYPES[target]})"}
+    cases = {_USUAL[target]: f"{_cast_word(call)}({text} AS {DUCK_TYPES[target]})"}
     if target in _RARE:
         cases[_RARE[target]] = _from_rare_spelling(call, text, target, checks_range=checks_range)
     tests = " ".join(
@@ -133,4 +137,4 @@ def _cast(call: Call) -> str:
         digits = f"coalesce({digits}, CAST(x AS VARCHAR))"
         exact = {"INT64": f"round({value})", "NUMERIC": with_names(digits, x=f"CAST({value} AS DOUBLE)")}
         value = exact.get(target, value)
-    return f"{'TRY_' * call.is_safe}CAST({value} AS {DUCK_TYPES[target]})"
+    return f"{_cast_word(call)}({value} AS {DUCK_TYPES[target]})"
