@@ -29,6 +29,8 @@ from quality_app.specs.model import Spec
 from quality_app.specs.shapes import Json
 
 _LOOK_SECONDS = 0.1
+# The imports take a while too, so the priority is lowered first.
+_CHILD = f"import portal.runtime.priority as own; own.give_way(); import {__name__} as own; own._serve()"
 # The rest is for Python, and for what DuckDB does not count.
 _DUCKDB_SHARE = 0.6
 
@@ -90,7 +92,7 @@ def run_apart(
     """Returns work(warehouse, *arguments). `work` is a function of a module that needs no Django."""
     with tempfile.TemporaryDirectory(prefix="portal-scan-", ignore_cleanup_errors=True) as scratch:
         child = subprocess.Popen(
-            [sys.executable, "-c", f"import {__name__} as own; own._serve()"],
+            [sys.executable, "-c", _CHILD],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=child_environment() | {"TMPDIR": scratch},
@@ -148,8 +150,6 @@ def _watch(
 
 
 def _serve() -> None:
-    # A query takes every core that it can get, and pages must come first.
-    os.nice(10)
     place, limits, work, arguments = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     # Nothing that a library prints may get into the answer.
