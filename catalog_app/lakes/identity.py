@@ -29,7 +29,8 @@ def _likeness(entity: Entity, unit: str, found: Found, paths: set[str]) -> Liken
     else:
         same_files = (entity.size, entity.first_file.rpartition("/")[2]) == (found.size, found.files[0].name)
         is_it = is_namesake or (shared == 1 and same_files)
-    score = 3 * is_here + is_namesake + shared + (entity.format == found.format) / 4
+    signs = ((3, is_here), (1, is_namesake), (0.25, entity.format == found.format))
+    score = shared + sum(weight for weight, holds in signs if holds)
     return (score, not entity.is_gone, has_its_file, has_its_key) if is_it else None
 
 

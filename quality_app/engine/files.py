@@ -27,7 +27,7 @@ from quality_app.engine.translation.python_functions import define_for
 from quality_app.engine.translation.rewriter import generated
 from quality_app.engine.translation.text import SAMPLED
 from quality_app.engine.translation.types import Typing, expose_subqueries
-from quality_app.engine.warehouse import QueryError
+from quality_app.engine.warehouse import QueryError, UnreadableFile
 from quality_app.specs.sql import DATA, dotted, stored_tables
 
 # The type of a column that has no value in any row.
@@ -223,26 +223,30 @@ def explained() -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        explanation = QueryError(_cause(error))
+        in_a_file = _problem_of_a_file(error)
+        explanation = UnreadableFile(in_a_file) if in_a_file else QueryError(_cause(error))
         explanation.can_be_traced = not isinstance(error, duckdb.OutOfMemoryException | duckdb.IOException)
         raise explanation from None
 
 
+def _problem_of_a_file(error: duckdb.Error) -> str:
+    if isinstance(error, duckdb.IOException | duckdb.PermissionException):
+        return "A file cannot be read, or the disk is full."
+    row = re.search(
+        r"(?:CSV Error on Line:|(?:Malformed JSON|JSON transform error).*? in line) (\d+)", str(error)
+    )
+    return f"Line {row[1]} of a file does not fit the table's columns." if row else ""
+
+
 def _cause(error: duckdb.Error) -> str:
     """DuckDB quotes the cell that it could not take, so only what cannot hold one is passed on."""
-    said = str(error)
-    first = said.partition("\n")[0].partition(" Error: ")[2]
+    first = str(error).partition("\n")[0].partition(" Error: ")[2]
     if own := re.fullmatch(f"{ERROR_MARK}(.*)", first):
         return f"It fails as it would in BigQuery: {own[1]}."
     if isinstance(error, duckdb.BinderException | duckdb.CatalogException | duckdb.ParserException):
         return f"The SQL is not valid here: {first.partition('. You might')[0].rstrip('.!')}."
     if isinstance(error, duckdb.OutOfMemoryException):
         return "It needs more memory than the limit allows."
-    if row := re.search(
-        r"CSV Error on Line: (\d+)|Malformed JSON.*? in line (\d+)|JSON transform error.*? in line (\d+)",
-        said,
-    ):
-        return f"Line {row[1] or row[2] or row[3]} of a file does not fit the table's columns."
     if first.endswith("is INT64, and has a fraction."):
         return first
     if isinstance(error, duckdb.ConversionException):
@@ -255,8 +259,6 @@ def _cause(error: duckdb.Error) -> str:
         return "A subquery that must give one value gives several."
     if regex := re.match(r"(invalid|missing|bad|unexpected|no argument|trailing)[\w \]\)\\]*", first):
         return f"A regular expression is not valid RE2: {regex[0]}."
-    if isinstance(error, duckdb.IOException | duckdb.PermissionException):
-        return "A file cannot be read, or the disk is full."
     return f"A value or a file could not be taken ({type(error).__name__})."
 
 

@@ -15,7 +15,7 @@ from quality_app.engine import checks
 from quality_app.engine.checks import Check, check_for, count_all
 from quality_app.engine.results import Outcome, partial_note, quality_result, reading_notes
 from quality_app.engine.selection import Selection, select_from_data
-from quality_app.engine.warehouse import Warehouse
+from quality_app.engine.warehouse import UnreadableFile, Warehouse
 from quality_app.specs import model
 from quality_app.specs.model import Rule, Spec
 from quality_app.specs.shapes import Json
@@ -77,9 +77,8 @@ def _traced(error: PortalError, selection: Selection, suspects: list[Check]) -> 
     if isinstance(error, OverTheCap) or not getattr(error, "can_be_traced", True):
         return error
     if own := failure([]):
-        return (
-            PortalError(f"rowFilter: {own}") if selection.spec.row_filter and "file" not in str(own) else own
-        )
+        is_the_filters = selection.spec.row_filter and not isinstance(own, UnreadableFile)
+        return PortalError(f"rowFilter: {own}") if is_the_filters else own
     while len(suspects) > 1:
         half = len(suspects) // 2
         suspects = suspects[:half] if failure(suspects[:half]) else suspects[half:]

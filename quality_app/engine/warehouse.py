@@ -16,6 +16,10 @@ class QueryError(PortalError):
     can_be_traced = True
 
 
+class UnreadableFile(QueryError):
+    """The fault is in a file, and in no part of the spec."""
+
+
 class Warehouse(Protocol):
     # The table that is scanned.
     table: exp.Table
