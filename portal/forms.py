@@ -1,10 +1,26 @@
 """The form for changing something that another person may be changing too."""
 
+import contextlib
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.http import QueryDict
+from django.http import HttpRequest, HttpResponse, QueryDict
+
+from portal.db.locks import Lock, held
+
+
+def saved_in_turn(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Decorates the view of a ChangeForm. Of two saves at once, the second reads what the first stored."""
+
+    @functools.wraps(view)
+    def answer(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        with held(Lock.ADDRESS, request.path_info) if request.method == "POST" else contextlib.nullcontext():
+            return view(request, **arguments)
+
+    return answer
 
 
 class ChangeForm(forms.Form):

@@ -25,7 +25,7 @@ from catalog_app.ownership.rules import OwnershipRules
 from portal.accounts.viewer import SYSTEM
 from portal.as_code.kinds import Document, Kind, Outcome, check_keys
 from portal.as_code.values import located, mapping_at, text_at, without_blanks
-from portal.db.locks import is_previewing, lock_catalog
+from portal.db.locks import in_turns, is_previewing, lock_catalog
 from portal.db.rows import in_batches
 from portal.errors import PortalError
 from portal.files.yaml_files import Located, plain
@@ -90,7 +90,7 @@ def _in_template_order(aspect_type: AspectType, data: Document) -> Document:
 def apply_entries(document: Located, outcome: Outcome) -> None:
     listed = mapping_at(check_keys(document, document, "entries", ["kind", "entries"]), "entries")
     to_do = [name for name in listed if (id(document), name) not in outcome.unchanged]
-    for names in in_batches(to_do, _BATCH if is_previewing() else _ENTRIES_IN_A_TURN):
+    for names in in_batches(to_do, _BATCH) if is_previewing() else in_turns(to_do, _ENTRIES_IN_A_TURN):
         with transaction.atomic():
             lock_catalog()
             _apply_batch(document, listed, names, outcome)

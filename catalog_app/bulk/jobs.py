@@ -21,7 +21,7 @@ from catalog_app.ownership.permissions import check_maintains, speaks_for_any
 from catalog_app.ownership.rules import PORTAL_TYPE
 from portal.accounts.viewer import SYSTEM, Viewer
 from portal.audit import log
-from portal.db.locks import lock_catalog, previewing
+from portal.db.locks import lock_catalog, previewing, turn_size
 from portal.db.rows import update_rows
 from portal.errors import ChangedMeanwhile, InvalidFields, NotAllowed, PortalError, StateConflict
 from portal.work import jobs
@@ -118,7 +118,7 @@ def advance(change_id: int, *, is_first: bool = False) -> bool:
     waiting, end = _PHASES[change.state]
     left = change.rows.filter(state=waiting)
     goes_at_once = is_check or (is_first and left.count() <= ROWS_PER_BATCH)
-    size = ROWS_PER_BATCH if goes_at_once else min(ROWS_PER_BATCH, _ROWS_PER_TURN)
+    size = ROWS_PER_BATCH if goes_at_once else min(ROWS_PER_BATCH, turn_size(_ROWS_PER_TURN))
     rows = list(left[: size + 1])
     is_last, rows = len(rows) <= size, rows[:size]
     types = {each.key: each for each in editable_types(SYSTEM)}

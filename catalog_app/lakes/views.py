@@ -11,6 +11,7 @@ from catalog_app.lakes.models import Asset, DiscoveryScan, Zone
 from catalog_app.lakes.presenters import actions_for, entities_for, settings_in_words, tree_for
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
+from portal.forms import saved_in_turn
 from portal.pages import errors_as_messages, errors_on, page_of
 from portal.sources.health import troubled_sources
 from portal.sources.runs import start_run
@@ -84,6 +85,7 @@ def _settings_page(request: PageRequest, form: SettingsForm, zone: Zone, **more:
 
 @requires(Role.ADMIN)
 @require_http_methods(_FORM_METHODS)
+@saved_in_turn
 def zone_settings(request: PageRequest, pk: int) -> HttpResponse:
     zone = _zone(request, pk)
     if "remove" in request.POST:
@@ -110,6 +112,7 @@ def add_asset(request: PageRequest, pk: int) -> HttpResponse:
 
 @requires(Role.ADMIN)
 @require_http_methods(_FORM_METHODS)
+@saved_in_turn
 def asset_settings(request: PageRequest, pk: int) -> HttpResponse:
     asset = get_object_or_404(
         Asset.objects.visible_to(request.user).select_related("zone__lake__source"), pk=pk

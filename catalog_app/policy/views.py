@@ -17,6 +17,7 @@ from catalog_app.ownership.models import OwnershipPolicy
 from catalog_app.policy import services as policies
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
+from portal.forms import saved_in_turn
 from portal.pages import errors_as_messages, errors_on
 from portal.sources.health import troubled_sources
 from portal.sources.models import Source
@@ -104,6 +105,7 @@ def _guess_mapping(names: list[str]) -> dict[str, str]:
 
 @requires(Role.ADMIN)
 @require_http_methods(["GET", "HEAD", "POST"])
+@saved_in_turn
 def ownership_setup(request: PageRequest) -> HttpResponse:
     types = policies.mappable_types()
     form = PolicyForm(request.POST or request.GET, types)

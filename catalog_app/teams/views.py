@@ -28,6 +28,7 @@ from catalog_app.words import folded
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.errors import PortalError
+from portal.forms import saved_in_turn
 from portal.pages import errors_as_messages, errors_on, ids_in, page_of
 from portal.sources.health import troubled_sources
 
@@ -151,6 +152,7 @@ def add_team(request: PageRequest) -> HttpResponse:
 
 @requires(Role.VIEWER)
 @require_http_methods(["GET", "HEAD", "POST"])
+@saved_in_turn
 def edit_team(request: PageRequest, pk: int) -> HttpResponse:
     team = visible_owner(request.user, pk)
     check_speaks_for(request.user, team)

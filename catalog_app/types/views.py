@@ -16,7 +16,7 @@ from catalog_app.types.field_rows import ROWS_TEMPLATE, record_from, rows_of
 from catalog_app.types.services import can_be_defined, open_write_of, save_type
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role, User
-from portal.forms import ChangeForm
+from portal.forms import ChangeForm, saved_in_turn
 from portal.outbox import decisions
 from portal.pages import errors_on
 from portal.sources.models import Source
@@ -91,6 +91,7 @@ def _page(request: PageRequest, form: TypeForm, noun: str, **context: Any) -> Ht
 
 @requires(Role.ADMIN)
 @require_http_methods(["GET", "HEAD", "POST"])
+@saved_in_turn
 def aspect_type_page(request: PageRequest, pk: int | None = None) -> HttpResponse:
     row = get_object_or_404(AspectType, pk=pk) if pk else None
     form, earlier = TypeForm(request, row), row.template if row else {}
@@ -118,6 +119,7 @@ def aspect_type_page(request: PageRequest, pk: int | None = None) -> HttpRespons
 
 @requires(Role.ADMIN)
 @require_http_methods(["GET", "HEAD", "POST"])
+@saved_in_turn
 def entry_type_page(request: PageRequest, pk: int | None = None) -> HttpResponse:
     row = get_object_or_404(EntryType, pk=pk) if pk else None
     form = TypeForm(request, row)

@@ -18,8 +18,7 @@ from lineage_app.graph.lookup import catalog_schemas
 from lineage_app.graph.models import Origin, Process
 from portal.accounts.viewer import Viewer
 from portal.audit import log
-from portal.db.locks import Lock, hold_until_commit, lock_catalog
-from portal.db.rows import in_batches
+from portal.db.locks import Lock, hold_until_commit, in_turns, lock_catalog
 from portal.errors import NotAllowed, StateConflict
 from portal.sources.models import Source
 from portal.sources.runs import start_run
@@ -100,12 +99,12 @@ def import_project(context: JobContext) -> Iterator[None]:
 def _apply(context: JobContext, project: Project) -> None:
     assets, built = entries.assets_of(project), claims.in_build_order(project)
     context.counts["to_do"] = len(assets) + len(built)
-    for batch in in_batches(assets, _BATCH):
+    for batch in in_turns(assets, _BATCH):
         with context.commit():
             lock_catalog()
             context.counts.update(entries.merge_entries(context.run.source, project, batch), done=len(batch))
     tracer = claims.Tracer(project, catalog_schemas())
-    for batch in in_batches(built, _BATCH):
+    for batch in in_turns(built, _BATCH):
         traced = [tracer.claim(each) for each in batch]
         with context.commit():
             services.record(traced)

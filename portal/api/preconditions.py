@@ -33,7 +33,7 @@ class IfMatchMiddleware:
             return None
         reading = copy.copy(request)
         reading.method = "GET"
-        with held_if_free(Lock.IF_MATCH, request.path_info) as is_alone:
+        with held_if_free(Lock.ADDRESS, request.path_info) as is_alone:
             now = view(reading, *args, **kwargs)
             if now.status_code not in (200, 405):
                 return now

@@ -3,20 +3,26 @@
 import contextlib
 import enum
 import functools
+import itertools
+import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import OperationalError, connection, transaction
 
 from portal.db import timeouts
 from portal.db.rows import rows_of
 
+Item = TypeVar("Item")
 # Further threads of a process give up almost at once, so that some are always left to serve pages.
 _patient_threads = threading.BoundedSemaphore(4)
 _HASTY_SECONDS = 0.25
+# For this long after it had to wait, a long write takes short turns.
+_SHORT_TURNS_SECONDS = 5
+_last_wait = ContextVar("last_wait", default=-math.inf)
 _is_previewing = ContextVar("is_previewing", default=False)
 
 
@@ -32,8 +38,8 @@ class Lock(enum.Enum):
     HEALTH = 7_100_006
     # It keeps two people from taking one address at once. It comes after CATALOG.
     PEOPLE = 7_100_007
-    # Of two requests that name one ETag of one address, only one goes through.
-    IF_MATCH = 7_100_008
+    # Changes to one address take turns, so that nothing comes between a check for staleness and the save.
+    ADDRESS = 7_100_008
 
 
 def lock_catalog() -> None:
@@ -65,7 +71,7 @@ def hold_until_commit(lock: Lock, *, shared: bool = False) -> None:
     function = "advisory_xact_lock_shared" if shared else "advisory_xact_lock"
     if is_previewing() or rows_of(f"SELECT pg_try_{function}(%s)", [lock.value])[0][0]:
         return
-    started = time.monotonic()
+    _last_wait.set(started := time.monotonic())
     is_patient = _patient_threads.acquire(blocking=False)
     try:
         _wait_for(function, lock, timeouts.lock_seconds() if is_patient else _HASTY_SECONDS)
@@ -73,6 +79,17 @@ def hold_until_commit(lock: Lock, *, shared: bool = False) -> None:
         if is_patient:
             _patient_threads.release()
         lock_waits().labels(lock.name.lower()).observe(time.monotonic() - started)
+
+
+def turn_size(usual: int) -> int:
+    """Returns how many things a long write may do in its next turn: few, while others want turns too."""
+    return max(1, usual // 8) if time.monotonic() - _last_wait.get() < _SHORT_TURNS_SECONDS else usual
+
+
+def in_turns(items: Iterable[Item], usual: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(itertools.islice(remaining, turn_size(usual))):
+        yield batch
 
 
 def _wait_for(function: str, lock: Lock, seconds: float) -> None:
@@ -104,3 +121,13 @@ def held_if_free(lock: Lock, name: str = "") -> Iterator[bool]:
     finally:
         if is_held:
             rows_of("SELECT pg_advisory_unlock(%s, hashtext(%s))", [lock.value, name])
+
+
+@contextlib.contextmanager
+def held(lock: Lock, name: str) -> Iterator[None]:
+    """Holds the lock across the block's transactions. It waits as long as a request may wait for a lock."""
+    rows_of("SELECT pg_advisory_lock(%s, hashtext(%s))", [lock.value, name])
+    try:
+        yield
+    finally:
+        rows_of("SELECT pg_advisory_unlock(%s, hashtext(%s))", [lock.value, name])

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import AccessScope, GroupRule, Role, User
-from portal.forms import ChangeForm
+from portal.forms import ChangeForm, saved_in_turn
 from portal.pages import errors_on, full_url, ids_in, note_done, page_of
 from portal.people import group_rules as groups
 from portal.people import services, tokens
@@ -86,6 +86,7 @@ def person_list(request: PageRequest) -> HttpResponse:
 
 @requires(Role.ADMIN)
 @require_http_methods(["GET", "HEAD", "POST"])
+@saved_in_turn
 def person_page(request: PageRequest, pk: int | None = None) -> HttpResponse:
     person, link = None if pk is None else get_object_or_404(User, pk=pk), ""
     now: dict[str, Any] = {}

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
-from portal.forms import ChangeForm
+from portal.forms import ChangeForm, saved_in_turn
 from portal.pages import errors_as_messages, errors_on
 from portal.sources import removal, runs, services
 from portal.sources.feeds import set_up_commands, status_of_feed
@@ -137,6 +137,7 @@ def add_sources(request: PageRequest) -> HttpResponse:
 
 @requires(Role.ADMIN)
 @require_POST
+@saved_in_turn
 def change_source(request: PageRequest, name: str) -> HttpResponse:
     source = _source(request, name)
     form = _settings_form(source, request.POST)

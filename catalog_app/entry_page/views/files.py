@@ -10,11 +10,13 @@ from catalog_app.lakes.forms import EntityForm
 from catalog_app.lakes.tables import entity_of
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
+from portal.forms import saved_in_turn
 from portal.pages import errors_on
 
 
 @requires(Role.STEWARD)
 @require_POST
+@saved_in_turn
 def manage_entity(request: PageRequest, pk: int) -> HttpResponse:
     user, entry = request.user, visible_entry(request.user, pk)
     if (entity := entity_of(entry)) is None:

@@ -1,11 +1,15 @@
 """What works, and what says so, while another process holds the catalog's lock."""
 
+import contextlib
+import contextvars
+
 import pytest
-from django.db import connection, connections
+from django.db import connection, connections, transaction
 
 from portal.accounts.viewer import SYSTEM
 from portal.db import timeouts
-from portal.db.locks import Lock
+from portal.db.locks import Lock, in_turns, lock_catalog
+from portal.errors import Busy
 from portal.people.group_rules import add_rule, follow_groups
 from tests.helpers import command, entry, exported, load, ownership, team, team_of, text_of
 
@@ -52,3 +56,25 @@ def test_a_statement_that_takes_too_long_is_explained(transactional_db):
             cursor.execute("SELECT pg_sleep(5)")
         cursor.execute("RESET statement_timeout")
     assert "so this was stopped" in str(timeouts.explained(raised.value))
+
+
+def test_a_long_write_takes_short_turns_once_it_has_had_to_wait(long_write):
+    def sizes_around_a_wait():
+        turns = in_turns(range(100), 40)
+        first = next(turns)
+        with pytest.raises(Busy), transaction.atomic():
+            lock_catalog()
+        return [len(first), *map(len, turns)]
+
+    assert contextvars.Context().run(sizes_around_a_wait) == [40, *[5] * 12]
+
+
+def test_a_form_is_not_saved_while_another_save_of_it_is_under_way(transactional_db, pages):
+    load(exported(ORDERS, **ownership("Sales")))
+    steward, url = pages("steward"), f"{team('Sales').get_absolute_url()}/edit"
+    with contextlib.closing(connections.create_connection("default")) as other, other.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s, hashtext(%s))", [Lock.ADDRESS.value, url])
+        connection.cursor().execute("SET lock_timeout = 50")
+        assert (steward.post(url, {"name": "Selling"}).status_code, team_of(ORDERS)) == (503, "Sales")
+        connection.cursor().execute("RESET lock_timeout")
+    assert (steward.post(url, {"name": "Selling"}).status_code, team_of(ORDERS)) == (302, "Selling")
