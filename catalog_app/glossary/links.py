@@ -8,11 +8,11 @@ from django.db.models import QuerySet
 
 from catalog_app.entries.models import Entry
 from catalog_app.glossary.editor import Editor
-from catalog_app.glossary.presenters import IN_OTHER_GLOSSARY, glossary_called
+from catalog_app.glossary.presenters import IN_OTHER_GLOSSARY, glossary_called, with_category
 from catalog_app.glossary.targets import Target, columns_by_entry, target_in, targets_named
 from catalog_app.ownership.permissions import check_maintains
 from catalog_app.terms.models import Link, Status, Term
-from catalog_app.terms.text import folded_name, spelling_of
+from catalog_app.terms.text import folded_name, spelling_of, steps_in
 from portal.accounts.models import User
 from portal.accounts.viewer import Viewer
 from portal.errors import InvalidFields, PortalError, StateConflict
@@ -48,9 +48,15 @@ def term_called(text: str, user: Viewer) -> Term:
         terms.filter(folded_name=folded_name(name))[:5]
         or terms.filter(spellings__contains=[spelling_of(name)])[:5]
     )
+    if not found and (steps := steps_in(name))[1:]:
+        inside = terms.filter(folded_name=folded_name(steps[-1]), category__name__iexact=steps[-2])
+        found = list(inside[:5])
     if len(found) == 1:
         return found[0]
-    fitting = ", ".join(f"{each.name} @{each.glossary.key}" for each in found)
+    fitting = ", ".join(
+        f"{with_category(each.category.name, each.name) if each.category else each.name} @{each.glossary.key}"
+        for each in found
+    )
     raise InvalidFields(
         {
             "term": f"{name} fits several terms: {fitting}."

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from catalog_app.glossary.editor import Editor
@@ -40,6 +40,11 @@ def as_text(words: Any) -> str:
     return str(words or "")
 
 
+def with_category(path: str, name: str) -> str:
+    """Tells a term from its namesakes in other categories."""
+    return f"{path}{PATH_SEPARATOR}{name}".strip()
+
+
 def glossary_called(text: str, user: Viewer) -> Glossary | None:
     """Finds a glossary by key or Dataplex name, or by an id or name that no other has."""
     known = list(Glossary.objects.visible_to(user).live().select_related("source"))
@@ -74,7 +79,9 @@ class Wording:
         return sorted((each for each in shown if not each.deleted_at), key=lambda each: each.name.casefold())
 
     def _label(self, term: Term) -> str:
-        return term.name if term.glossary_id == self._glossary.pk else f"{term.name} @{term.glossary.key}"
+        has_namesake = len(self._names_in(term.glossary).get(folded_name(term.name), [])) > 1
+        name = with_category(self._workspace.path(term.category_id), term.name) if has_namesake else term.name
+        return name if term.glossary_id == self._glossary.pk else f"{name} @{term.glossary.key}"
 
     def describe(self, values: Values) -> Words:
         words = {name: values[name] for name in LABELS if name in values}
@@ -170,7 +177,8 @@ class Wording:
         names = self._names_in(glossary) if glossary else {}
         found = names.get(folded_name(name), [])
         if len(found) > 1:
-            raise PortalError(f"Several terms are called {name}. Rename one of them first.")
+            example = with_category("Category", name)
+            raise PortalError(f"Several terms are called {name}.", remedy=f"Write it as “{example}”.")
         if found:
             return found[0]
         self._hints += 1
@@ -181,15 +189,27 @@ class Wording:
 
     def _names_in(self, glossary: Glossary) -> dict[str, list[int]]:
         if glossary.pk not in self._by_name:
-            self.know(glossary, Term.objects.live().filter(glossary=glossary.pk).values_list("pk", "name"))
+            rows = Term.objects.live().filter(glossary=glossary.pk).values_list("pk", "name", "category")
+            stored = {pk: (name, category) for pk, name, category in rows}
+            names = ((pk, name) for pk, (name, _) in stored.items())
+            self.know(glossary, names, lambda pk: self._workspace.path(stored[pk][1]))
         return self._by_name[glossary.pk]
 
-    def know(self, glossary: Glossary, names: Iterable[tuple[int, str]], listed: Iterable[int] = ()) -> None:
+    def know(
+        self,
+        glossary: Glossary,
+        names: Iterable[tuple[int, str]],
+        path_of: Callable[[int], str],
+        listed: Iterable[int] = (),
+    ) -> None:
         """Takes these for the glossary's terms. A file may name terms that it has `listed` and adds."""
         self._listed.update(listed)
         known = self._by_name[glossary.pk] = {}
         for pk, name in names:
             known.setdefault(folded_name(name), []).append(pk)
+        for name, namesakes in [each for each in known.items() if len(each[1]) > 1]:
+            for pk in namesakes:
+                known.setdefault(folded_name(with_category(path_of(pk), name)), []).append(pk)
 
     def category(self, path: str, *, adds: bool = False, by_name: bool = True) -> int | None:
         """Finds a category by its path, or by its name alone if no other has that name."""

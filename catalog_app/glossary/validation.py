@@ -148,8 +148,8 @@ def _status_problems(workspace: Workspace, term: Term, after: Values) -> Problem
 
 def _taken_names(workspace: Workspace, changes: list[Change]) -> Iterator[tuple[Node, str]]:
     named = [each.node for each in changes if each.arrives or "name" in each.after]
-    moved = [each.node for each in changes if isinstance(each.node, Category) and "category" in each.after]
-    terms = [node for node in named if isinstance(node, Term)]
+    moved = [each.node for each in changes if "category" in each.after]
+    terms = [node for node in named + moved if isinstance(node, Term)]
     alike = Term.objects.live().filter(folded_name__in={folded_name(term.name) for term in terms})
     rivals: set[Term | Category] = {*terms, *workspace.fetch(Term, alike.values_list("pk", flat=True))}
     for glossary in {node.home for node in named + moved if isinstance(node, Category)}:
@@ -159,14 +159,15 @@ def _taken_names(workspace: Workspace, changes: list[Change]) -> Iterator[tuple[
         return (
             node.noun,
             node.glossary_id,
-            isinstance(node, Category) and node.category_id,
+            node.category_id,
             folded_name(node.name),
         )
 
     counts = Counter(place(node) for node in rivals if not node.deleted_at)
     for node in named + moved:
         if isinstance(node, Term | Category) and counts[place(node)] > 1:
-            yield node, f"{node.glossary.name} has a {node.noun} called {node.name} already."
+            where = workspace.path(node.category_id) or node.glossary.name
+            yield node, f"{where} has a {node.noun} called {node.name} already."
 
 
 def _overflows(changes: list[Change]) -> Iterator[tuple[Node, str]]:

@@ -16,7 +16,7 @@ from catalog_app.glossary.targets import Target, targets_named
 from catalog_app.glossary.validation import problems_if, problems_in
 from catalog_app.glossary.workspace import RELATIONS
 from catalog_app.terms.models import IN_REVIEW, Category, Glossary, Link, Node, Proposal, Status, Term, Values
-from catalog_app.terms.text import folded_name, one_line
+from catalog_app.terms.text import PATH_SEPARATOR, folded_name, one_line, steps_in
 from portal.errors import InvalidFields, PortalError
 
 STATUSES = (Status.DRAFT.value, IN_REVIEW, Status.APPROVED.value, Status.DEPRECATED.value)
@@ -73,6 +73,7 @@ class Plan:
         self.wording = self._contents.wording
         self.mistakes: list[Mistake] = []
         self.notes: list[str] = []
+        self._paths = {id(each): self._path_in(each) for each in wanted}
         self.terms = self._matched(wanted)
         self._name_terms()
         for each in self.terms:
@@ -98,16 +99,23 @@ class Plan:
         by_name = defaultdict(list)
         for term in (each for each in self._contents.terms if not each.deleted_at):
             by_name[new_names.get(term.resource_id, term.folded_name)].append(term)
+        paths_by_name = defaultdict(set)
+        for each in (each for each in wanted if self._paths[id(each)] is not None):
+            paths_by_name[folded_name(each.name)].add(folded_name(self._paths[id(each)] or ""))
         planned: dict[int, Planned] = {}
         # Those with ids first, so that no new term takes one.
         for each in sorted(wanted, key=lambda each: not each.resource_id):
             found = (
                 [by_id[each.resource_id]] if each.resource_id in by_id else by_name[folded_name(each.name)]
             )
+            # A name that stands only once, here and in the glossary, may move to another category.
+            has_namesake = len(found) > 1 or len(paths_by_name[folded_name(each.name)]) > 1
+            if has_namesake and each.resource_id not in by_id and (path := self._paths[id(each)]) is not None:
+                found = [
+                    term for term in found if folded_name(self._path_of(term, planned)) == folded_name(path)
+                ]
             if len(found) > 1 or not (found or each.name):
-                cause = (
-                    "Several terms have this name. An export gives their ids." if found else "Give a name."
-                )
+                cause = "Several terms have this name. Give its category." if found else "Give a name."
                 self.mistakes.append(Mistake(each.place, "name", cause))
             elif not found:
                 own_id = each.resource_id if RESOURCE_ID.fullmatch(each.resource_id) else ""
@@ -124,10 +132,30 @@ class Plan:
                 planned[found[0].pk] = Planned(each, found[0], is_new=bool(found[0].deleted_at))
         return sorted(planned.values(), key=lambda each: each.wanted.place)
 
+    def _path_in(self, wanted: Wanted) -> str | None:
+        """Returns the whole path of the category that the file gives the term, if it gives one."""
+        if (typed := wanted.words_for(defaultdict(list)).get("category")) is None:
+            return None
+        try:
+            return self._editor.path(self.wording.category(typed))
+        except PortalError:
+            return PATH_SEPARATOR.join(steps_in(typed))
+
+    def _path_of(self, term: Term, planned: dict[int, Planned]) -> str:
+        """Returns the category that the term will have."""
+        path = self._paths[id(planned[term.pk].wanted)] if term.pk in planned else None
+        return self._editor.path(term.category_id) if path is None else path
+
     def _name_terms(self) -> None:
         names = {term.pk: term.name for term in self._contents.terms if not term.deleted_at}
         listed = {each.term.pk: each.wanted.name or each.term.name for each in self.terms}
-        self.wording.know(self.glossary, (names | listed).items(), listed=listed)
+        planned = {each.term.pk: each for each in self.terms}
+        self.wording.know(
+            self.glossary,
+            (names | listed).items(),
+            lambda pk: self._path_of(self._editor.get(Term, pk), planned),
+            listed,
+        )
 
     def _resolve(self, each: Planned) -> None:
         wanted, term = each.wanted, each.term

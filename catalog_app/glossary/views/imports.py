@@ -72,10 +72,8 @@ def import_page(request: PageRequest, pk: int) -> HttpResponse:
     }
     if tab != "errors":
         cells = [{each["field"]: FieldChange(**each) for each in term["cells"]} for term in page]
-        fields = [name for name in LABELS if name != "name" and any(name in each for each in cells)]
-        context["headings"] = [LABELS[name] for name in fields]
         context["rows"] = [
-            (term, each.get("name"), list(map(each.get, fields)))
+            (term, each.get("name"), [each[name] for name in LABELS if name in each and name != "name"])
             for term, each in zip(page, cells, strict=True)
         ]
     return render(request, "glossary/import.html", context)

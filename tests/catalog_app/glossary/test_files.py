@@ -12,7 +12,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from catalog_app.glossary import proposals, services
+from catalog_app.glossary import links, proposals, services
 from catalog_app.glossary.files.sheet import glossary_as_sheet
 from catalog_app.terms.models import Category, Glossary, GlossaryImport, Proposal, Term
 from portal.accounts.viewer import SYSTEM
@@ -426,3 +426,26 @@ def test_a_term_with_a_comma_can_be_related_to(db, tmp_path, cell):
     (file := tmp_path / "t.csv").write_text(f'term,related\nShare,"{cell}"\n"Sales, net",\nTax,\n')
     code, said = outcome_of("import_glossary", file, "--dry-run")
     assert (code, bool(re.search("related: .*Sales, net", said))) == (0, True), said
+
+
+def test_one_name_may_stand_in_two_categories(file):
+    def stored():
+        return sorted(Term.objects.live().values_list("name", "category__name", "definition"))
+
+    import_file(file, "term,definition,category\nLimit,A day's,Accounts\n")
+    text = "term,definition,category,related\nLimit,Owed,Cards,\nLimit,Drawn,accounts,\n"
+    text += "Fee,Paid,Cards,Cards > Limit\n"
+    assert not import_file(file, text)["errors"]
+    assert stored() == [("Fee", "Cards", "Paid"), ("Limit", "Accounts", "Drawn"), ("Limit", "Cards", "Owed")]
+    assert words("Fee")["related"] == ["Cards > Limit"]
+    assert links.term_called("cards > limit", SYSTEM).definition == "Owed"
+    for again in (text, glossary_as_sheet(Glossary.objects.get(), "csv", SYSTEM)):
+        assert {each["change"] for each in import_file(file, again)["terms"]} == {"unchanged"}
+
+    for unclear, cause in (
+        ("term,definition\nLimit,New\n", "Give its category"),
+        ("term,related\nFee,Limit\n", "Several terms"),
+    ):
+        assert cause in str(import_file(file, unclear)["errors"])
+    with pytest.raises(PortalError, match="Cards has a term called Limit already"):
+        services.change_node(Term.objects.get(definition="Drawn"), {"category": "Cards"}, actor=SYSTEM)
