@@ -82,6 +82,7 @@ urlpatterns = [
     path("entries/<id:pk>/aspect", entry_aspects.edit_aspect, name="edit-aspect"),
     path("entries/<id:pk>/access", bigquery.check_access, name="check-access"),
     path("entries/<id:pk>/files", entry_files.manage_entity, name="manage-entity"),
+    path("entries/<id:pk>/files/regroup", entry_files.regroup_files, name="regroup-files"),
     path("entries/<id:pk>/delete", custom_views.delete_entry, name="delete-entry"),
     path("suggestions/<id:pk>/decide", suggestion_views.decide_suggestion, name="decide-suggestion"),
     path("teams", team_views.team_list, name="teams"),

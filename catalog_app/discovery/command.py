@@ -69,7 +69,7 @@ def _common(found: Found, name: str) -> dict[str, Any]:
         "name": name,
         "path": found.path,
         "format": found.format,
-        "files": len(found.files),
+        "files": found.file_count,
         "bytes": found.size,
         "modified_at": modified,
     }

@@ -29,6 +29,7 @@ _ROWS_FOR_THE_SHAPE = 100
 _LONGEST_NAME = 300
 _DATED = re.compile(r"[^\W\d] (19|20)\d\d$")
 _AMOUNT = re.compile(r"amount|price|cost|total|revenue|balance|fee|tax|rate|weight", re.I)
+_VERSION = re.compile(r"(?<!con)version$|(^|[_ ])(ver|release|revision|section|chapter)$", re.I)
 _YEAR = re.compile(r"(19|20)\d\d([-/]\d\d){0,2}")
 
 
@@ -281,6 +282,8 @@ def _typed(
         if ways == ("float",) and not style and not _AMOUNT.search(name) and _has_versions(values[place]):
             ways = readings.TEXT
             notes.append(f"{name} stays text, because it has values that differ as 1.1 and 1.10 do.")
+        elif ways == ("float",) and not style and _VERSION.search(name):
+            ways = readings.TEXT
         fields.append(Field.read_as(name, ways))
     return tuple(fields), tuple(chosen), tuple(notes)
 

@@ -8,13 +8,17 @@ from catalog_app.discovery.readings import is_ambiguous
 from catalog_app.discovery.schema import Schema
 
 PARQUET, AVRO, ORC, CSV, JSON = "parquet", "avro", "orc", "csv", "json"
-CURATED_FORMATS = (PARQUET, AVRO, ORC)
+XLSX = "xlsx"
+# A table in one of these is a folder, whose log says which files count.
+DELTA, ICEBERG, HUDI = TABLE_FORMATS = ("delta", "iceberg", "hudi")
+CURATED_FORMATS = (PARQUET, AVRO, ORC, *TABLE_FORMATS)
 INVALID_FORMAT, INCOMPATIBLE_SCHEMA, INVALID_PARTITION = (
     "invalid_data_format",
     "incompatible_schema",
     "invalid_partition",
 )
 MISSING_DATA, MISSING_RESOURCE, UNAUTHORIZED = "missing_data", "missing_resource", "unauthorized_resource"
+JOINED_FILES = "joined_files"
 
 
 class Unreadable(Exception):
@@ -31,10 +35,16 @@ class File(NamedTuple):
     modified_ns: int
     # Keys and values. A folder that is only a number or a date has no key.
     partitions: tuple[tuple[str, str], ...] = ()
+    # A workbook with several tables is listed once for each, with the title of its sheet.
+    sheet: str = ""
 
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    @property
+    def label(self) -> str:
+        return f"{self.path} (sheet {self.sheet})" if self.sheet else self.path
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,9 @@ class Dialect:
     # The row under the header has units, and the last row may be a total.
     has_units: bool = False
     may_have_total: bool = False
+    # The text is a JSON array, or is made from the sheet of a workbook.
+    is_array: bool = False
+    is_sheet: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,6 +100,10 @@ class Found:
     files: list[File]
 
     @property
+    def file_count(self) -> int:
+        return len(self.files)
+
+    @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
 
@@ -108,6 +125,16 @@ class Table(Found):
     partitions: Schema
     # It has every file in its folder.
     is_whole: bool = True
+    # The names of its files without their numbers and dates. There are several if it was joined.
+    families: tuple[str, ...] = ()
+    # Why files that seem to belong to it are no part of it. A scan must not pass over them.
+    omissions: list[Action] = field(default_factory=list)
+    # In a table format, `files` has only the folder, and this many files are current.
+    current_files: int | None = None
+
+    @property
+    def file_count(self) -> int:
+        return len(self.files) if self.current_files is None else self.current_files
 
     @property
     def notes(self) -> list[str]:

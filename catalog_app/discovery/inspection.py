@@ -2,21 +2,29 @@
 
 import codecs
 import mimetypes
+from dataclasses import replace
 from pathlib import Path
 
 from catalog_app.discovery.csv_files import read_csv
 from catalog_app.discovery.findings import AVRO, CSV, JSON, ORC, PARQUET, Contents, Unreadable
+from catalog_app.discovery.json_arrays import STARTS_AN_ARRAY, lines_of_array
 from catalog_app.discovery.json_files import read_json
 from catalog_app.discovery.schema import DEEPEST, MOST_COLUMNS, Schema, every_field
 from catalog_app.discovery.settings import Settings
-from catalog_app.discovery.text_files import sample_of
+from catalog_app.discovery.text_files import (
+    compression_of,
+    encoding_at,
+    open_text,
+    sample_of,
+    sample_of_lines,
+)
 from catalog_app.discovery.walk import stem_and_format
 
 LARGE_SAMPLE, SMALL_SAMPLE = 1_000_000, 32_000
+_START_OF_AN_ARRAY = 2000
 _SIGNATURES = {b"PAR1": PARQUET, b"Obj\x01": AVRO}
 # Python's own table, so that a type is the same on every machine.
 _MEDIA_TYPES = mimetypes.MimeTypes().types_map[True] | {
-    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     ".docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
     ".webp": "image/webp",
     ".md": "text/markdown",
@@ -45,11 +53,7 @@ def contents_of(path: Path, settings: Settings, sample_size: int) -> Contents | 
     kind = _SIGNATURES.get(start[:4]) if named != CSV or b"," not in start else None
     kind = kind or named or (ORC if start.startswith(b"ORC") else None)
     if kind in (CSV, JSON):
-        sample = sample_of(path, start, sample_size, settings.encoding)
-        if kind == CSV:
-            return read_csv(sample, settings)
-        is_lines = ".json" not in map(str.lower, path.suffixes)
-        return read_json(sample, settings, must_be_lines=is_lines, has_mark=start.startswith(codecs.BOM_UTF8))
+        return _text_contents(path, start, kind, settings, sample_size)
     # They take a moment to import, which a folder of text files is spared.
     if kind == AVRO:
         from catalog_app.discovery import avro_files
@@ -59,6 +63,27 @@ def contents_of(path: Path, settings: Settings, sample_size: int) -> Contents | 
 
     readers = {PARQUET: arrow_files.read_parquet, ORC: arrow_files.read_orc}
     return readers[kind](path) if kind else None
+
+
+def _text_contents(path: Path, start: bytes, kind: str, settings: Settings, size: int) -> Contents | None:
+    if kind == CSV:
+        return read_csv(sample_of(path, start, size, settings.encoding), settings)
+    compression = compression_of(start)
+    # JSON Lines nearly always starts with a brace, which spares a second look.
+    if not start.startswith(b"{"):
+        encoding = encoding_at(path, compression, settings.encoding)
+        with open_text(path, compression, encoding) as text:
+            is_array = STARTS_AN_ARRAY.match(text.read(_START_OF_AN_ARRAY))
+        if is_array:
+            with open_text(path, compression, encoding) as text:
+                sample = sample_of_lines(lines_of_array(text), size, encoding, compression)
+            found = read_json(sample, settings, must_be_lines=True, has_mark=False)
+            assert found is not None
+            obstacles = ("It is one JSON array, and BigQuery needs an object on each line.",)
+            return replace(found, dialect=replace(found.dialect, is_array=True), obstacles=obstacles)
+    is_lines = ".json" not in map(str.lower, path.suffixes)
+    sample = sample_of(path, start, size, settings.encoding)
+    return read_json(sample, settings, must_be_lines=is_lines, has_mark=start.startswith(codecs.BOM_UTF8))
 
 
 def check_columns(contents: Contents) -> None:

@@ -47,13 +47,7 @@ def unmended(text: str) -> str:
 
 def read_json(sample: Sample, settings: Settings, *, must_be_lines: bool, has_mark: bool) -> Contents | None:
     """Reads JSON Lines. Returns None for a document that is no table, such as a configuration."""
-    start = "".join(sample.head[:2000].split())
-    if start.startswith("[{"):
-        raise Unreadable(
-            "is one JSON array, and not an object on each line",
-            "Convert it, as with `jq -c '.[]'`, or exclude it.",
-        )
-    if not start:
+    if not sample.head.strip():
         raise Unreadable("is empty")
     records: list[Any] = []
     for number, line in enumerate(sample.head.split("\n"), 1):

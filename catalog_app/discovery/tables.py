@@ -11,13 +11,25 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from catalog_app.discovery import readings
+from catalog_app.discovery import readings, table_formats
 from catalog_app.discovery.csv_rows import data_rows
-from catalog_app.discovery.findings import AVRO, CSV, JSON, ORC, Contents, File, Table, Unreadable
+from catalog_app.discovery.findings import (
+    AVRO,
+    CSV,
+    JSON,
+    ORC,
+    TABLE_FORMATS,
+    Contents,
+    File,
+    Table,
+    Unreadable,
+)
 from catalog_app.discovery.groups import HIVE_NULL
+from catalog_app.discovery.json_arrays import lines_of_array
 from catalog_app.discovery.json_files import mended
 from catalog_app.discovery.schema import REPEATED, STRUCT, Field, Schema
 from catalog_app.discovery.text_files import BZIP2, LONGEST_FIRST_ROWS, open_text
+from catalog_app.discovery.workbooks import lines_of_sheet
 from portal.errors import PortalError
 
 if TYPE_CHECKING:
@@ -110,9 +122,9 @@ def source_of(
     for file, path in source.paths.items() if _needs_copy(contents) else ():
         source.paths[file] = target = Path(scratch, uuid.uuid4().hex)
         try:
-            _copy(path, target, contents, most_rows, source.left_out[file])
+            _copy(path, file.sheet, target, contents, most_rows, source.left_out[file])
         except Unreadable as error:
-            raise PortalError(f"{file.path} {error}.", remedy=error.remedy) from None
+            raise PortalError(f"{file.label} {error}.", remedy=error.remedy) from None
     return source
 
 
@@ -160,16 +172,25 @@ def _needs_copy(contents: Contents) -> bool:
             or contents.dialect.encoding != "utf-8"
             or contents.compression == BZIP2
         )
-    return contents.format in (AVRO, ORC) or contents.compression.startswith(("lz4 ", "lzo"))
+    return contents.format in (AVRO, ORC, *TABLE_FORMATS) or contents.compression.startswith(("lz4 ", "lzo"))
+
+
+@contextlib.contextmanager
+def lines_of(path: Path, sheet: str, contents: Contents) -> Iterator[Iterator[str]]:
+    if contents.dialect.is_sheet:
+        yield lines_of_sheet(path, sheet)
+    else:
+        with open_text(path, contents.compression, contents.dialect.encoding) as text:
+            yield lines_of_array(text) if contents.dialect.is_array else text
 
 
 def _copy(
-    path: Path, target: Path, contents: Contents, most_rows: int | None, left_out: Counter[str]
+    path: Path, sheet: str, target: Path, contents: Contents, most_rows: int | None, left_out: Counter[str]
 ) -> None:
     if contents.format in (CSV, JSON):
         dialect = contents.dialect
         with (
-            open_text(path, contents.compression, dialect.encoding) as lines,
+            lines_of(path, sheet, contents) as lines,
             target.open("w", encoding="utf-8") as copy,
         ):
             if contents.format == JSON:
@@ -178,6 +199,8 @@ def _copy(
                 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_FIRST_ROWS))
                 rows = data_rows(lines, dialect, len(contents.schema), left_out)
                 csv.writer(copy, lineterminator="\n").writerows(itertools.islice(rows, most_rows))
+    elif contents.format in TABLE_FORMATS:
+        table_formats.copy_as_parquet(path, target, contents.format)
     elif contents.format == AVRO:
         from catalog_app.discovery.avro_files import copy_as_parquet
 
@@ -193,8 +216,10 @@ def _select(
 ) -> str:
     own = {field.name.casefold(): (place, field) for place, field in enumerate(contents.schema)}
     discovered = {field.name.casefold(): field for field in table.schema}
+    # A table format's reader gives the partition keys as columns.
+    keys = () if table.format in TABLE_FORMATS else table.partitions
     columns = []
-    for field in schema:
+    for field in schema if keys else (*schema, *table.partitions):
         in_files = renames.get(field.name, field.name).casefold()
         place, seen = own.get(in_files, (0, None))
         if seen is None:
@@ -215,7 +240,7 @@ def _select(
             )
         columns.append(f"{value} AS {_name(field.name)}")
     source = f"{reader_of(schema, contents, list(paths.values()))} AS rows"
-    if table.partitions:
+    if keys:
         columns += [
             f"CAST(folders.p{place} AS {_duck_type(key)}) AS {_name(key.name)}"
             for place, key in enumerate(table.partitions)

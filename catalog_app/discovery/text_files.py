@@ -43,10 +43,25 @@ def _unpacked(path: Path, compression: str) -> IO[bytes]:
 
 
 @contextlib.contextmanager
+def _explaining_damage(compression: str) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, zlib.error, OSError) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise Unreadable(f"is damaged or cut short, as {compression}") from error
+
+
+def encoding_at(path: Path, compression: str, stated: str) -> str:
+    with _explaining_damage(compression), _unpacked(path, compression) as file:
+        return encoding_of(file.read(4), stated)
+
+
+@contextlib.contextmanager
 def open_text(path: Path, compression: str, encoding: str) -> Iterator[IO[str]]:
     """Raises NotInEncoding when the reading comes to a byte that does not fit."""
     try:
-        with as_text(_unpacked(path, compression), encoding) as text:
+        with _explaining_damage(compression), as_text(_unpacked(path, compression), encoding) as text:
             yield text
     except UnicodeError:
         raise _not_in_encoding(path, compression, encoding) from None
@@ -62,25 +77,20 @@ def _not_in_encoding(path: Path, compression: str, encoding: str) -> NotInEncodi
 def sample_of(path: Path, start: bytes, most: int, encoding: str) -> Sample:
     """Reads about `most` bytes, or more if those hold too few lines."""
     compression, tail = compression_of(start), b""
-    try:
-        with _unpacked(path, compression) as file:
-            head = file.read(most)
-            while (
-                len(head) < LONGEST_FIRST_ROWS
-                and head.count(b"\n") + head.count(b"\r") < 6
-                and (more := file.read(most))
-            ):
-                head += more
-            is_whole = not file.read(1)
-            encoding = encoding_of(head, encoding)
-            wide = encoding.startswith(("utf-16", "utf-32"))
-            if not (is_whole or compression or wide):
-                file.seek(max(len(head), file.seek(0, io.SEEK_END) - _TAIL))
-                tail = file.read().partition(b"\n")[2]
-    except (EOFError, zlib.error, OSError) as error:
-        if getattr(error, "errno", None):
-            raise
-        raise Unreadable(f"is damaged or cut short, as {compression}") from error
+    with _explaining_damage(compression), _unpacked(path, compression) as file:
+        head = file.read(most)
+        while (
+            len(head) < LONGEST_FIRST_ROWS
+            and head.count(b"\n") + head.count(b"\r") < 6
+            and (more := file.read(most))
+        ):
+            head += more
+        is_whole = not file.read(1)
+        encoding = encoding_of(head, encoding)
+        wide = encoding.startswith(("utf-16", "utf-32"))
+        if not (is_whole or compression or wide):
+            file.seek(max(len(head), file.seek(0, io.SEEK_END) - _TAIL))
+            tail = file.read().partition(b"\n")[2]
     if not is_whole and not wide:
         head = head[: head.rfind(b"\n") + 1 or head.rfind(b"\r") + 1]
     try:
@@ -96,3 +106,17 @@ def sample_of(path: Path, start: bytes, most: int, encoding: str) -> Sample:
     if not is_whole and not (text := text[: text.rfind("\n") + 1]):
         raise Unreadable(f"has a line of over {LONGEST_FIRST_ROWS // 1_000_000} MB")
     return Sample(text.rstrip("\x1a"), last, is_whole, encoding, compression, is_regular)
+
+
+def sample_of_lines(
+    lines: Iterator[str], most: int, encoding: str = "utf-8", compression: str = ""
+) -> Sample:
+    """Takes about `most` characters of text that is made from a file of another form."""
+    head, size = [], 0
+    for line in lines:
+        head.append(line)
+        if (size := size + len(line)) > most and len(head) > 5:
+            break
+    return Sample(
+        "".join(head), "", next(lines, None) is None, encoding, compression, has_one_line_ending=False
+    )

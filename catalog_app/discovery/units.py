@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from catalog_app.discovery import tables
-from catalog_app.discovery.findings import CSV, INVALID_FORMAT, JSON, Action, File, Findings
-from catalog_app.discovery.groups import Context, discover_unit
+from catalog_app.discovery.context import Context
+from catalog_app.discovery.families import EVERY_FAMILY
+from catalog_app.discovery.findings import CSV, INVALID_FORMAT, JSON, XLSX, Action, File, Findings, Table
+from catalog_app.discovery.groups import discover_unit
 from catalog_app.discovery.names import identifier
 from catalog_app.discovery.settings import Settings
 from catalog_app.discovery.walk import Unit, Walk, shown
 from portal.errors import PortalError
+from portal.typos import nearest
 
 _ROWS_TRIED = 200
 
@@ -25,7 +28,7 @@ def _connection(process_id: int) -> Any:
 def discover(unit: Unit, context: Context) -> Findings:
     """A text table is also opened as a scan would open it, so that one which is listed can be read."""
     found = discover_unit(unit, context)
-    for table in (each for each in found.tables if each.format in (CSV, JSON)):
+    for table in (each for each in found.tables if each.format in (CSV, JSON, XLSX)):
         first = dataclasses.replace(table, files=table.files[:1], contents=table.contents[:1])
         try:
             with tables.opened(_connection(os.getpid()), context.root, first, most_rows=_ROWS_TRIED) as rows:
@@ -59,7 +62,7 @@ def discover_path(path: Path, settings: Settings, *, is_curated: bool = False) -
     return found, walk.notes
 
 
-def table_at(path: Path, settings: Settings) -> tuple[tables.TableFiles, list[str]]:
+def table_at(path: Path, settings: Settings, sheet: str = "") -> tuple[tables.TableFiles, list[str]]:
     """A file, or all that is in a folder, as one table. Also returns notes on what was passed over."""
     try:
         stat, whole = path.stat(), path.resolve()
@@ -71,25 +74,53 @@ def table_at(path: Path, settings: Settings) -> tuple[tables.TableFiles, list[st
         raise PortalError(f"{path} is no file or folder.", remedy="Save what comes through a pipe first.")
     root = whole.parent if path.is_file() else whole
     walk = Walk(root, "", settings)
-    files = (
-        [File(whole.name, stat.st_size, stat.st_mtime_ns)]
+    units = (
+        [Unit(whole.name, True, [File(whole.name, stat.st_size, stat.st_mtime_ns)])]
         if path.is_file()
-        else sorted(file for unit in walk.units() for file in unit.files)
+        else list(walk.units())
     )
-    found = discover_unit(Unit(root.name, files=files), Context(root, "", "data", settings))
-    if len(found.tables) > 1 and not (found.unread_files or walk.actions):
-        raise PortalError(
-            f"{path} holds {len(found.tables):,} tables.",
-            detail=found.actions[0].message,
-            remedy="Name one file, or a folder whose files are alike.",
-        )
-    for action in walk.actions + found.actions:
+    for action in walk.actions:
         raise PortalError(action.message, remedy=action.remedy)
-    if not found.tables:
+    logged = [each for each in units if each.table_format]
+    if logged and len(units) > 1:
+        raise PortalError(
+            f"{path} holds several tables.", remedy=f"Name one, such as {path / logged[0].path}."
+        )
+    unit = (
+        logged[0] if logged else Unit(root.name, files=sorted(file for each in units for file in each.files))
+    )
+    # Whoever names a folder says that its files are one table.
+    found = discover_unit(unit, Context(root, "", "data", settings, joins={unit.path: [[EVERY_FAMILY]]}))
+    table = _only_table(found, path, sheet)
+    own = {file.path for file in table.files}
+    others = [] if logged else sorted({file.path for file in unit.files} - own)
+    notes = [f"{len(others):,} files, such as {others[0]}, are no part of the table."] if others else []
+    return tables.TableFiles(root, table), walk.notes + notes + table.notes
+
+
+def _only_table(found: Findings, path: Path, sheet: str) -> Table:
+    titles = sorted({each.files[0].sheet for each in found.tables} - {""})
+    if sheet:
+        # A workbook's only table goes by any title.
+        wanted = [each for each in found.tables if each.format == XLSX and each.files[0].sheet in (sheet, "")]
+    else:
+        wanted = [each for each in found.tables if each.format != XLSX] or found.tables
+    if len(wanted) > 1 and not found.unread_files:
+        raise PortalError(
+            f"{path} holds {len(wanted):,} tables.",
+            detail=found.actions[0].message if found.actions else "",
+            remedy=f"Name one with --sheet: {', '.join(titles)}."
+            if titles and not sheet
+            else "Name one file, or a folder whose files are alike.",
+        )
+    is_plain_choice = len(wanted) == 1 and (sheet or wanted[0].format != XLSX)
+    for action in wanted[0].omissions if is_plain_choice else found.actions:
+        raise PortalError(action.message, remedy=action.remedy)
+    if sheet and not wanted:
+        raise PortalError(f"{path} has no sheet {sheet[:100]!r} with a table.", remedy=nearest(sheet, titles))
+    if not wanted:
         raise PortalError(
             f"{path} holds no table.",
-            remedy="A table's files end in .csv, .tsv, .jsonl, .parquet, .avro or .orc.",
+            remedy="A table's files end in .csv, .tsv, .json, .jsonl, .xlsx, .parquet, .avro or .orc.",
         )
-    others = [file.path for each in found.filesets for file in each.files]
-    notes = [f"{len(others):,} files, such as {others[0]}, are no part of the table."] if others else []
-    return tables.TableFiles(root, found.tables[0]), walk.notes + notes + found.tables[0].notes
+    return wanted[0]

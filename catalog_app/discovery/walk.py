@@ -1,5 +1,6 @@
 """Lists a folder's files, in units that can each be discovered on their own. It opens no file."""
 
+import contextlib
 import hashlib
 import os
 import re
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
+from catalog_app.discovery.families import WRITERS_PART, family_of
 from catalog_app.discovery.findings import (
     AVRO,
     CSV,
@@ -17,10 +19,12 @@ from catalog_app.discovery.findings import (
     ORC,
     PARQUET,
     UNAUTHORIZED,
+    XLSX,
     Action,
     File,
 )
 from catalog_app.discovery.settings import Settings
+from catalog_app.discovery.table_formats import LOG_FOLDERS, enclosing_table, table_format_of
 
 _TRANSACTION_FOLDER = re.compile(r"(base|delta|delete_delta|bucket)_\d+(_v?\d+)*")
 _LEFTOVER = re.compile(
@@ -29,17 +33,14 @@ _LEFTOVER = re.compile(
 )
 _HIVE_FOLDER = re.compile(r"([^=]+)=(.*)", re.S)
 _BARE_FOLDER = re.compile(r"\d+([-_T]\d+)*", re.A)
-WRITERS_PART = re.compile(
-    r"(part|data|chunk)[-_.]([a-z]-)?(?!(19|20)\d\d\D)\d+([-_.].*)?|\d{6,}(_\d+)?(\..*)?|[0-9a-f-]{32,}[-_.].*",
-    re.I,
-)
 _PERIOD = re.compile(r"(19|20)\d\d([-_]\d\d)+\..*")
 _ENDING = re.compile(
     r"(\.(?:snappy|gz|gzip|zstd|lz4|lzo|zlib|brotli|deflate|c\d+))*\.([a-z]+)(\.(?:gz|gzip|bz2))?$", re.I
 )
-_FORMATS = {"parquet": PARQUET, "parq": PARQUET, "pq": PARQUET, "avro": AVRO, "orc": ORC}
+_FORMATS = {"parquet": PARQUET, "parq": PARQUET, "pq": PARQUET, "avro": AVRO, "orc": ORC, "xlsx": XLSX}
 _FORMATS |= dict.fromkeys(["csv", "tsv", "psv"], CSV) | dict.fromkeys(["json", "jsonl", "ndjson"], JSON)
 _LONGEST_PATH = 1500
+_LOG_NAMES = frozenset(LOG_FOLDERS.values())
 Partitions = tuple[tuple[str, str], ...]
 
 
@@ -51,6 +52,8 @@ class Unit:
     is_loose: bool = False
     files: list[File] = field(default_factory=list)
     has_other_folders: bool = False
+    # Delta, Iceberg or Hudi. The files are then those of the log.
+    table_format: str = ""
 
     def fingerprint(self, *settings: object) -> str:
         digest = hashlib.sha256(repr((settings, self.has_other_folders)).encode())
@@ -91,6 +94,8 @@ def _starts_tables(name: str) -> bool:
 
 def top_folders(root: Path) -> list[str]:
     """Lists the folders that can be zones. Raises OSError."""
+    if table_format_of(root):
+        return []
     with os.scandir(root) as entries:
         return sorted(
             each.name for each in entries if each.is_dir(follow_symlinks=False) and _starts_tables(each.name)
@@ -121,9 +126,11 @@ class Walk:
         *,
         zone: str = "",
         skipped: Collection[str] = (),
+        joined_at_top: Collection[str] = (),
     ) -> None:
+        """Files in the zone's own folder are a unit each, unless their family is `joined_at_top`."""
         self._root, self._start, self._settings = root.resolve(), start, settings
-        self._zone, self._skipped = zone, set(skipped)
+        self._zone, self._skipped, self._joined_at_top = zone, set(skipped), joined_at_top
         self.actions: list[Action] = []
         self.notes: list[str] = []
         # Those that could not be listed. What was in them is not known to be gone.
@@ -138,6 +145,14 @@ class Walk:
         if not Path(os.path.realpath(self._root / self._start)).is_relative_to(self._root):
             self._cannot_list(self._start, PermissionError(0, "it is a link that leads out of the source"))
             return
+        if whole := enclosing_table(self._root / self._start):
+            cause = (
+                f"The folder is a part of the table {shown(whole.name)}, whose log says which files count."
+            )
+            self.actions.append(
+                Action(INVALID_FORMAT, shown(self._start), cause, "Name that table's folder.")
+            )
+            return
         while folders:
             unit, inner = Unit(folders.pop()), list[str]()
             self._collect(unit, inner)
@@ -145,8 +160,8 @@ class Walk:
                 (each for each in inner if toward is None or lies_in(toward, each)), reverse=True
             )
             unit.files.sort()
-            if unit.path == self._zone:
-                yield from _taken_loose(unit)
+            if unit.path == self._zone and not unit.table_format:
+                yield from _taken_loose(unit, self._joined_at_top)
             if unit.files:
                 yield unit
 
@@ -155,7 +170,12 @@ class Walk:
         targets: dict[File, str] = {}
         while pending:
             folder, partitions = pending.pop()
-            for entry in self._entries(folder):
+            entries = self._entries(folder)
+            has_log = any(each.name in _LOG_NAMES for each in entries)
+            if has_log and (kind := table_format_of(self._root / folder)):
+                self._add_log(unit, kind) if folder == unit.path else inner.append(folder)
+                continue
+            for entry in entries:
                 path = joined(folder, entry.name)
                 try:
                     unit.has_other_folders |= entry.is_dir() and not partition_of(entry.name)
@@ -175,6 +195,20 @@ class Walk:
         # A link such as latest.csv to a file of the same table would count its rows twice.
         own = {file.path for file in unit.files} if targets else set()
         unit.files += {target: file for file, target in targets.items() if target not in own}.values()
+
+    def _add_log(self, unit: Unit, kind: str) -> None:
+        unit.table_format, log = kind, joined(unit.path, LOG_FOLDERS[kind])
+        # It is included or excluded as its files of data would be.
+        if self._is_selected(joined(unit.path, "data.parquet")):
+            for entry in self._entries(log):
+                with contextlib.suppress(OSError):
+                    stat = entry.stat()
+                    unit.files.append(File(joined(log, shown(entry.name)), stat.st_size, stat.st_mtime_ns))
+
+    def _is_selected(self, path: str) -> bool:
+        return self._settings.selects(
+            {path[len(folder) :].lstrip("/") for folder in (self._start, self._zone)}
+        )
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         try:
@@ -221,9 +255,7 @@ class Walk:
     def _add_file(
         self, unit: Unit, entry: os.DirEntry[str], path: str, partitions: Partitions, targets: dict[File, str]
     ) -> None:
-        if _LEFTOVER.fullmatch(entry.name) or not self._settings.selects(
-            {path[len(folder) :].lstrip("/") for folder in (self._start, self._zone)}
-        ):
+        if _LEFTOVER.fullmatch(entry.name) or not self._is_selected(path):
             return
         target = self._target_of(path) if entry.is_symlink() else path
         if target is None or not entry.is_file() or not self._has_usable_name(path):
@@ -237,7 +269,7 @@ class Walk:
             unit.files.append(file)
 
 
-def _taken_loose(root: Unit) -> Iterator[Unit]:
+def _taken_loose(root: Unit, joined_families: Collection[str]) -> Iterator[Unit]:
     """Takes the files out that are a table each."""
     loose = {
         file: None
@@ -246,6 +278,7 @@ def _taken_loose(root: Unit) -> Iterator[Unit]:
         and stem_and_format(file.name)[1]
         and not WRITERS_PART.fullmatch(file.name)
         and not _PERIOD.fullmatch(file.name)
+        and not (joined_families and family_of(stem_and_format(file.name)[0], root.path) in joined_families)
     }
     root.files = [file for file in root.files if file not in loose]
     return (Unit(file.path, True, [file]) for file in loose)

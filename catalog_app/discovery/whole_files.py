@@ -20,7 +20,7 @@ from catalog_app.discovery.json_files import read_json, unmended
 from catalog_app.discovery.schema import STRUCT, Field, Schema, every_field, widened
 from catalog_app.discovery.settings import Settings
 from catalog_app.discovery.tables import FILE_COLUMN, Reading, Source, TableFiles, literal
-from catalog_app.discovery.text_files import Sample, open_text
+from catalog_app.discovery.text_files import Sample
 from portal.errors import PortalError
 
 _ROWS_AT_ONCE = 50_000
@@ -77,7 +77,7 @@ def _left_out(sources: list[Source]) -> Iterator[str]:
     for file, own in (each for source in sources for each in source.left_out.items()):
         counts += own
         for kind in +own:
-            files.setdefault(kind, []).append(file.path)
+            files.setdefault(kind, []).append(file.label)
     for kind, count in counts.items():
         rows = f"1 row {kind} is" if count == 1 else f"{count:,} rows {kind} are"
         others = f" and {len(files[kind]) - 1:,} more" if len(files[kind]) > 1 else ""
@@ -174,7 +174,7 @@ class _Check:
         [(number,)] = self._connection.execute(
             f"SELECT min(ordinality) FROM {reader} WITH ORDINALITY WHERE trim(c{place}) = {literal(cell)}"
         ).fetchall()
-        return f"data row {number:,} of {_files_by_path(source)[path].path}"
+        return f"data row {number:,} of {_files_by_path(source)[path].label}"
 
     def _check_json(self, source: Source) -> Source:
         """One line stands for all that have the same keys and types."""
@@ -219,7 +219,7 @@ class _Check:
     def _blame_a_line(self, source: Source) -> None:
         contents = source.contents
         for file in source.paths:
-            with open_text(self._root / file.path, contents.compression, contents.dialect.encoding) as lines:
+            with tables.lines_of(self._root / file.path, file.sheet, contents) as lines:
                 for number, line in enumerate(lines, 1):
                     with contextlib.suppress(ValueError):
                         if not line.strip() or isinstance(json.loads(line), dict):

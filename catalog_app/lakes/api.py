@@ -1,9 +1,11 @@
+from collections.abc import Callable
 from typing import Any
 
 import django_filters
 from django.db.models import Prefetch, QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, status, viewsets
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -120,7 +122,7 @@ class AssetViewSet(Rows):
 class EntityViewSet(Rows):
     """The tables and filesets that were discovered."""
 
-    roles = _READING | dict.fromkeys(["partial_update", "destroy"], Role.STEWARD)
+    roles = _READING | dict.fromkeys(["partial_update", "destroy", "join", "split", "keep"], Role.STEWARD)
     queryset = Entity.objects.none()
     serializer_class = shapes.EntitySerializer
     filterset_class = EntityFilter
@@ -138,6 +140,30 @@ class EntityViewSet(Rows):
         """Forget one that has lost its files."""
         services.forget_entity(self.get_object(), actor=caller(request))
         return Response(status=status.HTTP_204_NO_CONTENT)
+
+    def _regrouped(self, change: Callable[..., None], *given: Any) -> Response:
+        entity, user = self.get_object(), caller(self.request)
+        change(entity, *given, actor=user)
+        start_run(entity.zone.lake.source, started_by=user.username)
+        return Response(status=status.HTTP_202_ACCEPTED)
+
+    @extend_schema(request=shapes.JoinSerializer, responses={202: None})
+    @action(["post"], detail=True)
+    def join(self, request: Request, pk: str) -> Response:
+        """Make the files of tables with the same columns a part of this one."""
+        return self._regrouped(services.join_tables, checked(shapes.JoinSerializer, request.data)["entities"])
+
+    @extend_schema(request=None, responses={202: None})
+    @action(["post"], detail=True)
+    def split(self, request: Request, pk: str) -> Response:
+        """Make a table of each name among the files of a joined one."""
+        return self._regrouped(services.split_table)
+
+    @extend_schema(request=None, responses={202: None})
+    @action(["post"], detail=True)
+    def keep(self, request: Request, pk: str) -> Response:
+        """Keep a joined table as one, which ends the action about it."""
+        return self._regrouped(services.keep_joined)
 
 
 class ActionViewSet(mixins.ListModelMixin, viewsets.GenericViewSet):

@@ -73,9 +73,9 @@ def _settle_unmatched(zone: Zone, entities: list[Entity], by_unit: Mapping[str, 
 
 
 def _needs_name(entity: Entity, unit: str, found: Found) -> bool:
-    """SQL names a table, so its name stays until it moves, or was a part and becomes the whole."""
+    """SQL names a table, so its name stays until it moves, is split, or becomes the whole folder."""
     is_whole_now = entity.key != found.key and found.key == unit and entity.found_name not in found.names
-    return not entity.pk or entity.is_gone or entity.unit != unit or is_whole_now
+    return not (entity.pk and entity.key) or entity.is_gone or entity.unit != unit or is_whole_now
 
 
 def _name(zone: Zone, pairs: list[tuple[Entity, Found]]) -> None:
@@ -101,7 +101,7 @@ def _name(zone: Zone, pairs: list[tuple[Entity, Found]]) -> None:
 def _fill(entity: Entity, asset: Asset, unit: str, found: Found) -> None:
     entity.zone, entity.asset, entity.unit, entity.key = asset.zone, asset, unit, found.key
     entity.path, entity.first_file, entity.format = found.path, found.files[0].path, found.format
-    entity.file_count, entity.size = len(found.files), found.size
+    entity.file_count, entity.size = found.file_count, found.size
     entity.modified_at = datetime.fromtimestamp(min(max(found.modified_ns / 1e9, 0), _LATEST_SECOND), UTC)
     entity.is_gone = entity.is_missing = False
     entity.is_fileset = not isinstance(found, Table)
@@ -109,6 +109,9 @@ def _fill(entity: Entity, asset: Asset, unit: str, found: Found) -> None:
         entity.found_schema = [each.as_json() for each in found.schema]
         entity.partitions = [each.as_json() for each in found.partitions]
         entity.notes, entity.obstacles = found.notes, external_table.obstacles_of(found)
+        entity.families = list(found.families)
+        if entity.is_join_unconfirmed and len(found.families) == 1:
+            entity.joined_families, entity.is_join_unconfirmed = [], False
         entity.is_compatible = not entity.obstacles
         entity.external_options = external_table.options_of(found) if entity.is_compatible else ""
     else:

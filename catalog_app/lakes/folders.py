@@ -10,6 +10,7 @@ from django.utils import timezone
 from catalog_app.discovery.settings import Settings
 from catalog_app.discovery.walk import Walk, top_folders
 from catalog_app.entries.models import Entry
+from catalog_app.lakes.joins import joins_in
 from catalog_app.lakes.models import LOCAL, Asset, Lake, Survey
 from catalog_app.lakes.zones import follow_folders
 from portal.db.locks import lock_catalog
@@ -92,4 +93,12 @@ def walk_of(asset: Asset) -> Walk:
     skipped = set(Asset.objects.filter(zone=asset.zone).values_list("path", flat=True))
     if not asset.path and os.access(root, os.R_OK | os.X_OK):
         skipped.update(top_folders(root))
-    return Walk(root, asset.path, asset.effective_settings, zone=asset.zone.path, skipped=skipped)
+    at_top = {family for each in joins_in(asset.zone).get(asset.zone.path, []) for family in each}
+    return Walk(
+        root,
+        asset.path,
+        asset.effective_settings,
+        zone=asset.zone.path,
+        skipped=skipped,
+        joined_at_top=at_top,
+    )

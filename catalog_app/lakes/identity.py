@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from catalog_app.discovery.families import EVERY_FAMILY
 from catalog_app.discovery.findings import Found, Table
 from catalog_app.lakes.models import Entity
 
@@ -29,7 +30,10 @@ def _likeness(entity: Entity, unit: str, found: Found, paths: set[str]) -> Liken
     else:
         same_files = (entity.size, entity.first_file.rpartition("/")[2]) == (found.size, found.files[0].name)
         is_it = is_namesake or (shared == 1 and same_files)
-    signs = ((3, is_here), (1, is_namesake), (0.25, entity.format == found.format))
+    is_joined = is_here and bool(
+        set(entity.joined_families) & {EVERY_FAMILY, *getattr(found, "families", ())}
+    )
+    signs = ((3, is_here), (2, is_joined), (1, is_namesake), (0.25, entity.format == found.format))
     score = shared + sum(weight for weight, holds in signs if holds)
     return (score, not entity.is_gone, has_its_file, has_its_key) if is_it else None
 

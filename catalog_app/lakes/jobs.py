@@ -1,6 +1,7 @@
 """Discovers one asset of a folder. It lists every file, and reads only the units that have changed."""
 
 import time
+from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -8,21 +9,22 @@ from pathlib import Path
 from django.utils import timezone
 
 from catalog_app.discovery import findings
+from catalog_app.discovery.context import Context
 from catalog_app.discovery.findings import Findings
-from catalog_app.discovery.groups import Context
 from catalog_app.discovery.schema import drift
 from catalog_app.discovery.units import discover
 from catalog_app.discovery.walk import Unit, Walk, lies_in
 from catalog_app.lakes import entities
 from catalog_app.lakes.actions import replace_actions
 from catalog_app.lakes.folders import walk_of
+from catalog_app.lakes.joins import joins_in, listed
 from catalog_app.lakes.models import Action, Asset, Entity, Survey, Zone, fields_in
 from catalog_app.mirror.deletions import holds_deletions
 from portal.db.locks import lock_catalog
 from portal.work.jobs import JobContext
 
 # Raise it when discovery would find something else in the same files.
-_RULES_VERSION = 1
+_RULES_VERSION = 2
 _BATCH_UNITS, _BATCH_SECONDS = 200, 3
 _MOST_NOTES = 20
 
@@ -30,8 +32,16 @@ _MOST_NOTES = 20
 def context_of(asset: Asset) -> Context:
     zone = asset.zone
     root = Path(zone.lake.source.path)
+    # A table may have been in another asset when its encoding was noted.
+    encodings = dict(ChainMap(*zone.assets.values_list("known_encodings", flat=True)))
     return Context(
-        root, zone.path, zone.resource_id, asset.effective_settings, zone.is_curated, asset.known_encodings
+        root,
+        zone.path,
+        zone.resource_id,
+        asset.effective_settings,
+        zone.is_curated,
+        encodings,
+        joins_in(zone),
     )
 
 
@@ -41,7 +51,7 @@ def discover_asset(context: JobContext) -> Iterator[None]:
         return
     walk, reading = walk_of(asset), context_of(asset)
     how = (_RULES_VERSION, {**asdict(reading.settings), "schedule": ""}, reading.is_curated)
-    units = {unit.path: (unit, unit.fingerprint(how)) for unit in walk.units()}
+    units = {unit.path: (unit, unit.fingerprint(how, reading.joins.get(unit.path))) for unit in walk.units()}
     surveyed = dict(asset.surveys.values_list("path", "fingerprint"))
     changed = [(unit, mark) for unit, mark in units.values() if mark != surveyed.get(unit.path)]
     if not context.checkpoint:
@@ -128,6 +138,13 @@ def _finish(context: JobContext, asset: Asset, walk: Walk) -> None:
 
 
 def _of_entities(asset: Asset) -> Iterator[findings.Action]:
+    for entity in asset.entities.filter(is_gone=False, is_join_unconfirmed=True):
+        yield findings.Action(
+            findings.JOINED_FILES,
+            entity.path,
+            f"{entity.name} may be several tables, for its files' names differ: {listed(entity.families)}.",
+            "On the Files tab of its page, split it or keep it as one.",
+        )
     live = asset.entities.filter(is_gone=False, zone__type=Zone.Type.CURATED)
     for entity in live.filter(is_missing=True):
         remedy = "Bring them back. If they are gone for good, forget it on the Files tab of its page."

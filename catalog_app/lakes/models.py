@@ -149,6 +149,12 @@ class Action(models.Model):
     def title(self) -> str:
         return self.kind.replace("_", " ").capitalize()
 
+    @property
+    def joined_tables(self) -> "models.QuerySet[Entity]":
+        return Entity.objects.filter(
+            zone=self.zone_id, path=self.path, is_join_unconfirmed=True, is_gone=False
+        )
+
 
 class Entity(models.Model):
     """A table or a fileset. What people search for, own and link is its entry."""
@@ -183,6 +189,13 @@ class Entity(models.Model):
     external_options = models.TextField(blank=True, help_text="The end of its DDL.")
     user_name = models.TextField(blank=True)
     user_schema = models.JSONField(null=True)
+    joined_families = models.JSONField(
+        default=list, help_text="The names of files that are this one table, or * for all in its folder."
+    )
+    is_join_unconfirmed = models.BooleanField(
+        default=False, help_text="Its files were joined for their columns alone, and nobody has looked."
+    )
+    families = models.JSONField(default=list, help_text="Those that its files have.")
     is_missing = models.BooleanField(default=False, help_text="Its files are gone, and its entry is not.")
     is_gone = models.BooleanField(default=False, help_text="Kept for its name and schema, should it return.")
 
@@ -205,6 +218,10 @@ class Entity(models.Model):
     def renames(self) -> dict[str, str]:
         """The files' names of the columns that a person has renamed."""
         return {each["name"]: each["in_files"] for each in self.user_schema or [] if "in_files" in each}
+
+    @property
+    def is_joined(self) -> bool:
+        return bool(self.joined_families) and len(self.families) > 1
 
     @property
     def partition_keys(self) -> list[str]:

@@ -10,6 +10,7 @@ from catalog_app.discovery.findings import MISSING_RESOURCE, UNAUTHORIZED
 from catalog_app.discovery.schema import schema_text
 from catalog_app.lakes.forms import LABELS, EntityForm
 from catalog_app.lakes.jobs import drift_of
+from catalog_app.lakes.joins import joinable_with, listed
 from catalog_app.lakes.models import Action, Entity, Lake, Zone
 from catalog_app.lakes.tables import ddl_of
 from portal.accounts.models import User
@@ -94,5 +95,7 @@ def files_tab(entity: Entity) -> dict[str, Any]:
         "ddl": ddl_of(entity),
         "drift": drift_of(entity)[:10],
         "found_schema": schema_text(entity.schema),
+        "joinable": joinable_with(entity),
+        "joined_names": listed(entity.families),
         "entity_form": EntityForm(entity),
     }

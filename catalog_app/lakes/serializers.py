@@ -58,6 +58,7 @@ class EntitySerializer(serializers.ModelSerializer):
         fields = [
             *("id", "entry", "zone", "asset", "name", "path", "is_fileset", "format", "file_count", "size"),
             *("modified_at", "columns", "partitions", "user_managed", "is_missing", "notes", "bigquery"),
+            "is_joined",
         ]
 
     def get_columns(self, entity: Entity) -> list[dict[str, str]]:
@@ -121,6 +122,10 @@ class SettingsSerializer(serializers.Serializer):
 
 class ZoneChangeSerializer(SettingsSerializer):
     type = serializers.CharField(required=False, help_text="raw or curated")
+
+
+class JoinSerializer(serializers.Serializer):
+    entities = serializers.ListField(child=Id(), max_length=10_000, help_text="Tables in the same folder.")
 
 
 class EntityChangeSerializer(serializers.Serializer):

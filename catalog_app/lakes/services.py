@@ -1,19 +1,21 @@
 """What people set in a folder's lake. Google's lakes are changed in Google."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
-from catalog_app.discovery.findings import CSV, MISSING_DATA
+from catalog_app.discovery.families import EVERY_FAMILY
+from catalog_app.discovery.findings import CSV, JOINED_FILES, MISSING_DATA, XLSX
 from catalog_app.discovery.names import NAME, free_name, identifier
 from catalog_app.discovery.schema import parse_schema, schema_text
 from catalog_app.discovery.settings import checked_settings
 from catalog_app.discovery.walk import is_table_folder, joined, lies_in, shown
 from catalog_app.lakes import entities
 from catalog_app.lakes.entries import delete_entries, entry_of_zone, snapshot_of, store_entries
+from catalog_app.lakes.joins import folder_of, joinable_with, neighbours_of
 from catalog_app.lakes.models import Asset, Entity, Survey, Zone
 from portal.accounts.viewer import Viewer
 from portal.audit import log
@@ -101,6 +103,10 @@ def remove_asset(asset: Asset, *, actor: Viewer) -> None:
     if asset.is_whole_zone:
         raise StateConflict("This asset is the zone's own folder.", remedy="Turn its discovery off instead.")
     log.record("asset.removed", asset, asset.path, actor, before=asset.settings)
+    if asset.known_encodings:
+        whole = asset.zone.assets.get(path=asset.zone.path)
+        whole.known_encodings |= asset.known_encodings
+        whole.save(update_fields=["known_encodings"])
     asset.delete()
     _share_out(asset.zone)
 
@@ -172,7 +178,7 @@ def _checked_schema(entity: Entity, text: str) -> list[dict[str, Any]] | None:
     except PortalError as error:
         raise InvalidFields({"schema": str(error)}) from None
     fields = [each.as_json() for each in schema]
-    if entity.format == CSV and len(fields) == len(entity.found_schema):
+    if entity.format in (CSV, XLSX) and len(fields) == len(entity.found_schema):
         ours, theirs = ({each["name"].casefold() for each in side} for side in (fields, entity.found_schema))
         for field, found in zip(fields, entity.found_schema, strict=True):
             if field["name"].casefold() not in theirs and found["name"].casefold() not in ours:
@@ -191,3 +197,66 @@ def forget_entity(entity: Entity, *, actor: Viewer) -> None:
     entity.zone.actions.filter(kind=MISSING_DATA, message__startswith=f"{entity.name} ").delete()
     if entity.entry:
         log.record("entity.forgotten", entity.entry, entity.name, actor)
+
+
+def _begin_regrouping(entity: Entity) -> None:
+    _begin(zone := entity.zone)
+    entity.refresh_from_db()
+    entity.zone = zone
+    if entity.is_gone or entity.entry is None:
+        raise StateConflict(f"{entity.name} is gone, or has been joined to another table.")
+
+
+def _regroup(entity: Entity, action: str, actor: Viewer, **details: object) -> None:
+    entity.save()
+    entity.zone.actions.filter(kind=JOINED_FILES, path=entity.path).delete()
+    assert entity.entry is not None
+    log.record(action, entity.entry, entity.name, actor, after=details)
+    _make_due(entity.zone)
+
+
+@transaction.atomic
+def join_tables(entity: Entity, others: Collection[int], *, actor: Viewer) -> None:
+    """From the next run on the entity has the others' files too, and their entries are deleted."""
+    _begin_regrouping(entity)
+    joined = [each for each in joinable_with(entity) if each.pk in others]
+    if not others or len(joined) < len(set(others)):
+        raise StateConflict(
+            f"Only tables in the folder of {entity.name} that have the same columns can be joined to it.",
+            remedy="Look at its Files tab again.",
+        )
+    folder = folder_of(entity)
+    # Where all of a folder is joined, files that come later belong to it too.
+    is_all = (
+        folder != entity.zone.path and entity.format != XLSX and len(joined) == len(neighbours_of(entity))
+    )
+    families = sorted({family for each in (entity, *joined) for family in each.families})
+    entity.unit, entity.joined_families = folder, [EVERY_FAMILY] if is_all else families
+    entity.is_join_unconfirmed = False
+    Entity.objects.filter(pk__any=others).update(joined_families=[], is_join_unconfirmed=False)
+    _regroup(entity, "entity.joined", actor, tables=[each.name for each in joined])
+
+
+@transaction.atomic
+def split_table(entity: Entity, *, actor: Viewer) -> None:
+    """From the next run on each name of its files is a table. The first of them has this entity's entry."""
+    _begin_regrouping(entity)
+    if not entity.is_joined:
+        raise StateConflict(f"{entity.name} is not joined from several tables.")
+    if EVERY_FAMILY in entity.joined_families:
+        whole_folder = entity.zone.entities.filter(unit=entity.unit, joined_families=[EVERY_FAMILY])
+        whole_folder.update(joined_families=[], is_join_unconfirmed=False)
+    elif entity.unit == entity.zone.path:
+        entity.unit = entity.first_file
+    # Without a key it is named anew.
+    entity.joined_families, entity.is_join_unconfirmed, entity.key = [], False, ""
+    _regroup(entity, "entity.split", actor, files=entity.families)
+
+
+@transaction.atomic
+def keep_joined(entity: Entity, *, actor: Viewer) -> None:
+    _begin_regrouping(entity)
+    if not entity.is_joined:
+        raise StateConflict(f"{entity.name} is not joined from several tables.")
+    entity.is_join_unconfirmed = False
+    _regroup(entity, "entity.kept_joined", actor, files=entity.families)

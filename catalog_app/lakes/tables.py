@@ -45,13 +45,22 @@ def files_of(entity: Entity, *, may_be_split: bool = False) -> tables.TableFiles
     context, walk = dataclasses.replace(context_of(entity.asset), is_curated=False), walk_of(entity.asset)
     for unit in walk.units(only=entity.unit):
         found = discover_unit(unit, context)
-        causes = [each.message for each in walk.actions if lies_in(each.path, unit.path)]
-        causes += [each.message for each in found.actions if found.unread_files or not may_be_split]
-        if causes:
-            raise PortalError(f"Not all files of {entity.name} can be read.", detail=causes[0])
-        for place in matched([entity], [(unit.path, each) for each in found.tables]):
+        # Were it matched alone, a table whose file is gone could take that of a look-alike.
+        pairs = matched(
+            list(entity.zone.entities.filter(unit=unit.path, is_gone=False)),
+            [(unit.path, each) for each in found.tables],
+        )
+        table = next((found.tables[place] for place, each in pairs.items() if each == entity), None)
+        problems = [each for each in walk.actions if lies_in(each.path, unit.path)]
+        if table is None:
+            problems += found.actions
+        elif found.unread_files or not may_be_split:
+            problems += table.omissions
+        if problems:
+            raise PortalError(f"Not all files of {entity.name} can be read.", detail=problems[0].message)
+        if table:
             schema = entity.schema if entity.user_schema else None
-            return tables.TableFiles(context.root, found.tables[place], schema, entity.renames)
+            return tables.TableFiles(context.root, table, schema, entity.renames)
     raise PortalError(f"The files of {entity.name} are gone, or cannot be read.")
 
 

@@ -28,6 +28,7 @@ _OTHER_FORMATS = {
 _SAVE_AS = "Save it as CSV or XLSX."
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u2060\x1a")) | dict.fromkeys(map(ord, "\xa0\u202f"), " ")
 _GUARDED = re.compile(r"'+\s*[=+\-@]")
+_A_VALUE = re.compile(rb"<(?:\w+:)?(?:v|is|f)[ >]")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[^\S\n]*\n', re.I)
 
 
@@ -102,7 +103,9 @@ def text_lines(text: str, separator: str) -> Iterator[Line]:
         ) from None
 
 
-def workbook_sheets(content: bytes) -> dict[str, Iterator[Line]]:
+def workbook_sheets(
+    content: bytes, *, most_columns: int = MOST_COLUMNS, with_empty: bool = True
+) -> dict[str, Iterator[Line]]:
     """Returns the visible sheets, by title."""
     from openpyxl.reader.excel import ExcelReader
 
@@ -115,7 +118,11 @@ def workbook_sheets(content: bytes) -> dict[str, Iterator[Line]]:
                 reader.read()
                 paths = {sheet.name: part.target for sheet, part in reader.parser.find_sheets()}
             shown = [sheet for sheet in reader.wb.worksheets if sheet.sheet_state == "visible"]
-            return {each.title: _sheet_lines(each, archive.read(paths[each.title])) for each in shown}
+            return {
+                each.title: _sheet_lines(each, markup, most_columns)
+                for each in shown
+                if _A_VALUE.search(markup := archive.read(paths[each.title])) or with_empty
+            }
     except SheetError:
         raise
     except Exception as error:  # openpyxl passes on whatever a damaged file causes
@@ -124,7 +131,8 @@ def workbook_sheets(content: bytes) -> dict[str, Iterator[Line]]:
         ) from error
 
 
-def _sheet_lines(sheet: Any, markup: bytes) -> Iterator[Line]:
+def _sheet_lines(sheet: Any, markup: bytes, most_columns: int) -> Iterator[Line]:
+    from openpyxl.cell.read_only import EMPTY_CELL
     from openpyxl.utils import range_boundaries
 
     # Read-only mode tells neither of merged cells, nor of formulas that were saved without a result.
@@ -137,11 +145,14 @@ def _sheet_lines(sheet: Any, markup: bytes) -> Iterator[Line]:
         re.findall(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^<]*</f>(?:<v ?/>|<v></v>)?</c>', markup)
     )
     carried: dict[int, tuple[int, str]] = {}
+    merged_width = max((index + 1 for _, index in merged_to), default=0)
     sheet.reset_dimensions()
     try:
-        for number, row in enumerate(sheet.iter_rows(max_col=MOST_COLUMNS + 1 if merged_to else None), 1):
-            line = Line(number, [_as_typed(cell.value) for cell in row[: MOST_COLUMNS + 1]])
-            for index, cell in enumerate(row[: MOST_COLUMNS + 1]):
+        for number, stored in enumerate(sheet.iter_rows(), 1):
+            # A row ends at its last value, and a merged cell may lie beyond that.
+            row = [*stored, *[EMPTY_CELL] * (merged_width - len(stored))][: most_columns + 1]
+            line = Line(number, [_as_typed(cell.value) for cell in row])
+            for index, cell in enumerate(row):
                 if cell.data_type == "e":
                     line.unreadable[index] = f"holds the error {cell.value}"
                 elif uncomputed and f"{column_letter(index)}{number}".encode() in uncomputed:

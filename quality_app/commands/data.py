@@ -41,6 +41,7 @@ def add_data_options(parser: ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--data", metavar="PATH", help="a file, or a folder that holds one table")
     where.add_argument("--table", metavar="P.D.T", help="a table in BigQuery")
+    parser.add_argument("--sheet", default="", metavar="TITLE", help="of a workbook with several tables")
     parser.add_argument("--json", action="store_true")
     parser.add_argument(
         "--document", type=positive, metavar="N", help="only this document of the spec's file"
@@ -87,11 +88,11 @@ def chosen(scans: list[Located], options: Options) -> list[Located]:
     return [scans[number - 1]]
 
 
-def _files_at(path: str, options: Options) -> TableFiles:
+def _files_at(path: str, options: Options, sheet: str = "") -> TableFiles:
     if not path:
         raise PortalError("The path of the data is empty.")
     settings = Settings.of(checked_settings({name: options.get(name) for name in NAMES}))
-    files, notes = table_at(Path(path).expanduser(), settings)
+    files, notes = table_at(Path(path).expanduser(), settings, sheet)
     for note in notes:
         warn(note)
     return files
@@ -111,7 +112,10 @@ def warehouse_for(options: Options, own_name: str = "") -> Iterator[Warehouse]:
         return
     if options["data"] is None:
         raise PortalError("Say where the rows are: --data PATH, or --table PROJECT.DATASET.TABLE.")
-    tables, names = {_SCANNED: _files_at(options["data"], options)}, {own_name: _SCANNED} if own_name else {}
+    tables, names = (
+        {_SCANNED: _files_at(options["data"], options, options["sheet"])},
+        {own_name: _SCANNED} if own_name else {},
+    )
     for pair in options["with"] or []:
         name, _, path = pair.partition("=")
         if not path or not name.strip("`"):

@@ -187,7 +187,7 @@ def test_actions(tmp_path, zone, files, kind):
         ("bad.csv", "", "is empty"),
         ("bad.csv", 'id,name\n1,"open\n', "never closed"),
         ("bad.csv", b"\x00\x01\x02\x03\x04\x05" * 9, "not UTF-8 text"),
-        ("bad.json", '[{"id": 1}]', "one JSON array"),
+        ("bad.json", '[{"id": 1}, 2]', "element 2 of its array"),
         ("bad.jsonl", '{"id": 1}\n{"id":\n', "line 2"),
     ],
 )

@@ -246,3 +246,9 @@ def test_lint_refuses_a_profile_spec(tmp_path):
     (file := tmp_path / "p.json").write_text(json.dumps({"dataProfileSpec": {"samplingPercent": 10}}))
     code, said = outcome_of("scan", file, "--lint")
     assert (code, "This is a profile scan" in said) == (2, True)
+
+
+def test_a_column_that_is_called_a_version_stays_text_beyond_the_sample(tmp_path):
+    many = f"1.1,0.5,{PAD}\n" * MANY
+    types, rows, _ = read(tmp_path, f"app_version,conversion,pad\n{many}1.10,0.5,{PAD}\n{many}")
+    assert (types[:2], rows[MANY][0]) == (["STRING", "FLOAT64"], "1.10")

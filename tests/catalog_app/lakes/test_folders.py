@@ -3,12 +3,16 @@
 import os
 import shutil
 from datetime import timedelta
+from importlib import import_module
 
+import pyarrow as pa
 import pytest
+from deltalake import write_deltalake
+from django.apps import apps
 from django.utils import timezone
 
-from catalog_app.discovery import groups
 from catalog_app.discovery import tables as discovery_tables
+from catalog_app.discovery import unit_contents
 from catalog_app.entries.models import Entry
 from catalog_app.lakes import services
 from catalog_app.lakes.models import Action, Asset, Entity, Zone
@@ -23,7 +27,18 @@ from portal.sources.services import source_for_folder
 from portal.work.runs import SyncRun
 from tests.catalog_app.glossary import helpers as glossary
 from tests.catalog_app.lakes.helpers import ROWS, write
-from tests.helpers import command, edit_owner, entry, exported, load, page_of, row_versions, team_of, text_of
+from tests.helpers import (
+    command,
+    edit_owner,
+    entry,
+    exported,
+    form_in,
+    load,
+    page_of,
+    row_versions,
+    team_of,
+    text_of,
+)
 
 pytestmark = pytest.mark.django_db
 CSV = "id,name\n1,a\n"
@@ -107,9 +122,9 @@ def test_top_folders_are_raw_zones_and_their_tables_are_ordinary_entries(run, ap
 
 def test_a_run_reads_only_what_has_changed(run, monkeypatch):
     run({"z/a/1.csv": CSV, "z/b/1.csv": CSV})
-    before, read, real = row_versions(), [], groups.contents_of
+    before, read, real = row_versions(), [], unit_contents.contents_of
     monkeypatch.setattr(
-        groups, "contents_of", lambda path, *more: read.append(path.parent.name) or real(path, *more)
+        unit_contents, "contents_of", lambda path, *more: read.append(path.parent.name) or real(path, *more)
     )
     assert (run().summary, read, row_versions()) == ("2 unchanged", [], before)
     assert (run({"z/b/2.csv": CSV}).summary, read) == ("1 updated, 1 unchanged", ["b", "b"])
@@ -424,3 +439,76 @@ def test_owners_of_zones_and_tables_go_through_export_and_apply(run, tmp_path):
     edit_owner("lake.z", team="other"), edit_owner("lake.z.t", team="other")
     command("apply", tmp_path / "metadata")
     assert (team_of("lake.z.t"), team_of("lake.z.u")) == ("people", "sales")
+
+
+@pytest.mark.parametrize(("folder", "joined"), [("z/sales/", "sales"), ("z/", "z")])
+def test_one_click_joins_tables_whose_columns_agree_and_another_splits_them(run, pages, folder, joined):
+    run({f"{folder}{name}.csv": f"id,name\n1,{name}\n" for name in ("north", "south")})
+    edit_owner("lake.z.south", team="Sales")
+    steward, south = pages("steward"), entry("lake.z.south")
+    tab, address = f"{south.get_absolute_url()}?tab=files", f"{south.get_absolute_url()}/files/regroup"
+    assert "Join to south" not in text_of(pages("viewer").get(tab))
+    form = form_in(steward.get(tab), "Join to south")
+    assert pages("viewer").post(address, form).status_code == 403
+    steward.post(address, form)
+    run()
+    assert (tables(), team_of(f"lake.z.{joined}")) == ([f"lake.z.{joined}"], "Sales")
+    assert sorted(rows_of(joined)) == [(1, "north"), (1, "south")]
+    assert "can be joined" in text_of(steward.post(address, form, follow=True))
+
+    steward.post(address, {"split": ""})
+    run()
+    assert (tables(), kinds()) == (["lake.z.north", "lake.z.south"], [])
+    assert (rows_of("north"), rows_of("south")) == ([(1, "north")], [(1, "south")])
+
+
+def test_a_join_leaves_the_other_tables_of_the_folder_alone(run, api):
+    run({f"z/t/{name}.csv": CSV for name in ("north", "south", "units")} | {"z/t/rates.csv": "rate\n1\n"})
+    steward, address = api("steward"), f"/api/v1/lake-entities/{entity('north').pk}/join"
+    assert steward.post(address, {"entities": [entity("rates").pk]}).status_code == 409
+    assert steward.post(address, {"entities": [entity("south").pk]}).status_code == 202
+    run()
+    assert (tables(), len(rows_of("north"))) == (["lake.z.north", "lake.z.rates", "lake.z.units"], 2)
+
+
+def test_a_table_whose_file_is_gone_does_not_take_that_of_a_look_alike(run, root):
+    run({"z/lookup/countries.csv": CSV, "z/lookup/currencies.csv": CSV})
+    (root / "z/lookup/countries.csv").unlink()
+    with pytest.raises(PortalError, match="gone"):
+        rows_of("countries")
+
+
+@pytest.mark.parametrize(("choice", "after"), [("keep", ["lookup"]), ("split", ["countries", "currencies"])])
+def test_tables_from_before_names_counted_stay_until_somebody_decides(run, root, pages, choice, after):
+    apart = {"z/mixed/orders_1.csv": "a\n1\n", "z/mixed/items.csv": "b\n1\n", "z/mixed/shops.csv": "c\n1\n"}
+    run({"z/lookup/1.csv": CSV, "z/lookup/2.csv": CSV, "z/parts/1.csv": CSV, "z/parts/2.csv": CSV} | apart)
+    import_module("catalog_app.migrations.0017_joined_tables").keep(apps, None)
+    for number, name in ((1, "countries"), (2, "currencies")):
+        (root / f"z/lookup/{number}.csv").rename(root / f"z/lookup/{name}.csv")
+    run({"z/mixed/orders_2.csv": "a\n2\n"})
+    assert (len(rows_of("lookup")), len(rows_of("orders_1"))) == (2, 1)
+    [action] = Action.objects.filter(kind="joined_files")
+    assert "countries, currencies" in action.message
+    assert "Open lookup" in text_of(pages("steward").get(action.zone.get_absolute_url()))
+
+    pages("steward").post(f"{entry('lake.z.lookup').get_absolute_url()}/files/regroup", {choice: ""})
+    run()
+    assert "joined_files" not in kinds()
+    assert (
+        sorted(Entity.objects.filter(unit="z/lookup", is_gone=False).values_list("found_name", flat=True))
+        == after
+    )
+
+
+def test_a_commit_to_a_delta_table_is_noticed(run, root):
+    write_deltalake(root / "z/orders", pa.table({"id": [1, 2]}))
+    run()
+    write_deltalake(
+        root / "z/orders", pa.table({"id": [3], "qty": [1]}), mode="overwrite", schema_mode="overwrite"
+    )
+    run()
+    assert (tables(), entry("lake.z.orders").column_count, rows_of("orders")) == (
+        ["lake.z.orders"],
+        2,
+        [(3, 1)],
+    )
