@@ -27,7 +27,8 @@ def rows_in(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
 
 
 def is_blank(row: Row) -> bool:
-    return not "".join(row).strip()
+    """The end of a Markdown block counts as nothing too."""
+    return "".join(row).strip() in ("", "```")
 
 
 def filled_cells(row: Row) -> list[str]:

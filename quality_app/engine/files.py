@@ -184,7 +184,22 @@ class Files:
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with explained():
-            return self.connection.execute(sql).fetchall()
+            try:
+                return self.connection.execute(sql).fetchall()
+            except duckdb.InvalidInputException:
+                self._check_times_can_be_read()
+                raise
+
+    def _check_times_can_be_read(self) -> None:
+        """Parquet's INT96 can hold a time that no engine has, and DuckDB does not say in which column."""
+        for name, schema in self._schemas.items():
+            for column in (each for each in schema if "TIMESTAMP" in each.sql_type and not each.readings):
+                try:
+                    self.connection.execute(f"SELECT max(hash({_quoted(column.name)})) FROM {_quoted(name)}")
+                except duckdb.InvalidInputException:
+                    raise UnreadableFile(
+                        f"The column {column.name} has a time that is out of range."
+                    ) from None
 
     def check(self, sql: str) -> None:
         self.rows(sql)

@@ -10,6 +10,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from catalog_app.discovery.settings import Settings
 from catalog_app.discovery.units import table_at
@@ -252,3 +253,14 @@ def test_a_column_that_is_called_a_version_stays_text_beyond_the_sample(tmp_path
     many = f"1.1,0.5,{PAD}\n" * MANY
     types, rows, _ = read(tmp_path, f"app_version,conversion,pad\n{many}1.10,0.5,{PAD}\n{many}")
     assert (types[:2], rows[MANY][0]) == (["STRING", "FLOAT64"], "1.10")
+
+
+def test_the_end_of_a_markdown_block_is_no_row(tmp_path):
+    assert read(tmp_path, "```csv\nid,kg\n1,2\n```\n")[:2] == (["INT64", "INT64"], [(1, 2)])
+
+
+def test_a_time_that_no_engine_can_hold_is_named_by_its_column(tmp_path):
+    times = pa.table({"id": [1], "seen_at": pa.array([2**63 - 5], pa.timestamp("ms"))})
+    parquet.write_table(times, tmp_path / "t.parquet", use_deprecated_int96_timestamps=True)
+    with pytest.raises(PortalError, match="seen_at has a time that is out of range"):
+        read(tmp_path, (tmp_path / "t.parquet").read_bytes(), "t.parquet")
