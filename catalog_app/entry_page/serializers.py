@@ -5,11 +5,11 @@ from rest_framework import serializers
 
 from catalog_app.aspects.contributed import described_columns, tags_of
 from catalog_app.aspects.current import Aspect, aspects_of
+from catalog_app.aspects.refresh_schedule import refresh_schedule
 from catalog_app.bigquery.facts import facts_of
 from catalog_app.custom.services import DEFAULT_GROUP
 from catalog_app.entries.models import Entry
 from catalog_app.entries.serializers import EntrySerializer, TextOrNull
-from catalog_app.entry_page.refresh_schedule import refresh_schedule
 from portal.api.access import caller
 from portal.sources.health import health_of
 

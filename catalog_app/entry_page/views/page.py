@@ -9,6 +9,7 @@ from catalog_app.aspects.contributed import described_columns, tags_of
 from catalog_app.aspects.current import Aspect, aspects_of, system_data
 from catalog_app.aspects.fields import as_text
 from catalog_app.aspects.html import overview_content, render_aspect, rich_text
+from catalog_app.aspects.refresh_schedule import refresh_schedule
 from catalog_app.aspects.sensitivity import reasons_by_path
 from catalog_app.bigquery.access import access_to
 from catalog_app.bigquery.facts import can_be_read, facts_of
@@ -19,7 +20,6 @@ from catalog_app.entries.columns import columns_of
 from catalog_app.entries.models import Entry
 from catalog_app.entries.selectors import visible_entry
 from catalog_app.entries.tabs import further_tabs
-from catalog_app.entry_page.refresh_schedule import refresh_schedule
 from catalog_app.entry_page.timeline import event_for
 from catalog_app.glossary.links import links_of_entry
 from catalog_app.glossary.views.links import terms_tab
