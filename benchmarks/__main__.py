@@ -18,6 +18,7 @@ from benchmarks.lineage import measure_lineage
 from benchmarks.measuring import Report
 from benchmarks.mirror import measure_import, measure_sync
 from benchmarks.quality import measure_quality
+from benchmarks.questions import measure_question_speed, measure_questions
 from benchmarks.search import measure_search
 from benchmarks.stalls import measure_stalls
 from benchmarks.start import measure_start
@@ -31,6 +32,8 @@ BENCHMARKS = {
     "feed": measure_feed,
     "start": measure_start,
     "search": measure_search,
+    "questions": measure_questions,
+    "question-speed": measure_question_speed,
     "bulk": measure_bulk,
     "glossary": measure_glossary,
     "discovery": measure_discovery,
@@ -62,6 +65,8 @@ def main() -> None:
     if os.environ.pop("PYTHONDONTWRITEBYTECODE", ""):
         os.environ.setdefault("PYTHONPYCACHEPREFIX", str(Path(sys.prefix, "bytecode")))
     os.environ.update(NO_GCE_CHECK="true", PORTAL_GOOGLE_ENDPOINT="http://127.0.0.1:0")
+    # Only the benchmarks of questions run the search model.
+    os.environ.setdefault("PORTAL_SEARCH_MODEL", "none")
     report = Report()
     print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}")
     with tempfile.TemporaryDirectory(prefix="portal-benchmark-") as scratch:

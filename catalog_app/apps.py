@@ -1,4 +1,7 @@
+from datetime import timedelta
+
 from django.apps import AppConfig
+from django.conf import settings
 from django.db.models.signals import post_migrate
 
 
@@ -85,3 +88,20 @@ class CatalogConfig(AppConfig):
         post_migrate.connect(derived.finish_refreshing, sender=self)
         registration.register_glossary()
         register_lakes()
+        self._register_search()
+
+    def _register_search(self) -> None:
+        from catalog_app.entries import changes
+        from catalog_app.ranking import jobs as ranking
+        from catalog_app.search import gaps
+        from portal.operations import checks
+        from portal.work import jobs, schedule
+
+        jobs.handlers[ranking.SEGMENTS_JOB] = ranking.store_segments
+        jobs.handlers[ranking.EMBEDDING_JOB] = ranking.embed_entries
+        jobs.handlers[gaps.JOB] = gaps.forget_searches
+        schedule.intervals[gaps.JOB] = timedelta(days=1)
+        schedule.tick_listeners.append(ranking.start_due_work)
+        checks.service_checks.append(ranking.check_search)
+        if settings.PORTAL_SEARCH_MODEL:
+            changes.followers[ranking.FOLLOWER] = ranking.mark_changed

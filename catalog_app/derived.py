@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from catalog_app.aspects.contributed import DBT, QUERY_HISTORY, contributed_data
 from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
+from catalog_app.aspects.lifecycle import lifecycle_of
 from catalog_app.aspects.sensitivity import sensitive_columns
 from catalog_app.aspects.signals import queries_in_a_month, scorecard_health
 from catalog_app.entries.bigquery_facts import BigQueryFacts
@@ -33,7 +34,7 @@ from portal.work.jobs import JobContext
 REFRESH_BATCH = 400
 _DERIVED = (
     *(*OWNER_FIELDS, "description", "borrows_description", "described"),
-    *("column_count", "use_count", "health", "sensitive_columns", "family"),
+    *("column_count", "use_count", "health", "sensitive_columns", "family", "lifecycle"),
 )
 
 # Called, in the same transaction, with the entries in which a column has become sensitive.
@@ -95,6 +96,7 @@ def _take_stock(entry: Entry, aspects: list[Aspect]) -> None:
         entry.borrows_description = bool(entry.description)
     entry.column_count = column_count(system_data(aspects, "schema").get("fields"))
     entry.described = bool(entry.description or any(str(text or "").strip() for text in texts))
+    entry.lifecycle = lifecycle_of(entry, aspects)
     entry.use_count = max(
         queries_in_a_month(aspects), contributed_data(aspects, QUERY_HISTORY).get("reads", 0)
     )

@@ -13,6 +13,8 @@ from catalog_app.index.models import KnownTerm, SearchDocument
 from catalog_app.lakes.models import Action, Asset, DiscoveryScan, Entity, Lake, Survey, Zone
 from catalog_app.mirror.models import ListedPage
 from catalog_app.ownership.models import Confirmation, Owner, OwnerChange, OwnershipPolicy, OwnerSuggestion
+from catalog_app.ranking.models import Embedding, StoredSegment
+from catalog_app.search.models import SearchCount
 from catalog_app.terms.models import Category, Glossary, GlossaryImport, Link, LinkCheck, Proposal, Term
 
 __all__ = [
@@ -28,6 +30,7 @@ __all__ = [
     "Confirmation",
     "CoverageStep",
     "DiscoveryScan",
+    "Embedding",
     "Entity",
     "Entry",
     "EntryChange",
@@ -49,7 +52,9 @@ __all__ = [
     "Proposal",
     "RemoteAspect",
     "RevealingName",
+    "SearchCount",
     "SearchDocument",
+    "StoredSegment",
     "Survey",
     "Term",
     "Zone",

@@ -45,6 +45,8 @@ router.register("bulk-changes", bulk_api.BulkChangeViewSet, "api-bulk-change")
 api = [
     path("overview", search_api.OverviewView.as_view(), name="api-overview"),
     path("search", search_api.SearchView.as_view(), name="api-search"),
+    path("search/gaps", search_api.GapsView.as_view(), name="api-search-gaps"),
+    path("entries/<id:pk>/trust", search_api.TrustView.as_view(), name="api-trust"),
     path("search/suggestions", search_api.SuggestView.as_view(), name="api-suggest"),
     path("search/export", search_api.ExportView.as_view(), name="api-search-export"),
     path("coverage", coverage_api.CoverageView.as_view(), name="api-coverage"),
@@ -70,6 +72,7 @@ urlpatterns = [
     path("search/paste", search.paste, name="search-paste"),
     path("search/suggestions", search.suggest, name="suggest"),
     path("search/export", search.export, name="search-export"),
+    path("setup/searches", search.gaps_page, name="search-gaps"),
     path("search/help", search.syntax_help, name="search-help"),
     path("search/assign", bulk.assign_results, name="assign-results"),
     path("entries/new", custom_views.add_entry, name="add-entry"),

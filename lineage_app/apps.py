@@ -1,3 +1,5 @@
+import functools
+
 from django.apps import AppConfig
 
 
@@ -16,12 +18,12 @@ class LineageConfig(AppConfig):
     def ready(self) -> None:
         from catalog_app.entries import changes
         from catalog_app.entries.tabs import Tab, further_tabs
-        from catalog_app.search import pasted_sql
+        from catalog_app.search import cards, pasted_sql
         from lineage_app import retention
         from lineage_app.dbt import jobs as dbt_jobs
         from lineage_app.dbt import results as dbt_results
         from lineage_app.google import assumptions, job_history, links, views
-        from lineage_app.graph import retrace
+        from lineage_app.graph import answers, retrace, walks
         from lineage_app.openlineage import jobs as openlineage_jobs
         from lineage_app.views.graph import entry_tab
         from portal.operations.assumptions import probes
@@ -54,6 +56,8 @@ class LineageConfig(AppConfig):
         schedule.tick_listeners.append(openlineage_jobs.start_forwarding)
         changes.followers["lineage"] = retention.follow_entries
         probes.update(assumptions.PROBES)
+        for direction in walks.DIRECTIONS:
+            cards.fact_finders[direction].append(functools.partial(answers.neighbours, direction))
         pasted_sql.tracers.append(_tables_used_by)
         further_tabs["lineage"] = Tab(
             "lineage/_tab.html", lambda entry: bool(entry.fqn_key) and entry.kind != "dataset", entry_tab

@@ -8,6 +8,7 @@ from pathlib import Path
 from portal.errors import PortalError
 
 PRODUCT = "governance-portal"
+DEFAULT_SEARCH_MODEL = "Xenova/all-MiniLM-L6-v2"
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries templates, static files and examples inside the package; a checkout beside it.
 ASSETS = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent

@@ -2,7 +2,9 @@
 
 import hashlib
 import math
+import os
 import re
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -59,6 +61,11 @@ PORTAL_JOBS_MAX_BYTES = int(_number("PORTAL_JOBS_MAX_BYTES", 10 * 10**9, least=0
 PORTAL_FORWARD_LINEAGE: str = env.str("PORTAL_FORWARD_LINEAGE", "").strip().strip("/")
 if not re.fullmatch(r"|projects/[^/\s]+/locations/[a-z0-9-]+", PORTAL_FORWARD_LINEAGE):
     raise PortalError("PORTAL_FORWARD_LINEAGE must be like projects/PROJECT/locations/LOCATION.")
+_search_model: str = env.str("PORTAL_SEARCH_MODEL", "").strip() or home.DEFAULT_SEARCH_MODEL
+if Path(_search_model).expanduser().is_dir():
+    # Workers run in another folder, and get this process's environment.
+    _search_model = os.environ["PORTAL_SEARCH_MODEL"] = str(Path(_search_model).expanduser().resolve())
+PORTAL_SEARCH_MODEL = "" if _search_model.lower() == "none" else _search_model
 PORTAL_RUN_DAYS = int(_number("PORTAL_RUN_DAYS", 400, least=1))
 PORTAL_REQUESTS_A_MINUTE = int(_number("PORTAL_REQUESTS_A_MINUTE", 6000, least=0))
 

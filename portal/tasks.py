@@ -17,6 +17,7 @@ _places = {
     Job.Queue.ROWS: threading.BoundedSemaphore(ROW_QUERIES),
     Job.Queue.GATES: threading.BoundedSemaphore(settings.PORTAL_SCAN_WORKERS),
     Job.Queue.SCANS: threading.BoundedSemaphore(settings.PORTAL_SCAN_WORKERS),
+    Job.Queue.MODEL: threading.BoundedSemaphore(1),
 }
 _feed_places = threading.BoundedSemaphore(FEEDS_AT_ONCE)
 

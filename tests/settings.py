@@ -17,6 +17,8 @@ os.environ.update(
     PORTAL_JOBS_MAX_BYTES="0",
     PORTAL_REQUESTS_A_MINUTE="0",
     PORTAL_RETRY_SECONDS="0.001",
+    # The tests of search by meaning turn it on.
+    PORTAL_SEARCH_MODEL="none",
     NO_GCE_CHECK="true",
     no_proxy="127.0.0.1",
 )

@@ -38,6 +38,12 @@ def record_changes(entry_ids: Iterable[int]) -> None:
         cursor.execute(_RECORD, [sorted(set(entry_ids))])
 
 
+def unfollowed(follower: str) -> int:
+    """Counts the changes that the follower has yet to get."""
+    cursor = ChangeCursor.objects.filter(follower=follower).first()
+    return EntryChange.objects.filter(id__gt=cursor.position if cursor else 0).count()
+
+
 def start_followers() -> None:
     """Queues a job for each follower that is behind."""
     latest = EntryChange.objects.aggregate(latest=Max("id"))["latest"] or 0

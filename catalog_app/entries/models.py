@@ -26,6 +26,7 @@ TABLE_KINDS = ("table", "view")
 # The kind of a glossary term's own entry, which only catalog_app.glossary writes.
 TERM_KIND = "term"
 FILESET_KIND = "fileset"
+CERTIFIED, DEPRECATED = "certified", "deprecated"
 # visible_to for a CompiledQuery. It takes the ids, and user.hidden_scope_ids.
 VISIBLE_BY_ID = "own.id = ANY(%s) AND own.scope_id <> ALL(%s::bigint[])"
 
@@ -183,6 +184,9 @@ class Entry(models.Model):
     described = models.BooleanField(default=False)
     use_count = models.PositiveBigIntegerField(default=0, help_text="Recent queries.")
     health = models.CharField(max_length=16, blank=True, help_text="A scan's status, if it has one.")
+    lifecycle = models.CharField(
+        max_length=10, blank=True, default="", db_default="", help_text="Certified or deprecated."
+    )
     sensitive_columns = ArrayField(models.TextField(), default=list)
     family = models.UUIDField(null=True, help_text="Shared by tables whose names differ only in a date.")
     is_older_shard = models.BooleanField(default=False)

@@ -4,7 +4,8 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from catalog_app.aspects.contributed import described_columns, tags_of
-from catalog_app.aspects.current import Aspect, aspects_of
+from catalog_app.aspects.current import Aspect, aspects_of, system_data
+from catalog_app.aspects.html import overview_content
 from catalog_app.aspects.refresh_schedule import refresh_schedule
 from catalog_app.bigquery.facts import facts_of
 from catalog_app.custom.services import DEFAULT_GROUP
@@ -44,6 +45,8 @@ class EntryDetailSerializer(EntrySerializer):
     aspects = serializers.SerializerMethodField()
     refresh_schedule = serializers.SerializerMethodField()
     tags = serializers.SerializerMethodField()
+    overview = serializers.SerializerMethodField(help_text="Markdown, or HTML as Dataplex stores it.")
+    lifecycle = TextOrNull(help_text="certified or deprecated")
 
     class Meta(EntrySerializer.Meta):
         fields = [
@@ -58,7 +61,7 @@ class EntryDetailSerializer(EntrySerializer):
                 "use_count",
                 "health",
             ),
-            *("is_draft", "refresh_schedule", "tags"),
+            *("is_draft", "refresh_schedule", "tags", "overview", "lifecycle"),
         ]
 
     def to_representation(self, instance: Entry) -> dict[str, Any]:
@@ -68,6 +71,9 @@ class EntryDetailSerializer(EntrySerializer):
     def get_refresh_schedule(self, entry: Entry) -> str | None:
         schedule = refresh_schedule(entry, self._aspects, facts_of(entry))
         return schedule.text if schedule else None
+
+    def get_overview(self, entry: Entry) -> str:
+        return overview_content(system_data(self._aspects, "overview"))
 
     def get_tags(self, entry: Entry) -> list[str]:
         return tags_of(self._aspects)

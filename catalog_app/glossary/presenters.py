@@ -79,7 +79,12 @@ class Wording:
         return sorted((each for each in shown if not each.deleted_at), key=lambda each: each.name.casefold())
 
     def _label(self, term: Term) -> str:
-        has_namesake = len(self._names_in(term.glossary).get(folded_name(term.name), [])) > 1
+        known, folded = self._by_name.get(term.glossary_id), folded_name(term.name)
+        has_namesake = (
+            len(known.get(folded, [])) > 1
+            if known
+            else folded in self._workspace.shared_names(term.glossary_id)
+        )
         name = with_category(self._workspace.path(term.category_id), term.name) if has_namesake else term.name
         return name if term.glossary_id == self._glossary.pk else f"{name} @{term.glossary.key}"
 

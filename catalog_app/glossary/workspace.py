@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from django.db.models import Q
+from django.db.models import Count, Q
 
 from catalog_app.terms.models import Category, Glossary, Link, Node, Term, Values
 from catalog_app.terms.text import PATH_SEPARATOR
@@ -25,6 +25,7 @@ class Workspace:
     def __init__(self) -> None:
         self._nodes: dict[type[Node], dict[int, Any]] = defaultdict(dict)
         self._categories: dict[int, list[Category]] = {}
+        self._shared_names: dict[int, set[str]] = {}
         # By kind of link and term.
         self._relatives: dict[tuple[str, int], set[int]] = defaultdict(set)
 
@@ -74,6 +75,14 @@ class Workspace:
             known = self._nodes[Category].values()
             self._categories[glossary.pk] = [each for each in known if each.glossary_id == glossary.pk]
         return self._categories[glossary.pk]
+
+    def shared_names(self, glossary_id: int) -> set[str]:
+        """Returns the folded names that several of the glossary's stored terms have."""
+        if glossary_id not in self._shared_names:
+            names = Term.objects.live().filter(glossary=glossary_id).order_by().values("folded_name")
+            shared = names.annotate(count=Count("pk")).filter(count__gt=1)
+            self._shared_names[glossary_id] = {each["folded_name"] for each in shared}
+        return self._shared_names[glossary_id]
 
     def ancestry(self, category_id: int | None) -> list[Category]:
         """Returns the categories from the top one down to this one."""

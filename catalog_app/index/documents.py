@@ -117,6 +117,8 @@ def _filter_terms(entry: Entry, aspects: list[Aspect], facts: dict[str, list[Any
     yield term(terms.STATE, "described" if entry.described else "undescribed")
     if entry.sensitive_columns:
         yield term(terms.STATE, "sensitive")
+    if entry.lifecycle:
+        yield term(terms.STATE, entry.lifecycle)
     if entry.health == "failed":
         yield term(terms.STATE, "failing")
     yield from (term(terms.CONTACT, address) for address in entry.contact_addresses)
@@ -266,7 +268,7 @@ def _document(
         "title": "" if title == name else title,
         "facts": facts,
         "passages": passages,
-    }
+    } | ({"lifecycle": entry.lifecycle} if entry.lifecycle else {})
     digest = hashlib.sha256(orjson.dumps([content, more], option=orjson.OPT_SORT_KEYS)).digest()
     owner_terms = [term(terms.TEAM, pk) for pk in entry.owner_ids] or [term(terms.TEAM, terms.NO_TEAM)]
     if entry.is_older_shard:

@@ -34,6 +34,7 @@ class SearchDocument(models.Model):
     described = models.BooleanField()
     sensitive = models.BooleanField()
     is_older_shard = models.BooleanField()
+    lifecycle = models.CharField(max_length=10, blank=True, default="", db_default="")
     family = models.UUIDField(null=True)
     created_at = models.DateTimeField(null=True, db_index=True)
     modified_at = models.DateTimeField(null=True, db_index=True)

@@ -53,19 +53,27 @@ class Meaning:
     def anywhere(self) -> str:
         return any_of([self.inside(terms.ANYWHERE), has(terms.TEAM, *self.team_ids)])
 
+    def prominent(self) -> str:
+        """Matches the whole word in a name, a place or a description, or as the name of a column."""
+        return any_of(
+            [self.whole(terms.IN_NAME, terms.IN_PLACE, terms.IN_DESCRIPTION), has(terms.COLUMN, *self.forms)]
+        )
+
 
 def like_escaped(text: str) -> str:
     return text.replace("\\", "\\\\").replace("%", r"\%").replace("_", r"\_")
 
 
-def meanings_of(words: Iterable[str]) -> dict[str, Meaning]:
+def meanings_of(words: Iterable[str], *, only_whole: bool = False) -> dict[str, Meaning]:
     meanings = {word: Meaning(word) for word in words}
     if not meanings:
         return {}
-    possible = {each for word in meanings for each in (*forms_of(word), *pieces_of(word))}
+    possible = {
+        each for word in meanings for each in (*forms_of(word), *(() if only_whole else pieces_of(word)))
+    }
     selects = [f"(SELECT '', 'known', text FROM {_TABLE} WHERE text = ANY(%s))"]
     parameters: list[Any] = [[terms.ANYWHERE + each for each in possible]]
-    for word in meanings:
+    for word in () if only_whole else meanings:
         start, stem = terms.ANYWHERE + word, min(forms_of(word), key=len)
         selects.append(
             f"(SELECT %s, 'longer', text FROM {_TABLE} WHERE text > %s AND text < %s "
@@ -102,6 +110,13 @@ def meanings_of(words: Iterable[str]) -> dict[str, Meaning]:
         meaning.parts = split_into(word, known)
         meaning.team_ids = [int(each) for each in found[word, "teams"]]
     return meanings
+
+
+def unknown_among(words: list[str]) -> list[str]:
+    """Returns the words that have been indexed in neither singular nor plural."""
+    forms = [terms.ANYWHERE + form for word in words for form in forms_of(word)]
+    known = {text[1:] for (text,) in rows_of(f"SELECT text FROM {_TABLE} WHERE text = ANY(%s)", [forms])}
+    return [word for word in words if known.isdisjoint(forms_of(word))]
 
 
 def corrections_of(word: str, *, far: bool) -> list[str]:

@@ -1,12 +1,14 @@
 """Draws a bounded number of documents from the index: by how well they match, and then by merit."""
 
 import functools
+import re
 import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from catalog_app.index import terms
 from catalog_app.index.terms import Condition, every, has, quoted
+from catalog_app.search.lookalikes import drawbacks
 from catalog_app.search.matching import BEGUN_NAME, IN_NAME_OR_PLACE, NEAR_NAME, Match
 from portal.accounts.models import User
 from portal.db.rows import rows_of
@@ -16,7 +18,7 @@ _TABLE = "catalog_app_searchdocument"
 _OWNERS = "concat_ws(' ', team_id, nullif(array_to_string(co_owner_ids, ' '), ''))"
 _COLUMNS = f"""
     -merit, length(name), project, dataset, entry_id, kind, {_OWNERS}, described, sensitive, family::text,
-    lake, zone, name_words
+    lake, zone, name, lifecycle, name_words
 """
 # Of a tier that has more than there is room for, this many are drawn by merit.
 _MOST_BY_MERIT = 150
@@ -26,6 +28,7 @@ _FIRST_PAGES = 100
 _TELLING_SAMPLE = 30
 _PART_FOR_SUGGESTIONS = 50
 _SECONDS_BETWEEN_LOOKS = 300
+_VERSION = re.compile(r" v\d+$")
 _NEWEST_SHARDS = Condition(f"!{quoted(terms.OLDER_SHARD)}")
 NEWEST_BY_COLUMN = Condition("", "NOT is_older_shard")
 
@@ -46,6 +49,8 @@ class Candidate(NamedTuple):
     family: str | None
     lake: str
     zone: str
+    name: str
+    lifecycle: str
     name_words: str
 
 
@@ -151,10 +156,21 @@ def _other_than(found: list[Candidate]) -> Condition:
 
 
 def _in_order(match: Match, found: list[Candidate]) -> list[Candidate]:
-    """Sorts by tier. Within one, a name that the search spells in full comes before a longer one."""
+    """Sorts by tier.
+
+    Within one, a name that the search spells in full comes first, and then the sounder table.
+    """
     said = {word for each in match.meanings for word in (*each.forms, *each.parts)}
-    spelt_out = {words: said.issuperset(words.split()) for words in {each.name_words for each in found}}
-    return sorted(found, key=lambda each: (each[0], each[0] > NEAR_NAME and not spelt_out[each[-1]], each))
+    named = {words: _VERSION.sub("", words).split() for words in {each.name_words for each in found}}
+    fits = {words: (not said.issuperset(own), -len(said.intersection(own))) for words, own in named.items()}
+    typed = frozenset(each.word for each in match.meanings)
+
+    def place(each: Candidate) -> tuple[object, ...]:
+        fit = fits[each.name_words] if each.tier > NEAR_NAME else ()
+        against = drawbacks(each.name, each.dataset, each.lifecycle, typed)
+        return each.tier, fit, against, each.demerit, each.length + len(each.dataset), each
+
+    return sorted(found, key=place)
 
 
 def _by_merit(condition: Condition, drawn: list[Candidate]) -> list[Candidate]:
@@ -198,3 +214,19 @@ def in_order_of_name(condition: Condition, offset: int = 0, limit: int | None = 
     order = "project, dataset, kind <> 'dataset', name, entry_id"
     sql = f"SELECT entry_id FROM {_TABLE} WHERE {where} ORDER BY {order} OFFSET %s LIMIT %s"
     return (entry_id for (entry_id,) in rows_of(sql, (*parameters, offset, limit)))
+
+
+def ids_meeting(condition: Condition) -> list[int]:
+    where, parameters = condition.as_sql()
+    return rows_of(f"SELECT array_agg(entry_id) FROM {_TABLE} WHERE {where}", parameters)[0][0] or []
+
+
+def with_ids(entry_ids: list[int], limits: Condition, tier: int) -> list[Candidate]:
+    """Reads these documents by their keys, and returns those that meet the limits."""
+    where, parameters = limits.as_sql()
+    # The offset keeps the planner from going through the index of terms.
+    own = f"SELECT * FROM {_TABLE} WHERE entry_id = ANY(%s::bigint[]) OFFSET 0"
+    rows = rows_of(
+        f"SELECT {tier}, {_COLUMNS} FROM ({own}) own WHERE {where}", (_array(entry_ids), *parameters)
+    )
+    return list(map(Candidate._make, rows))

@@ -1,30 +1,37 @@
 """Searching the catalog. The ranking work is bounded, and the best matches are drawn first."""
 
 import functools
+import math
 import operator
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from catalog_app.entries.models import TERM_KIND
+from catalog_app.entries.models import DEPRECATED, TABLE_KINDS, TERM_KIND
 from catalog_app.entries.shards import has_older_shards
 from catalog_app.index.terms import Condition, every
 from catalog_app.index.vocabulary import corrections_of
 from catalog_app.search import candidates
 from catalog_app.search.candidates import Candidate
+from catalog_app.search.close_matches import Relevance, relevance_to
 from catalog_app.search.facets import facets_of, filter_condition
-from catalog_app.search.matching import EXACT_NAME, NEAR_NAME, WORDS_IN_NAME, Match, Matcher
+from catalog_app.search.lookalikes import without_version
+from catalog_app.search.matching import CLOSE, EXACT_NAME, NEAR_NAME, WORDS_IN_NAME, Match, Matcher
 from catalog_app.search.predicates import ASSETS_ONLY, asks_for_terms
+from catalog_app.search.questions import MEANING, OWNER
+from catalog_app.search.sentences import sentence_in
 from catalog_app.search.subject import Subject, subject_of
 from catalog_app.search.syntax import (
+    And,
     Node,
+    Or,
     Predicate,
     QueryError,
     Word,
     leaves_of,
 )
-from catalog_app.words import without_accents
+from catalog_app.words import without_accents, words_in
 from portal.accounts.models import User
 from portal.errors import InvalidFields
 
@@ -34,6 +41,9 @@ _FACETED = operator.attrgetter(
     "project", "dataset", "kind", "owner_ids", "described", "sensitive", "lake", "zone"
 )
 _MOST_WORDS_CORRECTED = 6
+_A_PAGE = 25
+# Hardly a table has every word of a longer sentence, and looking for one would be most of the work.
+_MOST_WORDS_DEMANDED = 8
 _DATE_LIKE = re.compile(r"(?<!\d)(?:19|20)\d\d(?:0[1-9]|1[0-2])\d{0,2}(?!\d)")
 _DRAWN_PER_SUGGESTION = 8
 _NO_ORGANISATIONS = "orgid is ignored, because entries do not say which organisation they are in."
@@ -54,8 +64,20 @@ class Found:
     ranked: list[Candidate] = field(default_factory=list)
     capped: bool = False
     corrected: str = ""
+    # By a misspelt word, the one that was searched for.
+    meant: dict[str, str] = field(default_factory=dict)
+    drops_conditions: bool = False
     match: Match | None = None
     predicates: list[Predicate] = field(default_factory=list)
+    # What a close match must meet besides the filters. It is None where the search can have none.
+    strict_part: Condition | None = None
+    relevance: Relevance | None = None
+    # By the result that stands for them, how many versions a table has.
+    versions: dict[int, int] = field(default_factory=dict)
+
+    @property
+    def close_count(self) -> int:
+        return sum(each.tier == CLOSE for each in self.ranked)
 
     def is_exact(self, candidate: Candidate) -> bool:
         if self.subject.pasted or self.subject.is_a_miss or (self.subject.missing and not self.corrected):
@@ -79,6 +101,10 @@ class Found:
             notes.append(f"The catalog has no table {', '.join(name[:300] for name in missing)}.")
         if self.subject.is_a_miss and self.ranked:
             notes[-1] += " The results are other tables with a similar name."
+        if self.drops_conditions and self.ranked:
+            notes.append(
+                "Nothing meets the predicates in this sentence, so the close matches leave them out."
+            )
         if any(each.key == "orgid" for each in self.predicates):
             notes.append(_NO_ORGANISATIONS)
         return notes
@@ -96,18 +122,64 @@ def find(
     enough: int | None = None,
     correct: bool = True,
     assets_only: bool = False,
+    with_close: bool = False,
 ) -> Found:
     """Runs a search. With `enough`, it looks only for about that many of the best. Raises BadQuery."""
     subject = Subject("")
     try:
-        subject = subject_of(user, text)
-        node = subject.node()
-        with_terms = not (assets_only or subject.wants_answer or subject.is_a_miss) and _can_mean_terms(
-            node, filters
-        )
-        return _find(user, subject, node, browsed(user, filters, with_terms=with_terms), correct, enough)
+        for reads_questions in (True, False):
+            subject = subject_of(user, text, reads_questions=reads_questions)
+            node = subject.node()
+            with_terms = not (assets_only or subject.wants_answer or subject.is_a_miss) and _can_mean_terms(
+                node, filters
+            )
+            limits = browsed(user, filters, with_terms=with_terms)
+            if subject.sentence and len(set(subject.sentence.words)) > _MOST_WORDS_DEMANDED:
+                conditions = subject.sentence.conditions
+                found = Found(subject, strict_part=Matcher(And(tuple(conditions)), user).limits())
+            else:
+                found = _find(user, subject, node, limits, correct, enough)
+            # "Where does our revenue come from?" need not be about a table of that name.
+            is_understood = found.answering or (subject.column and found.ranked) or subject.is_a_miss
+            if is_understood or subject.topic in (OWNER, MEANING) or not with_close:
+                break
+        if with_close and _wants_close_matches(found):
+            _add_close_matches(found, user, limits, is_filtered=bool(filters))
+        return found
     except QueryError as error:
         raise BadQuery(error, subject.text) from error
+
+
+def _wants_close_matches(found: Found) -> bool:
+    """A name that was found needs none, and nor do a few words that fill a page."""
+    subject = found.subject
+    if found.strict_part is None or subject.pasted or subject.is_a_miss or subject.missing or found.answering:
+        return False
+    if subject.sentence or not found.ranked:
+        return True
+    return " " in subject.text and found.ranked[0].tier > WORDS_IN_NAME and len(found.ranked) < _A_PAGE
+
+
+def _add_close_matches(found: Found, user: User, limits: Condition, *, is_filtered: bool) -> None:
+    subject, strict = found.subject, found.strict_part or Condition()
+    text = subject.text if subject.sentence or not found.corrected else _respelt(subject.text, found.meant)
+    if not (words := (subject.sentence or sentence_in(text)).words):
+        return
+    said = " ".join(each for each in text.split() if ":" not in each[:-1]) if found.predicates else text
+    is_strict = strict != Condition()
+    ranks = functools.partial(relevance_to, said, words, user, exact=found.ranked)
+    relevance = ranks(every([limits, strict]), is_filtered=is_filtered or is_strict)
+    # In a sentence, location='US' may be about the rows.
+    if subject.sentence and is_strict and not (found.ranked or relevance.close):
+        relevance, found.drops_conditions = ranks(limits, is_filtered=is_filtered), True
+    found.relevance = relevance
+    found.ranked.sort(
+        key=lambda each: (
+            min(each.tier, NEAR_NAME + 1),
+            each.tier > NEAR_NAME and -relevance.scores[each.entry_id],
+        )
+    )
+    found.ranked = _one_of_each_family([], found.ranked + relevance.close)
 
 
 def _can_mean_terms(node: Node | None, filters: Mapping[str, str]) -> bool:
@@ -138,12 +210,16 @@ def _find(
         return Found(subject, first)
     # Only a date in the search can be about one particular shard.
     all_shards = bool(_DATE_LIKE.search(subject.text)) and not first
-    matcher = Matcher(node, user)
+    matcher = Matcher(node, user, is_sentence=bool(subject.sentence))
     # Without words there is less to do for each result.
     most = enough * _DRAWN_PER_SUGGESTION if enough else MOST_CANDIDATES * (1 if matcher.words else 2)
     draw = functools.partial(candidates.draw, limits=limits, all_shards=all_shards, most=most, enough=enough)
     found = Found(subject, match=(match := matcher.match({})))
     found.predicates = [leaf for leaf in leaves_of(node, wanted_only=True) if isinstance(leaf, Predicate)]
+    if matcher.loose_words and not isinstance(node, Or):
+        # In a sentence, quotation marks are as often around a value in the rows.
+        own = Matcher(And(tuple(subject.sentence.conditions)), user) if subject.sentence else matcher
+        found.strict_part = own.limits()
     # Whoever types a table's very name does not mean its words, scattered over other tables' columns.
     is_one_name = isinstance(node, Word) and len(matcher.words) > 1 and not enough
     if is_one_name and (
@@ -160,13 +236,14 @@ def _find(
         and has_older_shards()
     ):
         drawn, found.capped = draw(match, all_shards=True)
-    if correct and not drawn and not first:
+    if correct and not drawn and not first and not subject.sentence:
         doubts_known = bool(user.hidden_scope_ids) or not (matcher.unknown_words or limits.query)
         if meant := _meant(matcher, draw, doubts_known=doubts_known):
             found.match = matcher.match({typed: [word] for typed, word in meant.items()})
             drawn, found.capped = draw(found.match)
             # A table's name is never corrected into another's. Those results are only offered.
             if drawn and not subject.is_a_miss:
+                found.meant = meant
                 found.corrected = _respelt(subject.text, meant).join(subject.around or ("", ""))
     found.ranked = _one_of_each_family(first, drawn)
     return found
@@ -179,6 +256,28 @@ def _one_of_each_family(first: list[Candidate], drawn: list[Candidate]) -> list[
         if shown.tier == each.tier and shown.name_words < each.name_words:
             distinct[each.family] = each
     return list(distinct.values())
+
+
+def fold_versions(found: Found) -> None:
+    """Leaves one result of orders, orders_v1 and orders_v2: the one without a version, or else the newest.
+
+    It takes the place of the best of them. A version that the search names is never folded away.
+    """
+    said = set(words_in(found.subject.text))
+    groups: dict[object, list[Candidate]] = {}
+    for each in found.ranked:
+        name, version = without_version(each.name)
+        is_apart = each.tier == _PASTED or f"v{version}" in said or each.kind not in TABLE_KINDS
+        groups.setdefault(each.entry_id if is_apart else (each.project, each.dataset, name), []).append(each)
+
+    def currency(each: Candidate) -> tuple[bool, bool, float]:
+        version = without_version(each.name)[1]
+        return each.tier != CLOSE, each.lifecycle != DEPRECATED, math.inf if version is None else version
+
+    found.ranked = [max(group, key=currency) if len(group) > 1 else group[0] for group in groups.values()]
+    found.versions = {
+        one.entry_id: len(group) for one, group in zip(found.ranked, groups.values(), strict=True)
+    }
 
 
 def _meant(matcher: Matcher, draw: Callable[..., Any], *, doubts_known: bool) -> dict[str, str]:

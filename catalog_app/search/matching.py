@@ -37,6 +37,8 @@ from portal.accounts.models import User
 
 # Places among the tiers.
 EXACT_NAME, NEAR_NAME, WORDS_IN_NAME, BEGUN_NAME, IN_NAME_OR_PLACE = 0, 1, 4, 5, 7
+# Results that lack a word come after all tiers.
+CLOSE = 99
 _FILLERS = frozenset("a an and by for from in is of on or the to with".split())  # noqa: SIM905
 
 
@@ -66,13 +68,16 @@ class Match:
 
 
 class Matcher:
-    def __init__(self, node: Node, user: User) -> None:
+    def __init__(self, node: Node, user: User, *, is_sentence: bool = False) -> None:
+        """Any wide table has a sentence's words somewhere, so there only whole, prominent ones count."""
         self._node, self._user = node, user
+        self._held = Meaning.prominent if is_sentence else Meaning.anywhere
         texts = [leaf for leaf in leaves_of(node) if not isinstance(leaf, Predicate)]
         runs = [run for leaf in texts for run in runs_in(leaf.text)]
         if len({word for run in runs for word in run}) > MOST_PARTS:
             raise QueryError(f"A search has at most {MOST_PARTS} words and predicates.")
-        self.meanings = meanings_of(word for run in runs for word in (*run, "".join(run)))
+        spellings = (word for run in runs for word in (*run, "".join(run)))
+        self.meanings = meanings_of(spellings, only_whole=is_sentence)
         wanted = [leaf for leaf in leaves_of(node, wanted_only=True) if not isinstance(leaf, Predicate)]
         self.words = [word for leaf in wanted for word in self._words_in(leaf.text)]
         loose = (word for leaf in wanted if isinstance(leaf, Word) for word in self._words_in(leaf.text))
@@ -162,6 +167,11 @@ class Matcher:
         )
         return Match(tiers, condition, wanted, gate, term_ids)
 
+    def limits(self) -> Condition:
+        """Returns what even a close match must meet: all of the search but its loose words."""
+        parts = self._node.parts if isinstance(self._node, And) else (self._node,)
+        return every(self._condition(part, self.meanings) for part in parts if not isinstance(part, Word))
+
     def _linked_to(self, words: list[str]) -> str:
         return has(terms.GLOSSARY_TERM, *sorted(self._named.get("".join(words), ())))
 
@@ -172,7 +182,7 @@ class Matcher:
                 [
                     linked,
                     *(
-                        meanings[word].anywhere()
+                        self._held(meanings[word])
                         for word in self.words[:start] + self.words[end:]
                         if word not in _FILLERS
                     ),
@@ -215,7 +225,7 @@ class Matcher:
         linked = self._linked_to(words)
         if set(self.words) - _FILLERS:
             words = [word for word in words if word not in _FILLERS]
-        query = all_of(meanings[word].anywhere() for word in words)
+        query = all_of(self._held(meanings[word]) for word in words)
         return Condition(query and any_of([query, linked]))
 
 

@@ -20,6 +20,7 @@ _LINKS = """
       AND kind = 'definition' AND state = 'linked'
     ORDER BY 3
 """
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _MOST_REASONS = 3
 _MOST_MATCHES_WEIGHED = 60
 _AROUND_A_MATCH = 45
@@ -114,10 +115,12 @@ class Explainer:
         return best and best[1]
 
 
+@functools.lru_cache(maxsize=8)
 def _folded_in_place(text: str) -> str:
     """Each letter stays where it is."""
-    plain = folded(text)
-    return plain if len(plain) == len(text) else "".join(folded(letter)[:1] or " " for letter in text)
+    if not text.isascii():
+        text = _NOT_ASCII.sub(lambda found: folded(found[0])[:1] or " ", text)
+    return text.lower()
 
 
 def _pattern(texts: list[str]) -> re.Pattern[str]:

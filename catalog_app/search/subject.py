@@ -7,6 +7,8 @@ from catalog_app.entries.lookup import entries_named
 from catalog_app.entries.models import Entry, EntryQuerySet
 from catalog_app.entries.names import EntryName, TableName, read_pasted_name, shard_prefix
 from catalog_app.search.pasted_sql import LONGEST_SQL, is_sql, tables_in
+from catalog_app.search.questions import ASKS_FOR_OWNER, COLUMN, MEANING, OWNER, question_in
+from catalog_app.search.sentences import Sentence, is_sentence, sentence_in
 from catalog_app.search.syntax import (
     KEYS,
     LONGEST_QUERY,
@@ -20,19 +22,13 @@ from catalog_app.search.syntax import (
 from catalog_app.words import without_layer, words_in
 from portal.accounts.models import User
 
-_ASKS_FOR_OWNER = re.compile(
-    r"(?:who(?: owns|(?:['\u2019]s| is) (?:on.?call for|responsible for|the owner of)"
-    r"| do i (?:page|ask) (?:for|about))|(?:the )?owner of):?\s+(?:the |this |that )?",
-    re.I,
-)
-_QUESTION = re.compile(_ASKS_FOR_OWNER.pattern + r"(.+?) ?\?*", re.I)
-_ASKS_FOR_MEANING = re.compile(
-    r"what(?: is| are|['\u2019]s) (?:an? |the )?(.+?) ?\?*|what does (.+) mean\?*", re.I
-)
 _WITH_ITS_KIND = re.compile(r"(?:(?:table|dataset|view):? )?(.+?)(?: (?:table|dataset|view))?", re.I)
 _NAMED_IN_TEXT = re.compile(r"\b(?:from|join|into|update|table|dataset|view):? \[?([\w`*$.:-]*[\w`*])", re.I)
 _ONE_NAME = re.compile(r"[\w`*$.:-]+")
 _ONLY_WORDS = re.compile(r"(?:[^\W_]|[ ?'])+")
+_STARTS_AS_PROSE = re.compile(
+    r"(select|create|update|delete|export) (the|a|an|all|me)\b|(from|with) (the|an?|which|all|our)\b", re.I
+)
 _NO_TABLE_IN_SQL = (
     "This SQL names no table. External queries, INFORMATION_SCHEMA and templates are not followed."
 )
@@ -56,6 +52,10 @@ class Subject:
     is_surely_a_table: bool = False
     # The tables that pasted SQL uses, or that a question lists.
     names: list[str] = field(default_factory=list)
+    # What a question asks about it, and the column if it asks for one.
+    topic: str = OWNER
+    column: str = ""
+    sentence: Sentence | None = None
 
     @property
     def wants_answer(self) -> bool:
@@ -79,12 +79,14 @@ class Subject:
         elif self.pasted and len(self.names) < 2:
             name = self.pasted[0].short_name
             name = (self.names_shards and shard_prefix(name)) or name
+        elif self.sentence:
+            return self.sentence.node()
         else:
             return None if self.pasted else parse(self.text)
         return Word(name) if 0 < len(words_in(name)) <= MOST_PARTS else None
 
 
-def subject_of(user: User, typed: str) -> Subject:
+def subject_of(user: User, typed: str, *, reads_questions: bool = True) -> Subject:
     """Raises QueryError if the text is too long."""
     if len(typed) > LONGEST_SQL:
         raise QueryError(f"A search has at most {LONGEST_QUERY:,} characters, and SQL {LONGEST_SQL:,}.")
@@ -93,20 +95,30 @@ def subject_of(user: User, typed: str) -> Subject:
     if (names := _names_listed_in(typed)) is not None:
         listed = _subject_naming(names, entries)
         # "Select orders from last week" is a sentence.
-        if listed.pasted or (names and not _ONLY_WORDS.fullmatch(text)):
+        is_prose = _ONLY_WORDS.fullmatch(text) or (_STARTS_AS_PROSE.match(text) and is_sentence(text))
+        if listed.pasted or (names and not is_prose):
             return listed
-        if not _ONLY_WORDS.fullmatch(text):
+        if not is_prose:
             raise QueryError(_NO_TABLE_IN_SQL)
     if len(text) > LONGEST_QUERY:
-        raise QueryError(f"A search has at most {LONGEST_QUERY:,} characters, unless it is SQL.")
-    subject = Subject(asked[1] or asked[2] if (asked := _ASKS_FOR_MEANING.fullmatch(text)) else text)
-    if question := _QUESTION.fullmatch(text):
-        start, end = question.span(1)
+        if not is_sentence(text[:LONGEST_QUERY]):
+            raise QueryError(
+                f"A search has at most {LONGEST_QUERY:,} characters, unless it is SQL or a sentence."
+            )
+        return Subject(text, sentence=sentence_in(text[: 5 * LONGEST_QUERY]))
+    subject, (topic, start, end) = Subject(text), question_in(text) if reads_questions else ("", 0, 0)
+    if topic == MEANING:
+        subject = Subject(text[start:end], topic=topic)
+    elif topic == COLUMN:
+        column = text[start:end].strip("`'\"")
+        return Subject(f'column="{"_".join(column.split())}"', topic=topic, column=column)
+    elif topic:
+        asked = text[start:end]
         bare = _WITH_ITS_KIND.fullmatch(text, start, end)
         # "page view" may be the table page_view.
-        if bare and bare[1] != question[1] and not entries_named(entries, question[1].replace(" ", "_")):
+        if bare and bare[1] != asked and not entries_named(entries, asked.replace(" ", "_")):
             start, end = bare.span(1)
-        subject = Subject(text[start:end], (text[:start], text[end:]))
+        subject = Subject(text[start:end], (text[:start], text[end:]), topic=topic)
     if " " in subject.text:
         _find_name_inside(subject, entries)
     # In a question, daily_revenue can only be a table's name.
@@ -115,12 +127,14 @@ def subject_of(user: User, typed: str) -> Subject:
         is_asked_name or _LOOKS_QUALIFIED.fullmatch(subject.text) or shard_prefix(subject.text)
     ):
         _look_up(subject, entries)
+    if not subject.pasted and is_sentence(subject.text):
+        subject.sentence = sentence_in(subject.text)
     return subject
 
 
 def _names_listed_in(typed: str) -> list[str] | None:
     """Returns the tables of pasted SQL, or of a question about several, such as `who owns a.b, c.d`."""
-    question = _ASKS_FOR_OWNER.match(typed := typed.strip())
+    question = ASKS_FOR_OWNER.match(typed := typed.strip())
     said = typed[question.end() :] if question else typed
     if is_sql(said):
         return tables_in(said)

@@ -11,7 +11,7 @@ from portal.google.unverified import AND_BINDS_TIGHTER_THAN_OR
 LONGEST_QUERY = 2000
 MOST_PARTS = 32
 DEEPEST_GROUP = 12
-STATES = ("owned", "unowned", "described", "undescribed", "sensitive", "failing")
+STATES = ("owned", "unowned", "described", "undescribed", "sensitive", "failing", "certified", "deprecated")
 TIME_KEYS = ("createtime", "updatetime")
 _TEXT_KEYS = (
     "name displayname column projectid parent description type system location orgid fully_qualified_name"

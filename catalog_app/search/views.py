@@ -8,6 +8,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.permissions import maintains_anything
+from catalog_app.search import gaps
 from catalog_app.search.export import results_as_csv
 from catalog_app.search.facets import TITLES, filters_in
 from catalog_app.search.finder import BadQuery
@@ -17,6 +18,7 @@ from catalog_app.search.subject import subject_of
 from catalog_app.search.syntax import QueryError
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
+from portal.pages import page_of
 from portal.sources.health import troubled_sources
 
 _PAGE_SIZE = 25
@@ -60,6 +62,8 @@ def results(request: PageRequest) -> HttpResponse:
         found = search(request.user, text, filters, offset=offset, limit=_PAGE_SIZE, correct=correct)
     except BadQuery as error:
         return _bad_query(request, error)
+    if number == 1 and not filters:
+        gaps.count_search(text, found, on_a_page=True)
     context = {
         "query": text,
         "filters": filters,
@@ -122,3 +126,9 @@ def suggest(request: PageRequest) -> HttpResponse:
 @require_safe
 def syntax_help(request: PageRequest) -> HttpResponse:
     return render(request, "catalog/search_help.html")
+
+
+@requires(Role.ADMIN)
+@require_safe
+def gaps_page(request: PageRequest) -> HttpResponse:
+    return render(request, "catalog/search_gaps.html", {"page": page_of(request, gaps.gaps())})

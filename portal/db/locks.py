@@ -40,6 +40,8 @@ class Lock(enum.Enum):
     PEOPLE = 7_100_007
     # Changes to one address take turns, so that nothing comes between a check for staleness and the save.
     ADDRESS = 7_100_008
+    # One worker at a time embeds entries, and one stores the segments of search.
+    RANKING = 7_100_009
 
 
 def lock_catalog() -> None:

@@ -40,6 +40,9 @@ _SERVICES = (
 # Apps add theirs. Each takes a scan's name.
 comparisons: list[Callable[[str], Iterable[Finding]]] = []
 
+# Apps add what they know of their own services.
+service_checks: list[Callable[[], Iterable[Finding]]] = []
+
 # Apps add what they know of a source.
 source_checks: list[Callable[[Source], Iterable[Finding]]] = []
 
@@ -68,6 +71,8 @@ def check_servers() -> Iterator[Finding]:
         yield Finding(
             WARNING, "workers", f"{failed.kind} has stopped. {failed.problem}", "See Set-up → Failed jobs."
         )
+    for check in service_checks:
+        yield from check()
 
 
 def check_access() -> Iterator[Finding]:

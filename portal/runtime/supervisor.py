@@ -31,8 +31,8 @@ _PR_SET_PDEATHSIG = 1
 def celery_commands(sync_workers: int, scan_workers: int) -> dict[str, list[str]]:
     celery = [sys.executable, "-m", "celery", "--quiet", "--app", "portal.celery"]
     worker = [*celery, "worker", "--without-gossip", "--without-mingle", "--without-heartbeat"]
-    # Scans, gates, row queries and feeds get only their share in portal.tasks. Six are left for quick work.
-    threads = 6 + 2 * scan_workers + ROW_QUERIES + FEEDS_AT_ONCE
+    # Scans, gates, row queries, feeds and the model get their share in portal.tasks. Six are for quick work.
+    threads = 6 + 1 + 2 * scan_workers + ROW_QUERIES + FEEDS_AT_ONCE
     return {
         "worker": [*worker, "--queues=sync", f"--concurrency={sync_workers}", "--hostname=sync@%h"],
         # Its own process, so an edit never waits behind a long sync. A scan's thread only watches a child.

@@ -26,6 +26,7 @@ class Job(LeasedWork):
         GATES = "gates"
         ROWS = "rows"
         FEEDS = "feeds"
+        MODEL = "model"
 
     kind = models.CharField(max_length=60)
     queue = models.CharField(max_length=8, choices=Queue, default=Queue.SYNC, db_default=Queue.SYNC)

@@ -28,6 +28,7 @@ from catalog_app.lakes.tables import entity_of
 from catalog_app.mirror.snapshots import PROFILE, SCHEMA
 from catalog_app.owner_card.presenters import owner_card_context
 from catalog_app.ownership.rules import OwnershipRules
+from catalog_app.search.gaps import count_click
 from catalog_app.search.results import hits_for
 from catalog_app.terms.models import Link
 from catalog_app.words import folded
@@ -44,6 +45,7 @@ _COLUMNS_PER_PAGE = 200
 @require_safe
 def entry_page(request: PageRequest, pk: int) -> HttpResponse:
     entry = visible_entry(request.user, pk, or_term=True)
+    count_click(request)
     return redirect(entry) if entry.is_term else render_entry_page(request, entry)
 
 

@@ -23,6 +23,7 @@ from catalog_app.glossary.workspace import Workspace
 from catalog_app.ownership.claims import identity_of, named_by
 from catalog_app.ownership.permissions import maintains_anything
 from catalog_app.ownership.rules import departed_people
+from catalog_app.search.gaps import count_click
 from catalog_app.terms.models import Category, Glossary, Proposal, Status, Term
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
@@ -37,6 +38,7 @@ _SUGGESTIONS_SHOWN = 20
 def term_page(request: PageRequest, pk: int) -> HttpResponse:
     user, workspace = request.user, Workspace()
     term = visible_node(workspace, Term, user, pk)
+    count_click(request)
     wording, values = Wording(workspace, term.glossary, user), workspace.values(term)
     wording.prepare([values])
     departed = departed_people() if term.contacts else Spellings()

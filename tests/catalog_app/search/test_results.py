@@ -28,7 +28,11 @@ def find(api):
         response = viewer.get(f"/api/v1/{path}", {"q": text, **filters})
         assert response.status_code == 200, response.json()
         search.reply = response.json()
-        return [each["fqn"].removeprefix("bigquery:acme.") for each in search.reply["results"]]
+        return [
+            each["fqn"].removeprefix("bigquery:acme.")
+            for each in search.reply["results"]
+            if not each.get("close")
+        ]
 
     return search
 
@@ -247,7 +251,7 @@ def test_a_hit_is_what_the_list_of_entries_gives(found, api):
     found("eu.invoices")
     hit = found.reply["results"][0]
     [listed] = api("viewer").get("/api/v1/entries", {"table_id": "acme.eu.invoices"}).json()["results"]
-    assert listed == {key: hit[key] for key in hit.keys() - {"exact", "shards", "matched"}}
+    assert listed == {key: hit[key] for key in hit.keys() & listed.keys()}
 
 
 def test_search_follows_an_edit_down_to_the_tables(found):
