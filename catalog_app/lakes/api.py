@@ -151,6 +151,7 @@ class EntityViewSet(Rows):
     @action(["post"], detail=True)
     def join(self, request: Request, pk: str) -> Response:
         """Make the files of tables with the same columns a part of this one."""
+        self.get_object()
         return self._regrouped(services.join_tables, checked(shapes.JoinSerializer, request.data)["entities"])
 
     @extend_schema(request=None, responses={202: None})

@@ -15,7 +15,7 @@ from catalog_app.ranking.vectors import VectorScores
 DEPTH = 200
 _SHARE_OF_MEANING = 0.45
 # An entry that has none of the words is a match only if its cosine is this high.
-_LEAST_COSINE = 0.3
+_LEAST_COSINE = 0.34
 _LEAST_TELLING_WEIGHT = 0.5
 
 
