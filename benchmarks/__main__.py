@@ -17,6 +17,7 @@ from benchmarks.glossary import measure_glossary
 from benchmarks.lineage import measure_lineage
 from benchmarks.measuring import Report
 from benchmarks.mirror import measure_import, measure_sync
+from benchmarks.monitors import measure_monitors
 from benchmarks.quality import measure_quality
 from benchmarks.questions import measure_question_speed, measure_questions
 from benchmarks.search import measure_search
@@ -34,6 +35,7 @@ BENCHMARKS = {
     "search": measure_search,
     "questions": measure_questions,
     "question-speed": measure_question_speed,
+    "monitors": measure_monitors,
     "bulk": measure_bulk,
     "glossary": measure_glossary,
     "discovery": measure_discovery,

@@ -72,6 +72,8 @@ class CatalogConfig(AppConfig):
         for section in inbox.SECTIONS:
             register_section(section)
         schedule.intervals[index_jobs.JOB] = index_jobs.TIDIED_EVERY
+        jobs.handlers["catalog.outdate_scorecards"] = derived.outdate_scorecards
+        schedule.intervals["catalog.outdate_scorecards"] = timedelta(days=1)
         schedule.intervals[figures.JOB] = figures.RECORDED_EVERY
         schedule.intervals[feed_jobs.FORGETTING_JOB] = feed_jobs.NOTICES_KEPT_FOR
         schedule.tick_listeners += [changes.start_followers, feed_jobs.start_following]

@@ -12,8 +12,9 @@ from django.utils import timezone
 from catalog_app.aspects.contributed import DBT, QUERY_HISTORY, contributed_data
 from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
 from catalog_app.aspects.lifecycle import lifecycle_of
+from catalog_app.aspects.models import RemoteAspect
 from catalog_app.aspects.sensitivity import sensitive_columns
-from catalog_app.aspects.signals import queries_in_a_month, scorecard_health
+from catalog_app.aspects.signals import OUTDATED_AFTER, queries_in_a_month, scorecard_health
 from catalog_app.entries.bigquery_facts import BigQueryFacts
 from catalog_app.entries.changes import record_changes
 from catalog_app.entries.columns import column_count
@@ -101,7 +102,7 @@ def _take_stock(entry: Entry, aspects: list[Aspect]) -> None:
         queries_in_a_month(aspects), contributed_data(aspects, QUERY_HISTORY).get("reads", 0)
     )
     entry.health = entry.scan_status or scorecard_health(aspects)
-    if entry.has_failing_upstream and entry.health in ("", "passed", "no rows"):
+    if entry.has_failing_upstream and entry.health in ("", "passed", "no rows", "outdated"):
         entry.health = "upstream failing"
 
 
@@ -144,6 +145,15 @@ def finish_refreshing(plan: Sequence[object] = (), **signalled: Any) -> None:
     if plan and not executor.migration_plan(executor.loader.graph.leaf_nodes()):
         while jobs.work_on_one(jobs.due_jobs().filter(kind=REFRESH_JOB)):
             pass
+
+
+def outdate_scorecards(context: JobContext) -> Iterator[None]:
+    """Derives again the entries that are healthy by a scorecard which has grown old."""
+    old = RemoteAspect.objects.filter(
+        type__type_id="data-quality-scorecard", changed_at__lt=timezone.now() - OUTDATED_AFTER
+    )
+    refresh_soon(old.filter(entry__health="passed", entry__scan_status="").values_list("entry", flat=True))
+    yield
 
 
 def follow_departures(names: set[str], actor: Viewer) -> None:

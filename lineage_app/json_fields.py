@@ -53,6 +53,11 @@ class Fields:
     def _place(self, key: str) -> str:
         return f"{self.path}.{key[:200]}".lstrip(".")
 
+    def count(self, key: str) -> int | None:
+        """Returns None for anything but a count, since tools write -1 and the like for none."""
+        value = self.values.get(key)
+        return value if type(value) is int and 0 <= value < 2**62 else None
+
     def error(self, key: str, problem: str) -> PortalError:
         return PortalError(f"{self._place(key)} {problem}.")
 

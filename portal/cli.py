@@ -39,6 +39,7 @@ _COMMANDS_ON_FILES = {
     "scan": "quality_app.commands.scan",
     "profile": "quality_app.commands.profile",
     "gate": "quality_app.commands.gate",
+    "monitors": "quality_app.commands.monitors",
     "mcp": "portal.agents.command",
 }
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

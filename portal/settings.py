@@ -57,6 +57,7 @@ PORTAL_POLL_SECONDS = _number("PORTAL_POLL_SECONDS", 10, least=0.1)
 PORTAL_BILLING_PROJECT: str = env.str("PORTAL_BILLING_PROJECT", "").strip()
 PORTAL_LINEAGE_DAYS = int(_number("PORTAL_LINEAGE_DAYS", 400, least=1))
 PORTAL_LINEAGE_CALLS = int(_number("PORTAL_LINEAGE_CALLS", 1000, least=0))
+PORTAL_MONITOR_CALLS = int(_number("PORTAL_MONITOR_CALLS", 300, least=0))
 PORTAL_JOBS_MAX_BYTES = int(_number("PORTAL_JOBS_MAX_BYTES", 10 * 10**9, least=0))
 PORTAL_FORWARD_LINEAGE: str = env.str("PORTAL_FORWARD_LINEAGE", "").strip().strip("/")
 if not re.fullmatch(r"|projects/[^/\s]+/locations/[a-z0-9-]+", PORTAL_FORWARD_LINEAGE):

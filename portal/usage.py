@@ -25,7 +25,8 @@ COMMANDS_BY_JOB = {
         "scan": "Run a file of quality rules on a table.",
         "profile": "Describe a table's columns, or suggest rules for them.",
         "scans": "List, run, cancel or remove saved scans.",
-        "gate": "Run a saved scan, and stop a pipeline if it fails.",
+        "gate": "Run a saved scan, and stop a pipeline if it fails or a table is late.",
+        "monitors": "Replay a history of loads, to see what the monitors would have found.",
     },
     "Follow lineage": {
         "trace": "Find which columns feed which in SQL files.",

@@ -14,7 +14,9 @@ class QualityConfig(AppConfig):
         from portal.outbox.kinds import register_writes
         from portal.sources import removal
         from portal.work import jobs, schedule
+        from quality_app.bulk_rules import services as bulk_rules
         from quality_app.definitions import as_code, google_needs, source_contents, writeback
+        from quality_app.monitors.registration import register_monitors
         from quality_app.runs import comparison, retention
         from quality_app.runs import jobs as run_jobs
         from quality_app.runs import services as run_services
@@ -37,6 +39,8 @@ class QualityConfig(AppConfig):
             removal.Contents(source_contents.count_contents, source_contents.erase_contents)
         )
         self._register_watching()
+        register_monitors()
+        jobs.handlers[bulk_rules.JOB] = bulk_rules.work_on_batch
 
     def _register_watching(self) -> None:
         from catalog_app.entries import changes

@@ -118,9 +118,12 @@ def quality_text(result: Json, subject: str, *, only_failed: bool = False) -> st
 
 
 def write_junit(
-    path: Path, subject: str, result: Json | None, problem: str = "", *, failure: str = ""
+    path: Path, subject: str, result: Json | None, problem: str = "", *, failure: tuple[str, str] = ("", "")
 ) -> None:
-    """Writes a test case for each rule. `problem` is why the check broke off; `failure` is no rule's."""
+    """Writes a test case for each rule. `problem` is why the check broke off.
+
+    `failure` is the name and the message of a case that is no rule's.
+    """
 
     def element(parent: ElementTree.Element, tag: str, **values: str) -> ElementTree.Element:
         return ElementTree.SubElement(
@@ -141,10 +144,8 @@ def write_junit(
             "error",
             message=problem,
         )
-    if failure:
-        element(
-            element(suite, "testcase", classname=subject, name="Earlier rows"), "failure", message=failure
-        )
+    if failure[1]:
+        element(element(suite, "testcase", classname=subject, name=failure[0]), "failure", message=failure[1])
     totals = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
     suite.attrib |= {key: str(len(suite.findall(path))) for key, path in totals.items()}
     ElementTree.indent(root)

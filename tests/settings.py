@@ -15,6 +15,7 @@ os.environ.update(
     # The tests of lineage turn these on.
     PORTAL_LINEAGE_CALLS="0",
     PORTAL_JOBS_MAX_BYTES="0",
+    PORTAL_MONITOR_CALLS="0",
     PORTAL_REQUESTS_A_MINUTE="0",
     PORTAL_RETRY_SECONDS="0.001",
     # The tests of search by meaning turn it on.

@@ -2,12 +2,17 @@
 
 import contextlib
 import re
+from datetime import timedelta
 from typing import Any
+
+from django.utils import timezone
 
 from catalog_app.aspects.current import Aspect, system_data
 from portal.google.facts import USAGE_METRIC
 from portal.google.unverified import USAGE_MONTH
 
+# A pass that is older than this says nothing of today's rows. A monthly scan stays within it.
+OUTDATED_AFTER = timedelta(days=45)
 _HEALTH = {"PASS": "passed", "FAIL": "failed"}
 
 
@@ -36,4 +41,6 @@ def scorecard_health(aspects: list[Aspect]) -> str:
         each.type.type_id: each.remote.changed_at for each in aspects if each.remote and each.type.is_system
     }
     published, altered = changed.get("data-quality-scorecard"), changed.get("schema")
-    return "" if published and altered and altered > published else health
+    if published and altered and altered > published:
+        return ""
+    return "outdated" if published and published < timezone.now() - OUTDATED_AFTER else health

@@ -45,7 +45,11 @@ def read_parquet(path: Path) -> Contents:
         else ()
     )
     return Contents(
-        PARQUET, _schema_of(schema.remove_metadata().serialize().to_pybytes()), codec, obstacles=obstacles
+        PARQUET,
+        _schema_of(schema.remove_metadata().serialize().to_pybytes()),
+        codec,
+        obstacles=obstacles,
+        row_count=footer.num_rows,
     )
 
 
@@ -54,10 +58,11 @@ def read_orc(path: Path) -> Contents:
 
     try:
         with pa.OSFile(str(path)) as file:
-            schema = orc.ORCFile(file).schema
+            reader = orc.ORCFile(file)
+            schema, row_count = reader.schema, reader.nrows
     except (pa.ArrowException, OSError, ValueError) as error:
         raise Unreadable("is no ORC file, or is damaged or cut short") from error
-    return Contents(ORC, _schema_of(schema.serialize().to_pybytes()))
+    return Contents(ORC, _schema_of(schema.serialize().to_pybytes()), row_count=row_count)
 
 
 @functools.lru_cache(maxsize=64)

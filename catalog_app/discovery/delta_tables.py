@@ -24,5 +24,6 @@ def current_version(folder: Path) -> Version:
         table.metadata().partition_columns,
         len(files),
         sum(files["size_bytes"].to_pylist()),
+        None if files["num_records"].null_count else sum(files["num_records"].to_pylist()),
         lambda: pa.RecordBatchReader.from_stream(batches),
     )

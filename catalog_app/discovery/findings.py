@@ -37,6 +37,7 @@ class File(NamedTuple):
     partitions: tuple[tuple[str, str], ...] = ()
     # A workbook with several tables is listed once for each, with the title of its sheet.
     sheet: str = ""
+    row_count: int | None = None
 
     @property
     def name(self) -> str:
@@ -79,6 +80,8 @@ class Contents:
     # Why BigQuery cannot read it.
     obstacles: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    # Of the one file that it was read from, if its footer tells.
+    row_count: int | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,12 @@ class Found:
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
+
+    @property
+    def row_count(self) -> int | None:
+        """Is None unless the files' footers or their log tell it."""
+        counts = [file.row_count for file in self.files if file.row_count is not None]
+        return sum(counts) if len(counts) == len(self.files) else None
 
     @property
     def modified_ns(self) -> int:

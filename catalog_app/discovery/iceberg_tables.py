@@ -60,5 +60,6 @@ def current_version(folder: Path) -> Version:
         [each.name for each in schema.fields if each.field_id in keys],
         len(current),
         sum(each.file_size_in_bytes for each in current),
+        sum(each.record_count for each in current),
         table.scan().to_arrow_batch_reader,
     )

@@ -22,6 +22,7 @@ class Version(NamedTuple):
     partition_keys: list[str]
     file_count: int
     size: int
+    row_count: int | None
     # Returns its rows, as a reader of Arrow batches.
     rows: Callable[[], Any]
 
@@ -81,7 +82,7 @@ def read_table(root: Path, path: str, kind: str, names: list[str], modified_ns: 
         path=path or ".",
         names=names,
         format=kind,
-        files=[File(path or ".", version.size, modified_ns)],
+        files=[File(path or ".", version.size, modified_ns, row_count=version.row_count)],
         contents=[contents],
         schema=tuple(each for each in fields if each.name not in version.partition_keys),
         partitions=tuple(each for each in fields if each.name in version.partition_keys),

@@ -46,7 +46,7 @@ def contents_of_unit(unit: Unit, context: Context) -> UnitContents:
                         if contents not in distinct:
                             check_columns(contents)
                         last = distinct.setdefault(contents, contents)
-                    found.read[own] = last
+                    found.read[own._replace(row_count=contents.row_count)] = last
         except FileNotFoundError:
             continue
         except Unreadable as error:

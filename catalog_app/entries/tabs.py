@@ -1,4 +1,4 @@
-"""Tabs that higher apps add to an entry's page."""
+"""Tabs and lines that higher apps add to an entry's page."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -15,3 +15,5 @@ class Tab(NamedTuple):
 
 # By key, which is also the label.
 further_tabs: dict[str, Tab] = {}
+# Lines under an entry's name, which show whichever tab is open.
+header_lines: list[Tab] = []

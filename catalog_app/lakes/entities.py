@@ -16,6 +16,8 @@ from catalog_app.lakes.identity import matched
 from catalog_app.lakes.models import Asset, Entity, Zone
 from portal.db.rows import update_rows
 
+# They give a monitor its first history.
+_FILES_NOTED = 100
 _LATEST_SECOND = 253_402_214_400
 
 
@@ -109,7 +111,9 @@ def _fill(entity: Entity, asset: Asset, unit: str, found: Found) -> None:
         entity.found_schema = [each.as_json() for each in found.schema]
         entity.partitions = [each.as_json() for each in found.partitions]
         entity.notes, entity.obstacles = found.notes, external_table.obstacles_of(found)
-        entity.families = list(found.families)
+        entity.families, entity.row_count = list(found.families), found.row_count
+        newest = sorted(found.files, key=lambda each: each.modified_ns)[-_FILES_NOTED:]
+        entity.newest_files = [[each.modified_ns // 10**9, each.size, each.row_count] for each in newest]
         if entity.is_join_unconfirmed and len(found.families) == 1:
             entity.joined_families, entity.is_join_unconfirmed = [], False
         entity.is_compatible = not entity.obstacles

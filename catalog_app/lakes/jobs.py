@@ -2,7 +2,7 @@
 
 import time
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -27,6 +27,9 @@ from portal.work.jobs import JobContext
 _RULES_VERSION = 2
 _BATCH_UNITS, _BATCH_SECONDS = 200, 3
 _MOST_NOTES = 20
+
+# Called, in the same transaction, with an asset whose files have all been looked at.
+asset_listeners: list[Callable[[Asset], None]] = []
 
 
 def context_of(asset: Asset) -> Context:
@@ -133,6 +136,8 @@ def _finish(context: JobContext, asset: Asset, walk: Walk) -> None:
     place = {"lake": zone.lake, "zone": zone, "asset": asset, "scope_id": zone.scope_id}
     replace_actions(asset.actions.all(), (Action(**place, **asdict(each)) for each in found))
     Asset.objects.filter(pk=asset.pk).update(last_run_at=timezone.now(), problems=walk.notes[:_MOST_NOTES])
+    for listener in asset_listeners if not walk.unread_folders else ():
+        listener(asset)
     live = asset.entities.filter(is_gone=False).count()
     context.counts["unchanged"] += max(0, live - context.checkpoint["stored"])
 

@@ -180,6 +180,10 @@ class Entity(models.Model):
     )
     file_count = models.PositiveBigIntegerField(null=True)
     size = models.PositiveBigIntegerField(null=True)
+    row_count = models.PositiveBigIntegerField(null=True, help_text="If the files' footers tell it.")
+    newest_files = models.JSONField(
+        default=list, help_text="The time, size and rows of each, the oldest first."
+    )
     modified_at = models.DateTimeField(null=True)
     found_schema = models.JSONField(default=list)
     partitions = models.JSONField(default=list)

@@ -57,7 +57,11 @@ def _zone(request: PageRequest, pk: int) -> Zone:
 @require_safe
 def zone_page(request: PageRequest, pk: int) -> HttpResponse:
     user, zone = request.user, _zone(request, pk)
-    entities = entities_for(user).filter(zone=zone).defer("found_schema", "user_schema", "external_options")
+    entities = (
+        entities_for(user)
+        .filter(zone=zone)
+        .defer("found_schema", "newest_files", "user_schema", "external_options")
+    )
     actions = actions_for(user).filter(zone=zone)
     context = {
         "zone": zone,

@@ -60,6 +60,7 @@ class Result:
     started_at: datetime
     ended_at: datetime
     failures: int | None
+    rows: int | None = None
 
 
 @dataclass
@@ -283,13 +284,14 @@ def _add_results(project: Project, results: Fields) -> None:
             for key in ("started_at", "completed_at")
             if (time := step.time(key))
         ]
-        failures = each.values.get("failures")
+        said = each.values.get("adapter_response")
         project.results.append(
             Result(
                 each.text("unique_id", needed=True),
                 each.text("status", needed=True),
                 min(times, default=at),
                 max(times, default=at),
-                failures if isinstance(failures, int) and 0 <= failures < 2**62 else None,
+                each.count("failures"),
+                Fields(said).count("rows_affected") if isinstance(said, dict) else None,
             )
         )

@@ -106,8 +106,10 @@ def runs_in(project: Project) -> list[Claim]:
     for result in project.results:
         resource, state = project.resources.get(result.id), _RUN_STATES.get(result.status)
         if resource and state and is_stored(resource) and fqn_of(project, resource):
+            fqn = fqn_of(project, resource)
+            written = {} if result.rows is None else {fqn: result.rows}
             run = RunFacts(
-                project.invocation, state, result.started_at, result.ended_at, [], [fqn_of(project, resource)]
+                project.invocation, state, result.started_at, result.ended_at, [], [fqn], written=written
             )
             claims.append(Claim(process_of(project, resource), result.ended_at, {}, runs=[run]))
     return claims

@@ -46,9 +46,9 @@ def store_results(context: JobContext) -> Iterator[None]:
 
 def _store_runs(project: str, batch: list[Any]) -> None:
     said = []
-    for process, (run_id, state, *times, inputs, outputs, account) in batch:
-        started_at, ended_at = map(datetime.fromisoformat, times)
-        run = RunFacts(run_id, state, started_at, ended_at, inputs, outputs, account)
+    for process, (run_id, state, *rest) in batch:
+        started_at, ended_at = map(datetime.fromisoformat, rest[:2])
+        run = RunFacts(run_id, state, started_at, ended_at, *rest[2:])
         said.append(Claim(ProcessFacts(*process), ended_at, {}, runs=[run]))
     services.record(said)
 

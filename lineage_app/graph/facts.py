@@ -1,6 +1,7 @@
 """What an origin says, before it is stored."""
 
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -53,6 +54,8 @@ class RunFacts(NamedTuple):
     inputs: list[str]
     outputs: list[str]
     account: str = ""
+    # The rows that it wrote, for those of its outputs where that was said.
+    written: Mapping[str, int] = {}
 
 
 @dataclass

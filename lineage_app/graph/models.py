@@ -73,7 +73,10 @@ class Run(models.Model):
     account = models.TextField(blank=True)
     inputs = ArrayField(models.BigIntegerField(), default=list, help_text="Node ids.")
     outputs = ArrayField(models.BigIntegerField(), default=list)
-    recorded_at = models.DateTimeField(help_text="Retention goes by it.")
+    written = models.JSONField(
+        default=dict, db_default={}, help_text="Rows by node id, where they were told."
+    )
+    recorded_at = models.DateTimeField(db_index=True, help_text="Of its last event. Retention goes by it.")
 
     class Meta:
         ordering = ["-started_at", "-id"]

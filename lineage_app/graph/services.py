@@ -34,14 +34,17 @@ _SAVE_PROCESS = """
 # An end outranks a start, and the later of two ends the earlier.
 _SAVE_RUN = """
     INSERT INTO lineage_app_run AS known (
-        process_id, run_id, state, started_at, ended_at, last_event_at, account, inputs, outputs, recorded_at
-    ) VALUES (%s, %s, %s, %s, %s, %s, %s, %s::bigint[], %s::bigint[], now())
+        process_id, run_id, state, started_at, ended_at, last_event_at, account, inputs, outputs, written,
+        recorded_at
+    ) VALUES (%s, %s, %s, %s, %s, %s, %s, %s::bigint[], %s::bigint[], %s::jsonb, now())
     ON CONFLICT (process_id, run_id) DO UPDATE SET
         state = CASE WHEN (EXCLUDED.ended_at, EXCLUDED.state) > (known.ended_at, known.state)
             OR known.ended_at IS NULL THEN EXCLUDED.state ELSE known.state END,
         started_at = least(known.started_at, EXCLUDED.started_at),
         ended_at = greatest(known.ended_at, EXCLUDED.ended_at),
         last_event_at = greatest(known.last_event_at, EXCLUDED.last_event_at),
+        written = known.written || EXCLUDED.written,
+        recorded_at = now(),
         inputs = ARRAY(SELECT DISTINCT unnest(known.inputs || EXCLUDED.inputs) ORDER BY 1),
         outputs = ARRAY(SELECT DISTINCT unnest(known.outputs || EXCLUDED.outputs) ORDER BY 1)
     RETURNING state, started_at, coalesce(ended_at, last_event_at), inputs, outputs
@@ -90,7 +93,10 @@ def save_run(process: Stored, run: RunFacts, ids: Mapping[str, int]) -> StoredRu
     ended_at = None if run.state == "running" else run.last_event_at
     times = [run.started_at, ended_at, run.last_event_at]
     ends = [ids_text(sorted({ids[fqn] for fqn in side})) for side in (run.inputs, run.outputs)]
-    return StoredRun(*rows_of(_SAVE_RUN, [process.id, run.run_id, run.state, *times, run.account, *ends])[0])
+    written = orjson.dumps({str(ids[fqn]): rows for fqn, rows in run.written.items()}).decode()
+    return StoredRun(
+        *rows_of(_SAVE_RUN, [process.id, run.run_id, run.state, *times, run.account, *ends, written])[0]
+    )
 
 
 @transaction.atomic

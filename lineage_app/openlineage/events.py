@@ -34,6 +34,7 @@ class Event:
     # The name that a dataset goes by, for each of its other names.
     symlinks: dict[str, str] = field(default_factory=dict)
     dropped: set[str] = field(default_factory=set)
+    written: dict[str, int] = field(default_factory=dict)
     assertions: list[AssertionFacts] = field(default_factory=list)
 
 
@@ -84,6 +85,8 @@ def _add_dataset(event: Event, dataset: Fields, found: set[str]) -> None:
         event.assertions += [_assertion(event, fqn, each) for each in said]
     if found is event.outputs:
         _add_columns(event, fqn, facets.object("columnLineage"))
+        if (rows := dataset.object("outputFacets").object("outputStatistics").count("rowCount")) is not None:
+            event.written[fqn] = rows
         change = facets.object("lifecycleStateChange")
         leaving = {"DROP": dataset, "RENAME": change.object("previousIdentifier")}
         gone = leaving.get(change.text("lifecycleStateChange"))

@@ -45,7 +45,7 @@ def _record_job(event: Event) -> None:
     claim, inputs, outputs = Claim(facts, event.at, {}, "all"), list(event.inputs), list(event.outputs)
     ids = node_ids(inputs + outputs)
     if event.run_id:
-        said = RunFacts(event.run_id, event.state, event.at, event.at, inputs, outputs)
+        said = RunFacts(event.run_id, event.state, event.at, event.at, inputs, outputs, written=event.written)
         run = services.save_run(process, said, ids)
         check_size(len(run.inputs), len(run.outputs))
         named = {pk: fqn for fqn, pk in ids.items()}

@@ -42,6 +42,8 @@ class Lock(enum.Enum):
     ADDRESS = 7_100_008
     # One worker at a time embeds entries, and one stores the segments of search.
     RANKING = 7_100_009
+    # Monitors and their findings. The locks of scans come after it.
+    MONITORS = 7_100_010
 
 
 def lock_catalog() -> None:

@@ -70,7 +70,7 @@ def update_rows(rows: Sequence[models.Model], names: Sequence[str]) -> None:
             f"UPDATE {table} SET {', '.join(f'{column} = given.{column}' for column in columns)} "
             f"FROM jsonb_populate_recordset(NULL::{table}, %s::jsonb) given "
             f"WHERE {table}.{key} = given.{key}",
-            [orjson.dumps(values).decode()],
+            [orjson.dumps(values, default=lambda binary: f"\\x{binary.hex()}").decode()],
         )
 
 

@@ -48,18 +48,18 @@ def column_letter(index: int) -> str:
     return (column_letter(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
 
 
-def content_of(path: Path) -> bytes:
+def content_of(path: Path, most: int = LARGEST_FILE) -> bytes:
     """Never much more than a file may have."""
     try:
         with path.open("rb") as file:
-            return file.read(LARGEST_FILE + 1)
+            return file.read(most + 1)
     except OSError as error:
         raise PortalError(f"{path} cannot be read: {error.strerror}.") from error
 
 
-def is_workbook(content: bytes) -> bool:
-    if len(content) > LARGEST_FILE:
-        raise SheetError(f"The file is over {LARGEST_FILE // 1_000_000} MB.", remedy="Split it.")
+def is_workbook(content: bytes, most: int = LARGEST_FILE) -> bool:
+    if len(content) > most:
+        raise SheetError(f"The file is over {most // 1_000_000} MB.", remedy="Split it.")
     for start, kind in _OTHER_FORMATS.items():
         if content.startswith(start):
             raise SheetError(f"The file is {kind}.", remedy=_SAVE_AS)

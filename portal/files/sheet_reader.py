@@ -23,6 +23,8 @@ class Layout:
     required: Sequence[str]
     # Accepts a header as it is written, for columns that cannot be listed.
     is_extra: Callable[[str], bool] = lambda header: False
+    most_rows: int = MOST_ROWS
+    most_bytes: int = cells.LARGEST_FILE
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def read_sheet(content: bytes, layout: Layout, encoding: str = UTF8) -> Sheet:
     """Raises PortalError if the file as a whole cannot be read. A row that cannot is among the problems."""
     header = (
         _in_workbook(content, layout)
-        if cells.is_workbook(content)
+        if cells.is_workbook(content, layout.most_bytes)
         else _in_text(decoded(content, encoding), layout)
     )
     if header is None:
@@ -160,9 +162,9 @@ def _rows_under(header: _Header, layout: Layout) -> Sheet:
     )
     lengths: dict[int, int] = {}
     for line in header.rest:
-        if len(sheet.rows) + len(sheet.problems) >= MOST_ROWS and any(line.cells):
-            raise SheetError(f"The table has over {MOST_ROWS:,} rows.", remedy="Split it.")
-        if line.number > _MOST_EMPTY_ROWS + MOST_ROWS:
+        if len(sheet.rows) + len(sheet.problems) >= layout.most_rows and any(line.cells):
+            raise SheetError(f"The table has over {layout.most_rows:,} rows.", remedy="Split it.")
+        if line.number > _MOST_EMPTY_ROWS + layout.most_rows:
             raise SheetError(f"The file has over {_MOST_EMPTY_ROWS:,} empty rows.")
         if line.cells == ["```"]:
             continue

@@ -57,6 +57,7 @@ _STATUSES = {
     "no rows": ("info", "info", "No rows"),
     "open": ("info", "clock", "Open"),
     "overdue": ("late", "clock", "Overdue"),
+    "outdated": ("plain", "clock", "Result is old"),
     "passed": ("good", "check", "Passed"),
     "preview": ("info", "info", "Not applied yet"),
     "profiled": ("info", "check", "Profiled"),

@@ -58,7 +58,12 @@ def _title_for(batch: list[Alert], kinds: set[str]) -> str:
         return f"{ENDINGS[kind]}: {checks}"
     if kind == Alert.Kind.SLIDING:
         return f"Quality is sliding in {checks}"
-    return f"{checks} found bad data" if kinds == {Alert.Kind.FAILED} else f"{checks} need attention"
+    has_findings = Alert.objects.filter(pk__any=[each.pk for each in batch], scan__runner="monitor").exists()
+    return (
+        f"{checks} found bad data"
+        if kinds == {Alert.Kind.FAILED} and not has_findings
+        else f"{checks} need attention"
+    )
 
 
 def _grouped_by_cause(batch: list[Alert]) -> list[str]:

@@ -41,8 +41,22 @@ def _seconds(text: str) -> float:
     return float(text)
 
 
+def _hours(text: str) -> float:
+    if not (is_number(text) and 0 < float(text) <= 10**5):
+        raise ArgumentTypeError(f"{text[:80]!r} is not a number of hours")
+    return float(text)
+
+
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("scan", metavar="SCAN", help="its name, or projects/P/locations/L/dataScans/ID")
+    parser.add_argument(
+        "scan", nargs="?", metavar="SCAN", help="its name, or projects/P/locations/L/dataScans/ID"
+    )
+    parser.add_argument(
+        "--fresh", action="append", default=[], metavar="TABLE", help="it must have had the load that is due"
+    )
+    parser.add_argument(
+        "--max-age", type=_hours, metavar="HOURS", help="for --fresh, in place of the table's schedule"
+    )
     parser.add_argument("--timeout", type=_seconds, default=1800, metavar="S", help="by default 1800 seconds")
     add_remote_arguments(parser)
     parser.add_argument(
@@ -55,14 +69,24 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: dict[str, Any], say: Callable[[str], None]) -> int:
     from quality_app import reports
 
-    name, junit, ended = options["scan"], options["junit"], Json()
+    name, junit, ended, tables = options["scan"], options["junit"], Json(), list[Json]()
+    if not (name or options["fresh"]):
+        raise PortalError("Name a scan, or a table with --fresh.")
+    name = name or "freshness"
     if junit:
         # The report of an earlier run must not outlive one that is killed.
         reports.write_junit(junit, name, None, "The gate was stopped.")
     try:
-        with _time_limit(options["timeout"]), _runner(options) as runner:
-            _wait(runner, name, options["as_of"], ended)
-        problem = _why_incomplete(ended)
+        with _time_limit(options["timeout"]), _runner(options) as (runner, check_fresh):
+            tables += (check_fresh(each, options["max_age"]) for each in options["fresh"])
+            if runs_a_scan := options["scan"] and all(each["status"] == "fresh" for each in tables):
+                _wait(runner, name, options["as_of"], ended)
+        unknown = (
+            f"Whether {each['table']} is fresh is not known. {each['message']}"
+            for each in tables
+            if each["status"] == "unknown"
+        )
+        problem = _why_incomplete(ended) if runs_a_scan else " ".join(unknown)
     except TimedOut:
         problem = f"It did not end within {options['timeout']:g} seconds."
     except KeyboardInterrupt:
@@ -74,17 +98,28 @@ def run(options: dict[str, Any], say: Callable[[str], None]) -> int:
         problem = f"The portal hit a fault of its own ({type(error).__name__})."
     result, link = ended.get("result") or {}, f"\n{ended['url']}" if ended.get("url") else ""
     earlier = reports.NOT_RECHECKED if ended.get("left_failures") and not problem else ""
-    passed = not (problem or earlier) and result.get("passed") is True
+    earlier = earlier or " ".join(
+        f"{each['table']} is not fresh. {each['message']}"
+        for each in tables
+        if each["status"] in ("late", "awaited")
+    )
+    passed = not (problem or earlier) and (result.get("passed") is True or not options["scan"])
+    ended |= {"fresh": tables} if tables else {}
     if junit:
-        reports.write_junit(junit, name, result, problem, failure=earlier)
+        case = "Earlier rows" if ended.get("left_failures") else "Freshness"
+        reports.write_junit(junit, name, result, problem, failure=(case, earlier))
     if options["json"]:
         say(json.dumps(ended | {"passed": passed} | ({"error": problem} if problem else {})))
     if problem:
         raise PortalError(f"The check {name[:300]} did not complete. {problem}{link}")
     if not options["json"]:
-        text = (
-            f"{name} FAILED: {earlier}" if earlier else reports.quality_text(result, name, only_failed=True)
-        )
+        text = "\n".join(f"{each['table']} is fresh. {each['message']}" for each in tables)
+        if earlier or result:
+            text = (
+                f"{name} FAILED: {earlier}"
+                if earlier
+                else reports.quality_text(result, name, only_failed=True)
+            )
         say(printable(text + link))
     return 0 if passed else 1
 
@@ -128,16 +163,20 @@ def _time_limit(seconds: float) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _runner(options: dict[str, Any]) -> Iterator[Runner]:
+def _runner(options: dict[str, Any]) -> Iterator[tuple[Runner, Callable[[str, float | None], Json]]]:
+    """Gives what runs a scan, and what says whether a table is fresh."""
     if options["url"]:
         from quality_app.commands.remote import RemotePortal
 
-        yield RemotePortal(options["url"], options["token"])
+        portal = RemotePortal(options["url"], options["token"])
+        yield portal, portal.check_fresh
         return
     with contextlib.ExitStack() as stack:
         if stack.enter_context(database()):
             # Stopping the services must not be cut short.
             stack.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+        from portal.accounts.viewer import SYSTEM
+        from quality_app.monitors.services import check_fresh
         from quality_app.runs.gates import runner_for
 
-        yield runner_for(options["scan"])
+        yield runner_for(options["scan"] or ""), lambda table, hours: check_fresh(table, SYSTEM, hours)

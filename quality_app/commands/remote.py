@@ -18,6 +18,10 @@ class RemotePortal:
     def start(self, scan: str, as_of: str) -> Json:
         return self._api.call("gate", {"scan": scan} | ({"as_of": as_of} if as_of else {}), needs=_OF_A_RUN)
 
+    def check_fresh(self, table: str, most_hours: float | None) -> Json:
+        body: Json = {"table": table, **({"max_age_hours": most_hours} if most_hours else {})}
+        return self._api.call("freshness", body, needs={"table", "status", "message"})
+
     def follow(self, run: Json) -> Json:
         try:
             run = self._api.call(f"scan-runs/{int(run['id'])}", needs=_OF_A_RUN)

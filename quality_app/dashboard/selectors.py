@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
+from django.contrib.postgres.aggregates import BoolOr
 from django.db.models import (
     BigIntegerField,
     Case,
-    Count,
     Exists,
     F,
     Func,
+    Min,
     OuterRef,
     Q,
     QuerySet,
@@ -19,16 +20,17 @@ from django.db.models import (
 )
 
 from catalog_app.entries.hidden_names import HiddenNames
+from catalog_app.index.models import SearchDocument, of_owners
 from catalog_app.ownership.models import Owner
 from catalog_app.ownership.permissions import own_owner_ids
 from portal.accounts.models import User
 from portal.db.rows import rows_of
 from quality_app.health.models import RuleTrack
 from quality_app.incidents.models import Incident
-from quality_app.scans.models import Scan, Status
+from quality_app.scans.models import Scan, ScanQuerySet, Status
 
 MINE, NO_TEAM, SLIDING = "mine", "none", "sliding"
-_UNALARMING = (Status.PASSED, Status.NO_ROWS, Status.NEVER_SCANNED)
+_UNALARMING = (Status.PASSED, Status.NO_ROWS, Status.OUTDATED, Status.NEVER_SCANNED)
 _SHOWN = Case(
     When(entry__has_failing_upstream=True, status__in=_UNALARMING, then=Value(Status.UPSTREAM_FAILING)),
     default=F("status"),
@@ -45,15 +47,14 @@ class Filters:
     table: str = ""
 
 
-def scans_for(user: User, filters: Filters) -> QuerySet[Scan]:
+def scans_for(user: User, filters: Filters) -> ScanQuerySet:
     """Returns the scans that fit every filter but the one for status."""
     scans = Scan.objects.visible_to(user).judging()
     if filters.team == MINE:
         scans = scans.filter(entry__owner_ids__overlap=list(own_owner_ids(user)))
     elif filters.team:
-        is_id = filters.team.isascii() and filters.team.isdecimal() and len(filters.team) < 19
         scans = scans.filter(
-            Q(entry__owner_ids__contains=[int(filters.team)]) if is_id else Q(entry__team=None)
+            Q(entry__owner_ids__contains=[int(filters.team)]) if _is_id(filters.team) else Q(entry__team=None)
         )
     if filters.project:
         scans = scans.filter(table__startswith=f"{filters.project}.")
@@ -64,13 +65,34 @@ def scans_for(user: User, filters: Filters) -> QuerySet[Scan]:
     return scans.annotate(shown=_SHOWN)
 
 
-def totals_of(scans: QuerySet[Scan]) -> dict[str, int]:
-    totals = dict.fromkeys([*Status.values, SLIDING], 0)
-    groups = scans.order_by().values_list(_SHOWN, "is_sliding").annotate(Count("id"))
-    for shown, is_sliding, count in groups:
-        totals[shown] += count
-        totals[SLIDING] += count if is_sliding else 0
+def totals_of(scans: QuerySet[Scan], tables: int) -> dict[str, int]:
+    """Counts tables, each under its worst status. `tables` is how many there are, with and without scans."""
+    rank = Case(*(When(shown=each, then=place) for place, each in enumerate(Status.values)))
+    worst = scans.order_by().values("entry", "table").annotate(rank=Min(rank), slides=BoolOr("is_sliding"))
+    totals, scanned = dict.fromkeys([*Status.values, SLIDING], 0), 0
+    for entry, place, slides in worst.values_list("entry", "rank", "slides"):
+        totals[Status.values[place]] += 1
+        totals[SLIDING] += slides
+        scanned += entry is not None
+    totals[Status.NEVER_SCANNED] += max(0, tables - scanned)
     return totals
+
+
+def count_tables(user: User, filters: Filters) -> int:
+    tables = SearchDocument.objects.visible_to(user).tables()
+    if filters.dimension:
+        return 0
+    if filters.team == MINE:
+        tables = tables.filter(of_owners(list(own_owner_ids(user))))
+    elif filters.team:
+        tables = tables.filter(of_owners([int(filters.team)]) if _is_id(filters.team) else Q(team_id=None))
+    if filters.project:
+        tables = tables.filter(project=filters.project)
+    return (tables.filter(name__contains=filters.table.lower()) if filters.table else tables).count()
+
+
+def _is_id(text: str) -> bool:
+    return text.isascii() and text.isdecimal() and len(text) < 19
 
 
 def worst_first(scans: QuerySet[Scan], filters: Filters) -> QuerySet[Scan]:

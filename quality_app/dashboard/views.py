@@ -15,6 +15,7 @@ from quality_app.alerts.routing import silent_scans
 from quality_app.dashboard import selectors
 from quality_app.dashboard.catalog_rules import catalog_rules
 from quality_app.health.presenters import days_in, failures_context, result_context
+from quality_app.monitors.presenters import watched_by_team
 from quality_app.scans.models import Scan
 from quality_app.scans.watches import Watch
 
@@ -38,7 +39,8 @@ def dashboard(request: PageRequest) -> HttpResponse:
         | {"filters": filters, "page": page, "rows": selectors.rows_for(list(page), user)}
     )
     context |= {
-        "totals": selectors.totals_of(scans).items(),
+        "totals": selectors.totals_of(scans, selectors.count_tables(user, filters)).items(),
+        "teams_watched": watched_by_team(user)[:9],
         "has_any": bool(page.object_list) or Scan.objects.visible_to(user).judging().exists(),
         "unread": _unread(user),
         "has_workers": is_listening("quick"),
@@ -57,7 +59,8 @@ def _unread(user: User) -> list[Watch]:
 
 def quality_tab(request: PageRequest, entry: Entry) -> dict[str, Any]:
     ids = selectors.worst_first(
-        selectors.scans_for(request.user, selectors.Filters()).filter(entry=entry), selectors.Filters()
+        selectors.scans_for(request.user, selectors.Filters()).with_rules().filter(entry=entry),
+        selectors.Filters(),
     )
     scans = selectors.rows_for(list(ids.values_list("pk", flat=True)[:10]), request.user)
     checks = [

@@ -198,7 +198,7 @@ def remove_scan(scan: Scan, *, actor: Viewer) -> None:
 def scan_named(text: str, user: Viewer, *, ask_dataplex: bool = False) -> Scan:
     """Finds a scan by its name, or by its name in Dataplex."""
     name = dataplex.with_project_id(text.strip().removeprefix("//dataplex.googleapis.com/"))
-    scans = Scan.objects.visible_to(user).live().select_related("source", "entry")
+    scans = Scan.objects.visible_to(user).with_rules().select_related("source", "entry")
     fitting = scans.filter(Q(name=name) | Q(full_name=name))
     if ask_dataplex and not fitting:
         _fetch(name, user)

@@ -50,6 +50,8 @@ class Draft:
     # None until the table has one.
     scan: Scan | None
     user: User
+    # A new scan is run by the portal, even where Dataplex could run it.
+    runs_here: bool = False
 
     @property
     def definition(self) -> Json:
@@ -101,7 +103,9 @@ class Draft:
         name += f"-{self.entry.pk}" if Scan.objects.live().filter(name=name).exists() else ""
         document = {"name": name, "table": self.entry.table_id}
         # Without write-back, a scan in Dataplex would never run. Nor does Dataplex scan all shards.
-        if self.entry.source.is_google and (self.entry.is_sharded or not self.entry.source.write_back):
+        if self.entry.source.is_google and (
+            self.runs_here or self.entry.is_sharded or not self.entry.source.write_back
+        ):
             document["runner"] = "portal"
         return document
 

@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from catalog_app.aspects.signals import OUTDATED_AFTER
 from lineage_app.graph.lookup import fqn_of_entry
 from lineage_app.graph.names import canonical, fqn_of_table
 from portal.work import jobs
@@ -48,6 +49,8 @@ def save_status(scan: Scan, since: datetime | None = None) -> list[ScanRun]:
         status: str = Status.FAILED
     else:
         status = scan.check_problem or (last.status if last else Status.NEVER_SCANNED)
+    if status == Status.PASSED and last and last.ended_at and last.ended_at < timezone.now() - OUTDATED_AFTER:
+        status = Status.OUTDATED
     if status != scan.status:
         scan.status, scan.status_since = status, since or timezone.now()
     if shown := failing[0] if failing and failing[0] != last else last:

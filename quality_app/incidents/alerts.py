@@ -59,5 +59,8 @@ def tell_of_ending(incident: Incident, ending: Alert.Kind, why: str) -> None:
         list(User.objects.filter(pk__in=people, is_active=True)),
     )
     scan, path = incident.scan, incident.get_absolute_url()
-    title, lines = f"{ENDINGS[ending]}: {scan.table_id}", [why, f"Scan: {scan.name}."]
+    title, lines = (
+        f"{ENDINGS[ending]}: {scan.table_id}",
+        [why, incident.title if scan.is_monitor else f"Scan: {scan.name}."],
+    )
     queue_alerts(told, ending, title, lines, path, scan=scan, incident=incident)

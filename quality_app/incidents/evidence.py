@@ -37,6 +37,7 @@ def columns_at_fault(incident: Incident) -> list[str]:
     """The list is empty where the whole table is in question, or too many columns to report on."""
     tracks = incident.scan.tracks.filter(pk__in=incident.failed_rules).order_by("id")
     columns = failing_columns(Rule(body, "") for body in tracks.values_list("body", flat=True))
+    columns = incident.scan.summary.get("columns", []) if incident.scan.is_monitor else columns
     return columns if incident.kind == Status.FAILED and len(columns) <= _MOST_COLUMNS else []
 
 

@@ -70,6 +70,8 @@ def follow_unmuted(scan: Scan, track: RuleTrack) -> None:
 def close(incident: Incident, ending: Alert.Kind, why: str, actor: Viewer = SYSTEM) -> None:
     incident.resolved_at = timezone.now()
     incident.save(update_fields=["resolved_at"])
+    if incident.scan.is_monitor:
+        Scan.objects.filter(pk=incident.scan_id).update(deleted_at=incident.resolved_at)
     incident.note(f"Resolved. {why}".strip(), actor)
     tell_of_ending(incident, ending, f"Resolved by {actor.username}. {why}" if actor.person else why)
     publish_soon()

@@ -62,6 +62,8 @@ class Incident(models.Model):
 
 
 def headline(status: str, scan: Scan) -> str:
+    if scan.is_monitor:
+        return scan.summary.get("headline", scan.table_id)
     if status == Status.COULD_NOT_RUN and scan.read_problem:
         return f"The check on {scan.table_id} cannot be read"
     return {

@@ -1,5 +1,6 @@
 """What people do with an incident, and with a rule that pages them."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -19,6 +20,8 @@ from quality_app.scans.models import Scan, Status
 
 LONGEST_TEXT = 4000
 LONGEST_MUTE = timedelta(days=90)
+# The monitors add how one of their incidents is resolved.
+monitor_answerers: list[Callable[[Incident, str, datetime | None, User], None]] = []
 
 
 def _checked(text: str, field: str, *, needed: bool = True) -> str:
@@ -68,18 +71,29 @@ def comment(incident: Incident, text: str, *, actor: User) -> None:
     incident.note(_checked(text, "comment"), actor, is_comment=True)
 
 
-@transaction.atomic
-def resolve(incident: Incident, text: str, seen_at: datetime | None = None, *, actor: User) -> None:
-    """Accepts the rows that have failed. If a later run fails, that is a new incident.
-
-    `seen_at` is when the person looked, so that nobody accepts a failure that came afterwards.
-    """
+def still_as_seen(incident: Incident, text: str, seen_at: datetime | None) -> tuple[Incident, str]:
+    """Locks the incident's scan before it is resolved. Returns the incident as it is now, and the comment."""
     comment = _checked(text, "comment", needed=False)
     scan = Scan.objects.locked(incident.scan_id)
     if not (own := scan.incidents.unresolved().filter(pk=incident.pk).first()):
         raise StateConflict("This incident has been resolved.")
     if seen_at and own.last_news_at and own.last_news_at > seen_at:
         raise StateConflict("More has failed since you opened this page.", remedy="Look at it first.")
+    return own, comment
+
+
+@transaction.atomic
+def resolve(incident: Incident, text: str, seen_at: datetime | None = None, *, actor: User) -> None:
+    """Accepts the rows that have failed. If a later run fails, that is a new incident.
+
+    `seen_at` is when the person looked, so that nobody accepts a failure that came afterwards.
+    """
+    if incident.scan.is_monitor:
+        for answer in monitor_answerers:
+            answer(incident, text, seen_at, actor)
+        return
+    own, comment = still_as_seen(incident, text, seen_at)
+    scan = own.scan
     if own.kind == Status.FAILED:
         failures.accept_failures(scan)
         save_status(scan)

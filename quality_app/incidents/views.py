@@ -9,6 +9,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
+from catalog_app.entries.models import Entry
 from catalog_app.entries.selectors import visible_entry
 from catalog_app.ownership.permissions import acting_owner_ids
 from portal.accounts.access import PageRequest, requires
@@ -87,6 +88,11 @@ def incident_page(request: PageRequest, pk: int) -> HttpResponse:
         "incident": incident,
         "scan": scan,
         "failing": failing,
+        "findings": incident.findings.filter(entry__in=Entry.objects.visible_to(user)).select_related(
+            "entry"
+        )[:100]
+        if scan.is_monitor
+        else [],
         "is_checking": is_checking,
         "has_workers": not is_checking or is_listening("scans"),
         "loaded": [each.number for each in failing if each.has_rows][:_ROWS_SHOWN_AT_ONCE],
@@ -104,7 +110,7 @@ def incident_page(request: PageRequest, pk: int) -> HttpResponse:
     return render(request, "quality/incident.html", context)
 
 
-def _seen_at(request: PageRequest) -> datetime | None:
+def seen_at(request: PageRequest) -> datetime | None:
     """Returns when the page with the form was made."""
     milliseconds = ids_in(request.POST, "seen_at")
     return datetime.fromtimestamp(min(milliseconds[0] / 1000, time.time()), UTC) if milliseconds else None
@@ -123,7 +129,7 @@ def act_on_incident(request: PageRequest, pk: int) -> HttpResponse:
             case "comment":
                 services.comment(incident, text, actor=request.user)
             case "resolve":
-                services.resolve(incident, text, _seen_at(request), actor=request.user)
+                services.resolve(incident, text, seen_at(request), actor=request.user)
             case _:
                 return HttpResponseBadRequest("action must be acknowledge, assign, comment or resolve.")
     return redirect(incident)

@@ -21,7 +21,7 @@ _LEAST_KEPT_SHARE, _MOST_STRAY_SHARE = 0.88, 0.15
 _STREAM_LOADS = 10
 # More outages than this are the table's way, and no longer exceptions.
 _MOST_OUTAGES_EXCUSED = 4
-_LONGEST_USUAL_GRACE = 5.5 * HOUR
+_LONGEST_USUAL_GRACE = 4.25 * HOUR
 
 
 @dataclass(frozen=True)
@@ -156,8 +156,8 @@ def _timing(slots: Any, into: Any, period: int) -> tuple[list[int], list[int], l
     )
     earliest, done, late, latest = _quantiles(into - usual[own], 0.05, 0.9, 0.95, 0.995)
     # A clock that changes moves a load by an hour.
-    grace = min(2 * HOUR + 3 * max(late, -earliest), _LONGEST_USUAL_GRACE)
-    deadline = np.minimum(usual + max(grace, min(latest, 2 * late) + HOUR), period)
+    grace = min(1.75 * HOUR + 2 * max(late, -earliest), _LONGEST_USUAL_GRACE)
+    deadline = np.minimum(usual + max(grace, min(latest, 2 * late) + 1.25 * HOUR), period)
     as_lists = (np.minimum(each, period).astype(int).tolist() for each in (usual, usual + done, deadline))
     return next(as_lists), next(as_lists), next(as_lists), late - earliest
 

@@ -119,7 +119,7 @@ class _Fit:
         every = np.arange(in_a_week)
         weekdays = weekday_of(schedule.day_of(every))
         # Ways to group the slots of a week, the coarsest first.
-        self._groupings = [weekdays // 5, weekdays]
+        self._groupings: list[Any] = [weekdays // 5, weekdays]
         if schedule.slots_in_a_day > 1:
             hours = every % schedule.slots_in_a_day
             self._groupings = [hours, *self._groupings, 2 * hours + weekdays // 5, every]

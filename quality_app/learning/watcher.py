@@ -10,6 +10,7 @@ from quality_app.learning import calendars, wording
 from quality_app.learning.calendars import DAY, HOUR
 from quality_app.learning.history import AFTER_A_BLIND_SPELL, LATE, ODD_SIZE, History, Loads
 from quality_app.learning.schedules import Schedule, learn_schedule, on_its_clock
+from quality_app.learning.stated import Stated
 from quality_app.learning.volumes import Band, Volume, learn_volume
 
 IS_LATE, TOO_SMALL, TOO_LARGE, EMPTY, SHRANK = "late", "too small", "too large", "empty", "shrank"
@@ -27,6 +28,14 @@ class Finding(NamedTuple):
     time: float
     kind: str
     message: str
+
+
+class Awaited(NamedTuple):
+    # None if a stated schedule says so.
+    slot: int | None
+    # When it has usually come, and when it is late.
+    expected: float
+    due: float
 
 
 @dataclass
@@ -67,12 +76,29 @@ class Watcher:
     unit: str = wording.ROWS
     # Above 1 it tolerates more, and below 1 less.
     leniency: float = 1
+    stated: Stated | None = None
 
-    def awaited(self) -> tuple[int, float] | None:
-        """Returns the slot of the next load, and when that load will be late."""
-        schedule, last = self.state.schedule, self.history.last_time
-        if schedule is None or last is None:
+    def awaited(self) -> Awaited | None:
+        """Says when the next load is due.
+
+        A stated schedule wins, unless the learnt one only makes it more exact.
+        """
+        schedule, stated, last = self.state.schedule, self.stated, self.history.last_time
+        if last is None:
             return None
+        is_kept = (
+            schedule
+            and stated
+            and schedule.period == stated.period
+            and schedule.weekly
+            and all(schedule.weekly)
+        )
+        if stated and not is_kept:
+            expected, due = stated.next_load(max(last, self.state.excused_until))
+            return Awaited(None, expected, expected + (due - expected) * self.leniency)
+        return self._next_of(schedule, last) if schedule else None
+
+    def _next_of(self, schedule: Schedule, last: float) -> Awaited:
         slot = max(
             schedule.slot_of(last) + 1,
             schedule.slot_of(self.state.excused_until) if self.state.excused_until else 0,
@@ -85,7 +111,8 @@ class Watcher:
                 is_in_doubt = HOUR < schedule.period < DAY and calendars.recent_clock_changes(
                     usual, _DAYS_OF_DOUBT
                 )
-                return slot, usual + (deadline - usual) * self.leniency + (HOUR if is_in_doubt else 0)
+                due = usual + (deadline - usual) * self.leniency + (HOUR if is_in_doubt else 0)
+                return Awaited(slot, min(due, schedule.time_in(slot, schedule.done)), due)
             slot += 1
 
     def _possible_slots(self, slot: int) -> list[int]:
@@ -102,11 +129,14 @@ class Watcher:
         if state.schedule and state.slot is not None and not state.is_judged:
             ends = state.schedule.time_in(state.slot, state.schedule.deadline)
             found += self._judge_size(ends) if ends <= now else []
-        if not state.is_late and (awaited := self.awaited()) and awaited[1] <= now:
-            state.is_late, (slot, due) = True, awaited
-            last = wording.moment(self.history.last_time or 0, due)
-            found.append(Finding(due, IS_LATE, f"{self.what_is_usual(slot)}; nothing since {last}."))
+        if not state.is_late and (awaited := self.awaited()) and awaited.due <= now:
+            found.append(self.call_late(awaited, awaited.due))
         return found
+
+    def call_late(self, awaited: Awaited, now: float) -> Finding:
+        self.state.is_late = True
+        last = wording.moment(self.history.last_time or 0, now)
+        return Finding(now, IS_LATE, f"{self.what_is_usual(awaited.slot)}; nothing since {last}.")
 
     def add_load(
         self, time: float, size: float | None, *, after_a_blind_spell: bool = False
@@ -120,6 +150,7 @@ class Watcher:
         size = None if after_a_blind_spell else size
         self.history.add(time, math.nan if size is None else size, marks)
         state.is_late, found = False, []
+        state.odd_kind = state.odd_kind if schedule and size is not None else ""
         if schedule:
             slot = schedule.slot_of(time)
             if slot != state.slot:
@@ -153,8 +184,9 @@ class Watcher:
         high = band.high if band.high - band.low < 2 else band.low
         return math.exp(band.low - 1.65 * volume.noise), math.exp(high + 1.65 * volume.noise)
 
-    def what_is_usual(self, slot: int) -> str:
-        assert self.state.schedule is not None
+    def what_is_usual(self, slot: int | None) -> str:
+        if slot is None or self.state.schedule is None:
+            return f"Its stated schedule is “{self.stated.text if self.stated else ''}”"
         sizes = self.usual_sizes(slot)
         return f"Usually loaded {wording.rhythm(self.state.schedule, slot)}" + (
             f" with {wording.amount(self.unit, *sizes)}" if sizes else ""
@@ -198,7 +230,9 @@ class Watcher:
 
     def _kind_of(self, size: float, band: Band, volume: Volume) -> tuple[str, float]:
         """Returns the kind of finding, if any, and how far the size lies outside the band."""
-        tolerance = volume.tolerance(math.exp(band.low)) * self.leniency
+        # A table that is loaded many times a day has many chances of a false alarm.
+        is_frequent = self.state.schedule and self.state.schedule.period < 6 * HOUR
+        tolerance = volume.tolerance(math.exp(band.low)) * self.leniency * (1 if is_frequent else 0.93)
         if size <= 0:
             is_usual = volume.may_be_empty or math.exp(band.low) < 15
             return "" if is_usual else SHRANK if size else EMPTY, 0

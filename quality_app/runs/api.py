@@ -45,7 +45,7 @@ class ScanViewSet(viewsets.ReadOnlyModelViewSet[Scan]):
     lookup_value_regex = ID
 
     def get_queryset(self) -> QuerySet[Scan]:
-        scans = Scan.objects.visible_to(caller(self.request)).live()
+        scans = Scan.objects.visible_to(caller(self.request)).with_rules()
         return scans.select_related("source", "entry", "last_run").defer("last_run__result")
 
     @extend_schema(request=shapes.StartSerializer, responses={202: shapes.RunSerializer})

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from catalog_app.aspects.signals import OUTDATED_AFTER
 from quality_app.alerts import services
 from quality_app.health import failures, trends
 from quality_app.health.models import RuleTrack
@@ -99,7 +100,7 @@ def set_read_problem(scan_id: int, problem: str) -> None:
 
 
 def look_at_the_clock() -> None:
-    """Finds the scans that have become overdue, and the mutes that have run out."""
+    """Finds the scans that have become overdue or outdated, and the mutes that have run out."""
     now = timezone.now()
     for pk in Scan.objects.judging().filter(due_by__lt=now).values_list("pk", flat=True)[:500]:
         with transaction.atomic():
@@ -109,6 +110,10 @@ def look_at_the_clock() -> None:
                 scan.due_by, scan.is_overdue = None, True
                 save_status(scan)
                 lifecycle.follow_overdue(scan, quietly=was_due_before_we_knew_it)
+    aged = Scan.objects.judging().filter(status=Status.PASSED, last_run__ended_at__lt=now - OUTDATED_AFTER)
+    for pk in aged.values_list("pk", flat=True)[:500]:
+        with transaction.atomic():
+            save_status(Scan.objects.locked(pk))
     for track in RuleTrack.objects.filter(muted_until__lt=now)[:500]:
         with transaction.atomic():
             scan = Scan.objects.locked(track.scan_id)

@@ -22,7 +22,7 @@ from quality_app.specs.shapes import PROFILE
 @requires(Role.VIEWER)
 @require_safe
 def scan_list(request: PageRequest) -> HttpResponse:
-    scans = Scan.objects.visible_to(request.user).live().select_related("entry", "last_run")
+    scans = Scan.objects.visible_to(request.user).with_rules().select_related("entry", "last_run")
     return render(request, "quality/scans.html", {"page": page_of(request, scans.defer("last_run__result"))})
 
 

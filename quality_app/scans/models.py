@@ -17,6 +17,7 @@ class Status(models.TextChoices):
     COULD_NOT_RUN = "could not run"
     OVERDUE = "overdue"
     UPSTREAM_FAILING = "upstream failing"
+    OUTDATED = "outdated"
     NO_ROWS = "no rows"
     NEVER_SCANNED = "never scanned"
     PASSED = "passed"
@@ -36,6 +37,9 @@ class ScanQuerySet(ScopedQuerySet["Scan"]):
         """Whatever changes a scan's runs, status or incident takes this lock first."""
         return self.select_for_update(no_key=True).get(pk=pk)
 
+    def with_rules(self) -> Self:
+        return self.live().exclude(runner=Scan.Runner.MONITOR)
+
     def judging(self) -> Self:
         """Returns the scans that give a verdict, which profile scans do not."""
         return self.live().filter(kind=Scan.Kind.QUALITY)
@@ -47,6 +51,8 @@ class Scan(models.Model):
         DATAPLEX = "dataplex", "Dataplex"
         DBT = "dbt", "dbt"
         OPENLINEAGE = "openlineage", "OpenLineage"
+        # It exists while the incident that a monitor has opened does, and has no runs.
+        MONITOR = "monitor", "A monitor"
 
     class Kind(models.TextChoices):
         QUALITY = "quality"
@@ -110,8 +116,12 @@ class Scan(models.Model):
         return self.runner in (self.Runner.DBT, self.Runner.OPENLINEAGE)
 
     @property
+    def is_monitor(self) -> bool:
+        return self.runner == self.Runner.MONITOR
+
+    @property
     def can_be_started(self) -> bool:
-        return not (self.deleted_at or self.is_imported)
+        return not (self.deleted_at or self.is_imported or self.is_monitor)
 
     @property
     def check_problem(self) -> str:

@@ -63,6 +63,23 @@ def test_the_dashboard_leads_to_the_312_rows_and_the_finance_report(open_page, v
     assert fits(page)
 
 
+@pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_an_alert_leads_to_the_late_table_at_the_root(open_page, viewport):
+    page = open_page(viewport=viewport)
+    page.goto("/quality/alerts")
+    for title in ("ad_spend is too small", "has changed in larkspur-raw.support.tickets"):
+        expect(page.get_by_role("link", name=title)).to_have_count(1)
+    page.get_by_role("link", name="is late").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("larkspur-raw.erp.shipments is late")
+    assert fits(page)
+    page.locator("li", has_text="Late because of it").get_by_role("link").click()
+    page.get_by_role("link", name="See the incident").click()
+    page.get_by_role("link", name="Its loads").click()
+    expect(page.locator("#freshness")).to_contain_text("nothing since")
+    expect(page.locator(".load-chart .scatterlayer .trace").first).to_be_attached()
+    assert fits(page)
+
+
 def test_sign_on_leads_back_to_the_page_that_was_asked_for(chromium, demo):
     demo.provider.claims = {"sub": "1", "email": "analyst@example.com", "email_verified": True}
     page = chromium.new_page()
@@ -91,6 +108,8 @@ def test_axe_finds_no_serious_violation(open_page, scheme):
             "/search?q=orders",
             table,
             f"{orders}?tab=quality",
+            f"{table}?tab=loads",
+            "/quality/monitors",
             "/glossary",
             term,
             "/lakes",

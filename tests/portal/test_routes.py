@@ -28,7 +28,10 @@ from portal.accounts.models import ApiToken, Role, User, rank
 from portal.accounts.viewer import SYSTEM
 from portal.work.runs import SyncRun
 from quality_app.alerts.routing import add_channel
+from quality_app.bulk_rules.services import preview
 from quality_app.incidents.models import Incident
+from quality_app.monitors.models import Finding
+from quality_app.monitors.settings import save_setting
 from quality_app.runs.services import start_run
 from quality_app.scans.models import Scan
 from tests.helpers import OWNERSHIP, command, edit_owner, entry, sync
@@ -39,7 +42,7 @@ from tests.quality_app.watched import counted, report
 
 ANYONE = "anyone"
 SCOPED = ("entry", "aspect", "edit", "team", "suggestion", "change", "link", "entity", "entity's entry")
-SCOPED += ("scan", "scan run", "job", "rule result", "rule", "incident")
+SCOPED += ("scan", "scan run", "job", "rule result", "rule", "incident", "finding", "setting", "batch")
 METHODS = ("get", "post", "put", "patch", "delete")
 # By route name: the least role for each method, and which object its address names.
 # Members of a team may also do a steward's work on its entries: see test_teams.py.
@@ -282,6 +285,20 @@ ROUTES = {
     "api-incident-assign": {"post": "oncall", "of": "incident"},
     "api-incident-comment": {"post": "oncall", "of": "incident"},
     "api-incident-resolve": {"post": "oncall", "of": "incident"},
+    "api-incident-answer": {"post": "oncall", "of": "incident"},
+    "answer-finding": {"post": "oncall", "of": "incident"},
+    "finding-incident": {"get": "viewer", "of": "finding"},
+    "monitors": {"get": "viewer", "post": "viewer"},
+    "api-freshness": {"post": "oncall"},
+    "api-loads": {"get": "viewer", "of": "entry"},
+    "api-monitor-setting-list": {"get": "viewer", "post": "viewer"},
+    "api-monitor-setting-detail": {"delete": "steward", "of": "setting"},
+    "bulk-rules": {"post": "steward"},
+    "rule-batch": {"get": "steward", "post": "steward", "of": "batch"},
+    "api-rule-batch-list": {"post": "steward"},
+    "api-rule-batch-detail": {"get": "steward", "of": "batch"},
+    "api-rule-batch-apply": {"post": "steward", "of": "batch"},
+    "api-rule-batch-undo": {"post": "steward", "of": "batch"},
     "api-alert-list": {"get": "oncall"},
     "api-alert-silent": {"get": "oncall"},
     "api-channel-list": {"get": "admin", "post": "admin"},
@@ -349,6 +366,9 @@ def address(estate, api):
     failed = report(Scan.objects.get(), counted(not_null("classified"), 1))
     objects = {
         "rule result": [failed.pk, 1],
+        "finding": Finding.objects.create(entry=table, incident=Incident.objects.get(), kind="late").pk,
+        "setting": save_setting("table", table.table_id, {}, actor=somebody)[1].pk,
+        "batch": preview("classified", {}, actor=somebody).pk,
         "provider": "none",
         "person": somebody.pk,
         "rule": failed.tracks[0],

@@ -19,7 +19,7 @@ from catalog_app.edits.presenters import review_of
 from catalog_app.entries.columns import columns_of
 from catalog_app.entries.models import Entry
 from catalog_app.entries.selectors import visible_entry
-from catalog_app.entries.tabs import further_tabs
+from catalog_app.entries.tabs import further_tabs, header_lines
 from catalog_app.entry_page.timeline import event_for
 from catalog_app.glossary.links import links_of_entry
 from catalog_app.glossary.views.links import terms_tab
@@ -102,7 +102,11 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
         page = page_of(request, history)
         context = {"page": page, "events": [event_for(record, user) for record in page]}
     overview = overview_content(system_data(aspects, "overview"))
+    lines = [each for each in header_lines if each.applies_to(entry)]
+    for line in lines:
+        context |= line.context(request, entry)
     context |= card | {
+        "header_lines": lines,
         "entity": entity,
         "open_actions": actions_about(entity, user) if entity and usual["files"] else [],
         "own_terms": [link.term for link in links if not link.column],

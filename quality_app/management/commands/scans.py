@@ -27,7 +27,7 @@ class Command(DatabaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         if options["action"] == "list":
-            self._list(list(Scan.objects.live().select_related("entry", "last_run")))
+            self._list(list(Scan.objects.with_rules().select_related("entry", "last_run")))
             return
         scan = scan_named(options["scan"], SYSTEM, ask_dataplex=options["action"] == "run")
         match options["action"]:

@@ -1,0 +1,112 @@
+"""Finds a table's monitor, and says how fresh the table is. It needs no watcher, so pages stay quick."""
+
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from catalog_app.entries.models import Entry
+from catalog_app.search.cards import Fact
+from portal.accounts.models import User
+from portal.accounts.viewer import Viewer
+from quality_app.monitors.incidents import entries_around
+from quality_app.monitors.models import Finding, Monitor
+
+FRESH, AWAITED, LATE, UNKNOWN = "fresh", "awaited", "late", "unknown"
+_WORST_FIRST = (LATE, AWAITED, FRESH, UNKNOWN)
+_MOST_SOURCES = 50
+
+
+def key_of(entry: Entry) -> uuid.UUID:
+    return entry.family or entry.name_key
+
+
+def entries_with(keys: list[uuid.UUID]) -> QuerySet[Entry]:
+    return Entry.objects.filter(Q(name_key__any=keys) | Q(family__any=keys))
+
+
+@dataclass
+class Freshness:
+    monitor: Monitor
+    # It is that of a table which this view reads.
+    is_borrowed: bool = False
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def status(self) -> str:
+        """A time when the portal could not look says nothing."""
+        monitor = self.monitor
+        if monitor.state.get("is_late"):
+            return LATE
+        if monitor.expected_at is None:
+            return UNKNOWN
+        if timezone.now() < monitor.expected_at:
+            return FRESH
+        has_looked = monitor.origin == Monitor.Origin.RUNS or (
+            monitor.looked_at and monitor.looked_at >= monitor.expected_at
+        )
+        return AWAITED if has_looked else UNKNOWN
+
+    @property
+    def verdict(self) -> str:
+        monitor, said = (
+            self.monitor,
+            {FRESH: "That is normal.", AWAITED: "The next load is due now.", LATE: "It is late."},
+        )
+        if self.findings and not self.is_borrowed:
+            return self.findings[-1].message
+        if self.status != UNKNOWN:
+            return f"{said[self.status]} {monitor.usual}."
+        if monitor.expected_at:
+            return f"The portal has not been able to look since. {monitor.usual}."
+        return "It keeps to no schedule that the portal has learnt yet."
+
+    @property
+    def is_worrying(self) -> bool:
+        return self.status == LATE or bool(self.findings and not self.is_borrowed)
+
+
+def monitors_behind(entry: Entry, viewer: Viewer) -> list[Monitor]:
+    """Returns a table's monitor or, for a view, those of the nearest tables that it reads."""
+    monitors = Monitor.objects.visible_to(viewer).defer("loads", "seen")
+    if entry.kind != "view":
+        return list(monitors.filter(key=key_of(entry)))
+    distances = entries_around(entry, "upstream")
+    found = list(monitors.filter(entry__any=distances).select_related("entry")) if distances else []
+    nearest = min((distances[each.entry_id] for each in found), default=0)
+    return [each for each in found if distances[each.entry_id] == nearest][:_MOST_SOURCES]
+
+
+def freshness_of(entry: Entry, viewer: Viewer) -> Freshness | None:
+    """A view is as fresh as the least fresh table that it reads."""
+    if not entry.is_table or entry.deleted_at:
+        return None
+    known = [
+        Freshness(each, entry.kind == "view") for each in monitors_behind(entry, viewer) if each.loaded_at
+    ]
+    if not known:
+        return None
+    worst = min(known, key=lambda each: (_WORST_FIRST.index(each.status), each.monitor.loaded_at))
+    worst.findings = list(Finding.objects.open().filter(entry=worst.monitor.entry_id))
+    return worst
+
+
+def _in_words(moment: datetime | None) -> str:
+    return f"{moment:%-d %b %Y, %H:%M} UTC"
+
+
+def facts_on_loads(entry: Entry, user: User) -> Iterator[Fact]:
+    if freshness := freshness_of(entry, user):
+        monitor = freshness.monitor
+        source = (
+            f"{monitor.entry.label}, which it reads"
+            if freshness.is_borrowed
+            else str(Monitor.Origin(monitor.origin).label)
+        )
+        text = f"{_in_words(monitor.loaded_at)}. {freshness.verdict}"
+        yield Fact(
+            "Last loaded", text, source, f"{entry.get_absolute_url()}?tab=loads", freshness.is_worrying
+        )
