@@ -17,6 +17,7 @@ from benchmarks.glossary import measure_glossary
 from benchmarks.lineage import measure_lineage
 from benchmarks.measuring import Report
 from benchmarks.mirror import measure_import, measure_sync
+from benchmarks.monitor_pass import measure_monitor_pass
 from benchmarks.monitors import measure_monitors
 from benchmarks.quality import measure_quality
 from benchmarks.questions import measure_question_speed, measure_questions
@@ -36,6 +37,7 @@ BENCHMARKS = {
     "questions": measure_questions,
     "question-speed": measure_question_speed,
     "monitors": measure_monitors,
+    "monitor-pass": measure_monitor_pass,
     "bulk": measure_bulk,
     "glossary": measure_glossary,
     "discovery": measure_discovery,

@@ -36,10 +36,10 @@ def generate(batch: Batch, monitor: Monitor) -> None:
     for time in range(int(last) - DAYS * DAY, int(now) - 600 * (period == DAY), period):
         size = usual * (0.7 if weekday_of(time // DAY) > 4 else 1) * dice.gauss(1, 0.04)
         loads.append((min(now, time + dice.uniform(0, period / 150)), round(size)))
-    *past, (time, size) = loads[-2000:]
+    *past, (newest, rows) = loads[-2000:]
     batch.add_past(monitor, past)
     if table not in LATE:
-        batch.add_loads(monitor, [(time, size // 2 if table == HALVED else size)])
+        batch.add_loads(monitor, [(newest, rows // 2 if table == HALVED else rows)])
     batch.look(monitor)
 
 

@@ -49,7 +49,7 @@ def may_be_told(person: User, scan_id: int | None) -> bool:
 
 def silent_scans(user: User) -> QuerySet[Scan]:
     """The scans that would alert no one."""
-    scans = Scan.objects.visible_to(user).judging()
+    scans = Scan.objects.visible_to(user).with_rules().judging()
     teams = list(Channel.objects.values_list("team", "team__merged_into"))
     if (None, None) in teams:
         return scans.none()

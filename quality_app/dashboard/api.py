@@ -65,7 +65,11 @@ class ChartView(APIView):
         """Returns each table's score for each day, and for one table each rule's share of passing rows."""
         given = checked_query(ChartQuery, request)
         wanted = {"entry": given["entry"]} if "entry" in given else {"pk__in": given["scan"]}
-        scans = Scan.objects.visible_to(caller(request)).filter(kind=Scan.Kind.QUALITY, **wanted)
+        scans = (
+            Scan.objects.visible_to(caller(request))
+            .filter(kind=Scan.Kind.QUALITY, **wanted)
+            .exclude(runner=Scan.Runner.MONITOR)
+        )
         scans = scans.live() if "entry" in given else scans
         named = dict(scans.values_list("pk", Coalesce("entry__table_id", "table")))
         ordered = [(pk, named[pk]) for pk in dict.fromkeys([*given["scan"], *named]) if pk in named]

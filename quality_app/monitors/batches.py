@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from catalog_app.entries.models import Entry
@@ -129,7 +129,7 @@ class Batch:
             self._report(monitor, found)
         for monitor in self.monitors.values():
             if monitor.pk in self._watchers:
-                self._keep(monitor, self._watchers[monitor.pk])
+                keep(monitor, self._watchers[monitor.pk])
             monitor.next_look_at = self._next_look(monitor)
         update_rows(list(self.monitors.values()), _CHANGING)
 
@@ -179,10 +179,10 @@ class Batch:
         need be.
         """
         distances = incidents.entries_around(entry, "upstream")
+        # What this batch has just learnt is not stored yet.
+        may_be_missing = Q(expected_at__lt=self.now) | Q(pk__any=list(self._watchers))
         missing = (
-            self.include(Monitor.objects.filter(entry__any=distances, expected_at__lt=self.now))
-            if distances
-            else []
+            self.include(Monitor.objects.filter(may_be_missing, entry__any=distances)) if distances else []
         )
         for monitor in sorted(missing, key=lambda each: -distances[each.entry_id]):
             late, watcher = (
@@ -207,16 +207,6 @@ class Batch:
                 return root
         return None
 
-    def _keep(self, monitor: Monitor, watcher: Watcher) -> None:
-        awaited, last, state = watcher.awaited(), watcher.history.last_time, watcher.state
-        monitor.loads = watcher.history.packed()
-        monitor.state = {name: _plain(value) for name, value in vars(state).items()}
-        monitor.loaded_at = None if last is None else moment_of(last)
-        monitor.expected_at, monitor.due_at = (
-            (moment_of(awaited.expected), moment_of(awaited.due)) if awaited else (None, None)
-        )
-        monitor.usual = watcher.what_is_usual(awaited.slot) if awaited else ""
-
     def _next_look(self, monitor: Monitor) -> datetime | None:
         times = [each for each in (monitor.expected_at, monitor.due_at) if each and each > self.now]
         if monitor.origin == Monitor.Origin.BIGQUERY:
@@ -237,6 +227,17 @@ class Batch:
         if monitor.origin == Monitor.Origin.RUNS and not monitor.state.get("is_late"):
             return min(times, default=monitor.due_at)
         return None
+
+
+def keep(monitor: Monitor, watcher: Watcher) -> None:
+    awaited, last, state = watcher.awaited(), watcher.history.last_time, watcher.state
+    monitor.loads = watcher.history.packed()
+    monitor.state = {name: _plain(value) for name, value in vars(state).items()}
+    monitor.loaded_at = None if last is None else moment_of(last)
+    monitor.expected_at, monitor.due_at = (
+        (moment_of(awaited.expected), moment_of(awaited.due)) if awaited else (None, None)
+    )
+    monitor.usual = watcher.what_is_usual(awaited.slot) if awaited else ""
 
 
 def _plain(value: Any) -> Any:
