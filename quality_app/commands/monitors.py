@@ -29,7 +29,8 @@ _LAYOUT = Layout(
 )
 _MOST_PROBLEMS = 10
 # 12.000 may be twelve, or twelve thousand.
-_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.000")
+_AMBIGUOUS = re.compile(r"-?[1-9]\d{0,2}\.000")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}([,.\s])\d{3}(\1\d{3})*")
 Loads = dict[str, list[tuple[float, float | None]]]
 
 
@@ -58,11 +59,12 @@ def _seconds(text: str) -> float:
 
 def _count(text: str) -> float | None:
     """An empty cell stands for a load whose size is not known."""
+    if not text:
+        return None
     try:
-        if not text or (
-            math.isfinite(count := float(text)) and count.is_integer() and not _GROUPED.fullmatch(text)
-        ):
-            return count if text else None
+        count = float(text.replace(grouped[1], "") if (grouped := _GROUPED.fullmatch(text)) else text)
+        if count.is_integer() and not _AMBIGUOUS.fullmatch(text):
+            return count
     except ValueError:
         pass
     raise PortalError(f"{text[:80]!r} is not a whole number such as 1200.")
