@@ -91,6 +91,35 @@ class CatalogConfig(AppConfig):
         registration.register_glossary()
         register_lakes()
         self._register_search()
+        self._register_curation()
+
+    def _register_curation(self) -> None:
+        from catalog_app import derived
+        from catalog_app.conversations import follows, requests
+        from catalog_app.descriptions import writeback
+        from catalog_app.entries import changes
+        from catalog_app.products import jobs as products
+        from portal.inbox.sections import register_section
+        from portal.outbox.inbox import section_for
+        from portal.outbox.kinds import register_writes
+        from portal.sources import services
+        from portal.sources.models import Source
+        from portal.sources.runs import Stage, register_stage
+        from portal.work import jobs, schedule
+
+        changes.followers |= {"descriptions": writeback.follow_entries, "follows": follows.tell_followers}
+        services.write_back_listeners.append(writeback.follow_write_back)
+        register_writes(writeback.BigQueryDescriptionWrite)
+        register_section(
+            section_for(
+                "descriptions", "Descriptions that BigQuery did not take", 26, [writeback.OUTBOX_KIND]
+            )
+        )
+        register_section(requests.SECTION)
+        jobs.handlers["catalog.expire_certifications"] = derived.expire_certifications
+        schedule.intervals["catalog.expire_certifications"] = timedelta(hours=6)
+        jobs.handlers[products.JOB] = products.read_product_assets
+        register_stage(Stage(Source.Kind.GOOGLE, 85, "data products", products.JOB))
 
     def _register_search(self) -> None:
         from catalog_app.entries import changes

@@ -12,13 +12,14 @@ from django.utils import timezone
 from catalog_app.aspects.contributed import DBT, QUERY_HISTORY, contributed_data
 from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
 from catalog_app.aspects.lifecycle import lifecycle_of
-from catalog_app.aspects.models import RemoteAspect
+from catalog_app.aspects.models import AspectEdit, RemoteAspect
+from catalog_app.aspects.own_types import STATUS, written_descriptions
 from catalog_app.aspects.sensitivity import sensitive_columns
 from catalog_app.aspects.signals import OUTDATED_AFTER, queries_in_a_month, scorecard_health
 from catalog_app.entries.bigquery_facts import BigQueryFacts
 from catalog_app.entries.changes import record_changes
 from catalog_app.entries.columns import column_count
-from catalog_app.entries.models import Entry
+from catalog_app.entries.models import CERTIFIED, Entry
 from catalog_app.entries.names import family_key, shard_prefix
 from catalog_app.entries.owner_names import Spellings
 from catalog_app.entries.refresh_queue import REFRESH_JOB, SYNC, Cause, refresh_later
@@ -34,7 +35,7 @@ from portal.work.jobs import JobContext
 
 REFRESH_BATCH = 400
 _DERIVED = (
-    *(*OWNER_FIELDS, "description", "borrows_description", "described"),
+    *(*OWNER_FIELDS, "description", "borrows_description", "covered_description", "described"),
     *("column_count", "use_count", "health", "sensitive_columns", "family", "lifecycle"),
 )
 
@@ -92,9 +93,12 @@ def _take_stock(entry: Entry, aspects: list[Aspect]) -> None:
         system_data(aspects, "overview").get("content"),
         system_data(aspects, "descriptions").get("description"),
     )
-    if entry.borrows_description or not entry.description:
-        entry.description = contributed_data(aspects, DBT).get("description", "")
-        entry.borrows_description = bool(entry.description)
+    own = entry.description_in_source
+    other = written_descriptions(aspects).get("") or (
+        "" if own else contributed_data(aspects, DBT).get("description", "")
+    )
+    entry.description, entry.borrows_description = other or own, bool(other)
+    entry.covered_description = own if other else ""
     entry.column_count = column_count(system_data(aspects, "schema").get("fields"))
     entry.described = bool(entry.description or any(str(text or "").strip() for text in texts))
     entry.lifecycle = lifecycle_of(entry, aspects)
@@ -153,6 +157,12 @@ def outdate_scorecards(context: JobContext) -> Iterator[None]:
         type__type_id="data-quality-scorecard", changed_at__lt=timezone.now() - OUTDATED_AFTER
     )
     refresh_soon(old.filter(entry__health="passed", entry__scan_status="").values_list("entry", flat=True))
+    yield
+
+
+def expire_certifications(context: JobContext) -> Iterator[None]:
+    certified = AspectEdit.objects.unsent().filter(type__type_id=STATUS, entry__lifecycle=CERTIFIED)
+    refresh_soon(certified.values_list("entry", flat=True))
     yield
 
 

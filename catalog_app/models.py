@@ -2,6 +2,7 @@
 
 from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
 from catalog_app.bulk.models import BulkChange, BulkRow
+from catalog_app.conversations.models import Follow, Request
 from catalog_app.coverage.models import CoverageStep
 from catalog_app.entries.bigquery_facts import BigQueryFacts
 from catalog_app.entries.changes import ChangeCursor, EntryChange
@@ -13,6 +14,7 @@ from catalog_app.index.models import KnownTerm, SearchDocument
 from catalog_app.lakes.models import Action, Asset, DiscoveryScan, Entity, Lake, Survey, Zone
 from catalog_app.mirror.models import ListedPage
 from catalog_app.ownership.models import Confirmation, Owner, OwnerChange, OwnershipPolicy, OwnerSuggestion
+from catalog_app.products.models import ProductAsset
 from catalog_app.ranking.models import Embedding, StoredSegment
 from catalog_app.search.models import SearchCount
 from catalog_app.terms.models import Category, Glossary, GlossaryImport, Link, LinkCheck, Proposal, Term
@@ -37,6 +39,7 @@ __all__ = [
     "EntryGroup",
     "EntryType",
     "FeedNotice",
+    "Follow",
     "Glossary",
     "GlossaryImport",
     "KnownTerm",
@@ -48,9 +51,11 @@ __all__ = [
     "OwnerChange",
     "OwnerSuggestion",
     "OwnershipPolicy",
+    "ProductAsset",
     "ProjectNumber",
     "Proposal",
     "RemoteAspect",
+    "Request",
     "RevealingName",
     "SearchCount",
     "SearchDocument",

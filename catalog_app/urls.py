@@ -6,22 +6,30 @@ from catalog_app.bigquery import api as bigquery_api
 from catalog_app.bigquery import views as bigquery
 from catalog_app.bulk import api as bulk_api
 from catalog_app.bulk import views as bulk
+from catalog_app.conversations import api as conversations_api
+from catalog_app.conversations import views as conversations
 from catalog_app.coverage import api as coverage_api
 from catalog_app.coverage import views as coverage
 from catalog_app.custom import views as custom_views
+from catalog_app.descriptions.api import DescriptionView
 from catalog_app.edits import api as edits_api
 from catalog_app.edits import views as edits
 from catalog_app.entry_page import api as entries_api
 from catalog_app.entry_page.views import aspects as entry_aspects
+from catalog_app.entry_page.views import curation
 from catalog_app.entry_page.views import files as entry_files
 from catalog_app.entry_page.views import owners as entry_owners
 from catalog_app.entry_page.views import page as entries
+from catalog_app.home.views import home
 from catalog_app.owner_card import api as owner_api
 from catalog_app.policy import api as policy_api
 from catalog_app.policy import views as policy
+from catalog_app.products import api as products_api
+from catalog_app.products import views as products
 from catalog_app.reviews import views as reviews
 from catalog_app.search import api as search_api
 from catalog_app.search import views as search
+from catalog_app.statuses.api import StatusView
 from catalog_app.suggestions import api as suggestion_api
 from catalog_app.suggestions import views as suggestion_views
 from catalog_app.teams import api as team_api
@@ -41,8 +49,14 @@ router.register("writes", outbox_api.WriteViewSet, "api-write")
 router.register("teams", team_api.TeamViewSet, "api-team")
 router.register("owner-suggestions", suggestion_api.SuggestionViewSet, "api-suggestion")
 router.register("bulk-changes", bulk_api.BulkChangeViewSet, "api-bulk-change")
+router.register("requests", conversations_api.RequestViewSet, "api-request")
+router.register("products", products_api.ProductViewSet, "api-product")
 
 api = [
+    path("entries/<id:pk>/description", DescriptionView.as_view(), name="api-description"),
+    path("entries/<id:pk>/status", StatusView.as_view(), name="api-status"),
+    path("entries/<id:pk>/follow", conversations_api.FollowView.as_view(), name="api-follow"),
+    path("follows", conversations_api.FollowList.as_view(), name="api-follows"),
     path("overview", search_api.OverviewView.as_view(), name="api-overview"),
     path("search", search_api.SearchView.as_view(), name="api-search"),
     path("search/gaps", search_api.GapsView.as_view(), name="api-search-gaps"),
@@ -67,7 +81,7 @@ urlpatterns = [
     path("api/v1/", include(api)),
     path("", include("catalog_app.glossary.urls")),
     path("", include("catalog_app.lakes.urls")),
-    path("", search.home, name="home"),
+    path("", home, name="home"),
     path("search", search.results, name="search"),
     path("search/paste", search.paste, name="search-paste"),
     path("search/suggestions", search.suggest, name="suggest"),
@@ -77,6 +91,15 @@ urlpatterns = [
     path("search/assign", bulk.assign_results, name="assign-results"),
     path("entries/new", custom_views.add_entry, name="add-entry"),
     path("entries/<id:pk>", entries.entry_page, name="entry"),
+    path("catalog/<path:name>", entries.entry_by_name, name="entry-by-name"),
+    path("entries/<id:pk>/description", curation.edit_description, name="edit-description"),
+    path("entries/<id:pk>/status", curation.edit_status, name="edit-status"),
+    path("entries/<id:pk>/follow", conversations.follow, name="follow"),
+    path("entries/<id:pk>/ask", conversations.ask, name="ask"),
+    path("requests/<id:pk>/decide", conversations.decide, name="decide-request"),
+    path("products", products.product_list, name="products"),
+    path("products/new", products.add_product, name="add-product"),
+    path("products/<id:pk>/edit", products.edit_product, name="edit-product"),
     path("entries/<id:pk>/owner", entry_owners.owner_card, name="owner-card"),
     path("entries/<id:pk>/owner/edit", entry_owners.edit_owner, name="edit-owner"),
     path("entries/<id:pk>/lost-aspects", edits.settle_lost_aspects, name="lost-aspects"),

@@ -17,15 +17,18 @@ class LineageConfig(AppConfig):
 
     def ready(self) -> None:
         from catalog_app.entries import changes
-        from catalog_app.entries.tabs import Tab, further_tabs
+        from catalog_app.entries.tabs import Tab, further_tabs, inheritance_finders
         from catalog_app.search import cards, pasted_sql
         from lineage_app import retention
         from lineage_app.dbt import jobs as dbt_jobs
         from lineage_app.dbt import results as dbt_results
         from lineage_app.google import assumptions, job_history, links, views
-        from lineage_app.graph import answers, retrace, walks
+        from lineage_app.graph import answers, copies, retrace, walks
         from lineage_app.openlineage import jobs as openlineage_jobs
+        from lineage_app.personal_data import suspects
+        from lineage_app.usage import deprecations
         from lineage_app.views.graph import entry_tab
+        from lineage_app.views.usage import usage_tab
         from portal.operations.assumptions import probes
         from portal.sources.models import Source
         from portal.sources.runs import Stage, register_stage
@@ -62,3 +65,6 @@ class LineageConfig(AppConfig):
         further_tabs["lineage"] = Tab(
             "lineage/_tab.html", lambda entry: bool(entry.fqn_key) and entry.kind != "dataset", entry_tab
         )
+        further_tabs["usage"] = Tab("lineage/_usage_tab.html", lambda entry: entry.is_table, usage_tab)
+        changes.followers |= {"suspects": suspects.find_suspects, "deprecations": deprecations.announce}
+        inheritance_finders.append(copies.inherited_by)

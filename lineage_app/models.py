@@ -1,13 +1,14 @@
 """Django looks for models here. Each lives with its subject."""
 
 from lineage_app.dbt.models import DbtProject
-from lineage_app.google.models import DailyUse, JobsMark, Poll
+from lineage_app.google.models import CommonQuery, DailyUse, JobsMark, Poll
 from lineage_app.graph.models import Assertion, Edge, Link, Node, Process, Run
 from lineage_app.openlineage.models import UnsentEvent
-from lineage_app.personal_data.models import Dismissal
+from lineage_app.personal_data.models import Dismissal, Sampled, Suspect
 
 __all__ = [
     "Assertion",
+    "CommonQuery",
     "DailyUse",
     "DbtProject",
     "Dismissal",
@@ -18,5 +19,7 @@ __all__ = [
     "Poll",
     "Process",
     "Run",
+    "Sampled",
+    "Suspect",
     "UnsentEvent",
 ]

@@ -41,6 +41,7 @@ class NodeShape(s.Serializer):
     owners = NamedOwnerSerializer(many=True)
     on_call = s.CharField(allow_null=True)
     health = s.CharField(allow_null=True)
+    lifecycle = s.CharField(allow_null=True, help_text="certified or deprecated")
     deleted = s.BooleanField()
 
 

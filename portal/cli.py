@@ -38,6 +38,7 @@ _COMMANDS_ON_FILES = {
     "impact": "lineage_app.commands.impact",
     "scan": "quality_app.commands.scan",
     "profile": "quality_app.commands.profile",
+    "classify": "quality_app.commands.classify",
     "gate": "quality_app.commands.gate",
     "monitors": "quality_app.commands.monitors",
     "mcp": "portal.agents.command",

@@ -24,6 +24,7 @@ COMMANDS_BY_JOB = {
     "Check data": {
         "scan": "Run a file of quality rules on a table.",
         "profile": "Describe a table's columns, or suggest rules for them.",
+        "classify": "Find the columns that look like personal data.",
         "scans": "List, run, cancel or remove saved scans.",
         "gate": "Run a saved scan, and stop a pipeline if it fails or a table is late.",
         "monitors": "Replay a history of loads, to see what the monitors would have found.",

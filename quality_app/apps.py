@@ -20,6 +20,7 @@ class QualityConfig(AppConfig):
         from quality_app.runs import comparison, retention
         from quality_app.runs import jobs as run_jobs
         from quality_app.runs import services as run_services
+        from quality_app.samples import services as samples
         from quality_app.scans import row_data
 
         jobs.handlers[run_services.JOB] = run_jobs.work_on_run
@@ -40,11 +41,14 @@ class QualityConfig(AppConfig):
         )
         self._register_watching()
         register_monitors()
+        jobs.handlers[samples.JOB] = samples.sample_files
+        schedule.intervals[samples.JOB] = samples.SAMPLED_EVERY
         jobs.handlers[bulk_rules.JOB] = bulk_rules.work_on_batch
 
     def _register_watching(self) -> None:
         from catalog_app.entries import changes
         from catalog_app.entries.tabs import Tab, further_tabs
+        from catalog_app.home.views import further_steps
         from catalog_app.lakes.google import lake_mirror
         from lineage_app.graph import services
         from portal.inbox.sections import register_section
@@ -55,6 +59,7 @@ class QualityConfig(AppConfig):
         from portal.work import jobs, schedule
         from quality_app.alerts import jobs as alert_jobs
         from quality_app.alerts import services as alert_services
+        from quality_app.alerts.models import Channel
         from quality_app.dashboard.views import profile_tab, quality_tab
         from quality_app.health.status import PUBLISH_JOB
         from quality_app.incidents.views import INBOX
@@ -83,6 +88,7 @@ class QualityConfig(AppConfig):
         changes.followers["scans"] = entry_health.follow_entries
         probes.update(assumptions.PROBES)
         register_section(INBOX)
+        further_steps.append(("Add a channel for alerts", "/quality/alerts", Channel.objects.exists))
         checks.source_checks.append(polling.check_polls)
         further_tabs["quality"] = Tab("quality/_quality_tab.html", lambda entry: entry.is_table, quality_tab)
         further_tabs["profile"] = Tab("quality/_profile_tab.html", lambda entry: entry.is_table, profile_tab)

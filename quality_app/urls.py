@@ -15,6 +15,8 @@ from quality_app.monitors import views as monitors
 from quality_app.rows import api as rows_api
 from quality_app.rows import views as rows
 from quality_app.runs import api, views
+from quality_app.samples.api import SampleView
+from quality_app.samples.views import sample
 
 router = SimpleRouter(trailing_slash=False)
 router.register("scans", api.ScanViewSet, "api-scan")
@@ -30,6 +32,8 @@ urlpatterns = [
     path("api/v1/quality/scores", dashboard_api.ChartView.as_view(), name="api-scores"),
     path("api/v1/scan-runs/<id:pk>/rules/<id:number>/rows", rows_api.RowsView.as_view(), name="api-rows"),
     path("api/v1/rules/<id:pk>/mute", incidents_api.MuteView.as_view(), name="api-mute"),
+    path("api/v1/entries/<id:pk>/sample", SampleView.as_view(), name="api-sample"),
+    path("entries/<id:pk>/sample", sample, name="sample"),
     path("api/v1/freshness", monitors_api.FreshnessView.as_view(), name="api-freshness"),
     path("api/v1/entries/<id:pk>/loads", monitors_api.LoadsView.as_view(), name="api-loads"),
     path("api/v1/incidents/<id:pk>/answer", monitors_api.AnswerView.as_view(), name="api-incident-answer"),

@@ -16,6 +16,7 @@ from django.db.models.functions import Now
 
 from catalog_app.aspects.current import aspects_of
 from catalog_app.edits.owners import set_owner
+from catalog_app.entries.changes import start_followers
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.selectors import owner_called
 from catalog_app.teams.services import set_up_team
@@ -215,3 +216,9 @@ def shared_catalog():
         pytest.skip("the catalog in ../shared/corpus/catalog/ is not here")
     with gzip.open(path) as lines:
         return [line.get("entry", line) for line in map(json.loads, lines)]
+
+
+def follow_changes():
+    """Does what the workers do within a tick of a change."""
+    start_followers()
+    run_jobs()

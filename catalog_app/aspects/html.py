@@ -26,6 +26,9 @@ _HAS_TAGS = re.compile(r"</[a-z][a-z0-9]*>|<(?:br|hr|img|p)\b", re.I)
 _TOP_HEADINGS = re.compile(r"<(/?)h[12]\b", re.I)
 _WEB_ADDRESS = re.compile(r"https?://[^\s<>\"]+", re.I)
 _STARTS_AS_HTML = re.compile(r"\s*<(p|h\d|[ou]l|div|table|pre|blockquote)\b", re.I)
+_MAY_BE_MARKDOWN = re.compile(r"`|\]\(|https?://|(?<![\w*])\*+[^\W\d]|^ *([-*#|]+|\d+\.) ", re.M)
+# The first group is code, which stays as it is.
+_BARE_ADDRESS = re.compile(r"(`+[^`]*`+)|(?<![<\[])(?<!\]\()https?://[^\s<>\"]*[^\s<>\".,;:!?)]")
 _OVERVIEW_TEXT = ("content", "contentType")
 _ITEMS_SHOWN = 200
 
@@ -41,6 +44,13 @@ def rich_text(text: str) -> SafeString:
 def markdown_as_html(text: str) -> str:
     """HTML in the text stays text."""
     return str(_MARKDOWN.render(text)).strip()
+
+
+def description_html(text: str) -> SafeString:
+    """Most descriptions are plain, and are spared the parser."""
+    if not _MAY_BE_MARKDOWN.search(text):
+        return format_html('<div class="prose plain-text">{}</div>', text)
+    return rich_text(markdown_as_html(_BARE_ADDRESS.sub(lambda found: found[1] or f"<{found[0]}>", text)))
 
 
 def has_tags(text: str) -> bool:

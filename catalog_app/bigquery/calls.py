@@ -7,13 +7,15 @@ from django.utils import timezone
 
 from catalog_app.entries.models import Entry
 from catalog_app.mirror.snapshots import tidied
+from portal.errors import PassingError
 from portal.google.calls import call
 from portal.google.clients import bigquery_client, endpoint_of
 from portal.google.endpoints import plain_method
-from portal.google.errors import BIGQUERY_ROLE
+from portal.google.errors import BIGQUERY_ROLE, GoogleRefusal
 from portal.google.limiter import Quota
 from portal.google.shards import table_reference
 
+_EDITOR_ROLE = "roles/bigquery.dataEditor"
 _BASIC_ROLES = {"READER": "dataViewer", "WRITER": "dataEditor", "OWNER": "dataOwner"}
 _MEMBER_KINDS = {
     "userByEmail": "user:",
@@ -56,12 +58,36 @@ def read_facts(entry: Entry, *, tries: int = 3) -> dict[str, Any]:
     return {
         "policy_tags": tidied(dict(_policy_tags(body.get("schema", {}), ""))),
         "modified_at": table.modified,
+        "size": table.num_bytes,
         "refresh_minutes": int(view.get("refreshIntervalMs", 1_800_000)) // 60_000 if is_refreshed else None,
     }
 
 
 def read_table(entry: Entry) -> dict[str, Any]:
     return _ask_table("get_table", entry, 3).to_api_repr()
+
+
+def update_table(entry: Entry, body: dict[str, Any], parts: list[str]) -> None:
+    """Writes these parts of a table's body, unless its etag shows that the table has changed since."""
+    from google.cloud.bigquery import Table
+
+    def ask(request: None, **options: Any) -> Any:
+        client = bigquery_client(entry.project, entry.location)
+        return client.update_table(Table.from_api_repr(body), parts, **options)
+
+    try:
+        call(
+            ask,
+            None,
+            resource=f"projects/{entry.project}",
+            quota=Quota.BIGQUERY_READS,
+            role=_EDITOR_ROLE,
+            tries=1,
+        )
+    except GoogleRefusal as refusal:
+        if refusal.status == 412:
+            raise PassingError("The table changed while its description was being written.") from refusal
+        raise
 
 
 def read_table_grants(entry: Entry) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from django.db import transaction
 
 from catalog_app.aspects.fields import LONGEST_TEXT, fields_of
 from catalog_app.aspects.models import AspectType
+from catalog_app.aspects.own_types import DESCRIPTION, own_type
 from catalog_app.bulk import jobs
 from catalog_app.bulk.models import BulkChange, BulkRow
 from catalog_app.edits.aspects import editable_types, type_among
@@ -40,6 +41,8 @@ _HEADERS = {
     "on_call": ["whom to page", "pager", "on call contact"],
     "classification": [],
     "retention": [],
+    "new_description": [],
+    "description": ["column description"],
     "column": ["column name", "field"],
     "project": ["project id", "table catalog"],
     "dataset": ["dataset id", "schema", "table schema"],
@@ -146,10 +149,14 @@ def draft_from_file(content: bytes, name: str, *, actor: Viewer, encoding: str =
         for header in sheet.columns
         if header not in _HEADERS and (found := _field_in(header, types))
     }
+    # Beside other values a description is only there for the reader, as in an exported search.
+    is_alone = not extras and not sheet.columns.keys() & {*_OWNER_COLUMNS, "new_description"}
+    if (header := "description" if is_alone else "new_description") in sheet.columns:
+        extras[header] = own_type(DESCRIPTION), "text"
     if not extras and not sheet.columns.keys() & set(_OWNER_COLUMNS):
         raise PortalError(
             "The file says nothing about its tables.",
-            remedy="Add a column team, people, on_call or TYPE.FIELD.",
+            remedy="Add a column team, people, on_call, description or TYPE.FIELD.",
         )
     headers = {key: sheet.columns[key] for key in _HEADERS if key in sheet.columns}
     for header, (aspect_type, field) in extras.items():
@@ -160,7 +167,8 @@ def draft_from_file(content: bytes, name: str, *, actor: Viewer, encoding: str =
     rows = [_row(row, sheet, extras, headers) for row in sheet.rows] + list(map(_unreadable, sheet.problems))
     if not rows:
         raise PortalError("The file has a header and no rows.")
-    notes = [f"These columns are not read: {', '.join(sheet.ignored)[:1000]}."] if sheet.ignored else []
+    ignored = [*sheet.ignored, *({"description"} & sheet.columns.keys() - extras.keys())]
+    notes = [f"These columns are not read: {', '.join(ignored)[:1000]}."] if ignored else []
     rows.sort(key=lambda row: row.number or 0)
     holds_data = any(each.holds_data for each, _ in extras.values())
     return draft(f"Import of {name[:200]}", Origin.FILE, rows, actor, notes=notes, holds_data=holds_data)

@@ -167,7 +167,7 @@ def _fitted_aspects(
 def change_draft(entry: Entry, *, actor: Viewer, **details: str) -> None:
     """Takes display_name, description and system."""
     lock_catalog()
-    before = {key: getattr(entry, key) for key in details}
+    before = {key: getattr(entry, key.replace("description", "description_in_source")) for key in details}
     if before == details:
         return
     if not Entry.objects.filter(pk=entry.pk, is_draft=True).exists():

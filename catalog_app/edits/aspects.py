@@ -6,10 +6,10 @@ from typing import Any
 
 from django.db import transaction
 
-from catalog_app.aspects.contributed import TAGS
 from catalog_app.aspects.current import Aspect
 from catalog_app.aspects.merge import Data, applied, merged, value_at
 from catalog_app.aspects.models import AspectEdit, AspectType
+from catalog_app.aspects.own_types import unsaved_types
 from catalog_app.aspects.values import Checker, changes_between
 from catalog_app.edits.editor import OwnershipEditor
 from catalog_app.entries.models import Entry
@@ -21,18 +21,6 @@ from portal.accounts.viewer import Viewer
 from portal.errors import InvalidFields, PortalError
 
 _ALWAYS_THERE = (system_type("overview"), system_type("contacts"))
-_TAGS_TYPE = PORTAL_TYPE._replace(type_id=TAGS)
-
-
-def _tags_type() -> AspectType:
-    field = {"name": TAGS, "index": 1, "type": "array", "arrayItems": {"name": "tag", "type": "string"}}
-    return AspectType(
-        key=str(_TAGS_TYPE),
-        **_TAGS_TYPE._asdict(),
-        origin=AspectType.Origin.PORTAL,
-        display_name="Tags",
-        template={"name": "Tags", "type": "record", "recordFields": [field]},
-    )
 
 
 def editable_types(user: Viewer) -> list[AspectType]:
@@ -41,7 +29,7 @@ def editable_types(user: Viewer) -> list[AspectType]:
     names = {each.name for each in known}
     known += [AspectType(key=str(name), **name._asdict()) for name in _ALWAYS_THERE if name not in names]
     known += [portal_ownership_type()] if PORTAL_TYPE not in names else []
-    known += [_tags_type()] if _TAGS_TYPE not in names else []
+    known += [each for each in unsaved_types() if each.name not in names]
     return sorted(known, key=lambda each: (each.title.lower(), each.key))
 
 
@@ -60,9 +48,8 @@ def type_among(types: list[AspectType], text: str) -> AspectType:
             each.title.lower(),
         )
     ]
-    found = [
-        each for each in found if each.name not in (PORTAL_TYPE, _TAGS_TYPE) and not each.deleted_at
-    ] or found
+    own = [PORTAL_TYPE, *(each.name for each in unsaved_types())] if len(found) > 1 else []
+    found = [each for each in found if each.name not in own and not each.deleted_at] or found
     if len(found) > 1:
         raise PortalError(f"Several aspect types are called {text}: {', '.join(each.key for each in found)}.")
     if not found:

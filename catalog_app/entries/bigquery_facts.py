@@ -15,3 +15,4 @@ class BigQueryFacts(models.Model):
     policy_tags = models.JSONField(default=dict, help_text="Their resource names, by column.")
     modified_at = models.DateTimeField(null=True)
     refresh_minutes = models.PositiveIntegerField(null=True, help_text="Of a materialised view.")
+    size = models.BigIntegerField(null=True, help_text="In bytes.")

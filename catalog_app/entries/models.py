@@ -25,7 +25,7 @@ from portal.sources.models import Source
 TABLE_KINDS = ("table", "view")
 # The kind of a glossary term's own entry, which only catalog_app.glossary writes.
 TERM_KIND = "term"
-FILESET_KIND = "fileset"
+FILESET_KIND, PRODUCT_KIND = "fileset", "product"
 CERTIFIED, DEPRECATED = "certified", "deprecated"
 # visible_to for a CompiledQuery. It takes the ids, and user.hidden_scope_ids.
 VISIBLE_BY_ID = "own.id = ANY(%s) AND own.scope_id <> ALL(%s::bigint[])"
@@ -180,7 +180,12 @@ class Entry(models.Model):
     has_failing_upstream = models.BooleanField(default=False, db_default=False)
 
     # Derived by catalog_app.derived.
-    borrows_description = models.BooleanField(default=False, db_default=False, help_text="It is dbt's.")
+    borrows_description = models.BooleanField(
+        default=False, db_default=False, help_text="It is dbt's, or was written here."
+    )
+    covered_description = models.TextField(
+        blank=True, default="", db_default="", help_text="The source's, then."
+    )
     described = models.BooleanField(default=False)
     use_count = models.PositiveBigIntegerField(default=0, help_text="Recent queries.")
     health = models.CharField(max_length=16, blank=True, help_text="A scan's status, if it has one.")
@@ -227,6 +232,9 @@ class Entry(models.Model):
                 condition=models.Q(team=None) | models.Q(described=False),
                 name="entry_gaps_by_use",
             ),
+            models.Index(
+                fields=["-use_count"], condition=models.Q(lifecycle=CERTIFIED), name="entry_certified"
+            ),
             models.Index(fields=["id"], condition=~models.Q(kind__in=TABLE_KINDS), name="entry_not_a_table"),
             models.Index(
                 fields=["id"],
@@ -259,6 +267,15 @@ class Entry(models.Model):
     @property
     def owner_names(self) -> str:
         return listed_names(self.owners)
+
+    @property
+    def description_in_source(self) -> str:
+        return self.covered_description if self.borrows_description else self.description
+
+    @property
+    def lasting_url(self) -> str:
+        """Returns an address by name, which still holds after the catalog has been built again."""
+        return f"/catalog/{quote(self.unique_label, safe=':/*@')}"
 
     @property
     def is_table(self) -> bool:

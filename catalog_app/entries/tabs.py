@@ -1,10 +1,20 @@
 """Tabs and lines that higher apps add to an entry's page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from catalog_app.entries.models import Entry
 from portal.accounts.access import PageRequest
+from portal.accounts.models import User
+
+
+class Inherited(NamedTuple):
+    """What a column takes from the column upstream of which it is a plain copy."""
+
+    entry: Entry
+    column: str
+    description: str
+    terms: list[Any]
 
 
 class Tab(NamedTuple):
@@ -17,3 +27,5 @@ class Tab(NamedTuple):
 further_tabs: dict[str, Tab] = {}
 # Lines under an entry's name, which show whichever tab is open.
 header_lines: list[Tab] = []
+# Each is given an entry and some of its columns in lower case, and says what those inherit.
+inheritance_finders: list[Callable[[Entry, Collection[str], User], dict[str, Inherited]]] = []

@@ -13,9 +13,10 @@ from typing import Any
 import orjson
 from django.db import connection
 
-from catalog_app.aspects.contributed import described_columns, tags_of
+from catalog_app.aspects.contributed import ANSWERS, contributed_data, described_columns, tags_of
 from catalog_app.aspects.current import Aspect
 from catalog_app.aspects.fields import as_text
+from catalog_app.aspects.own_types import DESCRIPTION
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import shard_prefix
 from catalog_app.index import terms
@@ -57,16 +58,24 @@ def merit_of(entry: Entry) -> int:
     return used + 6 * entry.described + _HEALTH_MERIT.get(entry.health, 3) + 2 * entry.is_table
 
 
+def _all_tags(aspects: list[Aspect]) -> list[str]:
+    return tags_of(aspects) + tags_of(aspects, of_columns=True)
+
+
 def _passages(entry: Entry, aspects: list[Aspect]) -> Iterator[tuple[str, str, str]]:
     yield "description", "", entry.description
     for key, value in entry.labels.items():
         yield "label", key, value
-    for tag in tags_of(aspects):
+    for tag in _all_tags(aspects):
         yield "label", tag, ""
+    for each in contributed_data(aspects, ANSWERS).get(ANSWERS, ()):
+        yield "answer", "", each
     for aspect in aspects:
         if aspect.type.is_system and aspect.type.type_id == "overview":
             yield "overview", "", html.unescape(_TAGS.sub(" ", as_text(aspect.data.get("content"))))
-        elif aspect.type.is_curated or aspect.type.type_id == "descriptions":
+        elif aspect.type.type_id != DESCRIPTION and (
+            aspect.type.is_curated or aspect.type.type_id == "descriptions"
+        ):
             values = "" if aspect.type.holds_data else ", ".join(_texts_in(aspect.data))
             yield "aspect", aspect.type.title, values
 
@@ -185,7 +194,7 @@ class Indexer:
         known = _tagged(terms.ANYWHERE, f"{name} {place} {said}")
         known.update(*map(_column_terms, [(each.name, each.path) for each in columns]))
         known.update(
-            [term(terms.LABEL, folded(key)) for key in (*entry.labels, *tags_of(aspects))],
+            [term(terms.LABEL, folded(key)) for key in (*entry.labels, *_all_tags(aspects))],
             [term(terms.PROJECT, entry.project)],
         )
         self.vocabulary |= known

@@ -28,8 +28,7 @@ class UpstreamHistory:
             self.note("entry.returned", entry)
         elif entry.created_at and created_at and (created_at - entry.created_at).total_seconds() >= 1:
             self.note("entry.recreated", entry)
-        own_description = "" if entry.borrows_description else entry.description
-        before = _described(entry.display_name, own_description, entry.labels)
+        before = _described(entry.display_name, entry.description_in_source, entry.labels)
         after = _described(*(snapshot.details[name] for name in ("display_name", "description", "labels")))
         self._note_difference("entry.changed", entry, before, after)
 

@@ -29,9 +29,22 @@ DEEPEST_NESTING = 64
 _LONGEST_PATH_BYTES = 2000
 _LONGEST_TABLE_ID_BYTES = 2300
 _JSON_WORDS: dict[type, str] = {str: "text", dict: "an object", list: "a list"}
-_KINDS = ("table", "view", "dataset", "model", "routine", "topic", "bucket", "database", "dashboard")
+_KINDS = (
+    "table",
+    "view",
+    "dataset",
+    "model",
+    "routine",
+    "topic",
+    "bucket",
+    "database",
+    "dashboard",
+    "product",
+)
 # A Looker view is no view in a database, and a semantic model no trained one.
-_ONLY_CALLED_SO = re.compile(r"(looker|semantic)[-_](.*[-_])?(view|model|table)|.*feature-view")
+_ONLY_CALLED_SO = re.compile(
+    r"(looker|semantic)[-_](.*[-_])?(view|model|table)|.*feature-view|(?!data-product$).*product"
+)
 TYPES_OF_THE_CATALOG = (
     *(
         "entrygroup",
@@ -39,7 +52,6 @@ TYPES_OF_THE_CATALOG = (
         "aspecttype",
         "glossary",
         "glossary-category",
-        "data-product",
         "data-domain",
     ),
 )

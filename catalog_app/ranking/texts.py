@@ -45,6 +45,9 @@ def texts_of(entry_ids: Collection[int]) -> Iterator[Text]:
             "" if kind == "dataset" else dataset,
             " ".join(words for _, words in by_kind["description"] + by_kind["overview"]),
             by_kind["column"],
-            " ".join(f"{title} {words}" for title, words in by_kind["label"] + by_kind["aspect"]),
+            " ".join(
+                f"{title} {words}"
+                for title, words in by_kind["label"] + by_kind["aspect"] + by_kind["answer"]
+            ),
             [pk] if kind == TERM_KIND else linked.get(pk, []),
         )

@@ -33,6 +33,7 @@ class SelectionSerializer(serializers.Serializer):
     dataset = serializers.CharField(required=False)
     lake = serializers.CharField(required=False)
     zone = serializers.CharField(required=False)
+    product = serializers.CharField(required=False, help_text="A data product's id.")
     state = serializers.CharField(required=False, help_text="undescribed or sensitive")
     as_typed = serializers.BooleanField(
         default=False, help_text="Correct no typos, and list no close matches."

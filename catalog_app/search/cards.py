@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 from catalog_app.aspects.contributed import described_columns
 from catalog_app.aspects.current import aspects_by_entry, aspects_of
+from catalog_app.aspects.lifecycle import status_of
 from catalog_app.aspects.refresh_schedule import refresh_schedule
 from catalog_app.bigquery.facts import facts_of
 from catalog_app.entries.models import TERM_KIND, Entry
@@ -80,17 +81,15 @@ def facts_about(entry: Entry, topic: str, user: User) -> list[Fact]:
 
 def _of_trust(entry: Entry) -> Iterator[Fact]:
     facts, source = facts_of(entry), f"the source {entry.source.name}"
+    aspects = aspects_of(entry)
     if entry.lifecycle:
-        yield Fact(
-            "Status",
-            f"It is {entry.lifecycle}.",
-            "its labels, tags or description",
-            "",
-            entry.lifecycle == "deprecated",
-        )
+        status = status_of(entry, aspects)
+        instead = f"Use {status.replacement}." if status.replacement else ""
+        text = " ".join(filter(None, [f"It is {entry.lifecycle}.", status.reason, instead]))
+        yield Fact("Status", text, status.by, "", entry.lifecycle == "deprecated")
     changed = max(filter(None, [entry.modified_at, facts.modified_at if facts else None]), default=None)
     yield Fact("Last changed", f"{changed:%-d %b %Y, %H:%M} UTC" if changed else "Not known", source)
-    if schedule := refresh_schedule(entry, aspects_of(entry), facts):
+    if schedule := refresh_schedule(entry, aspects, facts):
         yield Fact("Refreshed", schedule.text, schedule.origin)
     checks = _HEALTH.get(entry.health) or f"{entry.health.capitalize()}."
     is_bad = entry.health not in ("", "passed")

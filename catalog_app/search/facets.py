@@ -9,6 +9,7 @@ from catalog_app.entries.owner_names import key_of_owner, owner_in
 from catalog_app.index import terms
 from catalog_app.index.terms import NO_TEAM, Condition, every, has
 from catalog_app.search.predicates import state_condition
+from portal.accounts.models import User
 from portal.db.rows import rows_of
 
 TITLES = {
@@ -19,9 +20,19 @@ TITLES = {
     "lake": "Lake",
     "zone": "Zone",
     "state": "State",
+    "product": "Data product",
 }
 _TAGS = {"kind": terms.KIND, "team": terms.TEAM, "project": terms.PROJECT, "dataset": terms.DATASET}
 _TAGS |= {"lake": terms.LAKE, "zone": terms.ZONE}
+_IN_PRODUCT = "entry_id IN (SELECT entry_id FROM catalog_app_productasset WHERE product_id = %s)"
+_PRODUCTS = """
+    SELECT product.id, product.display_name, found.count FROM (
+        SELECT product_id, count(*)
+        FROM catalog_app_productasset JOIN catalog_app_searchdocument USING (entry_id)
+        WHERE {} GROUP BY product_id
+    ) found JOIN catalog_app_entry product ON product.id = product_id
+    WHERE product.deleted_at IS NULL AND product.scope_id <> ALL(%s::bigint[]) ORDER BY 3 DESC, 2 LIMIT %s
+"""
 _COLUMNS = 8
 _VALUES_PER_FACET = 12
 _MOST_KINDS = 20
@@ -39,6 +50,9 @@ def filter_condition(filters: Mapping[str, str]) -> Condition:
 def _condition(name: str, value: str) -> Condition:
     if name == "state":
         return state_condition(value) if value != "older" else Condition(terms.NOTHING)
+    if name == "product":
+        pk = int(value) if value.isascii() and value.isdecimal() and len(value) < 19 else 0
+        return Condition("", _IN_PRODUCT, (pk,), is_narrow=True)
     if name == "team" and value != NO_TEAM:
         key = key_of_owner(owner) if (owner := owner_in(value)) else ""
         named = rows_of("SELECT coalesce(merged_into_id, id) FROM catalog_app_owner WHERE key = %s", [key])
@@ -70,7 +84,7 @@ def facets_of(groups: Iterable[tuple[Any, ...]]) -> dict[str, list[dict[str, Any
     kinds += Counter({TERM_KIND: term_count})
     states = +Counter(undescribed=described[False], sensitive=sensitive[True])
     counters: list[Counter[Any]] = [kinds, teams, projects, datasets, lakes, zones, states]
-    counts = dict(zip(TITLES, counters, strict=True))
+    counts = dict(zip([name for name in TITLES if name != "product"], counters, strict=True))
     for places in (datasets, lakes, zones):
         places.pop("", None)
     top = {name: values.most_common(_VALUES_PER_FACET) for name, values in counts.items()}
@@ -89,6 +103,13 @@ def facets_of(groups: Iterable[tuple[Any, ...]]) -> dict[str, list[dict[str, Any
         )
         for name, values in top.items()
     }
+
+
+def product_facet(condition: Condition, user: User) -> dict[str, list[dict[str, Any]]]:
+    """Counts the documents that meet the condition in each data product."""
+    sql, parameters = condition.as_sql()
+    rows = rows_of(_PRODUCTS.format(sql), [*parameters, list(user.hidden_scope_ids), _VALUES_PER_FACET])
+    return {"product": [_facet_value((str(pk), name), count) for pk, name, count in rows]}
 
 
 def _facet_value(named: tuple[str, str], count: int) -> dict[str, Any]:

@@ -24,7 +24,15 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _MOST_REASONS = 3
 _MOST_MATCHES_WEIGHED = 60
 _AROUND_A_MATCH = 45
-_PREFERRED = {"synonym": 0, "column": 0, "description": 1, "overview": 2, "aspect": 3, "label": 4}
+_PREFERRED = {
+    "synonym": 0,
+    "column": 0,
+    "description": 1,
+    "overview": 2,
+    "aspect": 3,
+    "answer": 3,
+    "label": 4,
+}
 _PASSAGE_OF = {"column": "column", "description": "description", "label": "label", "aspect": "aspect"}
 
 

@@ -9,14 +9,14 @@ from typing import Any
 from django.db.models import Count
 
 from catalog_app.entries.models import VISIBLE_BY_ID, Entry
-from catalog_app.index.terms import every
+from catalog_app.index.terms import Condition, every
 from catalog_app.index.vocabulary import Meaning
 from catalog_app.ownership.answer import Answer, answers_for
 from catalog_app.ranking.stems import ARITHMETIC_WORDS, stem_of
 from catalog_app.search import candidates
 from catalog_app.search.cards import Card, cards_for
 from catalog_app.search.close_matches import Relevance
-from catalog_app.search.facets import facets_of
+from catalog_app.search.facets import facets_of, product_facet
 from catalog_app.search.finder import BadQuery, Found, browsed, find, fold_versions, lists_terms
 from catalog_app.search.lookalikes import without_version
 from catalog_app.search.matching import CLOSE
@@ -86,14 +86,16 @@ def search(
         if not (groups := candidates.counted(condition)):
             groups = candidates.counted(condition := limits)
         hits = hits_for(user, list(candidates.in_order_of_name(condition, offset, limit)))
-        return Results(hits, sum(group[-1] for group in groups), facets_of(groups))
+        return Results(
+            hits, sum(group[-1] for group in groups), facets_of(groups) | product_facet(condition, user)
+        )
     found = find(user, text, filters, correct=correct, with_close=correct)
     if (found.match and found.match.meanings) or found.relevance:
         fold_versions(found)
     page = found.ranked[offset : offset + limit]
-    results = Results(
-        hits_for(user, [each.entry_id for each in page]), len(found.ranked), found.facets, found
-    )
+    among = Condition("", "entry_id = ANY(%s::bigint[])", ([each.entry_id for each in found.ranked],))
+    facets = found.facets | product_facet(among, user)
+    results = Results(hits_for(user, [each.entry_id for each in page]), len(found.ranked), facets, found)
     close = {each.entry_id for each in page if each.tier == CLOSE}
     meanings, term_ids = (found.match.meanings, found.match.term_ids) if found.match else ([], frozenset())
     if found.relevance and close:

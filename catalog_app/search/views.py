@@ -12,7 +12,6 @@ from catalog_app.search import gaps
 from catalog_app.search.export import results_as_csv
 from catalog_app.search.facets import TITLES, filters_in
 from catalog_app.search.finder import BadQuery
-from catalog_app.search.overview import overview_for
 from catalog_app.search.results import Results, search, suggestions
 from catalog_app.search.subject import subject_of
 from catalog_app.search.syntax import QueryError
@@ -22,17 +21,6 @@ from portal.pages import page_of
 from portal.sources.health import troubled_sources
 
 _PAGE_SIZE = 25
-
-
-@requires(Role.VIEWER)
-@require_safe
-def home(request: PageRequest) -> HttpResponse:
-    context = {
-        "overview": overview_for(request.user),
-        "has_entries": Entry.objects.visible_to(request.user).assets().live().exists(),
-        "troubled": troubled_sources(request.user),
-    }
-    return render(request, "catalog/home.html", context)
 
 
 @requires(Role.VIEWER)

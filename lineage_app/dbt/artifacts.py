@@ -40,6 +40,7 @@ class Resource:
     columns: list[dict[str, str]] = field(default_factory=list)
     # Whether the catalog gave the columns, so that they are all there and in order.
     is_catalogued: bool = False
+    deprecation_date: str = ""
     # Of its file. Empty for a source.
     checksum: str = ""
 
@@ -227,6 +228,7 @@ def _resource(key: str, kind: str, node: Fields, groups: dict[str, list[str]]) -
         }
         for name, each in node.object("columns").members()
     ]
+    states = [each for each in ("certified", "deprecated") if meta.get(each) is True]
     return Resource(
         id=key,
         kind=kind,
@@ -239,10 +241,11 @@ def _resource(key: str, kind: str, node: Fields, groups: dict[str, list[str]]) -
         else node.prose("compiled_code") or node.prose("compiled_sql"),
         description=node.prose("description").strip()[:_LONGEST_DESCRIPTION],
         owner=_owners_of(node, meta, groups),
-        tags=sorted({tag[:100] for tag in node.texts("tags") + config.texts("tags")})[:100],
+        tags=sorted({tag[:100] for tag in node.texts("tags") + config.texts("tags") + states})[:100],
         path=node.text("original_file_path"),
         url=node.text("url"),
         columns=columns,
+        deprecation_date=node.text("deprecation_date"),
         checksum=node.object("checksum").text("checksum"),
     )
 

@@ -115,6 +115,7 @@ def _said(project: Project, resource: Resource) -> dict[str, Any]:
         "description": resource.description,
         "owner": resource.owner,
         "tags": resource.tags,
+        "deprecation_date": resource.deprecation_date,
         "columns": {
             each["name"].lower(): each["description"] for each in resource.columns if each["description"]
         },

@@ -13,7 +13,7 @@ from django.conf import settings
 from django.db.models import Max
 
 from catalog_app.mirror.snapshots import snake_case
-from lineage_app.google import polls, usage
+from lineage_app.google import common_queries, polls, usage
 from lineage_app.google.job_claims import claims_in
 from lineage_app.google.models import JobsMark
 from lineage_app.graph import services
@@ -40,21 +40,35 @@ _FINISHED = """
 # A script's statements are jobs of their own, and would count twice.
 _READS = r"""
     WITH job AS (
-        SELECT job_id, DATE(end_time) AS day, referenced_tables, query FROM {jobs} AS job {finished}
+        SELECT job_id, DATE(end_time) AS day, referenced_tables, query, user_email AS account, (
+            SELECT MAX(label.value) FROM UNNEST(job.labels) AS label
+            WHERE label.key = 'looker_studio_report_id'
+        ) AS report
+        FROM {jobs} AS job {finished}
         AND job_type = 'QUERY' AND statement_type != 'SCRIPT' AND error_result.reason IS NULL
         AND NOT EXISTS (SELECT 1 FROM UNNEST(job.labels) AS label WHERE label.key = 'governance-portal')
     ), used AS (
-        SELECT job_id, day, CONCAT(own.project_id, '.', own.dataset_id, '.', own.table_id) AS name,
-            TRUE AS is_sure
+        SELECT job_id, day, account, report,
+            CONCAT(own.project_id, '.', own.dataset_id, '.', own.table_id) AS name, TRUE AS is_sure
         FROM job CROSS JOIN UNNEST(job.referenced_tables) AS own
         UNION ALL
-        SELECT job_id, day, IF(REGEXP_CONTAINS(said, r'\..*\.'), said, CONCAT('{project}.', said)), FALSE
+        SELECT job_id, day, account, report,
+            IF(REGEXP_CONTAINS(said, r'\..*\.'), said, CONCAT('{project}.', said)), FALSE
         FROM job CROSS JOIN UNNEST(
             REGEXP_EXTRACT_ALL(REPLACE(query, '`', ''), r'(?i)\b(?:FROM|JOIN)\s+([\w:-]+(?:\.[\w:*-]+)+)')
         ) AS said
     )
-    SELECT name, day, COUNT(DISTINCT job_id) AS jobs, LOGICAL_OR(is_sure) AS is_sure
-    FROM used GROUP BY name, day
+    SELECT name, day, account, report, COUNT(DISTINCT job_id) AS jobs, LOGICAL_OR(is_sure) AS is_sure
+    FROM used GROUP BY name, day, account, report
+"""
+# Queries that differ only in numbers and quoted text count as one.
+_COMMON = r"""
+    SELECT MIN(query) AS query, COUNT(*) AS jobs, MAX(DATE(end_time)) AS day FROM (
+        SELECT query, end_time, REGEXP_REPLACE(query, r'\x27[^\x27]*\x27|\b\d+\b', '') AS shape
+        FROM {jobs} AS job {finished} AND statement_type = 'SELECT' AND error_result.reason IS NULL
+        AND LENGTH(query) < 5000
+        AND NOT EXISTS (SELECT 1 FROM UNNEST(job.labels) AS label WHERE label.key = 'governance-portal')
+    ) GROUP BY shape ORDER BY jobs DESC LIMIT 500
 """
 _WRITES = """
     SELECT job_id, parent_job_id, job_type, statement_type, creation_time, end_time, user_email, query,
@@ -125,6 +139,7 @@ def _read_window(context: JobContext, place: Place, since: datetime, until: date
         last = writes[-1].end_time.replace(microsecond=0)
         until = max(last - timedelta(seconds=1), since + timedelta(seconds=1))
     reads, writes = rows(_READS), [each for each in writes if each.end_time <= until]
+    common = common_queries.read_all(rows(_COMMON), place.project) if reads else []
     context.checkpoint["bytes"] -= runner.bytes_read
     _add_sources_of_copies(writes, runner, place.project)
     claims, dropped = claims_in(writes, place.project)
@@ -134,7 +149,13 @@ def _read_window(context: JobContext, place: Place, since: datetime, until: date
             services.record(claims)
             services.note_dropped(dropped)
             usage.add_use(reads, claims)
-            JobsMark.objects.update_or_create(source=source, **place._asdict(), defaults={"until": until})
+            common_queries.add_all(common)
+            JobsMark.objects.update_or_create(
+                source=source,
+                **place._asdict(),
+                defaults={"until": until},
+                create_defaults={"since": since, "until": until},
+            )
 
 
 def _add_sources_of_copies(jobs: list[Any], runner: QueryRunner, project: str) -> None:

@@ -1,3 +1,4 @@
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from lineage_app.graph.models import unchecked
@@ -24,6 +25,7 @@ class JobsMark(models.Model):
     source = models.ForeignKey("portal.Source", models.CASCADE, related_name="+", db_index=False)
     project = models.CharField(max_length=200, default="", help_text="In which the jobs ran.")
     location = models.CharField(max_length=100)
+    since = models.DateTimeField(null=True)
     until = models.DateTimeField()
 
     class Meta:
@@ -38,3 +40,18 @@ class DailyUse(models.Model):
     day = models.DateField(db_index=True)
     reads = models.BigIntegerField(default=0)
     writers = models.JSONField(default=dict, help_text="Jobs by account.")
+    readers = models.JSONField(default=dict, db_default={}, help_text="Reads by account.")
+
+
+class CommonQuery(models.Model):
+    """A query that has read a table, without its literals."""
+
+    pk = models.CompositePrimaryKey("node", "digest")
+    node = unchecked("Node")
+    digest = models.UUIDField()
+    sql = models.TextField()
+    jobs = models.BigIntegerField(default=0)
+    last_day = models.DateField(db_index=True)
+    nodes = ArrayField(models.BigIntegerField(), help_text="All that it reads.")
+    columns = models.JSONField(help_text="Those of this table that it uses.")
+    joins = models.JSONField(help_text="For each: this table's column, the other table and its column.")

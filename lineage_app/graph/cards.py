@@ -33,7 +33,7 @@ WITH_ENTRIES = """
 _CARDS = f"""
     SELECT node.id, CASE WHEN node.is_sharded THEN node.fqn ELSE coalesce(entry.fqn, node.fqn) END,
         entry.id, entry.kind, entry.display_name, entry.owners::text, entry.on_call, entry.health,
-        entry.deleted_at, entry.use_count, entry.sensitive_columns
+        entry.deleted_at, entry.use_count, entry.sensitive_columns, entry.lifecycle
     FROM {WITH_ENTRIES}
     WHERE node.id = ANY(%s::bigint[])
 """
@@ -61,6 +61,7 @@ class Card:
     deleted_at: datetime | None = None
     use_count: int | None = None
     sensitive_columns: list[str] | None = None
+    lifecycle: str | None = None
 
     @property
     def owners(self) -> list[dict[str, Any]]:
@@ -117,6 +118,7 @@ class Card:
             "owners": self.owners,
             "on_call": self.on_call or None,
             "health": self.health or None,
+            "lifecycle": self.lifecycle or None,
             "deleted": bool(self.deleted_at),
         }
 

@@ -29,7 +29,7 @@ def card_of_entry(entry: Entry) -> Card:
     if pk := known_node_ids([fqn := fqn_of_entry(entry)]).get(fqn):
         return cards_for([pk])[pk]
     owner = [orjson.dumps(entry.owners).decode(), entry.on_call]
-    facts = [entry.health, entry.deleted_at, entry.use_count, entry.sensitive_columns]
+    facts = [entry.health, entry.deleted_at, entry.use_count, entry.sensitive_columns, entry.lifecycle]
     return Card(0, entry.fqn_or_name, entry.pk, entry.kind, entry.display_name, *owner, *facts)  # type: ignore[arg-type]
 
 

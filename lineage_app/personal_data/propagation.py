@@ -11,7 +11,7 @@ from lineage_app.graph.lookup import fqn_of_entry
 from lineage_app.graph.names import key_for
 from lineage_app.graph.walks import Place, steps_from
 from lineage_app.personal_data.marks import Mark, marks_on
-from lineage_app.personal_data.models import Dismissal
+from lineage_app.personal_data.models import Dismissal, Suspect
 from portal.accounts.viewer import SYSTEM, Viewer
 from portal.db.rows import rows_of
 
@@ -108,9 +108,17 @@ def copied_columns(entry: Entry) -> set[str]:
     return {column for node, column in places if not spread.is_dismissed((node, column))}
 
 
+def unmarked_columns(entry: Entry) -> set[str]:
+    """Returns the columns that are masked until a steward decides: copies, and those that are surely
+    personal.
+    """
+    sure = Suspect.objects.filter(entry=entry, is_sure=True, dismissed_by="")
+    return copied_columns(entry) | set(map(top_level, sure.values_list("column", flat=True)))
+
+
 def guarded_columns(entry: Entry) -> set[str]:
     """Returns the top-level columns, in lower case, whose values need the right to sensitive values."""
-    return {top_level(path) for path in entry.sensitive_columns} | copied_columns(entry)
+    return {top_level(path) for path in entry.sensitive_columns} | unmarked_columns(entry)
 
 
 def follow_personal_data(viewer: Viewer) -> list[Finding]:

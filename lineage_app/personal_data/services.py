@@ -21,7 +21,6 @@ from portal.sources.services import PORTAL_SOURCE
 
 CHOICES = ("accept", "dismiss", "reopen")
 LONGEST_REASON = 1000
-_OWN_TYPE = TypeName(PORTAL_SOURCE, "global", "derived-personal-data")
 
 
 @transaction.atomic
@@ -92,16 +91,23 @@ def _mark(finding: Finding, actor: User) -> None:
                 save_aspect(entry, each.type, each.data, actor=actor, column=finding.column)
                 return
     try:
-        save_aspect(entry, _own_type(), {}, actor=actor, column=finding.column)
+        save_aspect(
+            entry,
+            own_mark("derived-personal-data", "Derived personal data"),
+            {},
+            actor=actor,
+            column=finding.column,
+        )
     except InvalidFields as error:
         raise PortalError(" ".join(error.problems.values())) from error
 
 
-def _own_type() -> AspectType:
-    described = _OWN_TYPE._asdict() | {
+def own_mark(type_id: str, title: str) -> AspectType:
+    name = TypeName(PORTAL_SOURCE, "global", type_id)
+    described = name._asdict() | {
         "origin": AspectType.Origin.PORTAL,
-        "display_name": "Derived personal data",
+        "display_name": title,
         "marks_sensitive": AspectType.Marks.ALWAYS,
         "template": {"type": "record", "recordFields": [{"name": "note", "index": 1, "type": "string"}]},
     }
-    return AspectType.objects.get_or_create(key=str(_OWN_TYPE), defaults=described)[0]
+    return AspectType.objects.get_or_create(key=str(name), defaults=described)[0]

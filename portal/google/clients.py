@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         BusinessGlossaryServiceClient,
         CatalogServiceClient,
         DataplexServiceClient,
+        DataProductServiceClient,
         DataScanServiceClient,
         MetadataServiceClient,
     )
@@ -73,6 +74,10 @@ def glossary_client(resource: str) -> "BusinessGlossaryServiceClient":
 
 def lake_client(resource: str) -> "DataplexServiceClient":
     return _client("DataplexService", resource)
+
+
+def product_client(resource: str) -> "DataProductServiceClient":
+    return _client("DataProductService", resource)
 
 
 def entity_client(resource: str) -> "MetadataServiceClient":

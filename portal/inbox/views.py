@@ -15,7 +15,7 @@ from portal.pages import errors_as_messages, ids_in
 def inbox(request: PageRequest) -> HttpResponse:
     if request.method != "POST":
         context = {"trays": sections.inbox_of(request.user), "sends_email": settings.PORTAL_SENDS_EMAIL}
-        return render(request, "inbox/inbox.html", context)
+        return render(request, "inbox/_short.html" if "short" in request.GET else "inbox/inbox.html", context)
     for newest in ids_in(request.POST, "clear_news"):
         sections.clear_news(request.user, up_to=newest)
     if "digest" in request.POST:

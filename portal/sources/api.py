@@ -31,6 +31,7 @@ class SourceSerializer(serializers.ModelSerializer):
                 "kind",
                 "locations",
                 "write_back",
+                "describes_bigquery",
                 "sync_minutes",
                 "full_sync_hours",
                 "job_projects",
@@ -58,6 +59,7 @@ class NewSourcesSerializer(serializers.Serializer):
 class SourceSettingsSerializer(serializers.Serializer):
     locations = serializers.ListField(child=serializers.CharField(), required=False)
     write_back = serializers.BooleanField(required=False)
+    describes_bigquery = serializers.BooleanField(required=False)
     sync_minutes = serializers.IntegerField(required=False)
     full_sync_hours = serializers.IntegerField(required=False)
     job_projects = serializers.ListField(child=serializers.CharField(), required=False)

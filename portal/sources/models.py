@@ -29,6 +29,7 @@ class Source(models.Model):
     feed = models.TextField(default="", db_default="", blank=True, help_text="A Pub/Sub subscription's name.")
     path = models.TextField(blank=True)
     write_back = models.BooleanField(default=False)
+    describes_bigquery = models.BooleanField(default=False, db_default=False, help_text="With write_back.")
     sync_minutes = models.PositiveIntegerField(default=15, help_text="0 means only on demand.")
     full_sync_hours = models.PositiveIntegerField(default=24, help_text="0 means only on demand.")
     created_at = models.DateTimeField(default=timezone.now)

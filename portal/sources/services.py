@@ -26,7 +26,15 @@ _LOCATION = re.compile(r"[a-z][a-z0-9-]{1,39}")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,62}")
 _FOLDER_NAME = re.compile(r"[a-z][a-z0-9_-]{0,62}")
 _SUBSCRIPTION = re.compile(rf"projects/{_PROJECT_ID.pattern}/subscriptions/[A-Za-z][\w.~+-]{{2,254}}", re.A)
-SETTINGS = ("locations", "write_back", "sync_minutes", "full_sync_hours", "job_projects", "feed")
+SETTINGS = (
+    "locations",
+    "write_back",
+    "describes_bigquery",
+    "sync_minutes",
+    "full_sync_hours",
+    "job_projects",
+    "feed",
+)
 
 # These are called, in the same transaction, with a source whose write-back was turned on or off.
 write_back_listeners: list[Callable[[Source], None]] = []
@@ -235,7 +243,9 @@ def change_source(source: Source, *, actor: Viewer, **changes: Any) -> Source:
         return source
     source.save(update_fields=SETTINGS)
     log.record("source.changed", source, source.name, actor, before=before, after=after)
-    if source.write_back and not before["write_back"]:
+    if source.write_back and (
+        not before["write_back"] or source.describes_bigquery > before["describes_bigquery"]
+    ):
         for listener in write_back_listeners:
             listener(source)
     if before["write_back"] and not source.write_back:

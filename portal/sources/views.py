@@ -55,6 +55,11 @@ class SourceSettingsForm(ChangeForm):
     write_back = forms.BooleanField(
         label="Write edits back to Dataplex", required=False, help_text=_WRITE_BACK_HELP
     )
+    describes_bigquery = forms.BooleanField(
+        label="Also write descriptions to BigQuery",
+        required=False,
+        help_text="They replace BigQuery's own. That needs write-back, and roles/bigquery.dataEditor.",
+    )
 
 
 def _source(request: PageRequest, name: str) -> Source:

@@ -37,20 +37,25 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_data_options(parser: ArgumentParser) -> None:
+def add_data_options(parser: ArgumentParser, *, of_a_spec: bool = True) -> None:
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--data", metavar="PATH", help="a file, or a folder that holds one table")
     where.add_argument("--table", metavar="P.D.T", help="a table in BigQuery")
     parser.add_argument("--sheet", default="", metavar="TITLE", help="of a workbook with several tables")
     parser.add_argument("--json", action="store_true")
-    parser.add_argument(
-        "--document", type=positive, metavar="N", help="only this document of the spec's file"
-    )
-    parser.add_argument("--as-of", type=moment, metavar="TIME", help="the clock; UTC unless it has an offset")
-    parser.add_argument("--since", default="", metavar="VALUE", help="an incremental window starts after it")
-    parser.add_argument(
-        "--with", action="append", metavar="NAME=PATH", help="another table of files, for the spec's SQL"
-    )
+    if of_a_spec:
+        parser.add_argument(
+            "--document", type=positive, metavar="N", help="only this document of the spec's file"
+        )
+        parser.add_argument(
+            "--as-of", type=moment, metavar="TIME", help="the clock; UTC unless it has an offset"
+        )
+        parser.add_argument(
+            "--since", default="", metavar="VALUE", help="an incremental window starts after it"
+        )
+        parser.add_argument(
+            "--with", action="append", metavar="NAME=PATH", help="another table of files, for the spec's SQL"
+        )
     parser.add_argument(
         "--memory", type=positive, default=DEFAULT_MEGABYTES, metavar="MB", help="beyond it, the disk is used"
     )
@@ -116,7 +121,7 @@ def warehouse_for(options: Options, own_name: str = "") -> Iterator[Warehouse]:
         {_SCANNED: _files_at(options["data"], options, options["sheet"])},
         {own_name: _SCANNED} if own_name else {},
     )
-    for pair in options["with"] or []:
+    for pair in options.get("with") or []:
         name, _, path = pair.partition("=")
         if not path or not name.strip("`"):
             raise PortalError(f"--with takes NAME=PATH, and got {pair[:200]!r}.")

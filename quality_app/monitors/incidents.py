@@ -11,6 +11,7 @@ from datetime import datetime
 from django.db.models import Q
 from django.utils import timezone
 
+from catalog_app.conversations.models import Follow
 from catalog_app.entries.models import CERTIFIED, Entry
 from lineage_app.graph.cards import cards_for
 from lineage_app.graph.lookup import card_of_entry
@@ -27,7 +28,7 @@ from quality_app.scans.models import Scan, Status
 from quality_app.specs.shapes import QUALITY
 
 # The tables that matter by themselves.
-MATTERS = Q(use_count__gt=0) | Q(lifecycle=CERTIFIED)
+MATTERS = Q(use_count__gt=0) | Q(lifecycle=CERTIFIED) | Q(pk__in=Follow.objects.values("entry"))
 _DEEPEST, _MOST_WALKED = 12, 2000
 
 

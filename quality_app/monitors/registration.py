@@ -10,6 +10,7 @@ from django.utils.module_loading import import_string
 from catalog_app.entries import changes
 from catalog_app.entries.tabs import Tab, further_tabs, header_lines
 from catalog_app.lakes.jobs import asset_listeners
+from catalog_app.products.presenters import promise_judges
 from catalog_app.search import cards, questions
 from portal.as_code.kinds import register_kind
 from portal.work import jobs, schedule
@@ -43,6 +44,7 @@ def register_monitors() -> None:
             incident, services.EXPECTED, text, seen_at, actor=actor
         )
     )
+    promise_judges.append(selectors.judge_promise)
     register_kind(settings.KIND)
     cards.fact_finders[questions.TRUST].append(selectors.facts_on_loads)
     further_tabs["loads"] = Tab(

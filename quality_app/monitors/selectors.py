@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from catalog_app.entries.models import Entry
+from catalog_app.products.presenters import BROKEN, KEPT
 from catalog_app.search.cards import Fact
 from portal.accounts.models import User
 from portal.accounts.viewer import Viewer
@@ -110,3 +111,20 @@ def facts_on_loads(entry: Entry, user: User) -> Iterator[Fact]:
         yield Fact(
             "Last loaded", text, source, f"{entry.get_absolute_url()}?tab=loads", freshness.is_worrying
         )
+
+
+def judge_promise(entry: Entry, schedule: str, user: User) -> str:
+    """Says whether a table keeps a data product's schedule. A time without a look says nothing."""
+    from quality_app.learning.stated import stated_in
+
+    if entry.deleted_at:
+        return BROKEN
+    if not ((stated := stated_in(schedule)) and entry.is_table):
+        return UNKNOWN
+    verdicts = set()
+    for monitor in monitors_behind(entry, user):
+        due = stated.next_load(monitor.loaded_at.timestamp())[1] if monitor.loaded_at else None
+        looked_at = timezone.now() if monitor.origin == Monitor.Origin.RUNS else monitor.looked_at
+        is_late = due and looked_at and looked_at.timestamp() > due
+        verdicts.add(BROKEN if is_late else KEPT if due and due > timezone.now().timestamp() else UNKNOWN)
+    return BROKEN if BROKEN in verdicts else KEPT if verdicts == {KEPT} else UNKNOWN

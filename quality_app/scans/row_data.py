@@ -5,7 +5,7 @@ from collections.abc import Callable
 from django.db.models import Q
 
 from catalog_app.entries.models import Entry
-from lineage_app.personal_data.propagation import copied_columns
+from lineage_app.personal_data.propagation import unmarked_columns
 from portal.accounts.viewer import Viewer
 from quality_app import reports
 from quality_app.engine.results import without_empty_scores
@@ -49,7 +49,7 @@ def without_copied_values(result: Json, scan: Scan) -> Json:
     """They stay stored, as a steward may yet say that the copy holds nothing sensitive."""
     if "profile" not in result or scan.entry is None:
         return result
-    return _without_columns(result, list(copied_columns(scan.entry)))
+    return _without_columns(result, list(unmarked_columns(scan.entry)))
 
 
 def result_for(run: ScanRun, user: Viewer) -> Json:

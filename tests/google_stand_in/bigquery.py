@@ -76,11 +76,27 @@ def get_table(estate, call):
     return {"tableReference": reference, "schema": {"fields": fields}, **extra.get("table", {})}
 
 
+def patch_table(estate, call):
+    table = get_table(estate, call)
+    if call.etag != table.get("etag"):
+        raise Refusal(412, "Precondition check failed.")
+    extra = estate.in_bigquery.setdefault(".".join(call.name.split("/")[1::2]), {})
+    extra["table"] = table | call.body | {"etag": f"{call.etag}+"}
+    return extra["table"]
+
+
 def get_iam_policy(estate, call):
     return {"version": 1, "etag": "ACAB", "bindings": _find(estate, call)[2].get("bindings", [])}
 
 
-_PARAMETERS = ("prettyPrint", "datasetView", "accessPolicyVersion", "maxResults", "pageToken")
+_PARAMETERS = (
+    "prettyPrint",
+    "datasetView",
+    "accessPolicyVersion",
+    "maxResults",
+    "pageToken",
+    "autodetect_schema",
+)
 _DATASET = "projects/[^/]+/datasets/[^/]+"
 ROUTES = [
     Route(name, method, pattern, handler, None, _PARAMETERS, READ_BIGQUERY, "bigquery")
@@ -88,6 +104,7 @@ ROUTES = [
         ("GetDataset", "GET", _DATASET, get_dataset),
         ("ListTables", "GET", f"{_DATASET}/tables", list_tables),
         ("GetTable", "GET", f"{_DATASET}/tables/[^/:]+", get_table),
+        ("PatchTable", "PATCH", f"{_DATASET}/tables/[^/:]+", patch_table),
         ("GetIamPolicy", "POST", f"{_DATASET}/tables/[^/:]+:getIamPolicy", get_iam_policy),
     )
 ]

@@ -76,6 +76,7 @@ class Estate(Glossaries, Lakes, Lineage):
         self.resources = {}  # entry groups, entry types and aspect types, by name
         self.entries = {}  # by group name, then by entry name
         self.in_bigquery = {}  # by dotted name: what BigQuery's own API adds to a dataset or a table
+        self.product_assets = {}  # by the data product's name
         self.rows = {}  # Arrow tables, by dotted name
         self.closed_tags, self.masked_tags = set(), set()
         self.bigquery_jobs = {}  # by id

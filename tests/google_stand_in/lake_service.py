@@ -32,6 +32,8 @@ def _shown(estate, name, *, in_full):
 
 def list_resources(estate, call):
     parent, _, collection = call.name.rpartition("/")
+    if collection == "dataAssets":
+        return {collection: estate.product_assets.get(parent, [])}
     if collection not in ("lakes", "dataScans"):
         _existing(estate, parent)
     elif parent.split("/")[3] not in (*estate.regions, *["us", "eu"] * (collection == "dataScans")):
@@ -63,6 +65,7 @@ ROUTES = [
     _route("ListActions", f"{_LAKE}(/zones/[^/]+(/assets/[^/]+)?)?/actions", types.ListActionsResponse),
     _route("ListEntities", f"{_ZONE}/entities", types.ListEntitiesResponse, "view", permission=READ_ENTITIES),
     _route("GetEntity", f"{_ZONE}/entities/[^/]+", types.Entity, "view", permission=READ_ENTITIES),
+    _route("ListDataAssets", f"{AT}/dataProducts/[^/]+/dataAssets", types.ListDataAssetsResponse),
     _route("ListDataScans", f"{AT}/dataScans", types.ListDataScansResponse),
     _route("GetDataScan", f"{AT}/dataScans/[^/]+", types.DataScan, "view"),
 ]

@@ -52,6 +52,7 @@ class Call:
     endpoint: str  # SERVICE.LOCATION, or empty for the global one
     name: str = ""  # with the project's id
     project: Project | None = None
+    etag: str | None = None
 
     def one(self, parameter, default=""):
         return self.query.get(parameter, [default])[0]
@@ -105,11 +106,12 @@ class StandIn:
         self.faults.append(Fault(route, **how))
         return self.faults[-1]
 
-    def answer(self, method, target, content, has_hung_up=lambda: False):
+    def answer(self, method, target, content, has_hung_up=lambda: False, etag=None):
         """A status and a body, or None to drop the connection."""
         fault = Fault()
         try:
             call = _parse(method, target, content, self.estate.newer_fields)
+            call.etag = etag
             self._check_endpoint(call)
             with self._lock:
                 self.calls[call.route.name] += 1
@@ -229,7 +231,9 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path == "/calls":
             answer = 200, json.dumps(stand_in.calls)
         else:
-            answer = stand_in.answer(self.command, self.path, content, self._has_hung_up)
+            answer = stand_in.answer(
+                self.command, self.path, content, self._has_hung_up, self.headers.get("If-Match")
+            )
         if answer is None:
             self.close_connection = True
             return

@@ -12,6 +12,7 @@ from rest_framework.views import APIView
 from catalog_app.aspects.models import AspectEdit, AspectType
 from catalog_app.bulk.drafts import draft_for_entries
 from catalog_app.bulk.jobs import apply_change
+from catalog_app.conversations.requests import ask
 from catalog_app.entries.models import EntryType
 from catalog_app.entries.names import TypeName
 from catalog_app.glossary.files.imports import keep_preview, read_import
@@ -19,10 +20,12 @@ from catalog_app.glossary.links import link_term
 from catalog_app.glossary.proposals import propose_change
 from catalog_app.glossary.targets import Target
 from catalog_app.lakes.models import Asset, Entity, Lake, Zone
+from catalog_app.products.services import save_product
 from catalog_app.suggestions.services import suggest_owner
 from catalog_app.terms.models import Proposal, Term
 from catalog_app.types.services import open_write_of, save_type
 from lineage_app.graph.models import Process
+from lineage_app.personal_data.models import Suspect
 from portal import urls
 from portal.accounts.models import ApiToken, Role, User, rank
 from portal.accounts.viewer import SYSTEM
@@ -42,7 +45,18 @@ from tests.quality_app.watched import counted, report
 
 ANYONE = "anyone"
 SCOPED = ("entry", "aspect", "edit", "team", "suggestion", "change", "link", "entity", "entity's entry")
-SCOPED += ("scan", "scan run", "job", "rule result", "rule", "incident", "finding", "setting", "batch")
+SCOPED += (
+    "scan",
+    "scan run",
+    "job",
+    "rule result",
+    "rule",
+    "incident",
+    "finding",
+    "setting",
+    "batch",
+    "request",
+)
 METHODS = ("get", "post", "put", "patch", "delete")
 # By route name: the least role for each method, and which object its address names.
 # Members of a team may also do a steward's work on its entries: see test_teams.py.
@@ -299,6 +313,31 @@ ROUTES = {
     "api-rule-batch-detail": {"get": "steward", "of": "batch"},
     "api-rule-batch-apply": {"post": "steward", "of": "batch"},
     "api-rule-batch-undo": {"post": "steward", "of": "batch"},
+    "entry-by-name": {"get": "viewer", "of": "name"},
+    "edit-description": {"get": "viewer", "post": "viewer", "of": "entry"},
+    "edit-status": {"get": "steward", "post": "steward", "of": "entry"},
+    "follow": {"post": "viewer", "of": "entry"},
+    "ask": {"post": "viewer", "of": "entry"},
+    "decide-request": {"post": "steward", "of": "request"},
+    "products": {"get": "viewer"},
+    "add-product": {"get": "steward", "post": "steward"},
+    "edit-product": {"get": "steward", "post": "steward", "of": "product"},
+    "sample": {"get": "steward", "post": "steward", "of": "entry"},
+    "suspects": {"get": "viewer"},
+    "decide-suspects": {"post": "steward"},
+    "unused": {"get": "steward"},
+    "api-description": {"put": "steward", "of": "entry"},
+    "api-status": {"get": "viewer", "put": "steward", "of": "entry"},
+    "api-follow": {"put": "viewer", "delete": "viewer", "of": "entry"},
+    "api-follows": {"get": "viewer"},
+    "api-request-list": {"get": "viewer", "post": "viewer"},
+    "api-request-decide": {"post": "steward", "of": "request"},
+    "api-product-list": {"get": "viewer", "post": "steward"},
+    "api-product-detail": {"get": "viewer", "put": "steward", "of": "product"},
+    "api-sample": {"post": "steward", "of": "entry"},
+    "api-suspects": {"get": "viewer", "post": "steward"},
+    "api-unused": {"get": "steward"},
+    "api-usage": {"get": "viewer", "of": "entry"},
     "api-alert-list": {"get": "oncall"},
     "api-alert-silent": {"get": "oncall"},
     "api-channel-list": {"get": "admin", "post": "admin"},
@@ -369,6 +408,10 @@ def address(estate, api):
         "finding": Finding.objects.create(entry=table, incident=Incident.objects.get(), kind="late").pk,
         "setting": save_setting("table", table.table_id, {}, actor=somebody)[1].pk,
         "batch": preview("classified", {}, actor=somebody).pk,
+        "request": ask(table, "question", "classified", actor=somebody).pk,
+        "product": save_product(None, "Shared", "", "daily", [table.table_id], actor=somebody).pk,
+        "suspect": Suspect.objects.create(entry=table, column="classified", is_sure=False).pk,
+        "name": "open.copy",
         "provider": "none",
         "person": somebody.pk,
         "rule": failed.tracks[0],

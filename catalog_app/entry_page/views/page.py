@@ -1,25 +1,32 @@
 from collections import defaultdict
 from typing import Any
+from urllib.parse import urlencode
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from catalog_app.aspects.contributed import described_columns, tags_of
 from catalog_app.aspects.current import Aspect, aspects_of, system_data
-from catalog_app.aspects.fields import as_text
-from catalog_app.aspects.html import overview_content, render_aspect, rich_text
+from catalog_app.aspects.fields import as_text, fields_of
+from catalog_app.aspects.html import description_html, overview_content, render_aspect, rich_text
+from catalog_app.aspects.lifecycle import status_of
+from catalog_app.aspects.own_types import DESCRIPTION, TAGS, written_descriptions
 from catalog_app.aspects.refresh_schedule import refresh_schedule
 from catalog_app.aspects.sensitivity import reasons_by_path
 from catalog_app.bigquery.access import access_to
 from catalog_app.bigquery.facts import can_be_read, facts_of
+from catalog_app.conversations.requests import visible_requests
 from catalog_app.custom.services import creation_of
 from catalog_app.edits.lost_aspects import lost_aspects
 from catalog_app.edits.presenters import review_of
 from catalog_app.entries.columns import columns_of
-from catalog_app.entries.models import Entry
+from catalog_app.entries.lookup import entry_for_each
+from catalog_app.entries.models import PRODUCT_KIND, Entry
 from catalog_app.entries.selectors import visible_entry
-from catalog_app.entries.tabs import further_tabs, header_lines
+from catalog_app.entries.tabs import further_tabs, header_lines, inheritance_finders
+from catalog_app.entries.visits import noting_visit
 from catalog_app.entry_page.timeline import event_for
 from catalog_app.glossary.links import links_of_entry
 from catalog_app.glossary.views.links import terms_tab
@@ -28,6 +35,7 @@ from catalog_app.lakes.tables import entity_of
 from catalog_app.mirror.snapshots import PROFILE, SCHEMA
 from catalog_app.owner_card.presenters import owner_card_context
 from catalog_app.ownership.rules import OwnershipRules
+from catalog_app.products.presenters import products_holding, promise_of
 from catalog_app.search.gaps import count_click
 from catalog_app.search.results import hits_for
 from catalog_app.terms.models import Link
@@ -35,10 +43,18 @@ from catalog_app.words import folded
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role, User
 from portal.audit.log import records_about
+from portal.db.rows import rows_of
 from portal.pages import page_of
 from portal.sources.health import troubled_sources
 
 _COLUMNS_PER_PAGE = 200
+# One query, since each would add to the time of every page.
+_BESIDE = """
+    SELECT EXISTS (SELECT FROM catalog_app_follow WHERE entry_id = %(entry)s AND user_id = %(user)s),
+        (SELECT count(*) FROM catalog_app_request WHERE entry_id = %(entry)s
+            AND kind = 'question' AND state <> 'declined'),
+        EXISTS (SELECT FROM catalog_app_productasset WHERE entry_id = %(entry)s)
+"""
 
 
 @requires(Role.VIEWER)
@@ -46,7 +62,22 @@ _COLUMNS_PER_PAGE = 200
 def entry_page(request: PageRequest, pk: int) -> HttpResponse:
     entry = visible_entry(request.user, pk, or_term=True)
     count_click(request)
-    return redirect(entry) if entry.is_term else render_entry_page(request, entry)
+    return (
+        redirect(entry) if entry.is_term else noting_visit(request, entry, render_entry_page(request, entry))
+    )
+
+
+@requires(Role.VIEWER)
+@require_safe
+def entry_by_name(request: PageRequest, name: str) -> HttpResponse:
+    """A name that fits several entries, or none, leads to a search."""
+    entries = Entry.objects.visible_to(request.user).assets()
+    found = entry_for_each(entries, [name])[name]
+    return (
+        entry_page(request, found.pk)
+        if isinstance(found, Entry)
+        else redirect(f"{reverse('search')}?{urlencode({'q': name})}")
+    )
 
 
 def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpResponse:
@@ -57,12 +88,15 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
     children = Entry.objects.visible_to(user).live().filter(parent_key=entry.name_key)
     history, facts = records_about(entry, user.hidden_scope_ids), facts_of(entry)
     links, card = list(links_of_entry(entry, user)), owner_card_context(entry, user, aspects)
+    is_followed, questions, is_in_products = rows_of(_BESIDE, {"entry": entry.pk, "user": user.pk})[0]
     counts = {
+        **({"tables": None} if entry.kind == PRODUCT_KIND else {}),
         "columns": entry.column_count,
         "contents": children.count(),
         "files": None,
         **{key: None for key, each in further_tabs.items() if each.applies_to(entry)},
         "terms": len(links),
+        "questions": questions or None,
         "aspects": len(listed),
         "access": None,
         "history": history.count() + 1,
@@ -72,7 +106,9 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
     usual |= {"terms": card["may_edit"], "files": bool(entity and entry.is_discovered)}
     tabs = [key for key, count in counts.items() if count or usual.get(key, True)]
     tab = extra.get("tab") or request.GET.get("tab", "")
-    tab = tab if tab in tabs else next(key for key in tabs if key not in ("terms", *further_tabs))
+    tab = (
+        tab if tab in tabs else next(key for key in tabs if key not in ("terms", "questions", *further_tabs))
+    )
 
     context: dict[str, Any]
     if tab == "columns":
@@ -83,6 +119,10 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
         context = terms_tab(
             request, entry, links, [each.path for each in columns_of(system_data(aspects, "schema"))]
         )
+    elif tab == "questions":
+        context = {"page": page_of(request, visible_requests(user).filter(entry=entry))}
+    elif tab == "tables":
+        context = {"promise": promise_of(entry, aspects, user)}
     elif tab == "contents":
         page = page_of(
             request,
@@ -107,6 +147,12 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
         context |= line.context(request, entry)
     context |= card | {
         "header_lines": lines,
+        "description": description_html(entry.description),
+        "is_from_dbt": entry.borrows_description and "" not in written_descriptions(aspects),
+        "lifecycle_status": status_of(entry, aspects),
+        "is_followed": is_followed,
+        "products": products_holding(entry, user) if is_in_products else [],
+        "lasting_url": request.build_absolute_uri(entry.lasting_url),
         "entity": entity,
         "open_actions": actions_about(entity, user) if entity and usual["files"] else [],
         "own_terms": [link.term for link in links if not link.column],
@@ -154,13 +200,29 @@ def _columns(
         ]
     on_column = defaultdict(list)
     for aspect in aspects:
-        if aspect.path and aspect.exists:
+        if (
+            aspect.path
+            and aspect.exists
+            and (aspect.type.type_id not in (DESCRIPTION, TAGS) or _needs_a_look(aspect))
+        ):
             on_column[aspect.path.casefold()].append(aspect)
     reasons = reasons_by_path(aspects, policy_tags)
     page = page_of(request, columns, _COLUMNS_PER_PAGE)
+    bare = {each.path.lower() for each in page if not each.description}
+    inherited = {
+        path: each for find in inheritance_finders for path, each in find(entry, bare, request.user).items()
+    }
+    tags = {
+        each.path.casefold(): tags_of([each], of_columns=True)
+        for each in aspects
+        if each.type.type_id == TAGS
+    }
     rows = [
         {
             "column": each,
+            "description": each.description and description_html(each.description),
+            "inherited": inherited.get(each.path.lower()),
+            "tags": tags.get(each.aspect_path.casefold(), ()),
             "terms": terms.get(each.path.casefold(), ()),
             "sensitive": each.path in sensitive
             and " and ".join(reasons.get(each.path.lower(), ["its record"])),
@@ -171,9 +233,15 @@ def _columns(
     return {"page": page, "rows": rows, "column_filter": wanted}
 
 
+def _needs_a_look(aspect: Aspect) -> bool:
+    return any(edit.item.needs_decision for edit in aspect.edits)
+
+
 def _aspect_card(aspect: Aspect, user: User) -> dict[str, Any]:
     readable = aspect.type.is_readable_by(user)
-    simple = [as_text(value) for value in aspect.data.values() if isinstance(value, str | int | float)]
+    # PostgreSQL stores the fields in an order of its own.
+    values = map(aspect.data.get, [*fields_of(aspect.type.editable_template), *aspect.data])
+    simple = [as_text(value) for value in values if isinstance(value, str | int | float)]
     return {
         "aspect": aspect,
         "column": aspect.path.removeprefix("Schema."),

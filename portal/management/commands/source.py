@@ -26,6 +26,9 @@ class Command(DatabaseCommand):
         change.add_argument("name")
         change.add_argument("--location", dest="locations", action="append", help="'' finds all in use")
         change.add_argument("--write-back", action=BooleanOptionalAction)
+        change.add_argument(
+            "--describes-bigquery", action=BooleanOptionalAction, help="writes descriptions there"
+        )
         change.add_argument("--sync-minutes", type=int, help="0 syncs only on demand")
         change.add_argument("--full-sync-hours", type=int, help="0 schedules no full sync")
         change.add_argument(

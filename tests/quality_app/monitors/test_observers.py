@@ -2,11 +2,10 @@ import os
 
 import pytest
 
-from catalog_app.entries.changes import start_followers
 from quality_app.monitors.models import Monitor
 from tests.catalog_app.lakes.helpers import write
 from tests.google_stand_in.estate import READ_BIGQUERY
-from tests.helpers import command, page_of, run_jobs, sync
+from tests.helpers import command, follow_changes, page_of, run_jobs, sync
 from tests.quality_app.monitors.helpers import findings, pass_at, rows_on
 
 ORDERS, DAYS = "acme.sales.orders", 15
@@ -18,8 +17,7 @@ def change(estate, clock, settings):
     settings.PORTAL_MONITOR_CALLS = 10
     estate.add_table(ORDERS)
     sync()
-    start_followers()
-    run_jobs()
+    follow_changes()
     table = estate.in_bigquery.setdefault(ORDERS, {"table": {"numRows": "500000"}})["table"]
 
     def change(day, hour, rows, **more):

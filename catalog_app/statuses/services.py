@@ -1,0 +1,64 @@
+"""Certifies or deprecates an entry. The edit itself records who did it, and when."""
+
+from datetime import date
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from catalog_app.aspects.lifecycle import CERTIFIED_FOR
+from catalog_app.aspects.own_types import NEITHER, STATUS, own_type
+from catalog_app.edits.services import Editor
+from catalog_app.entries.lookup import entry_for_each
+from catalog_app.entries.models import CERTIFIED, DEPRECATED, Entry
+from catalog_app.ownership.permissions import check_maintains
+from portal.accounts.models import AccessScope
+from portal.accounts.viewer import Viewer
+from portal.errors import InvalidFields, PortalError
+
+STATES = (CERTIFIED, DEPRECATED, NEITHER)
+LONGEST_REASON = 1000
+
+
+def _replacement(name: str, entry: Entry, actor: Viewer) -> str:
+    found = entry_for_each(Entry.objects.visible_to(actor).assets().live(), [name])[name]
+    if isinstance(found, PortalError):
+        raise InvalidFields({"replacement": str(found)})
+    if found == entry or found.lifecycle == DEPRECATED:
+        raise InvalidFields({"replacement": "Name another table, which is not deprecated."})
+    restricted = AccessScope.objects.filter(
+        Q(pk=found.scope_id) | Q(children=found.scope_id), restricted=True
+    )
+    if restricted.exclude(pk=entry.scope_id).exclude(children=entry.scope_id).exists():
+        raise InvalidFields(
+            {"replacement": "It is restricted, and its name would show to all who see this one."}
+        )
+    return found.unique_label
+
+
+@transaction.atomic
+def set_status(
+    entry: Entry, state: str, reason: str = "", until: str = "", replacement: str = "", *, actor: Viewer
+) -> None:
+    """`until` is the last day of a certification, or the one on which a deprecated entry goes."""
+    editor, today = Editor([entry.pk], actor=actor), timezone.now().date()
+    check_maintains(actor, editor.entries[entry.pk])
+    if state not in STATES:
+        raise InvalidFields({"state": f"Give one of {', '.join(STATES)}."})
+    if len(reason := reason.strip()) > LONGEST_REASON or not (reason or state == NEITHER):
+        raise InvalidFields({"reason": f"Say why, in at most {LONGEST_REASON:,} characters."})
+    try:
+        day = date.fromisoformat(until) if until else None
+    except ValueError:
+        raise InvalidFields({"date": "Give a day such as 2027-03-31."}) from None
+    if state == CERTIFIED and not today <= (day := day or today + CERTIFIED_FOR) <= today + 2 * CERTIFIED_FOR:
+        raise InvalidFields({"date": "A certification ends between today and two years from now."})
+    name = replacement.strip() if state == DEPRECATED else ""
+    changes = {
+        "state": state,
+        "reason": reason or None,
+        "date": str(day) if day and state != NEITHER else None,
+        "replacement": _replacement(name, entry, actor) if name else None,
+    }
+    editor.edit(entry.pk, editor.aspect(entry.pk, own_type(STATUS)), changes)
+    editor.save()

@@ -1,0 +1,89 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from portal.work import jobs
+from tests.helpers import (
+    command,
+    entry,
+    exported,
+    follow_changes,
+    form_in,
+    inbox,
+    join,
+    load,
+    ownership,
+    page_of,
+    run_jobs,
+)
+from tests.lineage_app.helpers import trace_and_save
+
+OLD, NEW, REPORT = "acme.sales.old", "acme.marts.new", "acme.sales.report"
+
+
+@pytest.fixture(autouse=True)
+def tables(db):
+    load(exported(OLD, **ownership("Billing")), exported(NEW), exported(REPORT, **ownership("Finance")))
+
+
+def put(client, table=OLD, **given):
+    return client.put(f"/api/v1/entries/{entry(table).pk}/status", given, format="json")
+
+
+def test_a_certification_says_who_and_why_and_runs_out(pages, monkeypatch):
+    owner, url = pages("viewer", name="kim"), f"/entries/{entry(OLD).pk}/status"
+    join("Billing", "kim")
+    owner.post(
+        url, form_in(owner.get(url), "entry-form") | {"state": "certified", "reason": "It is reconciled."}
+    )
+    assert all(
+        each in page_of(owner, OLD) for each in ("Certified by kim on", ", until", "It is reconciled.")
+    )
+    later = timezone.now() + timedelta(days=367)
+    with monkeypatch.context() as patch:
+        jobs.enqueue("catalog.expire_certifications", {})
+        patch.setattr(timezone, "now", lambda: later)
+        run_jobs()
+        assert (entry(OLD).lifecycle, "ran out on" in page_of(pages("steward"), OLD)) == ("", True)
+
+
+def test_a_deprecation_shows_everywhere_and_is_told_downstream_once(api, pages):
+    steward, reader = api("steward"), api("viewer", name="lee")
+    join("Finance", "lee")
+    trace_and_save("CREATE TABLE sales.report AS SELECT id FROM sales.old")
+    for reason in ("It has no refunds.", "It lacks refunds."):
+        assert (
+            put(
+                steward, state="deprecated", reason=reason, date="2030-01-31", replacement="marts.new"
+            ).status_code
+            == 200
+        )
+        follow_changes()
+    [news] = inbox(reader)["news"]
+    assert news.endswith(f"It has no refunds. It is to go on 31 Jan 2030. Use {NEW}.")
+    assert reader.get("/api/v1/lineage/impact", {"node": OLD}).json()["node"]["lifecycle"] == "deprecated"
+    assert f"Use {NEW}." in str(reader.get(f"/api/v1/entries/{entry(OLD).pk}/trust").json())
+    assert REPORT in page_of(pages("viewer"), OLD, "usage")
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"state": "gold", "reason": "x"},
+        {"state": "certified"},
+        {"state": "certified", "reason": "x", "date": "2020-01-01"},
+        {"state": "deprecated", "reason": "x", "replacement": OLD},
+        {"state": "deprecated", "reason": "x", "replacement": "nowhere"},
+        {"state": "deprecated", "reason": "x", "replacement": NEW},
+    ],
+)
+def test_what_is_refused(api, given):
+    command("scope", "restrict", "bigquery:acme.marts", "--group", "insiders")
+    assert (put(api("admin"), **given).status_code, entry(OLD).lifecycle) == (400, "")
+
+
+def test_a_person_overrules_a_label_but_a_certification_hides_no_deprecation(api):
+    load(exported(OLD, updated="2026-04-01T00:00:00Z", labels={"deprecated": "true"}))
+    assert put(api("steward"), state="certified", reason="x").json()["by"] == "a label"
+    assert put(api("steward"), state="neither").json()["state"] == entry(OLD).lifecycle == ""
