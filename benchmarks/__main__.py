@@ -19,6 +19,7 @@ from benchmarks.measuring import Report
 from benchmarks.mirror import measure_import, measure_sync
 from benchmarks.monitor_pass import measure_monitor_pass
 from benchmarks.monitors import measure_monitors
+from benchmarks.personal_data import measure_personal_data
 from benchmarks.quality import measure_quality
 from benchmarks.questions import measure_question_speed, measure_questions
 from benchmarks.search import measure_search
@@ -38,6 +39,7 @@ BENCHMARKS = {
     "question-speed": measure_question_speed,
     "monitors": measure_monitors,
     "monitor-pass": measure_monitor_pass,
+    "personal-data": measure_personal_data,
     "bulk": measure_bulk,
     "glossary": measure_glossary,
     "discovery": measure_discovery,

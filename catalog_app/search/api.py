@@ -206,7 +206,7 @@ class OverviewView(APIView):
         return Response(overview_for(caller(request)))
 
 
-class GapSerializer(serializers.Serializer):
+class SearchGapSerializer(serializers.Serializer):
     text = serializers.CharField()
     times = serializers.IntegerField()
     found_nothing = serializers.IntegerField(help_text="The other times it had results, and none was opened.")
@@ -220,7 +220,7 @@ class GapsView(generics.ListAPIView):
     """
 
     roles = {"get": Role.ADMIN}
-    serializer_class = GapSerializer
+    serializer_class = SearchGapSerializer
     queryset = gaps.gaps()
 
 

@@ -48,9 +48,9 @@ _PERSON = (
 _NUMBER = "( (number|num|no|nr|nbr))?"
 # Each is the end of a name in words: the sure ways to end, and those that may mean something else.
 _ENDINGS = {
-    EMAIL: ("e ?mail( ?(address|addr))?(e?s)?|mail address", "mail"),
+    EMAIL: ("(primary|normali[sz]ed|user|contact)?e ?mail( ?(address|addr))?(e?s)?|mail address", "mail"),
     IP_ADDRESS: (
-        "ip(v[46])? ?(address|addr)(es)?|(client|remote|user|visitor) ?ip|remote addr",
+        "ip(v[46])? ?(address|addr)(es)?|(client|remote|user|visitor) ?ip|remote ?addr",
         "ip(v[46])?|forwarded for",
     ),
     PHONE: (
@@ -72,7 +72,7 @@ _ENDINGS = {
     ),
     NAME: (
         "(first|given|family|middle|maiden) ?name|last ?name|surname|forename",
-        f"{_PERSON} name|full ?name|real name|[fl]name|nickname",
+        f"{_PERSON} name|full ?name|real name|[fl]name",
     ),
     ADDRESS: (
         "(street|home|postal|billing|shipping|mailing|delivery|residential) address|address line",
@@ -93,7 +93,7 @@ _NO_VALUE = re.compile(
 )
 # What belongs to one of these is nobody's.
 _NO_PERSON = re.compile(
-    r"\b(server|host|gateway|proxy|dns|node|store|shop|warehouse|office"
+    r"\b(server|host|pod|gateway|proxy|dns|node|store|shop|warehouse|office"
     r"|company|support|service account|repo|repository|product|table)s?\b"
 )
 _DESCRIBED = [

@@ -31,7 +31,7 @@ from portal.accounts.models import ApiToken, Role, User, rank
 from portal.accounts.viewer import SYSTEM
 from portal.work.runs import SyncRun
 from quality_app.alerts.routing import add_channel
-from quality_app.bulk_rules.services import preview
+from quality_app.bulk_rules.models import RuleBatch
 from quality_app.incidents.models import Incident
 from quality_app.monitors.models import Finding
 from quality_app.monitors.settings import save_setting
@@ -407,7 +407,7 @@ def address(estate, api):
         "rule result": [failed.pk, 1],
         "finding": Finding.objects.create(entry=table, incident=Incident.objects.get(), kind="late").pk,
         "setting": save_setting("table", table.table_id, {}, actor=somebody)[1].pk,
-        "batch": preview("classified", {}, actor=somebody).pk,
+        "batch": RuleBatch.objects.create(author=somebody, query="classified", state="undone", rows=[]).pk,
         "request": ask(table, "question", "classified", actor=somebody).pk,
         "product": save_product(None, "Shared", "", "daily", [table.table_id], actor=somebody).pk,
         "suspect": Suspect.objects.create(entry=table, column="classified", is_sure=False).pk,
@@ -548,7 +548,7 @@ def test_a_restricted_scope_shows_on_no_route(address, pages, scope):
 
     # A dataset's restriction leaves the name of its source, and of the project's groups and types, in view.
     of_source = {
-        name for name in everywhere if re.search("metrics|source|sync-run|group|-type-|add-entry", name)
+        name for name in everywhere if re.search("metrics|source|sync-run|-group|-type-|add-entry", name)
     }
     # A glossary's key and a lake have the name of their project.
     keyed = (

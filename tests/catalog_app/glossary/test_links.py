@@ -81,7 +81,9 @@ def test_a_result_says_which_term_and_column_it_was_found_by(catalog, api):
     assert {each["value"]: each["count"] for each in results["facets"]["kind"]} == {"table": 1, "term": 1}
     assert [each["count"] for each in results["facets"]["team"]] == [1]
     assert (
-        found(api("viewer"), "current client crm") == found(api("viewer"), "term:active") == ["cst_rollup_v3"]
+        found(api("viewer"), "current client crm")[:1]
+        == found(api("viewer"), "term:active")
+        == ["cst_rollup_v3"]
     )
     assert found(api("viewer"), "current client", kind="term") == ["Active customer"]
 

@@ -243,7 +243,7 @@ def test_results_carry_the_owner_and_facets_filter(found, pages):
         "eu.refund_lines",
     ]
     page = pages("viewer").get("/search?q=invoices&team=billing")
-    assert "acme.eu. invoices Exact name Never scanned No description Owner: billing" in text_of(page)
+    assert "acme.eu. invoices Exact name No description Owner: billing" in text_of(page)
     assert "?q=invoices&amp;team=billing&amp;dataset=eu" in page.text
 
 

@@ -1,10 +1,10 @@
 import io
+from dataclasses import replace
 
 import openpyxl
 import pytest
 
 from portal.errors import PortalError
-from portal.files import sheet_reader
 from portal.files.sheet_reader import Layout, read_sheet
 from portal.files.sheet_writer import csv_chunks
 
@@ -90,10 +90,9 @@ def test_a_doubtful_row_is_named_and_left_out(content, problem):
     ],
     ids=range(10),
 )
-def test_a_file_that_cannot_be_read_says_why(content, cause, monkeypatch):
-    monkeypatch.setattr(sheet_reader, "MOST_ROWS", 3)
+def test_a_file_that_cannot_be_read_says_why(content, cause):
     with pytest.raises(PortalError, match=cause):
-        read_sheet(content, LAYOUT)
+        read_sheet(content, replace(LAYOUT, most_rows=3))
 
 
 def test_what_is_written_is_no_formula_and_reads_back():

@@ -11,7 +11,7 @@ from tests.helpers import entry, join, ownership, page_of, run_jobs, sync
 from tests.lineage_app.helpers import graph, trace_and_save
 from tests.quality_app.helpers import in_range, not_null, row_condition
 from tests.quality_app.saved import apply, saved, scan_file
-from tests.quality_app.watched import counted, report
+from tests.quality_app.watched import ago, counted, report
 
 RULE = in_range("id", "0", "9", threshold=0.9)
 NAMES = [each.replace(" ", "-") for each in Status.values]
@@ -31,6 +31,7 @@ def one_of_each(estate):
     report(saved("no-rows"), counted(RULE, rows=0))
     for name in ("passed", "upstream-failing"):
         report(saved(name), counted(RULE))
+    report(saved("outdated"), counted(RULE), at=ago(days=50))
     Scan.objects.filter(name="overdue").update(status="overdue")
     run_jobs()
     return tables
@@ -53,11 +54,17 @@ def test_the_worst_comes_first_and_filters_narrow_it(one_of_each, pages):
 def test_every_status_looks_different_everywhere_and_only_a_pass_is_green(one_of_each, pages, api):
     client, looks = pages("viewer"), {}
     for status, table in zip(Status.values, one_of_each.values(), strict=True):
-        words = {"passed": "passed|checks pass", "failed": "failed|failing checks"}.get(status, status)
+        words = {
+            "passed": "passed|checks pass",
+            "failed": "failed|failing checks",
+            "outdated": "result is old",
+        }.get(status, status)
         badge = (
             rf'<span class="(badge[^"]*)"><svg[^>]*><use href="[^"]*#([\w-]+)"[^>]*>[^"]*?</svg>(?:{words})<'
         )
         places = ("/quality", f"/search?q={table}", entry(table).get_absolute_url())
+        # A list does not say so on every row.
+        places = places[::2] if status == "never scanned" else places
         [looks[status]] = {
             re.search(badge, client.get(url).content.decode(), re.I).groups() for url in places
         }

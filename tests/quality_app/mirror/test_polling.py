@@ -174,8 +174,9 @@ def test_dbts_test_results_become_runs_once(db):
         command("import_dbt", corpus("dbt/v12_dbt1.9_elementary"))
     run_jobs()
     assert sum(len(each.result["rules"]) for each in ScanRun.objects.all()) == 20
-    assert ScanRun.objects.count() == Scan.objects.filter(runner="dbt", status="passed").count()
-    assert entry("your-project.jaffle_shop.customers").health == "passed"
+    assert ScanRun.objects.count() == Scan.objects.filter(runner="dbt", status="outdated").count()
+    # They passed years ago.
+    assert entry("your-project.jaffle_shop.customers").health == "outdated"
 
 
 def test_an_assertion_fails_until_it_passes_itself(db):
