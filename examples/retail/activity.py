@@ -15,13 +15,13 @@ from catalog_app.products.services import save_product
 from catalog_app.statuses.services import set_status
 from lineage_app.google import common_queries, usage
 from portal.accounts.models import User
-from portal.accounts.viewer import SYSTEM
 from portal.db.locks import Lock, hold_until_commit
 
 PROJECT = "larkspur-analytics"
 QUERIES = {
     "SELECT date, SUM(net_revenue) FROM sales.fct_orders WHERE channel = 'web' GROUP BY date": "dashboards",
-    "SELECT s.city, COUNT(*) FROM sales.fct_orders o JOIN sales.dim_stores s ON s.store_id = o.store_id GROUP BY 1": "trading",
+    "SELECT s.city, COUNT(*) FROM sales.fct_orders o JOIN sales.dim_stores s "
+    "ON s.store_id = o.store_id GROUP BY 1": "trading",
     "SELECT country, SUM(net_revenue) FROM finance.daily_revenue GROUP BY country": "finance",
 }
 
@@ -59,7 +59,7 @@ def main() -> None:
     add_queries()
     revenue, admin = table("finance.daily_revenue"), User.objects.get(username="admin")
     for each in (table("sales.fct_orders"), revenue):
-        set_status(each, CERTIFIED, "It is reconciled with the ledger each month.", actor=SYSTEM)
+        set_status(each, CERTIFIED, "It is reconciled with the ledger each month.", actor=admin)
     goes = str(timezone.now().date() + timedelta(days=90))
     set_status(
         table("sales.category_margin"),
@@ -67,14 +67,12 @@ def main() -> None:
         "It leaves refunds out.",
         goes,
         "sales.fct_order_lines",
-        actor=SYSTEM,
+        actor=admin,
     )
-    describe(
-        revenue, "net_revenue", "Gross revenue less refunds, in euros and **without VAT**.", actor=SYSTEM
-    )
+    describe(revenue, "net_revenue", "Gross revenue less refunds, in euros and **without VAT**.", actor=admin)
     tables = [revenue.label, table("finance.fct_payments").label]
     product = save_product(
-        None, "Month-end close", "What the books are closed with.", "daily", tables, actor=SYSTEM
+        None, "Month-end close", "What the books are closed with.", "daily", tables, actor=admin
     )
-    set_owner(product, {"team": "Finance Analytics"}, actor=SYSTEM)
+    set_owner(product, {"team": "Finance Analytics"}, actor=admin)
     set_following(revenue, admin, follows=True)

@@ -31,7 +31,7 @@ def generate(batch: Batch, monitor: Monitor) -> None:
         last = stated.next_load(now)[0] - HOUR - 2 * DAY
     else:
         # Marts are built an hour after the raw tables.
-        last = now - (min(period, 10 * HOUR) if "raw" in table else min(period, 9 * HOUR)) - 2 * period
+        last = now - ((10 if "raw" in table else 9) * HOUR if period >= DAY else 30) - 2 * period
     usual, loads = 10 ** dice.uniform(3.5, 6.5), []
     for time in range(int(last) - DAYS * DAY, int(now) - 600 * (period == DAY), period):
         size = usual * (0.7 if weekday_of(time // DAY) > 4 else 1) * dice.gauss(1, 0.04)

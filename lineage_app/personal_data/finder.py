@@ -68,15 +68,18 @@ _ENDINGS = {
             f"(ssn|nino|bsn|social security|national insurance|national id){_NUMBER}|(passport|drivers? "
             "licen[cs]e) (number|num|no|id)"
         ),
-        "passport|tax id|taxpayer id",
+        f"passport|({_PERSON}|info) tax id|taxpayer id",
     ),
     NAME: (
         "(first|given|family|middle|maiden) ?name|last ?name|surname|forename",
-        f"{_PERSON} name|full ?name|real name|[fl]name",
+        f"{_PERSON} name|^full ?name|(player|person|user|contact|customer) full name|real name|[fl]name",
     ),
     ADDRESS: (
         "(street|home|postal|billing|shipping|mailing|delivery|residential) address|address line",
-        f"(^|{_PERSON} )address|street( name)?|(post|postal|zip) ?code|zip|house number",
+        (
+            f"(^|{_PERSON} )address|^street|(?<!cross )(?<!intersection )street \\d|(post|postal|zip) "
+            "?code|zip|house number"
+        ),
     ),
 }
 # These may follow without changing what a name means.
@@ -122,7 +125,9 @@ def _can_hold(kind: str, data_type: str) -> bool:
 @functools.lru_cache(maxsize=50_000)
 def guess_from_name(path: str, data_type: str = "", description: str = "") -> Guess | None:
     """A member of a record is read together with the record's name, as in `customer.name`."""
-    name = " ".join(_WORDS.findall(" ".join(path.split(".")[-2:]))).lower()
+    *above, own = (" ".join(_WORDS.findall(each)).lower() for each in path.split(".")[-2:])
+    # A bare name is a person's only in a person's record.
+    name = own if own == "name" and not re.search(f"{_PERSON}$", "".join(above)) else " ".join([*above, own])
     if _NO_VALUE.search(name) or _NO_PERSON.search(name):
         return None
     for kind, is_sure, pattern in _NAMES:

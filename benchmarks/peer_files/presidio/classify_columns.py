@@ -3,8 +3,8 @@
 import json
 import sys
 
-import tldextract
-from presidio_analyzer import predefined_recognizers as known
+import tldextract  # type: ignore[import-not-found]
+from presidio_analyzer import predefined_recognizers as known  # type: ignore[import-not-found]
 
 # By default it downloads the list of public suffixes.
 tldextract.extract = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)

@@ -4,6 +4,7 @@ from django import forms
 from django.contrib import messages
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.text import slugify
 from django.views.decorators.http import require_http_methods
 
 from catalog_app.aspects.current import aspects_of
@@ -62,7 +63,7 @@ def edit_description(request: PageRequest, pk: int) -> HttpResponse:
     except InvalidFields as error:
         raise Http404(error.problems["column"]) from error
     form, may_edit = (
-        DescriptionForm(request.POST or None, initial=initial, auto_id=f"%s-{column}"),
+        DescriptionForm(request.POST or None, initial=initial, auto_id=f"%s-{slugify(column)}"),
         maintains(user, entry),
     )
     if column or not (may_edit and entry.is_draft):
