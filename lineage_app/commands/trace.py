@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lineage_app.json_fields import typed
-from lineage_app.sql_files.scripts import Script, read_schemas, scripts_at
+from lineage_app.sql_files.scripts import Script, read_schemas, scripts_at, targets_by_pattern
 from portal.cli import database
 from portal.errors import PortalError
 from portal.files.text import add_encoding_option
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from lineage_app.tracing import Trace
 
 HELP = "Trace the tables and columns that GoogleSQL files read and write."
+_PROBLEMS_IN_A_SUMMARY = 20
 Schemas = Callable[[str], list[str] | None]
 
 
@@ -31,6 +32,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--dataset", type=typed, default="", metavar="D", help="of tables that name none")
     parser.add_argument(
         "--schemas", type=Path, metavar="FILE", help='{"p.d.t": ["column", …]}; by default the catalog\'s'
+    )
+    parser.add_argument(
+        "--targets",
+        action="append",
+        default=[],
+        metavar="PATTERN",
+        help=(
+            "names the table of a bare SELECT by its file's path, as in {project}/{dataset}/{table}/query.sql"
+        ),
     )
     add_encoding_option(parser)
     parser.add_argument("--json", action="store_true")
@@ -51,12 +61,17 @@ def run(options: dict[str, Any], say: Callable[[str], None]) -> int:
             project=options["project"],
             dataset=options["dataset"],
             schemas=_schemas(options, stack),
+            targets=targets_by_pattern(scripts, options["targets"], options["dataset"]),
         )
         traced = [(scripts[path], trace) for path, trace in traces.items()]
         report = _report(traced)
         if options["save"]:
             _save(traced, report, options["name"][:200])
-    say(json.dumps(report) if options["json"] else printable(_as_text(report)))
+    say(
+        json.dumps(report)
+        if options["json"]
+        else printable((_summary if options["save"] else _as_text)(report))
+    )
     return 0
 
 
@@ -126,6 +141,28 @@ def _save(traced: list[tuple[Script, "Trace"]], report: dict[str, list[Any]], na
     _note(f"Saved {links:,} link{'s' * (links != 1)}.")
 
 
+def _summary(report: dict[str, list[Any]]) -> str:
+    """It lists the first problems, and `--json` all of them."""
+    problems = _problems(report)
+    counts = f"Table edges: {len(report['tables']):,}. Column edges: {len(report['columns']):,}."
+    more = len(problems[_PROBLEMS_IN_A_SUMMARY:])
+    return "\n".join(
+        [
+            counts,
+            *problems[:_PROBLEMS_IN_A_SUMMARY],
+            *([f"And {more:,} more. --json lists all."] if more else []),
+        ]
+    )
+
+
+def _problems(report: dict[str, list[Any]]) -> list[str]:
+    return [
+        f"{word}: {each['file']}, line {each['line']}: {each['message']}"
+        for key, word in (("unparsed", "Not read"), ("untraced", "Columns not traced"))
+        for each in report[key]
+    ]
+
+
 def _as_text(report: dict[str, list[Any]]) -> str:
     lines = []
     feeding: dict[str, dict[str, list[str]]] = {}
@@ -138,6 +175,4 @@ def _as_text(report: dict[str, list[Any]]) -> str:
     for target, sources in sorted(reading.items()):
         lines.append(f"{target} <- {', '.join(sources)}")
         lines += [f"  {name} <- {', '.join(each)}" for name, each in sorted(feeding.get(target, {}).items())]
-    for key, word in (("untraced", "Columns not traced"), ("unparsed", "Not read")):
-        lines += [f"{word}: {each['file']}, line {each['line']}: {each['message']}" for each in report[key]]
-    return "\n".join(lines) or "No statement writes a table from another."
+    return "\n".join(lines + _problems(report)) or "No statement writes a table from another."

@@ -20,6 +20,8 @@ _TEMPORARY = re.compile(TEMPORARY_DATASETS)
 # A partition, a snapshot, or dbt's scratch copy of the table.
 _SAME_TABLE = re.compile(r"(__dbt_(tmp|backup)[\d_]*)?([$@].*)?$")
 _TABLE_ID = re.compile(r"((?:[^:]+\.[^:.]+:)?[^:.]+)[.:]([^.]+)\.([^.]+)")
+_PART_OF_A_DATASET = re.compile(r"\w+=|\*|part-|_temporary$|(19|20)\d\d-?[01]\d-?[0-3]\d$")
+_SCRATCH_FOLDER = re.compile(r"\.(spark-bigquery|spark-staging|hive-staging)")
 _STORES = {"gs": "gcs", "s3": "s3", "s3a": "s3", "s3n": "s3"}
 
 
@@ -74,8 +76,21 @@ def fqn_of_table(table_id: str) -> str:
     return TableName(*parts.groups()).fqn if parts else ""
 
 
+def dataset_folder(path: str) -> str:
+    """Partitions and globs belong to the folder above them, and all scratch folders of a kind are one."""
+    folders = path.strip("/").split("/")
+    for place, each in enumerate(folders):
+        if scratch := _SCRATCH_FOLDER.match(each):
+            return "/".join([*folders[:place], scratch[0]])
+        if place and _PART_OF_A_DATASET.match(each):
+            return "/".join(folders[:place])
+    return "/".join(folders)
+
+
 def fqn_of_object(scheme: str, bucket: str, path: str) -> str:
-    return joined(_STORES.get(scheme, scheme), bucket, path.strip("/"))
+    return joined(
+        _STORES.get(scheme, scheme), bucket, path.strip("/") if scheme == "kafka" else dataset_folder(path)
+    )
 
 
 def fqn_in_sql(name: str) -> str:

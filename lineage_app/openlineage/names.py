@@ -1,6 +1,6 @@
 """Dataplex's mapping from a dataset's namespace and name to a fully qualified name."""
 
-from lineage_app.graph.names import canonical, fqn_of_object, fqn_of_table, joined
+from lineage_app.graph.names import canonical, dataset_folder, fqn_of_object, fqn_of_table, joined
 
 _SYSTEMS = {"postgres": "postgresql"}
 # Their names are paths or topics, in which a dot divides nothing.
@@ -34,7 +34,7 @@ def written_fqn(namespace: str, name: str) -> str:
     if scheme == "bigquery":
         return fqn_of_table(name) or joined("bigquery", *name.split("."))
     if scheme == "file":
-        return joined("filesystem", place or "localhost", path)
+        return joined("filesystem", place or "localhost", dataset_folder(path))
     if scheme == "pubsub" and name.count(":") == 2:
         kind, project, topic = name.split(":")
         return joined(f"pubsub:{kind}", project, topic)

@@ -1,6 +1,7 @@
 """Finds and reads SQL files, and a file of schemas."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from portal.files.cells import LARGEST_FILE, content_of
 from portal.files.text import decoded
 
 _ENDINGS = (".sql", ".bq", ".bqsql", ".ddl")
+_PARTS = ("project", "dataset", "table")
 
 
 class Script(NamedTuple):
@@ -55,6 +57,28 @@ def scripts_at(paths: list[Path], encoding: str) -> Iterator[Script]:
         if not found:
             raise PortalError(f"{path} holds no .sql file.")
         yield from (_read(path.resolve().name, each.as_posix(), path / each, encoding) for each in found)
+
+
+def targets_by_pattern(paths: Collection[str], patterns: list[str], dataset: str) -> dict[str, str]:
+    """A pattern fits the end of a path. In it, `*` stands for any part of a name."""
+    targets = {}
+    for pattern in reversed(patterns):
+        parts = re.findall(r"\{(.*?)\}", pattern)
+        if (
+            "table" not in parts
+            or len(set(parts) & set(_PARTS)) < len(parts)
+            or ("project" in parts and "dataset" not in parts and not dataset)
+        ):
+            raise PortalError(
+                f"{pattern[:200]!r} is no pattern of paths.",
+                remedy="Give {table}, and optionally {dataset} and {project}, each once.",
+            )
+        fitting = re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>[^/.]+)", re.escape(pattern)).replace(r"\*", "[^/]*")
+        for path in paths:
+            if found := re.search(f"/{fitting}$", Path(path).absolute().as_posix()):
+                named = {"dataset": dataset} | found.groupdict()
+                targets[path] = ".".join(filter(None, map(named.get, _PARTS)))
+    return targets
 
 
 def read_schemas(path: Path, encoding: str) -> dict[str, list[str]]:

@@ -129,7 +129,7 @@ def _define_function(subject: Subject, cursor: Cursor, context: Context) -> None
     script = context.script
     # A parameter is no table, even if it is passed one.
     own = Context(
-        replace(script, variables=set(parameters)),
+        replace(script, variables=set(parameters), contents={}),
         ctes=dict.fromkeys(parameters, Relation(Row([Unlisted()]))),
     )
     if subject.kind == "FUNCTION":
@@ -137,6 +137,8 @@ def _define_function(subject: Subject, cursor: Cursor, context: Context) -> None
     else:
         row = own.query(cursor.rest())
     script.functions[function_key(list(subject.path))] = Relation(row, own.uses)
+    if own.uses.tables and not subject.is_temporary:
+        script.tables.share_function(subject.path, Relation(row, own.uses))
 
 
 def drop(cursor: Cursor, context: Context, place: Place) -> None:
@@ -160,12 +162,12 @@ def alter(cursor: Cursor, context: Context, place: Place) -> None:
     row = before = tables.look_up(path).row
     for action in split(cursor.rest()):
         context.spend(row.size)
-        row = _altered(row, Cursor(action))
+        row = _altered(row, Cursor(action), lambda old, new: tables.move_flows(path, old, new))
     if row is not before:
         tables.reshape(path, row)
 
 
-def _altered(row: Row, cursor: Cursor) -> Row:
+def _altered(row: Row, cursor: Cursor, note_rename: Callable[[str, str], None]) -> Row:
     verb = cursor.take().key
     if not cursor.accept("COLUMN"):
         return row
@@ -175,7 +177,8 @@ def _altered(row: Row, cursor: Cursor) -> Row:
         return Row([*row.entries, *added.entries])
     name = cursor.name()
     if verb == "RENAME" and cursor.accept("TO"):
-        return row.replacing({name: Column(cursor.name(), row.find(name) or Value())})
+        note_rename(name, new := cursor.name())
+        return row.replacing({name: Column(new, row.find(name) or Value())})
     return row.without({name}) if verb == "DROP" else row
 
 

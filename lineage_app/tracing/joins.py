@@ -112,7 +112,12 @@ def _source(cursor: Cursor, before: Scope) -> Scope:
     if not is_one_token and _is_array(path, before):
         array_value = before.resolve([part.lower() for part in path])
         return _unnested(array_value, cursor, context, default_alias=path[-1].lower())
-    return _named(read_table(path, context), _alias(cursor) or path[-1].lower(), context)
+    row, alias = read_table(path, context), _alias(cursor)
+    scope = _named(row, alias or path[-1].lower(), context)
+    if not alias and len(path) > 1:
+        # Its columns may also be qualified by its whole name.
+        scope.ranges = {**scope.ranges, ".".join(path).lower(): scope.ranges[path[-1].lower()]}
+    return scope
 
 
 def _is_array(path: Path, scope: Scope) -> bool:

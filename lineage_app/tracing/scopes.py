@@ -17,6 +17,8 @@ class Script:
     # Queries hold expressions, which hold queries; passing this keeps the imports one way.
     read_query: Callable[[Tokens, "Context"], Row]
     variables: set[str] = field(default_factory=set)
+    # What has been assigned to each variable, as the element of a row.
+    contents: dict[str, Relation] = field(default_factory=dict)
     # The variables whose text is known, for EXECUTE IMMEDIATE.
     texts: dict[str, str] = field(default_factory=dict)
     # What the body of each function that the script defines reads and gives.
@@ -77,6 +79,10 @@ class Scope:
         return next((scope.ranges[name] for scope in self.outward() if name in scope.ranges), None)
 
     def resolve(self, path: Sequence[str]) -> Value:
+        for size in (3, 2) if len(path) > 2 else ():
+            if size < len(path) and self.range_named(whole := ".".join(path[:size])):
+                path = [whole, *path[size:]]
+                break
         value = reduce(Value.member, path[1:], self._first(path[0], is_qualifier=len(path) > 1))
         self.context.spend(len(value.sources) + (3 * value.members.size if value.members else 0))
         return value
@@ -100,6 +106,8 @@ class Scope:
             # A table without a schema hides outer columns, though not outer tables' names.
             if likelihood == Likelihood.TABLE and not (is_qualifier and self.range_named(name)):
                 return guess or CONSTANT
+        if is_variable and (content := self.context.script.contents.get(name)):
+            return self.context.use(content).element or CONSTANT
         if is_variable or name in PSEUDO_COLUMNS:
             return CONSTANT
         return guess or self.column(name)

@@ -13,8 +13,9 @@ from lineage_app.tracing.parsing import function_key
 from lineage_app.tracing.problems import Problems
 from lineage_app.tracing.salvage import salvage
 from lineage_app.tracing.scopes import Context, Scope, Script
+from lineage_app.tracing.shapes import Row, Value, sources_of
 from lineage_app.tracing.steps import OPENINGS, Kind, Step, end_of_block, removals_in, steps_of
-from lineage_app.tracing.tables import Relation
+from lineage_app.tracing.tables import Relation, Uses
 from lineage_app.tracing.tokens import Cursor, is_query, names_in, nested, token_at, unexpected
 
 _CHANGES = {
@@ -181,7 +182,13 @@ class Run:
     def _execute(self, step: Step, context: Context, place: Place, target: Path) -> None:
         tokens = nested(step.tokens)
         if step.kind is Kind.CONDITION:
-            values_of(tokens, Scope(context))
+            before = self._steps[self._index - 2]
+            if before.kind is Kind.VARIABLES and len(tokens) == 1 and is_query(tokens[0].inner):
+                # It is the query of a FOR loop, whose variable holds each row.
+                self._script.contents.pop(name := token_at(before.tokens, 0).name, None)
+                self._hold([name], context.query(tokens[0].inner).as_struct, context.uses)
+            else:
+                values_of(tokens, Scope(context))
             return
         if is_query(tokens):
             row = context.query(tokens)
@@ -206,7 +213,6 @@ class Run:
             raise unexpected(verb)
 
     def _assign(self, verb: str, cursor: Cursor, context: Context) -> None:
-        """A variable is a constant to lineage, so the tables that set it are read and no more."""
         left = cursor.until(("DEFAULT", "="))
         first = token_at(left, 0)
         names = [] if first.kind == "parameter" else names_in(first.inner or left)
@@ -223,7 +229,14 @@ class Run:
             self._tables.project = text
         elif first.text.lower() == "@@dataset_id":
             self._tables.dataset = "" if RUN_TIME_PART in text else text
-        values_of(value, Scope(context))
+        self._hold(names, Value(sources_of(values_of(value, Scope(context)))), context.uses)
+
+    def _hold(self, names: list[str], value: Value, uses: Uses) -> None:
+        """A variable may hold any of the values that it has been given, since a branch may not run."""
+        for name in names if uses.tables else ():
+            earlier = self._script.contents.get(name) or Relation(Row())
+            both = value.including(earlier.row.element.sources) if earlier.row.element else value
+            self._script.contents[name] = earlier.holding(Row(element=both), uses)
 
     def _execute_text(self, cursor: Cursor, step: Step) -> None:
         cursor.expect("IMMEDIATE")

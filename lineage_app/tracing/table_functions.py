@@ -1,6 +1,7 @@
 """Tables by name, and functions that take and give tables."""
 
 from lineage_app.tracing.expressions import value_of
+from lineage_app.tracing.federation import external_query
 from lineage_app.tracing.names import Path, read_path
 from lineage_app.tracing.parsing import function_key
 from lineage_app.tracing.scopes import Context, Scope
@@ -29,6 +30,8 @@ def read_table(path: Path, context: Context) -> Row:
 
 def table_function(path: Path, arguments: Tokens, scope: Scope, piped: Row | None = None) -> Row:
     context, own = scope.context, scope.context.apart()
+    if function_key(list(path)) == "EXTERNAL_QUERY":
+        return context.use(external_query(arguments, context))
     inputs = [piped] if piped else []
     for argument in split(arguments):
         cursor = Cursor(argument, 2 if token_at(argument, 1).key == "=>" else 0)

@@ -57,6 +57,8 @@ class Definitions:
         self._cataloged: dict[str, Row | None] = {}
         # By table, and then by the script that creates it.
         self.created: dict[str, dict[str, Row]] = {}
+        # The stored functions that read tables.
+        self.functions: dict[Path, Relation] = {}
 
     def shape_of(self, table: str, asking_script: str) -> Row | None:
         created = self.created.get(table, {})
@@ -177,6 +179,18 @@ class Tables:
         self.created[name.exact] = row
         if name.id in self.trace.written:
             self.trace.written[name.id] = row.names
+
+    def move_flows(self, path: Path, old: str, new: str) -> None:
+        """What the script has put into a column follows it when it is renamed."""
+        if self.temporary_key(path):
+            return
+        self.budget.spend(len(self._flows))
+        target = self.name_of(path).id
+        for flow in (each for each in self._flows.values() if each.target == target):
+            flow.columns = {(source, new if own == old else own) for source, own in flow.columns}
+
+    def share_function(self, path: Path, body: Relation) -> None:
+        self._definitions.functions[path] = body
 
     def drop(self, path: Path, *, is_certain: bool) -> None:
         key, name = self.temporary_key(path), self.name_of(path)

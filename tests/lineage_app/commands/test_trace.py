@@ -56,7 +56,7 @@ def test_bad_input_names_its_cause(db, tmp_path):
 
 def test_exported_columns_flow_into_their_files(db):
     trace_and_save("EXPORT DATA OPTIONS (uri = 'gs://b/out/*.csv') AS SELECT email FROM d.a")
-    assert (edges(), edge("d.a", "csv`").columns) == (["d.a > gcs:b.`out/*.csv`"], {"email": ["email"]})
+    assert (edges(), edge("d.a", "out").columns) == (["d.a > gcs:b.out"], {"email": ["email"]})
 
 
 def test_dropping_a_scratch_copy_does_not_drop_the_table(db):
