@@ -31,7 +31,7 @@ COMMANDS_BY_JOB = {
     },
     "Follow lineage": {
         "trace": "Find which columns feed which in SQL files.",
-        "impact": "Show what a change to a table or a column reaches.",
+        "impact": "Show what a change to a table, a column or a project of SQL reaches.",
         "lineage": "List or retire jobs, or load OpenLineage events.",
     },
     "Give access": {

@@ -56,27 +56,27 @@ def as_text(impact: Impact) -> str:
     return "\n".join(lines)
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     # The joiner keeps @name and #1 from becoming a mention or a reference.
     return re.sub(r"[@#]", "\\g<0>&zwj;", re.sub(r"[\\`*_\[\]<>|~&!$]", r"\\\g<0>", " ".join(text.split())))
 
 
 def as_markdown(impact: Impact) -> str:
-    lines = [f"### Impact of {_escaped(subject_of(impact))}", "", _escaped(headline(impact))]
+    lines = [f"### Impact of {escaped(subject_of(impact))}", "", escaped(headline(impact))]
     for group in impact["teams"]:
         lines += [
             "",
-            f"**{_escaped(_heading(group))}**",
+            f"**{escaped(_heading(group))}**",
             "",
             "| Table | Use | Hops | Columns |",
             "|---|---|--:|---|",
         ]
         for each in group["tables"]:
             cells = [
-                _escaped(each["label"]),
+                escaped(each["label"]),
                 each["use"],
                 str(each["depth"]),
-                _escaped(", ".join(each["columns"])),
+                escaped(", ".join(each["columns"])),
             ]
             lines.append(f"| {' | '.join(cells)} |")
         lines += [f"| {each} | | | |" for each in _rest(group)]

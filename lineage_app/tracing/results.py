@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 # A table's columns in order, or None if unknown. A record's members may follow it as dotted paths.
 Schemas = Callable[[str], Sequence[str] | None]
@@ -13,6 +14,11 @@ class Problem:
     message: str
     # The statement's start, redacted.
     sql: str
+
+
+class Fault(NamedTuple):
+    message: str
+    column: str = ""
 
 
 @dataclass
@@ -42,3 +48,7 @@ class Trace:
     unparsed: list[Problem] = field(default_factory=list)
     # Statements that were read, but not all of whose columns could be traced.
     untraced: list[Problem] = field(default_factory=list)
+    # Jinja hides a part of the script.
+    is_partly_hidden: bool = False
+    # What BigQuery would refuse, if the schemas are right.
+    faults: set[Fault] = field(default_factory=set)

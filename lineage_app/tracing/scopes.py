@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
 
+from lineage_app.tracing.results import Fault
 from lineage_app.tracing.shapes import CONSTANT, PSEUDO_COLUMNS, Likelihood, Row, Value, doubts, guessed
 from lineage_app.tracing.tables import Relation, Tables, Uses
 from lineage_app.tracing.tokens import Tokens
@@ -49,6 +49,13 @@ class Context:
     def use_indirectly(self, value: Value) -> None:
         self.uses.indirect |= value.sources
 
+    def note_fault(self, text: str, column: str = "") -> None:
+        self.script.tables.trace.faults.add(Fault(text, column))
+
+    def expect_column(self, name: str, row: Row) -> None:
+        if name not in row.listed and name not in PSEUDO_COLUMNS and not row.candidates(name):
+            self.note_fault(f"There is no column {name}.", name)
+
     def spend(self, steps: int) -> None:
         self.script.tables.budget.spend(steps)
 
@@ -83,7 +90,11 @@ class Scope:
             if size < len(path) and self.range_named(whole := ".".join(path[:size])):
                 path = [whole, *path[size:]]
                 break
-        value = reduce(Value.member, path[1:], self._first(path[0], is_qualifier=len(path) > 1))
+        value = self._first(path[0], is_qualifier=len(path) > 1)
+        for name in path[1:]:
+            if value.members:
+                self.context.expect_column(name, value.members)
+            value = value.member(name)
         self.context.spend(len(value.sources) + (3 * value.members.size if value.members else 0))
         return value
 
@@ -97,6 +108,8 @@ class Scope:
             if name in scope.ranges:
                 return scope.ranges[name]
             if name in scope.row.listed:
+                if name in scope.row.repeated:
+                    self.context.note_fault(f"The column {name} is ambiguous.", name)
                 return scope.row.listed[name]
             self.context.spend(len(scope.row.unlisted))
             candidates = [] if is_variable else scope.row.candidates(name)
@@ -116,6 +129,7 @@ class Scope:
         """Resolves a name in a place where it can only be a column of this scope."""
         if found := self.row.find(name):
             return found
+        self.context.expect_column(name, self.row)
         self.context.spend(self.row.size)
         tables = {table for table, _ in self.row.sources}
         return Value(doubts(tables, f"No source is known to have a column {name}."))

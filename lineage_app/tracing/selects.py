@@ -88,8 +88,12 @@ def _entries(item: exp.Expr, expressions: Expressions, scope: Scope) -> list[Ent
     row = scope.row if star is item else members_of(expressions.value(item))
     scope.context.spend(row.size)
     if excepted := star.args.get("except_"):
+        for each in excepted:
+            scope.context.expect_column(each.name, row)
         row = row.without({each.name for each in excepted})
     if replaced := star.args.get("replace"):
+        for each in replaced:
+            scope.context.expect_column(name_of(each), row)
         row = row.replacing(
             {name_of(each): Column(name_of(each), expressions.value(each)) for each in replaced}
         )

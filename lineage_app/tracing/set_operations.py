@@ -25,6 +25,8 @@ class SetOperation(NamedTuple):
             context.use_indirectly(left.as_struct)
             context.use_indirectly(right.as_struct)
         if not self.mode:
+            if left.names and right.names and len(left.names) != len(right.names):
+                context.note_fault(f"The sides of a {self.operator} have different numbers of columns.")
             return left if self.operator == "EXCEPT" else by_position(left, right)
         names = self.names
         if names is None and self.mode != "FULL" and not left.unlisted:

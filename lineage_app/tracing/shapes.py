@@ -1,5 +1,6 @@
 """Values and rows, as far as lineage cares: the stored columns in them, and their members' names."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -115,6 +116,13 @@ class Row:
     @cached_property
     def listed(self) -> dict[str, Value]:
         return dict(each for each in reversed(self.entries) if isinstance(each, Column))
+
+    @cached_property
+    def repeated(self) -> set[str]:
+        if len(self.listed) == len(self.entries):
+            return set()
+        names = Counter(each.name for each in self.entries if isinstance(each, Column) and each.name)
+        return {name for name, count in names.items() if count > 1}
 
     @cached_property
     def unlisted(self) -> list[Unlisted]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from lineage_app.tracing.limits import Budget
 from lineage_app.tracing.names import Path, TableName, is_metadata, is_run_time, table_name
-from lineage_app.tracing.results import Flow, Schemas, Trace
+from lineage_app.tracing.results import Fault, Flow, Schemas, Trace
 from lineage_app.tracing.schemas import emptied, row_from_paths, stored_as
 from lineage_app.tracing.shapes import DOUBT, Column, Row, Source, Unlisted, in_doubt, untraceable
 from lineage_app.tracing.unions import by_name, by_position
@@ -160,6 +160,8 @@ class Tables:
                 reason = f"The columns of {name.id} are unknown, and the statement lists none."
                 row = Row([Unlisted(sources=in_doubt(row.sources, reason))])
             elif not by_names:
+                if row.names and len(row.names) != len(current.row.names):
+                    self.trace.faults.add(Fault(f"{name.id} has another number of columns than it is given."))
                 row = by_position(emptied(current.row), row)
             self._note_written(name, current.row)
             self.connect(name.id, row, uses)
@@ -243,6 +245,7 @@ class Tables:
 
     def _store(self, name: TableName, content: Relation, *, replaces: bool) -> None:
         row = _with_default_names(content.row)
+        self.trace.faults.update(Fault(f"The result has the column {each} twice.") for each in row.repeated)
         self.connect(name.id, row, content.uses)
         if replaces or not self._shape_of(name):
             self.created[name.exact] = self.created[name.id] = row

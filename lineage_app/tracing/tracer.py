@@ -90,6 +90,7 @@ def _traced(expansion: Expansion, tables: Tables, target: str, functions: dict[s
         tables.trace.unparsed.append(Problem(1, str(error), ""))
     trace = tables.finish()
     if expansion.hidden_at:
+        trace.is_partly_hidden = True
         trace.untraced.append(Problem(expansion.hidden_at, "Jinja hides a part of the SQL.", ""))
         for flow in trace.flows:
             flow.is_complete = False

@@ -1,0 +1,255 @@
+"""What an edit of a project changes, and what that breaks or alters downstream. It needs no database.
+
+A change outside a select list counts as a change of rows. A changed item of a list is made to read a marker
+table, and the tracer then says which columns the marker reaches, and whether it filters or groups.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Any
+
+from lineage_app.comparison.outlines import Item, Outline
+from lineage_app.comparison.projects import Version, near
+from lineage_app.comparison.sides import Side, Table
+from lineage_app.tracing import Flow, Trace
+
+ADDED, DROPPED, RENAMED, RETYPED, COMPUTED, ROWS, UNKNOWN = (
+    "added",
+    "dropped",
+    "renamed",
+    "retyped",
+    "computed",
+    "rows",
+    "unknown",
+)
+
+
+def _star_words(item: Item) -> tuple[str, ...]:
+    """What a star leaves out shows in the table's columns."""
+    if "except" not in item.words:
+        return item.words
+    start = item.words.index("except")
+    return item.words[:start] + item.words[item.words.index(")", start) + 1 :]
+
+
+def _cast_in(item: Item) -> str:
+    return item.words[-2] if item.words[:2] in (("cast", "("), ("safe_cast", "(")) else ""
+
+
+class Comparison:
+    def __init__(self, base: Version, head: Version) -> None:
+        def facts(version: Version, name: str) -> tuple[str | None, ...]:
+            return version.scripts.get(name), version.targets.get(name)
+
+        edited = {name for name in base.scripts | head.scripts if facts(base, name) != facts(head, name)}
+        opaque = {
+            name for name in base.opaque | head.opaque if base.opaque.get(name) != head.opaque.get(name)
+        }
+        below = {
+            name
+            for name, words in head.words.items()
+            for each in base.opaque | head.opaque
+            if each.rpartition(".")[2].lower() in words
+        }
+        scripts = near(edited | (below if edited or opaque else set()), base, head)
+        self._base, self._head = Side(base, scripts), Side(head, scripts)
+        # By table and column. The column is empty for the table itself.
+        self.changes: dict[tuple[str, str], str] = {
+            (name, ""): UNKNOWN for name in opaque & base.opaque.keys()
+        }
+        self.breaks: dict[str, str] = {}
+        self._edited: set[str] = set()
+        self._retyped: set[tuple[str, str]] = set()
+        old, new = self._base.tables, self._head.tables
+        self.changes |= {(name, ""): DROPPED for name in old.keys() - new.keys()} | {
+            (name, ""): ADDED for name in new.keys() - old.keys()
+        }
+        for name in sorted(old.keys() & new.keys()):
+            self._compare_texts(name)
+        for side in (self._base, self._head):
+            for name, flow in side.marked().items():
+                self._note_marked(name, flow)
+        for name in sorted(old.keys() & new.keys()):
+            self._compare_shapes(name, old[name], new[name])
+        for name in sorted(new):
+            self._find_break(name)
+        # An edited script that names no table must not pass in silence.
+        self.unread = sorted(name for name in edited if _is_lost(self._head.traces.get(name)))
+
+    def _compare_texts(self, table: str) -> None:
+        texts = [
+            [side.version.scripts[each] for each in side.tables[table].scripts]
+            for side in (self._base, self._head)
+        ]
+        if texts[0] == texts[1] and not (
+            self._base.calls_functions(table) or self._head.calls_functions(table)
+        ):
+            return
+        old, new = self._base.outlines(table), self._head.outlines(table)
+        if [_form(each) for _, each in old] == [_form(each) for _, each in new]:
+            return
+        self._edited.add(table)
+        if self._head.tables[table].is_unread or self._base.tables[table].is_unread:
+            self.changes[table, ""] = UNKNOWN
+        elif [each.rest for _, each in old] != [each.rest for _, each in new]:
+            self.changes[table, ""] = ROWS
+        else:
+            for (old_script, before), (new_script, after) in zip(old, new, strict=True):
+                for lists in zip(before.lists, after.lists, strict=True):
+                    self._compare_lists(
+                        table, (old_script, new_script), lists, is_positional=after.is_positional
+                    )
+
+    def _compare_lists(
+        self,
+        table: str,
+        scripts: tuple[str, str],
+        lists: tuple[list[Item], list[Item]],
+        *,
+        is_positional: bool,
+    ) -> None:
+        stars = [[_star_words(each) for each in items if each.is_star] for items in lists]
+        if stars[0] != stars[1] and (any(stars) and (is_positional or "replace" in str(stars) or all(stars))):
+            self.changes[table, ""] = ROWS
+        elif [each.words for each in lists[0] if each.is_star] != [
+            each.words for each in lists[1] if each.is_star
+        ] and not (self._base.tables[table].columns and self._head.tables[table].columns):
+            self.changes.setdefault((table, ""), UNKNOWN)
+        for side, script, own, other in (
+            (self._base, scripts[0], *lists),
+            (self._head, scripts[1], *lists[::-1]),
+        ):
+            by_name, is_reordered = {each.name: each for each in other}, _is_reordered(own, other)
+            for item, beside in zip_longest(own, other[: len(own)]):
+                same = by_name.get(item.name) if item.name else beside
+                has_moved = is_positional and is_reordered and not (beside and beside.words == item.words)
+                if not item.is_star and (has_moved or not (same and same.words == item.words)):
+                    side.mark(script, item)
+                if same and _cast_in(same) != _cast_in(item):
+                    self._retyped.add((table, item.name))
+
+    def _note_marked(self, table: str, flow: Flow) -> None:
+        old, new = self._base.tables.get(table), self._head.tables.get(table)
+        if not (old and new):
+            return
+        if flow.indirect or not flow.is_complete:
+            self.changes.setdefault((table, ""), ROWS if flow.indirect else UNKNOWN)
+        for _, column in flow.columns:
+            had, has = (column in each.columns or bool(each.sources_of(column)) for each in (old, new))
+            if had and has:
+                self.changes[table, column] = RETYPED if (table, column) in self._retyped else COMPUTED
+            elif not (old.columns and new.columns) and (had or not has):
+                # A star over a table without a schema may have had it, or may still give it.
+                self.changes[table, column] = DROPPED if had else UNKNOWN
+
+    def _compare_shapes(self, table: str, old: Table, new: Table) -> None:
+        if (
+            old.filters != new.filters
+            and {each for each in old.filters ^ new.filters if each[1]}
+            and table not in self._edited
+        ):
+            self.changes.setdefault((table, ""), ROWS)
+        if not (old.columns and new.columns):
+            return
+        added = [each for each in new.columns if each not in old.columns]
+        for column in old.columns:
+            if column not in new.columns:
+                twin = next((each for each in added if new.sources_of(each) == old.sources_of(column)), None)
+                self.changes[table, column] = RENAMED if twin else DROPPED
+                added = [each for each in added if each != twin]
+            elif old.sources_of(column) != new.sources_of(column):
+                self.changes.setdefault((table, column), COMPUTED)
+        self.changes |= {(table, column): ADDED for column in added}
+
+    def _find_break(self, table: str) -> None:
+        old, new = self._base.tables.get(table), self._head.tables[table]
+        causes = (
+            [each.message for each in sorted(self._head.faults_of(table) - old.faults)]
+            if old and new.faults - old.faults
+            else []
+        )
+        for source in new.flows:
+            causes += (
+                [f"It reads {source}, which is gone."] if self.changes.get((source, "")) == DROPPED else []
+            )
+        # The name may now seem to come from a table that has no schema, so the old trace counts too.
+        for source, flow in (old if old and table not in self._edited else new).flows.items():
+            gone = [
+                each
+                for each in sorted({old for old, _ in flow.columns} | flow.indirect)
+                if self.changes.get((source, each)) in (DROPPED, RENAMED)
+            ]
+            causes += [
+                f"It reads {source}.{each}, which is gone."
+                for each in gone
+                if each in self._head.words_of(table)
+            ]
+        if old is None:
+            lost = {column for (_, column), kind in self.changes.items() if kind in (DROPPED, RENAMED)}
+            causes += [each.message for each in sorted(new.faults) if each.column in lost]
+        if causes:
+            self.breaks[table] = causes[-1]
+
+    def report(self) -> dict[str, Any]:
+        """What is altered or unknown is passed on until nothing more is reached."""
+        reached: dict[str, set[str]] = defaultdict(set, {name: {""} for name in self.breaks})
+        unknown = {table for (table, _), kind in self.changes.items() if kind == UNKNOWN}
+        for (table, column), kind in self.changes.items():
+            if kind in (ROWS, COMPUTED, RETYPED):
+                reached[table].add(column)
+        shrunk = {table for (table, _), kind in self.changes.items() if kind in (DROPPED, RENAMED)}
+        readers: dict[str, list[Flow]] = defaultdict(list)
+        for flow in self._flows():
+            readers[flow.source].append(flow)
+        waiting = [*reached, *unknown, *shrunk]
+        while waiting:
+            source = waiting.pop()
+            for flow in readers[source]:
+                own, before = reached[source], (len(reached[flow.target]), flow.target in unknown)
+                reached[flow.target] |= (
+                    {""}
+                    if "" in own or own & flow.indirect
+                    else {new for old, new in flow.columns if old in own}
+                )
+                if source in unknown or (not flow.is_complete and (own or source in shrunk)):
+                    unknown.add(flow.target)
+                if before != (len(reached[flow.target]), flow.target in unknown):
+                    waiting.append(flow.target)
+        alters = {name for name, columns in reached.items() if columns} - self.breaks.keys()
+        return {
+            "changes": [
+                {"table": table, "column": column or None, "kind": kind}
+                for (table, column), kind in sorted(self.changes.items())
+            ],
+            "breaks": sorted(self.breaks),
+            "alters": sorted(alters),
+            "unknown": sorted(unknown - alters - self.breaks.keys()),
+            "reasons": self.breaks,
+            "unread": self.unread,
+        }
+
+    def _flows(self) -> Iterator[Flow]:
+        for table in self._head.tables.values():
+            for flow in table.flows.values():
+                yield Flow(
+                    flow.source,
+                    flow.target,
+                    flow.columns,
+                    flow.indirect,
+                    flow.is_complete and not table.is_unread,
+                )
+        for name, (_, parents) in self._head.version.opaque.items():
+            yield from (Flow(each, name, is_complete=False) for each in parents)
+
+
+def _form(outline: Outline) -> tuple[Any, ...]:
+    return outline.rest, [[item[:2] for item in items] for items in outline.lists]
+
+
+def _is_reordered(own: list[Item], other: list[Item]) -> bool:
+    return any(one.words != two.words for one, two in zip(own, other, strict=False))
+
+
+def _is_lost(trace: Trace | None) -> bool:
+    return bool(trace and not trace.written and (trace.unparsed or (trace.reads and not trace.flows)))
