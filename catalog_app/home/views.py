@@ -31,7 +31,7 @@ def _own_lists(request: PageRequest) -> list[tuple[str, list[Entry]]]:
     failing = entries.exclude(scan_status="").filter(
         is_own, scan_status__in=["failed", "could not run", "overdue"]
     )
-    by_id = entries.in_bulk([*followed[:_LISTED], *opened])
+    by_id = {each.pk: each for each in entries.filter(pk__any=[*followed[:_LISTED], *opened])}
     lists = {
         "Incidents on your tables": failing.order_by("-use_count")[:_LISTED],
         "You follow": map(by_id.get, followed[:_LISTED]),

@@ -92,3 +92,23 @@ def test_the_menu_leads_to_a_product_and_on_to_how_its_table_is_used(people):
     expect(analyst.get_by_text("Most used columns")).to_be_visible()
     expect(analyst.get_by_text("finance@larkspur.example")).to_have_count(0)
     assert fits(analyst)
+
+
+def test_a_steward_dismisses_a_column_and_makes_a_product(chromium, demo):
+    demo.command("user", "set", "curator", "--role", "steward")
+    page = chromium.new_context(base_url=demo.url, viewport=PHONE).new_page()
+    page.goto(demo.command("user", "link", "curator").stdout.split()[-1])
+    page.goto("/lineage/personal-data/suspects")
+    page.locator("[name=suspect]").last.check()
+    page.get_by_label("Why they hold no personal data").fill("It is generated.")
+    page.get_by_role("button", name="Dismiss").click()
+    page.get_by_role("link", name="Dismissed").click()
+    expect(page.get_by_text("It is generated.")).to_be_visible()
+    assert fits(page)
+    page.goto("/products/new")
+    page.get_by_label("Name").fill("Stock")
+    for table in ("nowhere", "supply.stock_cover"):
+        page.get_by_label("Tables").fill(table)
+        page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("link", name="stock_cover")).to_be_visible()
+    assert fits(page)

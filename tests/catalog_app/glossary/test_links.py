@@ -126,7 +126,7 @@ def test_linking_from_either_end_shows_the_definition_beside_the_column(catalog,
     )
     steward.post(f"/entries/{orders.pk}/terms", {"term": "net sales", "column": "net_revenue"})
     assert targets("Net revenue") == ["acme.sales.days.totals.NetRevenue", "acme.sales.orders.net_revenue"]
-    assert "net_revenue Net revenue Sales less refunds net_sales_eur" in page_of(
+    assert "net_revenue Net revenue Sales less refunds Describe net_sales_eur" in page_of(
         pages("viewer"), "acme.sales.orders"
     )
     assert "Linked to the term Net revenue on net_revenue by steward" in page_of(

@@ -42,7 +42,12 @@ def test_the_catalogs_own_entries_are_no_assets_and_a_looker_view_is_no_table(es
     for _ in range(2):
         assert sync().state == "succeeded"
     load({"entry": recorded("entry-of-a-group.json")})
-    kinds = {"looker-view": "entry", "semantic-model": "entry", "in-postgres": "view"}
+    kinds = {
+        "data-product": "product",
+        "looker-view": "entry",
+        "semantic-model": "entry",
+        "in-postgres": "view",
+    }
     assert dict(Entry.objects.values_list("short_name", "kind")) == kinds
 
 

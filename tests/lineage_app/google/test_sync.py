@@ -158,7 +158,7 @@ def test_past_the_budget_the_next_sync_goes_on_and_a_long_list_of_jobs_is_read_i
         )
     settings.PORTAL_JOBS_MAX_BYTES = 10
     assert "The next sync goes on" in warnings_of(sync())
-    assert (len(estate.queries), JobsMark.objects.count(), Run.objects.count()) == (2, 1, 2)
+    assert (len(estate.queries), JobsMark.objects.count(), Run.objects.count()) == (3, 1, 2)
     settings.PORTAL_JOBS_MAX_BYTES = 10**9
     sync()
     assert (Run.objects.count(), entry("acme.d.a").use_count) == (5, 5)

@@ -5,7 +5,8 @@ import pytest
 from django.utils import timezone
 
 from quality_app.health.tracks import matched
-from quality_app.scans.models import Scan, Status
+from quality_app.runs.assessment import look_at_the_clock
+from quality_app.scans.models import Scan, ScanRun, Status
 from quality_app.specs.model import Rule
 from tests.helpers import entry, join, ownership, page_of, run_jobs, sync
 from tests.lineage_app.helpers import graph, trace_and_save
@@ -31,7 +32,8 @@ def one_of_each(estate):
     report(saved("no-rows"), counted(RULE, rows=0))
     for name in ("passed", "upstream-failing"):
         report(saved(name), counted(RULE))
-    report(saved("outdated"), counted(RULE), at=ago(days=50))
+    ScanRun.objects.filter(pk=report(saved("outdated"), counted(RULE)).pk).update(ended_at=ago(days=50))
+    look_at_the_clock()
     Scan.objects.filter(name="overdue").update(status="overdue")
     run_jobs()
     return tables
