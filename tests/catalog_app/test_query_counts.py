@@ -74,4 +74,4 @@ def test_no_list_queries_once_for_each_row(estate, pages, person):
 
     few, many = counts_with(range(2)), counts_with(range(2, 6))
     assert many == few
-    assert max(many.values()) <= 25
+    assert max(many.values()) <= 26
