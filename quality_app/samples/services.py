@@ -17,7 +17,7 @@ from portal.sources.models import Source
 from portal.work.jobs import JobContext
 
 JOB, SAMPLED_EVERY = "quality.sample_files", timedelta(minutes=5)
-_TABLES_A_TURN, _TRUSTED_FOR = 20, timedelta(days=30)
+_TABLES_A_TURN, _TRUSTED_FOR, _LEFT_ALONE_FOR = 20, timedelta(days=30), timedelta(minutes=3)
 
 
 def sample_values(entry: Entry, *, actor: User | None = None) -> int:
@@ -38,6 +38,8 @@ def sample_values(entry: Entry, *, actor: User | None = None) -> int:
 def sample_files(context: JobContext) -> Iterator[None]:
     """Each takes a process, so only a few are read in a turn: the newest first."""
     tables = Entry.objects.live().tables().filter(source__kind=Source.Kind.FILES).select_related("source")
+    # A start and a first discovery have enough to do.
+    tables = tables.filter(first_seen_at__lt=timezone.now() - _LEFT_ALONE_FOR)
     known = Sampled.objects.filter(columns=F("entry__column_count"), at__gt=timezone.now() - _TRUSTED_FOR)
     for entry in tables.exclude(pk__in=known.values("entry")).order_by("-id")[:_TABLES_A_TURN]:
         at = timezone.now()

@@ -37,11 +37,13 @@ def test_an_installed_portal_runs_the_demo_outside_the_checkout(tmp_path, way):
     run(environment / "bin/python", "-m", "pip", "install", package)
     shutil.rmtree(source)
 
-    with Portal(tmp_path / "home", program=[environment / "bin/portal"]).start("demo") as portal:
+    # Both ways build the same wheel, so loading the demo once shows that its files are in it.
+    command = "demo" if way == "wheel" else "up"
+    with Portal(tmp_path / "home", program=[environment / "bin/portal"]).start(command) as portal:
         browser = requests.Session()
         page = browser.get(portal.link).text
         assert "Find a table" in page
-        assert "Data Platform" in page
+        assert ("Data Platform" if command == "demo" else "The catalog is empty") in page
         assets = set(re.findall(r'"(/static/[^"#]+)', page + browser.get(f"{portal.url}/api/v1/docs").text))
         assert {Path(asset.partition("?")[0]).suffix for asset in assets} == {".css", ".js", ".svg"}
         assert {browser.get(portal.url + asset).status_code for asset in assets} == {200}

@@ -58,7 +58,8 @@ def test_a_busy_port_is_a_clear_error_before_anything_starts(portal):
 
 @pytest.mark.parametrize("victims", ["the supervisor", "everything"])
 def test_a_start_after_kill_9_has_the_data_and_cleans_up(portal, victims):
-    portal.start("demo")
+    portal.start()
+    portal.command("import_entries", str(ROOT / "examples/retail/export"))
     api, port = portal.api(), portal.url.rpartition(":")[2]
     table = api("GET", "search?q=churn_scores_v2").json()["results"][0]["id"]
     api("PATCH", f"entries/{table}/owner", team="Growth")
@@ -66,7 +67,7 @@ def test_a_start_after_kill_9_has_the_data_and_cleans_up(portal, victims):
     for process in portal.processes() if victims == "everything" else []:
         subprocess.run(["kill", "-9", str(process.pid)], capture_output=True)
 
-    portal.start("demo", port=port)
+    portal.start(port=port)
 
     assert api("GET", "owner?table=churn_scores_v2").json()["team"] == "Growth"
     assert (portal.stop(), portal.processes()) == (0, [])

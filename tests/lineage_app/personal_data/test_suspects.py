@@ -3,6 +3,7 @@ import json
 import pyarrow as pa
 import pytest
 
+from catalog_app.entries.models import Entry
 from lineage_app.personal_data.finder import guess_from_name, guess_from_sample
 from lineage_app.personal_data.models import Suspect
 from lineage_app.personal_data.propagation import guarded_columns
@@ -69,6 +70,7 @@ def test_googles_profile_confirms_a_suggestion(db):
 
 def test_files_are_sampled_by_themselves_and_no_value_is_kept_or_shown(tmp_path, api):
     add_lake(tmp_path, orders=ROWS)
+    Entry.objects.update(first_seen_at="2026-01-01T00:00:00Z")
     jobs.enqueue(JOB, {})
     run_jobs()
     follow_changes()
