@@ -1,7 +1,7 @@
 """How a table is used, from BigQuery's job history, and which tables are not used at all."""
 
 from collections import Counter
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from django.db.models import F, Max, QuerySet
@@ -72,9 +72,9 @@ def usage_of(entry: Entry, user: User) -> dict[str, Any]:
     for query in queries:
         columns.update(dict.fromkeys(query.columns, query.jobs))
         joins.update({f"{own} = {table}.{other}": query.jobs for own, table, other in query.joins})
-    days = [first_day(ago) for ago in range(DAYS_KEPT, -1, -1)]
+    days, first_read = [first_day(ago) for ago in range(DAYS_KEPT, -1, -1)], min(reads, default=date.max)
     return {
-        "days": [{"day": day, "reads": reads.get(day, 0)} for day in days if reads and day >= min(reads)],
+        "days": [{"day": day, "reads": reads.get(day, 0)} for day in days if day >= first_read],
         "reader_count": len(readers),
         "readers": _ranked(readers) if maintains(user, entry) else None,
         "teams": _ranked(_by_team(readers)),
