@@ -32,10 +32,10 @@ MATTERS = Q(use_count__gt=0) | Q(lifecycle=CERTIFIED) | Q(pk__in=Follow.objects.
 _DEEPEST, _MOST_WALKED = 12, 2000
 
 
-def entries_around(entry: Entry, direction: Direction) -> dict[int, int]:
+def entries_around(entry: Entry, direction: Direction, depth: int = _DEEPEST) -> dict[int, int]:
     """Returns the ids of the entries that feed this one or that it feeds, each with its distance."""
     start = card_of_entry(entry).id
-    depths = walk(start, direction, _DEEPEST, SYSTEM, most_nodes=_MOST_WALKED).depths if start else {}
+    depths = walk(start, direction, depth, SYSTEM, most_nodes=_MOST_WALKED).depths if start else {}
     cards = cards_for(depths.keys() - {start})
     return {
         card.entry_id: abs(depths[pk])

@@ -18,7 +18,6 @@ from quality_app.monitors.models import Finding, Monitor
 
 FRESH, AWAITED, LATE, UNKNOWN = "fresh", "awaited", "late", "unknown"
 _WORST_FIRST = (LATE, AWAITED, FRESH, UNKNOWN)
-_MOST_SOURCES = 50
 
 
 def key_of(entry: Entry) -> uuid.UUID:
@@ -70,15 +69,21 @@ class Freshness:
         return self.status == LATE or bool(self.findings and not self.is_borrowed)
 
 
+def keys_behind(entry: Entry) -> set[uuid.UUID]:
+    """Returns a table's key or, for a view, those of all tables that it reads, through other views too."""
+    keys, seen, waiting = set(), {entry.pk}, [entry]
+    while waiting:
+        if (each := waiting.pop()).kind != "view":
+            keys.add(key_of(each))
+        elif read := entries_around(each, "upstream", depth=1).keys() - seen:
+            seen |= read
+            waiting += Entry.objects.filter(pk__any=read).only("kind", "family", "name_key")
+    return keys
+
+
 def monitors_behind(entry: Entry, viewer: Viewer) -> list[Monitor]:
-    """Returns a table's monitor or, for a view, those of the nearest tables that it reads."""
-    monitors = Monitor.objects.visible_to(viewer).defer("loads", "seen")
-    if entry.kind != "view":
-        return list(monitors.filter(key=key_of(entry)))
-    distances = entries_around(entry, "upstream")
-    found = list(monitors.filter(entry__any=distances).select_related("entry")) if distances else []
-    nearest = min((distances[each.entry_id] for each in found), default=0)
-    return [each for each in found if distances[each.entry_id] == nearest][:_MOST_SOURCES]
+    monitors = Monitor.objects.visible_to(viewer).filter(key__any=keys_behind(entry)).defer("loads", "seen")
+    return list(monitors.select_related("entry") if entry.kind == "view" else monitors)
 
 
 def freshness_of(entry: Entry, viewer: Viewer) -> Freshness | None:

@@ -15,7 +15,15 @@ from quality_app.alerts.models import Alert
 from quality_app.incidents import lifecycle, services
 from quality_app.incidents.models import Incident
 from quality_app.monitors.models import Finding, Monitor
-from quality_app.monitors.selectors import FRESH, LATE, UNKNOWN, freshness_of, key_of, monitors_behind
+from quality_app.monitors.selectors import (
+    FRESH,
+    LATE,
+    UNKNOWN,
+    freshness_of,
+    key_of,
+    keys_behind,
+    monitors_behind,
+)
 from quality_app.specs.shapes import Json
 
 EXPECTED, NEW_NORMAL = "expected", "new normal"
@@ -83,5 +91,10 @@ def check_fresh(name: str, viewer: Viewer, most_hours: float | None = None) -> J
             else "The portal could not look.",
             oldest,
         )
+    known = [
+        each for each in monitors_behind(entry, viewer) if each.loaded_at and (each.due_at or most_hours)
+    ]
+    if status == FRESH and len(known) < len(keys_behind(entry)):
+        status, verdict = UNKNOWN, "That is not known of every table that it reads."
     message = f"It was last loaded on {loaded_at:%-d %b at %H:%M} UTC. {verdict} {monitor.problem}".strip()
     return {"table": entry.label, "status": status, "loaded_at": loaded_at.isoformat(), "message": message}
