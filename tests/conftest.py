@@ -1,3 +1,4 @@
+import gc
 import shutil
 
 import pytest
@@ -19,6 +20,17 @@ hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=150
 )
 hypothesis_settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file stays in one process, so that the portal that its tests share starts once. So does the demo."""
+    with_demo = {item.path for item in items if "demo" in item.fixturenames}
+    for item in items:
+        group = "demo" if item.path in with_demo else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
+    # The modules and the tests live until the end, so the collector need not look at them again.
+    gc.freeze()
 
 
 def pytest_unconfigure():

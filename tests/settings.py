@@ -27,3 +27,5 @@ os.environ.update(
 from portal.settings import *  # noqa: E402, F403
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Otherwise each test client would list all static files.
+WHITENOISE_AUTOREFRESH = True

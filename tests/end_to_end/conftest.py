@@ -1,9 +1,11 @@
 import os
 import shutil
+import subprocess
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from portal.runtime.processes import exclusively
 from tests.end_to_end.running_portal import Portal
 from tests.portal.people.provider import identity_provider
 
@@ -43,12 +45,31 @@ def open_page(chromium, signed_in):
     assert complaints == []
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """Gives a new home a copy of an empty database, which spares it the seconds that migrations take."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with exclusively(shared / "empty.lock"):
+        if not (shared / "empty").exists():
+            Portal(shared / "empty").command("source", "list")
+
+    def copied_into(home):
+        home.mkdir(mode=0o700)
+        subprocess.run(["cp", "-a", shared / "empty/postgres", home], check=True)
+        return home
+
+    return copied_into
+
+
 @pytest.fixture(scope="package")
-def demo(tmp_path_factory):
+def demo(tmp_path_factory, migrated):
     """Shared, so a test leaves it fit for the others."""
     with (
         identity_provider() as provider,
-        Portal(tmp_path_factory.mktemp("demo") / "home", **provider.variables).start("demo") as portal,
+        Portal(migrated(tmp_path_factory.mktemp("demo") / "home"), **provider.variables).start(
+            "demo"
+        ) as portal,
     ):
         portal.provider = provider
         yield portal

@@ -30,7 +30,7 @@ class Portal:
     def __init__(self, home, *, program=(sys.executable, ROOT / "manage.py"), popen=None, **variables):
         self.home, self.program, self.popen = home, program, popen or {}
         inherited = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
-        self.environment = inherited | {"PORTAL_HOME": str(home), "PORTAL_TICK_SECONDS": "0.5", **variables}
+        self.environment = inherited | {"PORTAL_HOME": str(home), "PORTAL_TICK_SECONDS": "1", **variables}
         self.process = None
         self._seen = set()
 

@@ -20,9 +20,9 @@ def retail(chromium):
 
 
 @pytest.fixture(scope="module")
-def portal(retail, tmp_path_factory):
+def portal(retail, tmp_path_factory, migrated):
     with Portal(
-        tmp_path_factory.mktemp("browser") / "home", PORTAL_GOOGLE_ENDPOINT=retail.url
+        migrated(tmp_path_factory.mktemp("browser") / "home"), PORTAL_GOOGLE_ENDPOINT=retail.url
     ).start() as running:
         yield running
 

@@ -50,12 +50,14 @@ def fill(estate):
 
 
 @pytest.fixture(scope="module")
-def connected(tmp_path_factory):
+def connected(tmp_path_factory, migrated):
     with StandIn(checks_discovery=True) as google:
         fill(google.estate)
         Subscription(google.estate, "projects/acme/subscriptions/portal")
         with Portal(
-            tmp_path_factory.mktemp("first") / "home", PORTAL_GOOGLE_ENDPOINT=google.url, **WITH_LINEAGE
+            migrated(tmp_path_factory.mktemp("first") / "home"),
+            PORTAL_GOOGLE_ENDPOINT=google.url,
+            **WITH_LINEAGE,
         ).start() as portal:
             portal.command("source", "add-google", "acme", "governance", "--write-back")
             portal.command("source", "set", "acme", "--job-project", "compute", "--feed", "portal")

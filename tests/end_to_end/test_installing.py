@@ -18,7 +18,7 @@ def run(*command, **options):
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_installed_portal_runs_the_demo_outside_the_checkout(tmp_path, way):
+def test_an_installed_portal_runs_the_demo_outside_the_checkout(tmp_path, way, migrated):
     source = tmp_path / "source"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist", "node_modules"))
     if way == "wheel":
@@ -39,7 +39,8 @@ def test_an_installed_portal_runs_the_demo_outside_the_checkout(tmp_path, way):
 
     # Both ways build the same wheel, so loading the demo once shows that its files are in it.
     command = "demo" if way == "wheel" else "up"
-    with Portal(tmp_path / "home", program=[environment / "bin/portal"]).start(command) as portal:
+    home = tmp_path / "home" if way == "wheel" else migrated(tmp_path / "home")
+    with Portal(home, program=[environment / "bin/portal"]).start(command) as portal:
         browser = requests.Session()
         page = browser.get(portal.link).text
         assert "Find a table" in page

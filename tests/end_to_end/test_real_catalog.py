@@ -29,9 +29,9 @@ def stand_in():
 
 
 @pytest.fixture(scope="module")
-def portal(stand_in, tmp_path_factory):
+def portal(stand_in, tmp_path_factory, migrated):
     with Portal(
-        tmp_path_factory.mktemp("real") / "home", PORTAL_GOOGLE_ENDPOINT=stand_in.url
+        migrated(tmp_path_factory.mktemp("real") / "home"), PORTAL_GOOGLE_ENDPOINT=stand_in.url
     ).start() as running:
         api, projects = running.api(), {each["name"].split("/")[1] for each in shared_catalog()}
         api("POST", "sources", projects=sorted(projects), write_back=True)

@@ -20,14 +20,20 @@ from tests.helpers import ROOT
 
 
 @pytest.fixture
-def portal(tmp_path):
+def new_portal(tmp_path):
     # Too long for a socket's path, with a space, and under a folder that only this user can enter.
     with Portal(tmp_path / ("a long name " * 9).strip()) as portal:
         yield portal
 
 
-def test_up_serves_refuses_a_second_up_and_leaves_nothing_behind(portal):
-    portal.start()
+@pytest.fixture
+def portal(new_portal, migrated):
+    migrated(new_portal.home)
+    return new_portal
+
+
+def test_up_serves_refuses_a_second_up_and_leaves_nothing_behind(new_portal):
+    portal = new_portal.start()
     assert "The catalog is empty" in requests.Session().get(portal.link).text
     started = " ".join(" ".join(process.cmdline()) for process in portal.processes())
     assert all(word in started for word in ("postgres", "gunicorn", "celery", "worker", "beat"))
@@ -49,7 +55,8 @@ def test_up_serves_refuses_a_second_up_and_leaves_nothing_behind(portal):
     assert not socket_folder(portal.home).exists()
 
 
-def test_a_busy_port_is_a_clear_error_before_anything_starts(portal):
+def test_a_busy_port_is_a_clear_error_before_anything_starts(new_portal):
+    portal = new_portal
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]
         assert f"Port {port} is in use" in portal.command("up", "--port", str(port), status=2).stderr
@@ -117,8 +124,8 @@ def test_bad_input_to_a_command_is_exit_2_with_the_cause(portal):
     assert "PORTAL_LEASE_SECONDS is 'soon'" in portal.command("sync", status=2).stderr
 
 
-def test_named_servers_are_used_and_no_private_ones_start(tmp_path):
-    with Portal(tmp_path / "servers").start() as servers:
+def test_named_servers_are_used_and_no_private_ones_start(tmp_path, migrated):
+    with Portal(migrated(tmp_path / "servers")).start() as servers:
         sockets = socket_folder(servers.home)
         urls = {"DATABASE_URL": f"postgresql://portal@/postgres?host={sockets}/postgres"}
         with Portal(

@@ -11,13 +11,13 @@ from tests.helpers import OWNERSHIP
 
 
 @pytest.fixture
-def portal(tmp_path, google):
+def portal(tmp_path, google, migrated):
     variables = {
         "PORTAL_GOOGLE_ENDPOINT": google.url,
         "PORTAL_LEASE_SECONDS": "3",
         "PORTAL_RETRY_SECONDS": "0.05",
     }
-    with Portal(tmp_path / "home", **variables).start() as portal:
+    with Portal(migrated(tmp_path / "home"), **variables).start() as portal:
         yield portal
 
 
