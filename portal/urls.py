@@ -4,6 +4,7 @@ from rest_framework.routers import SimpleRouter
 from portal import charts
 from portal.agents.views import McpView
 from portal.api import docs
+from portal.api.answers import AnswerView
 from portal.audit.api import AuditViewSet
 from portal.audit.views import audit_page
 from portal.converters import IdConverter
@@ -63,6 +64,7 @@ urlpatterns = [
     path("sources/<str:name>/approve-deletions", sources.approve_deletions, name="approve-deletions"),
     path("sources/<str:name>/remove", sources.remove_source, name="remove-source"),
     path("api/v1/me", accounts_api.MeView.as_view(), name="api-me"),
+    path("api/v1/answers/<slug:ticket>", AnswerView.as_view(), name="api-answer"),
     path("api/v1/inbox", inbox_api.InboxView.as_view(), name="api-inbox"),
     path("api/v1/schema", docs.SchemaView.as_view(), name="api-schema"),
     path("api/v1/docs", docs.docs_page, name="api-docs"),

@@ -16,9 +16,11 @@ from catalog_app.ownership.permissions import check_maintains_anything
 from catalog_app.search.facets import TITLES, filters_in
 from portal.accounts.models import Role
 from portal.api.access import caller
+from portal.api.answers import may_be_answered_later
 from portal.api.conventions import ID, Id, checked
 from portal.errors import InvalidFields
 from portal.files.text import UTF8
+from portal.work.slow_requests import UPLOAD
 
 
 class BulkChangeSerializer(serializers.ModelSerializer):
@@ -145,6 +147,7 @@ class BulkChangeViewSet(viewsets.ReadOnlyModelViewSet):
 
     @extend_schema(request=UploadSerializer, responses=_DRAFTED)
     @action(["post"], detail=False, parser_classes=[MultiPartParser])
+    @may_be_answered_later(UPLOAD)
     def upload(self, request: Request) -> Response:
         """Drafts a bulk change from a CSV, TSV or XLSX file."""
         given = checked(UploadSerializer, request.data)

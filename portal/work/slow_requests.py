@@ -1,4 +1,4 @@
-"""Lets a worker answer a slow POST of a page, so that it holds no web thread.
+"""Lets a worker answer a slow POST, so that it holds no web thread.
 
 The request is put aside, and the browser watches its progress at the same address with `?answer=TICKET`.
 A job runs the request through the usual middleware and view, and leaves the response for the browser.
@@ -68,8 +68,8 @@ def answered_by_a_worker(work: SlowWork, when: Callable[..., bool] | None = None
             if request.method != "POST":
                 ticket = request.GET.get("answer")
                 return _answer_or_progress(request, work, ticket) if ticket else view(request, **arguments)
-            is_slow = not request.META.get(_IN_A_WORKER) and (when is None or when(request, **arguments))
-            if not (is_slow and is_listening(work.workers) and (ticket := _hand_over(request, work))):
+            is_slow = when is None or when(request, **arguments)
+            if not (is_slow and (ticket := hand_over(request, work, request.path_info))):
                 return view(request, **arguments)
             if not request.htmx:
                 return redirect(_address(request, ticket))
@@ -82,11 +82,11 @@ def answered_by_a_worker(work: SlowWork, when: Callable[..., bool] | None = None
     return decorate
 
 
-def _name(request: PageRequest, ticket: str) -> str:
+def name_of(request: PageRequest, ticket: str, path: str) -> str:
     """A ticket is good only for the person who got it, and only while their rights stay the same."""
     user = request.user
     rights = [user.pk, user.role, user.can_see_sensitive, user.hidden_scope_ids]
-    return f"portal:request:{version_of([ticket, request.path_info, rights])}"
+    return f"portal:request:{version_of([ticket, path, rights])}"
 
 
 def _address(request: PageRequest, ticket: str) -> str:
@@ -95,14 +95,23 @@ def _address(request: PageRequest, ticket: str) -> str:
     return f"{request.path}?{query.urlencode()}".rstrip("?")
 
 
-def _hand_over(request: PageRequest, work: SlowWork) -> str:
-    """Queues the request and returns its ticket, or nothing if Redis cannot take it."""
-    from redis import RedisError
+def _body_and_type(request: PageRequest) -> tuple[bytes, str]:
     from urllib3 import encode_multipart_formdata
 
+    if "form" not in (content_type := request.content_type or ""):
+        return request.body, content_type
     fields: list[Any] = [(name, value) for name, values in request.POST.lists() for value in values]
     fields += [(name, (file.name, file.read())) for name, file in _files(request)]
-    body, content_type = encode_multipart_formdata(fields)
+    return encode_multipart_formdata(fields)
+
+
+def hand_over(request: PageRequest, work: SlowWork, answer_path: str) -> str:
+    """Queues the request and returns its ticket, or nothing if it must be answered here."""
+    from redis import RedisError
+
+    if request.META.get(_IN_A_WORKER) or not is_listening(work.workers):
+        return ""
+    body, content_type = _body_and_type(request)
     environ = {
         key: value for key, value in request.META.items() if key.startswith("HTTP_") or key in _ADDRESS_KEYS
     }
@@ -113,7 +122,7 @@ def _hand_over(request: PageRequest, work: SlowWork) -> str:
     }
     ticket = secrets.token_hex(12)
     try:
-        sealed.keep(name := _name(request, ticket), environ, body, work.patience_seconds)
+        sealed.keep(name := name_of(request, ticket, answer_path), environ, body, work.patience_seconds)
     except RedisError:
         for _, file in _files(request):
             file.seek(0)
@@ -133,32 +142,40 @@ def _context(request: PageRequest, work: SlowWork, ticket: str) -> dict[str, Any
     }
 
 
-def _answer_or_progress(request: PageRequest, work: SlowWork, ticket: str) -> HttpResponse:
+def answer_and_progress(name: str, patience_seconds: int) -> tuple[HttpResponse | None, dict[str, Any]]:
+    """Returns the response once there is one, and the job's progress for as long as there is a job."""
     from redis import RedisError
 
-    name, context = _name(request, ticket), _context(request, work, ticket)
     # The job is looked up first, because it stores its answer just before it ends.
     job = Job.objects.filter(kind=JOB, payload={"name": name}).first()
     try:
-        sealed.keep_longer(name, work.patience_seconds)
+        sealed.keep_longer(name, patience_seconds)
         answer = sealed.read(f"{name}:answer")
     except RedisError:
         answer = None
-    watches_a_whole_page = request.htmx and context["target"] == context["own_id"]
-    if answer and not watches_a_whole_page:
+    if answer:
         head, body = answer
         response = HttpResponse(body, status=head["status"], headers=head["headers"])
         for cookie in head["cookies"]:
             response.cookies.load(cookie)
-        return response
-    context |= {"is_ready": bool(answer), "is_gone": not answer and not job}
-    if job:
-        waiting = Job.objects.filter(queue=job.queue, kind=JOB, lease_until=None)
-        context |= {
-            "is_running": bool(job.lease_until),
-            "ahead": waiting.filter(pk__lt=job.pk).count(),
-            "seconds": int((timezone.now() - job.due_at).total_seconds()),
-        }
+        return response, {}
+    if not job:
+        return None, {}
+    waiting = Job.objects.filter(queue=job.queue, kind=JOB, lease_until=None)
+    return None, {
+        "is_running": bool(job.lease_until),
+        "ahead": waiting.filter(pk__lt=job.pk).count(),
+        "seconds": int((timezone.now() - job.due_at).total_seconds()),
+    }
+
+
+def _answer_or_progress(request: PageRequest, work: SlowWork, ticket: str) -> HttpResponse:
+    context = _context(request, work, ticket)
+    answer, progress = answer_and_progress(name_of(request, ticket, request.path_info), work.patience_seconds)
+    watches_a_whole_page = request.htmx and context["target"] == context["own_id"]
+    if answer and not watches_a_whole_page:
+        return answer
+    context |= progress | {"is_ready": bool(answer), "is_gone": not answer and not progress}
     if not request.htmx:
         return render(request, "waiting.html", context)
     return retarget(render(request, "parts/progress.html", context), f"#{context['own_id']}")

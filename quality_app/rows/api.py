@@ -7,7 +7,9 @@ from rest_framework.views import APIView
 
 from portal.accounts.models import Role
 from portal.api.access import caller
+from portal.api.answers import may_be_answered_later
 from portal.api.conventions import Id, checked
+from portal.work.slow_requests import ROW_QUERY
 from quality_app.rows.views import check_has_rule
 from quality_app.scans.models import ScanRun
 
@@ -41,6 +43,7 @@ class RowsView(APIView):
     roles = {"post": Role.ONCALL}
 
     @extend_schema(request=RowsWanted, responses=RowsFound)
+    @may_be_answered_later(ROW_QUERY)
     def post(self, request: Request, pk: int, number: int) -> Response:
         """Query the rows that fail one rule of a run. Rules count from 1. It is audited."""
         from quality_app.rows.services import show_rows

@@ -7,6 +7,8 @@ from rest_framework.views import APIView
 from catalog_app.entries.selectors import visible_entry
 from portal.accounts.models import Role
 from portal.api.access import caller
+from portal.api.answers import may_be_answered_later
+from portal.work.slow_requests import ROW_QUERY
 from quality_app.samples.services import sample_values
 
 
@@ -14,6 +16,7 @@ class SampleView(APIView):
     roles = {"post": Role.STEWARD}
 
     @extend_schema(request=None, responses={204: None})
+    @may_be_answered_later(ROW_QUERY)
     def post(self, request: Request, pk: int) -> Response:
         """Look for personal data in a table's first rows. What is found joins `lineage/suspects`."""
         sample_values(visible_entry(caller(request), pk), actor=caller(request))

@@ -13,8 +13,10 @@ from catalog_app.glossary.files.undo import undo_import
 from catalog_app.terms.models import GlossaryImport
 from portal.accounts.models import Role
 from portal.api.access import caller
+from portal.api.answers import may_be_answered_later
 from portal.api.conventions import ID, checked
 from portal.files.text import UTF8
+from portal.work.slow_requests import UPLOAD
 
 
 class GlossaryUploadSerializer(serializers.Serializer):
@@ -39,6 +41,7 @@ class ImportViewSet(viewsets.ReadOnlyModelViewSet):
         return ImportSerializer if self.action == "list" else ImportDetailSerializer
 
     @extend_schema(request=GlossaryUploadSerializer)
+    @may_be_answered_later(UPLOAD)
     def create(self, request: Request) -> Response:
         user, given = caller(request), checked(GlossaryUploadSerializer, request.data)
         file = imports.read_import(

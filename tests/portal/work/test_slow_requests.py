@@ -10,6 +10,7 @@ from portal.work import sealed
 from portal.work.models import Job
 from portal.work.slow_requests import JOB
 from portal.work.wake import note_heartbeat
+from quality_app.scans.models import ScanRun
 from tests.helpers import exported, load, rows_of, run_jobs, text_of
 from tests.quality_app.helpers import one_of
 from tests.quality_app.rows.test_failing_rows import everything_stored
@@ -124,3 +125,33 @@ def test_only_a_large_upload_goes_to_a_worker(workers, pages):
     change = BulkChange.objects.latest("id")
     assert (client.get(address)["Location"], change.rows.count()) == (change.get_absolute_url(), 3000)
     assert "öwners.csv" in text_of(client.get(change.get_absolute_url()))
+
+
+LATER = {"Prefer": "respond-async"}
+
+
+def test_a_program_can_leave_a_query_of_rows_to_a_worker(rows_page, api):
+    client, path = api("oncall"), f"/api/v1/scan-runs/{ScanRun.objects.get().pk}/rules/1/rows"
+    accepted = client.post(path, {"page_size": 1}, headers=LATER)
+    waiting = client.get(address := accepted["Location"])
+    assert (accepted.status_code, waiting.status_code, waiting.json()["ahead"], reads()) == (202, 202, 0, 0)
+
+    run_jobs()
+
+    assert client.get(address).json()["rows"] == client.post(path).json()["rows"] == [["ODD", CELL]]
+    assert api("admin").get(address).status_code == 404
+
+
+def test_a_program_gets_the_result_or_the_refusal_of_an_upload_from_a_worker(workers, api):
+    load(exported("acme.sales.table_1"))
+    client = api("steward")
+    addresses = [
+        client.post("/api/v1/bulk-changes/upload", {"file": file}, format="multipart", headers=LATER)[
+            "Location"
+        ]
+        for file in (owners_file(2)["file"], SimpleUploadedFile("empty.csv", b""))
+    ]
+    assert not BulkChange.objects.exists()
+    run_jobs()
+    assert [client.get(each).status_code for each in addresses] == [201, 400]
+    assert BulkChange.objects.get().rows.count() == 2
