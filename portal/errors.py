@@ -38,9 +38,9 @@ class StateConflict(PortalError):
 class ChangedMeanwhile(StateConflict):
     """Somebody else has changed a value that the person saw. `change` says how."""
 
-    def __init__(self, change: str) -> None:
+    def __init__(self, change: str, fields: tuple[str, ...] = ()) -> None:
         super().__init__(f"While you were editing, {change}.")
-        self.change = change
+        self.change, self.fields = change, fields
 
 
 class Ambiguous(PortalError):

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse, QueryDict
 
 from portal.db.locks import Lock, held
+from portal.stale_guard import differences, merge
 
 
 def saved_in_turn(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
@@ -46,22 +48,21 @@ class ChangeForm(forms.Form):
         self.data = data
 
     def clean(self) -> dict[str, Any]:
-        seen = self.cleaned_data.pop("seen", None)
-        if not (self.initial and isinstance(seen, dict)):
-            return self.cleaned_data
-        for name, stored in self._stored().items():
-            if name not in self.cleaned_data or seen.get(name, stored) == stored:
-                continue
-            typed, shown = _with_plain_line_ends(self.cleaned_data[name]), seen[name]
-            if isinstance(self.fields[name], forms.MultipleChoiceField) and isinstance(shown, list):
-                kept = [each for each in stored if each in typed or each not in shown]
-                self.cleaned_data[name] = kept + [each for each in typed if each not in [*shown, *kept]]
-            elif typed == shown:
-                self.cleaned_data[name] = stored
-            elif typed != stored:
-                self.add_error(name, _changed_meanwhile(stored))
-                seen[name] = stored
-                self.show({"seen": self.fields["seen"].prepare_value(seen)})
+        sent = self.cleaned_data.pop("seen", None)
+        stored = self._stored() if self.initial else {}
+        self.values_seen = stored | {
+            name: sent[name] for name in stored if isinstance(sent, dict) and name in sent
+        }
+        moved = differences(self.values_seen, stored).keys() & self.cleaned_data.keys()
+        typed = {name: _with_plain_line_ends(self.cleaned_data[name]) for name in moved}
+        changes, clashes = merge(self.values_seen, typed, stored)
+        self.cleaned_data |= {name: changes.get(name, stored[name]) for name in moved}
+        for name in clashes:
+            self.add_error(name, _changed_meanwhile(stored[name]))
+        if clashes:
+            self.show(
+                {"seen": json.dumps(self.values_seen | {name: stored[name] for name in clashes}, default=str)}
+            )
         return self.cleaned_data
 
     def _stored(self) -> dict[str, Any]:

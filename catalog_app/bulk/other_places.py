@@ -21,8 +21,9 @@ from catalog_app.teams import services
 from catalog_app.terms.models import Term
 from portal.accounts.models import User
 from portal.accounts.viewer import Viewer
-from portal.errors import ChangedMeanwhile, NotAllowed
+from portal.errors import NotAllowed
 from portal.people.services import active_people_at
+from portal.stale_guard import check_as_seen
 
 TEAM, TERM = "team page", "glossary term"
 
@@ -86,17 +87,11 @@ def change_place(row: BulkRow, *, is_undo: bool, actor: Viewer) -> None:
     if TEAM in row.wanted:
         team = Owner.objects.get(pk=row.wanted[TEAM])
         team = team.merged_into or team
-        _check_is_as_expected(services.described(team), expected)
+        check_as_seen(expected, services.described(team), as_text)
         services.change_team(team, actor=actor, **values)
     else:
         if not actor.is_steward:
             raise NotAllowed("Only a steward can change a term.")
         term = Term.objects.get(pk=row.wanted[TERM])
-        _check_is_as_expected({"contacts": term.contacts}, expected)
+        check_as_seen(expected, {"contacts": term.contacts}, as_text)
         change_node(term, values, actor=actor)
-
-
-def _check_is_as_expected(now: Data, expected: Data) -> None:
-    for field, value in expected.items():
-        if now[field] != value:
-            raise ChangedMeanwhile(f"{field} was changed to {as_text(now[field])[:300] or 'nothing'!r}")

@@ -5,6 +5,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from catalog_app.aspects.contributed import described_columns
+from catalog_app.aspects.current import aspects_of
 from catalog_app.descriptions.services import describe
 from catalog_app.entries.selectors import visible_entry
 from catalog_app.ownership.permissions import check_maintains
@@ -21,8 +23,20 @@ class NewDescription(s.Serializer[None]):
     )
 
 
+class Descriptions(s.Serializer[None]):
+    text = s.CharField()
+    columns = s.DictField(child=s.CharField())
+
+
 class DescriptionView(APIView):
-    roles = {"put": Role.VIEWER}
+    roles = {"get": Role.VIEWER, "put": Role.VIEWER}
+
+    @extend_schema(responses=Descriptions)
+    def get(self, request: Request, pk: int) -> Response:
+        """The descriptions of an entry and of its columns."""
+        entry = visible_entry(caller(request), pk)
+        columns = {each.path: each.description for each in described_columns(aspects_of(entry))}
+        return Response({"text": entry.description, "columns": columns})
 
     @extend_schema(request=NewDescription, responses={204: None})
     def put(self, request: Request, pk: int) -> Response:

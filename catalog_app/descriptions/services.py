@@ -9,7 +9,8 @@ from catalog_app.edits.services import Editor
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.permissions import check_maintains
 from portal.accounts.viewer import Viewer
-from portal.errors import ChangedMeanwhile, InvalidFields
+from portal.errors import InvalidFields
+from portal.stale_guard import check_as_seen
 
 # BigQuery takes no more.
 LONGEST_OF_AN_ENTRY, LONGEST_OF_A_COLUMN = 16_384, 1024
@@ -39,8 +40,8 @@ def describe(entry: Entry, column: str, text: str, *, actor: Viewer, seen: str |
     text, shown = checked_description(text, column), shown_description(entry, column)
     if text == shown:
         return
-    if seen is not None and seen != shown:
-        raise ChangedMeanwhile(f"the description was changed to {shown[:300]!r}")
+    if seen is not None:
+        check_as_seen({"the description": seen}, {"the description": shown})
     aspect = editor.aspect(entry.pk, own_type(DESCRIPTION), editor.column_path(entry.pk, column))
     editor.edit(entry.pk, aspect, {"text": text or None})
     editor.save()

@@ -6,6 +6,7 @@ from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
+from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -105,20 +106,24 @@ class SavedAspectSerializer(serializers.Serializer):
 class EntryAspectView(APIView):
     """One aspect, by its type's key or id. For stewards, and for the entry's owners."""
 
-    roles = dict.fromkeys(["put", "patch", "delete"], Role.VIEWER)
+    roles = dict.fromkeys(["get", "put", "patch", "delete"], Role.VIEWER)
+
+    def get(self, request: Request, pk: int, key: str) -> Response:
+        """Read the aspect, with the ETag that guards a change."""
+        return self._answer(request, pk, key)
 
     def put(self, request: Request, pk: int, key: str) -> Response:
         """Attach the aspect, or replace its data."""
-        return self._change(request, pk, key)
+        return self._answer(request, pk, key)
 
     def patch(self, request: Request, pk: int, key: str) -> Response:
         """Change the fields that are given. Null clears one."""
-        return self._change(request, pk, key)
+        return self._answer(request, pk, key)
 
     def delete(self, request: Request, pk: int, key: str) -> Response:
-        return self._change(request, pk, key)
+        return self._answer(request, pk, key)
 
-    def _change(self, request: Request, pk: int, key: str) -> Response:
+    def _answer(self, request: Request, pk: int, key: str) -> Response:
         user = caller(request)
         entry = get_object_or_404(Entry.objects.visible_to(user), pk=pk)
         check_maintains(user, entry)
@@ -126,7 +131,9 @@ class EntryAspectView(APIView):
         column = request.query_params.get("column") or path
         aspect_type = type_among(editable_types(user), key)
         check_readable(user, aspect_type)
-        if request.method == "DELETE":
+        if request.method in SAFE_METHODS:
+            edit = None
+        elif request.method == "DELETE":
             edit = remove_aspect(entry, aspect_type, actor=user, column=column)
         else:
             body, merge = checked(AspectChangeSerializer, request.data), request.method == "PATCH"

@@ -119,10 +119,13 @@ def save_aspect(
 
 @transaction.atomic
 def remove_aspect(
-    entry: Entry, aspect_type: AspectType, *, actor: Viewer, column: str = ""
+    entry: Entry, aspect_type: AspectType, *, actor: Viewer, column: str = "", seen: Data | None = None
 ) -> AspectEdit | None:
+    """With `seen`, it is a StateConflict if the aspect's data is another by now."""
     editor = OwnershipEditor([entry.pk], actor=actor)
     aspect = editor.aspect(entry.pk, aspect_type, editor.column_path(entry.pk, column))
-    edit = editor.change(entry.pk, aspect, dict.fromkeys(aspect.data), meant={})
+    cleared = dict.fromkeys(aspect.data)
+    expected = None if seen is None else cleared | seen
+    edit = editor.change(entry.pk, aspect, cleared, meant={}, expected=expected)
     editor.save()
     return edit

@@ -21,6 +21,7 @@ from catalog_app.ownership.rules import CONTACTS, PORTAL_TYPE, OwnershipRules
 from portal.accounts.viewer import Viewer
 from portal.db.locks import lock_catalog
 from portal.errors import ChangedMeanwhile, InvalidFields
+from portal.stale_guard import check_as_seen
 
 
 @dataclass(frozen=True)
@@ -229,9 +230,9 @@ def _check_is_as_seen(
     people = owners_in(as_text(seen["people"])) if "people" in seen else entry.named_owners
     if "people" in values and _addresses(people) != _addresses(entry.named_owners):
         raise ChangedMeanwhile(f"people was changed to {people_of(entry) or 'nobody'}")
-    team = as_text(value_at(target.aspect.data, target.mapped["team"].name))
-    if values.get("on_call") and "team" not in values and as_text(seen.get("team", team)) != team:
-        raise ChangedMeanwhile(f"team was changed to {team[:300] or 'nothing'!r}")
+    if values.get("on_call") and "team" not in values and "team" in seen:
+        team = value_at(target.aspect.data, target.mapped["team"].name)
+        check_as_seen({"team": seen["team"]}, {"team": team}, as_text)
 
 
 @transaction.atomic

@@ -22,9 +22,10 @@ from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.audit.models import AuditRecord
 from portal.db.locks import is_previewing, lock_catalog
-from portal.errors import ChangedMeanwhile, InvalidFields, NotAllowed, PortalError, StateConflict
+from portal.errors import InvalidFields, NotAllowed, PortalError, StateConflict
 from portal.outbox import items
 from portal.outbox.models import OutboxItem
+from portal.stale_guard import check_as_seen
 
 OUTBOX_KIND = "catalog.aspect_edit"
 State = OutboxItem.State
@@ -123,9 +124,8 @@ class Editor:
         check_stays_sensitive(
             self._actor, aspect, before if aspect.exists else None, after if stays else None
         )
-        _check_is_as_seen(
-            before, {field: value for field, value in (expected or {}).items() if field in changes}
-        )
+        seen = {field: value for field, value in (expected or {}).items() if field in changes}
+        check_as_seen(seen, {field: value_at(before, field) for field in seen}, as_text)
         if stays:
             _check_fits(entry, aspect, after)
         check_keeps_what_is_required(entry, aspect, after if stays else None)
@@ -237,15 +237,6 @@ def check_stays_sensitive(actor: Viewer, aspect: Aspect, before: Data | None, af
 def check_readable(actor: Viewer, aspect_type: AspectType) -> None:
     if not aspect_type.is_readable_by(actor):
         raise NotAllowed(f"{aspect_type.title} holds sensitive values, which you have no right to see.")
-
-
-def _check_is_as_seen(data: Data, seen: Data) -> None:
-    now = {field: as_text(value_at(data, field)) for field in seen}
-    if moved := [field for field in seen if as_text(seen[field]) != now[field]]:
-        told = " and ".join(f"{field} was changed to {now[field][:300] or 'nothing'!r}" for field in moved)
-        conflict = ChangedMeanwhile(told)
-        conflict.fields = tuple(moved)
-        raise conflict
 
 
 def _check_may_edit(entry: Entry, aspect: Aspect, actor: Viewer) -> None:

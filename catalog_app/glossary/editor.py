@@ -10,7 +10,6 @@ from django.utils import timezone
 from catalog_app.entries.models import Entry
 from catalog_app.glossary import own_entries
 from catalog_app.glossary.link_edits import LinkEdits
-from catalog_app.glossary.merge import differences
 from catalog_app.glossary.sync import outbox
 from catalog_app.glossary.validation import Change, problems_in
 from catalog_app.glossary.workspace import RELATIONS, AnyNode, Workspace
@@ -23,6 +22,7 @@ from portal.db.locks import lock_catalog
 from portal.db.rows import copy_rows, new_row, reserve_ids, update_rows
 from portal.errors import InvalidFields
 from portal.sources.models import Source
+from portal.stale_guard import differences
 
 
 class Editor(Workspace):

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from catalog_app.glossary.editor import Editor
-from catalog_app.glossary.merge import same
 from catalog_app.glossary.validation import DEEPEST_CATEGORY
 from catalog_app.glossary.workspace import RELATIONS, Workspace, terms_in
 from catalog_app.terms.models import Category, Glossary, Status, Term, Values
 from catalog_app.terms.text import PATH_SEPARATOR, contact_text, folded_name, listed, one_line, steps_in, tidy
 from portal.accounts.viewer import Viewer
 from portal.errors import InvalidFields, PortalError
+from portal.stale_guard import same
 
 # By field: text, a list of names, or a list of contacts.
 Words = dict[str, Any]

@@ -10,7 +10,6 @@ from django.utils import timezone
 
 from catalog_app.glossary.editor import Editor
 from catalog_app.glossary.history import FieldChange, field_changes
-from catalog_app.glossary.merge import merge
 from catalog_app.glossary.presenters import Wording, Words
 from catalog_app.glossary.revisions import rebased, revision_of
 from catalog_app.glossary.validation import problems_if
@@ -21,6 +20,7 @@ from portal.accounts.models import User
 from portal.accounts.viewer import Viewer
 from portal.errors import InvalidFields, NotAllowed, PortalError, StateConflict
 from portal.inbox.models import Notice
+from portal.stale_guard import merge
 
 LONGEST_COMMENT = 2000
 State = Proposal.State

@@ -5,10 +5,10 @@ from typing import Any
 
 from catalog_app.glossary.editor import Editor
 from catalog_app.glossary.history import FieldChange, field_changes, values_at
-from catalog_app.glossary.merge import merge
 from catalog_app.glossary.presenters import Wording, Words, as_text
 from catalog_app.terms.models import Node, Status, Values
 from portal.errors import InvalidFields, StateConflict
+from portal.stale_guard import merge
 
 NO_WAY_BACK = "An approved term cannot become a draft again. Deprecate it, or delete it."
 

@@ -9,7 +9,6 @@ from django.db import transaction
 from catalog_app.glossary import proposals
 from catalog_app.glossary.editor import Editor
 from catalog_app.glossary.history import values_at
-from catalog_app.glossary.merge import differences
 from catalog_app.glossary.presenters import Wording
 from catalog_app.glossary.revisions import revision_of
 from catalog_app.glossary.workspace import AnyNode
@@ -19,6 +18,7 @@ from portal.accounts.viewer import Viewer
 from portal.errors import InvalidFields, StateConflict
 from portal.sources.models import Source
 from portal.sources.services import checked_locations, portal_source
+from portal.stale_guard import differences
 
 RESOURCE_ID = re.compile(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?")
 ID_RULE = "An id has up to 63 lower-case letters, digits and hyphens, and starts with a letter."

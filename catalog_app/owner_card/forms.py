@@ -1,3 +1,4 @@
+import json
 from typing import Any
 
 from django import forms
@@ -12,6 +13,8 @@ from catalog_app.ownership.rules import OwnershipRules
 from catalog_app.teams.forms import TeamNameForm
 from portal.accounts.models import User
 from portal.errors import StateConflict
+from portal.pages import errors_on
+from portal.stale_guard import check_as_seen
 
 _LABELS = {
     "team": "Team",
@@ -20,16 +23,15 @@ _LABELS = {
     "retention": "Retention",
 }
 _OTHER = "other-"
-_SEEN = "seen-"
 
 
 class OwnerForm(TeamNameForm):
-    """Made from the ownership type's template. It remembers what it showed, and sends only what changed."""
+    """Made from the ownership type's template. It sends only what the person changed."""
 
     def __init__(self, entry: Entry, target: OwnerTarget, data: QueryDict | None = None) -> None:
         super().__init__(data, auto_id="owner-%s")
         self.entry, self.target = entry, target
-        self.current = {"people": people_of(entry, "\n")}
+        self.current = self.initial = {"people": people_of(entry, "\n")}
         for role, field in target.mapped.items():
             self.current[role] = as_text(value_at(target.aspect.data, field.name))
             self.fields[role] = _input(field, _LABELS[role], self.current[role])
@@ -39,10 +41,6 @@ class OwnerForm(TeamNameForm):
             required=False,
             help_text="An address or a user name on each line. They own it with the team, or alone.",
         )
-        for role, shown in self.current.items():
-            self.fields[_SEEN + role] = forms.CharField(
-                widget=forms.HiddenInput, required=False, initial=shown
-            )
         for name, field in target.also_required.items():
             self.fields[_OTHER + name] = _input(field, field.label, "")
         if entry.owners and entry.on_call:
@@ -57,9 +55,19 @@ class OwnerForm(TeamNameForm):
             if role in self.fields and inherited and not self.fields[role].initial:
                 self.fields[role].widget.attrs["placeholder"] = inherited
 
+    def clean(self) -> dict[str, Any]:
+        given = super().clean()
+        if "on_call" in self.errors and "team" in given:
+            # A new team drops the on-call, so the person hears of both at once.
+            with errors_on(self):
+                check_as_seen({"team": self.values_seen["team"]}, self.current)
+            self._show_current_as_seen()
+        return given
+
     def save(self, *, actor: User, remove: bool) -> None:
         try:
             if remove:
+                check_as_seen({role: self.values_seen[role] for role in self.current}, self.current)
                 remove_owner(self.entry, actor=actor)
                 return
             arguments = self._arguments()
@@ -72,7 +80,9 @@ class OwnerForm(TeamNameForm):
 
     def _arguments(self) -> dict[str, Any]:
         given = self.cleaned_data
-        changed = [role for role in self.current if given[role] != given[_SEEN + role]]
+        changed = [
+            role for role in self.current if given[role].splitlines() != self.current[role].splitlines()
+        ]
         # The people who are shown stay owners, even if the team's field has named them so far.
         if "team" in changed and given["people"]:
             changed.append("people")
@@ -83,19 +93,16 @@ class OwnerForm(TeamNameForm):
         }
         return {
             "values": {role: given[role] for role in changed},
-            "expected": {role: given[_SEEN + role] for role in ["team", *changed]},
+            # An on-call depends on the team that the person saw.
+            "expected": {"team": self.values_seen["team"]} | {role: self.current[role] for role in changed},
             "other_fields": others,
             "keep_on_call": given.get("keep_on_call", False),
         }
 
     def _show_current_as_seen(self) -> None:
         """The person has been told of the newer value, so saving again replaces it."""
-        untouched = {
-            role: now
-            for role, now in self.current.items()
-            if self.data.get(role) == self.data.get(_SEEN + role)
-        }
-        self.show(untouched | {_SEEN + role: now for role, now in self.current.items()})
+        untouched = {role: now for role, now in self.current.items() if self.cleaned_data.get(role) == now}
+        self.show(untouched | {"seen": json.dumps(self.current)})
 
 
 def _input(field: Field, label: str, current: str) -> forms.CharField:

@@ -21,7 +21,8 @@ from portal.forms import saved_in_turn
 from portal.pages import errors_as_messages, errors_on
 from portal.sources.health import troubled_sources
 from portal.sources.models import Source
-from portal.versions import check_version, version_of
+from portal.stale_guard import check_version
+from portal.versions import version_of
 
 _ROLES = {
     "team": ("Team", ("team", "owner", "squad", "group", "department")),

@@ -21,7 +21,8 @@ from portal.outbox import decisions
 from portal.pages import errors_on
 from portal.sources.models import Source
 from portal.sources.services import PORTAL_SOURCE
-from portal.versions import check_version, version_of
+from portal.stale_guard import check_version
+from portal.versions import version_of
 
 
 def project_choices(user: User) -> list[tuple[str, str]]:

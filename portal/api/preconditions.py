@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.http import parse_etags
 
 from portal.db.locks import Lock, held_if_free
-from portal.versions import StaleVersion
+from portal.stale_guard import StaleVersion
 
 _CHANGES = ("PUT", "PATCH")
 

@@ -19,8 +19,9 @@ from portal.accounts.models import User
 from portal.accounts.viewer import SYSTEM, Viewer
 from portal.audit import log
 from portal.db.locks import lock_catalog
-from portal.errors import NotAllowed, PortalError, StateConflict
+from portal.errors import NotAllowed, PortalError
 from portal.files.yaml_files import as_yaml, documents_in
+from portal.stale_guard import StaleVersion
 from quality_app.definitions.apply import check_with_dataplex
 from quality_app.definitions.scan_files import Wanted, wanted_in
 from quality_app.definitions.services import document_of, open_writes, store_scan
@@ -216,10 +217,7 @@ class Draft:
                 "Only stewards and the table's owners change its rules, and only where no file manages them."
             )
         if seen != self.version:
-            raise StateConflict(
-                "Somebody has changed these rules meanwhile.",
-                remedy="Look at them, and save again. What you typed is kept.",
-            )
+            raise StaleVersion("Look at the rules, and save again. What you typed is kept.")
         wanted, unsent = self._changed(rules, cron), open_writes(self.scan).first() if self.scan else None
         base = unsent.payload["base"] if unsent else self.scan.definition if self.scan else None
         scan = store_scan(

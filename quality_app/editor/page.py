@@ -8,6 +8,7 @@ from django.http import QueryDict
 from lineage_app.graph.cards import column_names
 from portal.errors import NotAllowed, PortalError, StateConflict
 from portal.files.yaml_files import documents_in
+from portal.stale_guard import StaleVersion
 from quality_app import reports
 from quality_app.editor.drafts import Draft, key_of_rule
 from quality_app.editor.forms import RuleForm, ScheduleForm
@@ -84,9 +85,9 @@ class EditorPage:
             raise NotAllowed(self.outcome["problem"])
         if self.lost_key and self.action in ("save", "remove"):
             self.version, self.lost_key = self.draft.version, ""
-            raise StateConflict(
-                "Somebody has changed these rules meanwhile, and the one that you opened is changed or gone.",
-                remedy="Look at them. What you typed is kept, and saving again adds it as a new rule.",
+            raise StaleVersion(
+                "The rule that you opened is changed or gone. "
+                "What you typed is kept, and saving again adds it as a new rule."
             )
         rules, cron = self._wanted_rules(), self.schedule_form.chosen_cron()
         if not self.draft.can_be_saved:

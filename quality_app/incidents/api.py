@@ -64,6 +64,11 @@ class MuteSerializer(s.Serializer[None]):
     reason = s.CharField()
 
 
+class CurrentMute(s.Serializer[None]):
+    until = s.DateTimeField(allow_null=True, help_text="Null if the rule is not muted.")
+    reason = s.CharField()
+
+
 class IncidentFilter(django_filters.FilterSet):
     open = django_filters.BooleanFilter("resolved_at", "isnull")
     scan = by_id("scan")
@@ -116,7 +121,14 @@ class IncidentViewSet(viewsets.ReadOnlyModelViewSet[Incident]):
 class MuteView(APIView):
     """A rule's id is in `rule_ids` of each run."""
 
-    roles = dict.fromkeys(["put", "delete"], Role.ONCALL)
+    roles = dict.fromkeys(["get", "put", "delete"], Role.ONCALL)
+
+    @extend_schema(responses=CurrentMute)
+    def get(self, request: Request, pk: int) -> Response:
+        track = visible_track(caller(request), pk)
+        return Response(
+            {"until": track.muted_until, "reason": track.mute_reason if track.muted_until else ""}
+        )
 
     @extend_schema(request=MuteSerializer, responses={204: None})
     def put(self, request: Request, pk: int) -> Response:

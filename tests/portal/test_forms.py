@@ -7,12 +7,26 @@ import pytest
 from catalog_app.aspects.models import AspectType
 from portal.accounts.models import ApiToken, User
 from portal.sources.models import Source
-from tests.helpers import command, exported, form_in, load, ownership, sync, team, text_of
+from tests.helpers import (
+    OWNERSHIP,
+    command,
+    edit_owner,
+    entry,
+    exported,
+    form_in,
+    load,
+    ownership,
+    sync,
+    team,
+    text_of,
+)
+
+ORDERS = "acme.sales.orders"
 
 
 @pytest.fixture
 def sales(db):
-    load(exported("acme.sales.orders", **ownership("Sales")))
+    load(exported(ORDERS, **ownership("Sales")))
     return team("Sales")
 
 
@@ -101,3 +115,16 @@ def test_a_reload_makes_no_second_token(pages):
     assert [send(form).status_code, send(form).status_code, ApiToken.objects.count()] == [200, 302, 1]
     send(form_in(steward.get("/account"), 'name="days"') | {"name": "ci"})
     assert ApiToken.objects.count() == 2
+
+
+@pytest.mark.parametrize("page", ["owner/edit", f"aspect?type={OWNERSHIP}"])
+def test_an_older_tab_removes_an_aspect_only_after_it_has_been_told_of_a_change(sales, pages, page):
+    steward, url = pages("steward"), f"{entry(ORDERS).get_absolute_url()}/{page}"
+    older = form_in(steward.get(url), "remove_aspect")
+    edit_owner(ORDERS, on_call="#newer")
+    refused = steward.post(url, older | {"remove_aspect": "yes"})
+    assert "was changed to '#newer'" in text_of(refused)
+    assert entry(ORDERS).on_call == "#newer"
+
+    steward.post(url, form_in(refused, "remove_aspect") | {"remove_aspect": "yes"})
+    assert entry(ORDERS).team is None

@@ -184,6 +184,7 @@ ROUTES = {
     "api-docs": {"get": "viewer"},
     "api-schema": {"get": "viewer"},
     "api-me": {"get": "viewer"},
+    "api-answer": {"get": "viewer", "of": "source"},
     "api-token-list": {"get": "viewer", "post": "viewer"},
     "api-token-detail": {"delete": "viewer", "of": "token"},
     "api-overview": {"get": "viewer"},
@@ -204,7 +205,13 @@ ROUTES = {
     "api-gaps": {"get": "viewer"},
     "api-evidence": {"get": "viewer"},
     "api-access": {"get": "viewer", "post": "viewer", "of": "entry"},
-    "api-entry-aspect": {"put": "steward", "patch": "steward", "delete": "steward", "of": "aspect"},
+    "api-entry-aspect": {
+        "get": "steward",
+        "put": "steward",
+        "patch": "steward",
+        "delete": "steward",
+        "of": "aspect",
+    },
     "api-entry-type-detail": {"get": "viewer", "patch": "admin", "of": "type key"},
     "api-aspect-type-detail": {"get": "viewer", "patch": "admin", "of": "type key"},
     "api-write-list": {"get": "steward"},
@@ -292,7 +299,7 @@ ROUTES = {
     "change-channel": {"post": "admin", "of": "channel"},
     "api-scores": {"get": "viewer"},
     "api-rows": {"post": "oncall", "of": "rule result"},
-    "api-mute": {"put": "oncall", "delete": "oncall", "of": "rule"},
+    "api-mute": {"get": "oncall", "put": "oncall", "delete": "oncall", "of": "rule"},
     "api-incident-list": {"get": "viewer"},
     "api-incident-detail": {"get": "viewer", "of": "incident"},
     "api-incident-acknowledge": {"post": "oncall", "of": "incident"},
@@ -326,7 +333,7 @@ ROUTES = {
     "suspects": {"get": "viewer"},
     "decide-suspects": {"post": "steward"},
     "unused": {"get": "steward"},
-    "api-description": {"put": "steward", "of": "entry"},
+    "api-description": {"get": "viewer", "put": "steward", "of": "entry"},
     "api-status": {"get": "viewer", "put": "steward", "of": "entry"},
     "api-follow": {"put": "viewer", "delete": "viewer", "of": "entry"},
     "api-follows": {"get": "viewer"},
@@ -492,6 +499,18 @@ def test_each_role_gets_exactly_its_routes(address, pages, api, role):
                 assert status in (200, 201, 202, 204, 302, 400, 404, 409), (name, method, status)
             else:
                 assert status == 403, (name, method, status)
+
+
+def test_whatever_a_program_can_replace_has_an_etag_that_guards_it(address, api):
+    admin = api("admin")
+    # These two replace nothing.
+    for name in ROUTES.keys() - {"api-follow", "sign-in"}:
+        for method in ROUTES[name].keys() & {"put", "patch"}:
+            send = getattr(admin, method)
+            url = address(name).replace(OWNERSHIP, "ownership")
+            current = {"If-Match": admin.get(url)["ETag"]}
+            assert send(url, {}, headers={"If-Match": '"older"'}).status_code == 412, name
+            assert send(url, {}, headers=current).status_code != 412, name
 
 
 def test_a_route_that_declares_no_role_is_closed_even_to_admins(pages, settings):

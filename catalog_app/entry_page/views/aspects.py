@@ -72,7 +72,7 @@ def _form_page(request: PageRequest, entry: Entry, aspect: Aspect, column: str) 
         try:
             data = form.data()
             if "remove_aspect" in request.POST:
-                remove_aspect(entry, aspect.type, actor=request.user, column=column)
+                remove_aspect(entry, aspect.type, actor=request.user, column=column, seen=seen)
             elif form.problems:
                 raise InvalidFields(form.problems)
             else:
@@ -88,7 +88,7 @@ def _form_page(request: PageRequest, entry: Entry, aspect: Aspect, column: str) 
         except InvalidFields as invalid:
             form.problems = invalid.problems
         except StateConflict as conflict:
-            error = f"{conflict} Save again to replace it." if not conflict.remedy else str(conflict)
+            error = f"{conflict} Send this again to replace it." if not conflict.remedy else str(conflict)
             # Only what was in dispute counts as seen, so other people's other changes still stay.
             seen = applied(seen, {name: value_at(aspect.data, name) for name in conflict.fields})
         except PortalError as refusal:

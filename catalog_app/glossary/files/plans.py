@@ -8,7 +8,6 @@ from typing import NamedTuple
 from catalog_app.glossary import proposals
 from catalog_app.glossary.editor import Editor
 from catalog_app.glossary.files.contents import Contents
-from catalog_app.glossary.merge import differences, same
 from catalog_app.glossary.presenters import Words
 from catalog_app.glossary.revisions import NO_WAY_BACK
 from catalog_app.glossary.services import RESOURCE_ID
@@ -18,6 +17,7 @@ from catalog_app.glossary.workspace import RELATIONS
 from catalog_app.terms.models import IN_REVIEW, Category, Glossary, Link, Node, Proposal, Status, Term, Values
 from catalog_app.terms.text import PATH_SEPARATOR, folded_name, one_line, steps_in
 from portal.errors import InvalidFields, PortalError
+from portal.stale_guard import differences, same
 
 STATUSES = (Status.DRAFT.value, IN_REVIEW, Status.APPROVED.value, Status.DEPRECATED.value)
 _OTHER_STATUS_WORDS = {"proposed": IN_REVIEW, "under review": IN_REVIEW, "active": Status.APPROVED.value}

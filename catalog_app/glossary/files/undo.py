@@ -8,7 +8,6 @@ from django.db.models import QuerySet
 
 from catalog_app.glossary import proposals
 from catalog_app.glossary.editor import Editor
-from catalog_app.glossary.merge import differences, merge
 from catalog_app.glossary.presenters import LABELS
 from catalog_app.glossary.workspace import MODELS
 from catalog_app.terms.models import Category, GlossaryImport, Link, Node, Proposal, Status, Term, Values
@@ -16,6 +15,7 @@ from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.audit.models import AuditRecord
 from portal.errors import StateConflict
+from portal.stale_guard import differences, merge
 
 State = GlossaryImport.State
 _MOST_NOTES = 50

@@ -9,7 +9,6 @@ from django.db import transaction
 from django.db.models import Q
 
 from catalog_app.glossary.editor import Editor
-from catalog_app.glossary.merge import same
 from catalog_app.glossary.sync import calls, decisions, outbox, wire
 from catalog_app.glossary.sync.node_mirror import node_in
 from catalog_app.glossary.sync.remote_changes import Taker
@@ -26,6 +25,7 @@ from portal.google.errors import GoogleRefusal
 from portal.outbox.kinds import Dispute, Write
 from portal.outbox.merge import Comparison, compare
 from portal.outbox.models import OutboxItem
+from portal.stale_guard import same
 
 
 @dataclass

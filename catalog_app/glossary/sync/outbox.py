@@ -6,7 +6,6 @@ from typing import Any
 from django.db.models import F, Q
 
 from catalog_app.entries.names import LAKES_GROUP
-from catalog_app.glossary.merge import same
 from catalog_app.glossary.sync import wire
 from catalog_app.glossary.validation import Change
 from catalog_app.terms.models import Link, Node, Status, Term
@@ -15,6 +14,7 @@ from portal.db.rows import new_row
 from portal.outbox import items
 from portal.outbox.models import OutboxItem
 from portal.sources.models import Source
+from portal.stale_guard import same
 from portal.work.leases import unleased
 
 NODE_KIND, LINK_KIND = "glossary.node", "glossary.link"

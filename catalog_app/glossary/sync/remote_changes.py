@@ -4,9 +4,9 @@ from collections.abc import Collection
 from typing import Any
 
 from catalog_app.glossary.editor import Editor
-from catalog_app.glossary.merge import differences
 from catalog_app.glossary.sync import wire
 from catalog_app.terms.models import Category, Node, Status, Term, Values
+from portal.stale_guard import differences
 
 
 class Taker:

@@ -3,7 +3,6 @@ from typing import Any
 from django import forms
 from django.urls import reverse
 
-from catalog_app.glossary.merge import merge
 from catalog_app.glossary.presenters import LABELS, Words, as_text
 from catalog_app.glossary.proposals import LONGEST_COMMENT
 from catalog_app.glossary.selectors import branches_of
@@ -12,6 +11,7 @@ from catalog_app.glossary.workspace import RELATIONS, Workspace
 from catalog_app.terms.models import Glossary, Status
 from catalog_app.terms.text import STEWARD, contact_text, contacts_in, items_in
 from portal.files.forms import encoding_field
+from portal.stale_guard import merge
 
 _NAMING = ("category", "replacement", *RELATIONS)
 

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog_app.glossary.diffs import word_diff
-from catalog_app.glossary.merge import merge
 from catalog_app.glossary.services import RESOURCE_ID
 from catalog_app.terms.text import contacts_in, items_in, listed, new_id
+from portal.stale_guard import merge
 
 
 def marked(before, after):

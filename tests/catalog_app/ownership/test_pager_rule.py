@@ -58,7 +58,7 @@ def world(estate, api, pages, tmp_path):
 
 
 def by_form(world, keep, path="/entries/{}/owner/edit"):
-    shown = form_in(world.browser.get(path.format(world.pk)), "seen-team")
+    shown = form_in(world.browser.get(path.format(world.pk)), 'name="people"')
     world.browser.post(
         path.format(world.pk), shown | {"team": "Payments"} | ({"keep_on_call": "on"} if keep else {})
     )
@@ -180,7 +180,7 @@ def test_a_table_that_follows_its_dataset_drops_its_own_pager_until_it_is_wanted
     assert (team_of(TABLE), entry(TABLE).on_call) == ("Payments", "")
     assert "#finance was the former owner's on-call" in page_of(stated.browser, TABLE)
     path = f"/entries/{stated.pk}/owner/edit"
-    stated.browser.post(path, form_in(stated.browser.get(path), "seen-team") | {"keep_on_call": "on"})
+    stated.browser.post(path, form_in(stated.browser.get(path), 'name="people"') | {"keep_on_call": "on"})
     assert entry(TABLE).on_call == "#finance"
 
 

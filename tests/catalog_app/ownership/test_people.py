@@ -177,7 +177,9 @@ def test_bad_and_stale_lists_of_people_change_nothing(catalog, api, pages):
     steward = pages("steward")
     older_tab = form_in(steward.get(f"{path}/edit"), "Edit the owner")
     edit_owner(ORDERS, people=[ADA])
-    assert "people was changed" in text_of(steward.post(f"{path}/edit", older_tab | {"people": BOB}))
+    assert f"has changed this to “{ADA}”" in text_of(
+        steward.post(f"{path}/edit", older_tab | {"people": BOB})
+    )
     assert owners_of(ORDERS) == [ADA]
 
 

@@ -15,6 +15,7 @@ from tests.helpers import (
     edit_owner,
     entry,
     exported,
+    form_in,
     load,
     page_of,
     sync,
@@ -234,7 +235,7 @@ def test_a_new_aspect_asks_for_required_fields_that_are_not_mapped(estate, pages
 def test_two_stewards_with_the_form_open_lose_nothing(pages):
     load(exported(ORDERS, **says({"team": "a", "on_call": "#a"})))
     steward, path = pages("steward"), f"/entries/{entry(ORDERS).pk}/owner/edit"
-    opened = {each.name: each.value() or "" for each in steward.get(path).context["owner_form"]}
+    opened = form_in(steward.get(path), "Edit the owner")
     edit_owner(ORDERS, team="b", retention="1 year")
 
     steward.post(path, opened | {"classification": "open"})
@@ -244,9 +245,9 @@ def test_two_stewards_with_the_form_open_lose_nothing(pages):
     assert "team was changed to 'b'" in text_of(steward.post(path, opened | {"on_call": "#new"}))
 
     warned = steward.post(path, opened | {"team": "c"})
-    assert "While you were editing, team was changed to 'b'" in text_of(warned)
+    assert "Somebody has changed this to “b”" in text_of(warned)
     assert team_of(ORDERS) == "b"
-    steward.post(path, {each.name: each.value() or "" for each in warned.context["owner_form"]})
+    steward.post(path, form_in(warned, "Edit the owner"))
     assert aspect_data(ORDERS)[OWNERSHIP] == {"team": "c"} | both
 
 

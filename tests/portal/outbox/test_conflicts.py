@@ -1,13 +1,30 @@
 """One set of conflict cases, run over every kind of write that changes something in Dataplex."""
 
 import pytest
+from django.db import transaction
 
+from catalog_app.descriptions.services import describe, shown_description
+from catalog_app.descriptions.writeback import OUTBOX_KIND
 from catalog_app.glossary import services as glossary
 from catalog_app.terms.models import Term
 from portal.accounts.viewer import SYSTEM
+from portal.outbox.delivery import deliver_one
 from portal.outbox.models import OutboxItem
-from tests.google_stand_in.estate import type_resource
-from tests.helpers import OWNERSHIP, aspect_data, command, deliver, edit_owner, form_in, sync, text_of
+from portal.work.leases import from_now
+from tests.google_stand_in.estate import SYSTEM as SYSTEM_PROJECT
+from tests.google_stand_in.estate import column, type_resource
+from tests.helpers import (
+    OWNERSHIP,
+    aspect_data,
+    command,
+    deliver,
+    edit_owner,
+    entry,
+    follow_changes,
+    form_in,
+    sync,
+    text_of,
+)
 from tests.quality_app.helpers import not_null
 from tests.quality_app.saved import apply, saved, scan_file
 
@@ -135,7 +152,49 @@ class Scan:
         return [saved().definition[each] for each in self.fields]
 
 
-@pytest.fixture(params=[Aspect, AspectType, EntryType, GlossaryTerm, Scan])
+class BigQueryDescriptions:
+    update, columns = "PatchTable", ("", "id")
+
+    def __init__(self, estate, admin):
+        schema = {"fields": [{"name": "id", "type": "STRING", "description": "old"}]}
+        estate.in_bigquery[TABLE] = {"table": {"etag": "1", "description": "old", "schema": schema}}
+        columns = [column("id") | {"description": "old"}]
+        self.estate, self.name = estate, estate.add_table(TABLE, columns=columns, description="old")
+        sync()
+        command("source", "set", "acme", "--describes-bigquery")
+
+    def edit(self, **values):
+        with transaction.atomic():
+            for each, value in values.items():
+                describe(entry(TABLE), self.columns[each == "second"], value, actor=SYSTEM)
+        follow_changes()
+        # The aspect and its type go to Dataplex first.
+        for _ in range(2):
+            OutboxItem.objects.filter(kind=OUTBOX_KIND, state="sending").update(due_at=from_now(60))
+            while deliver_one():
+                pass
+
+    def _places(self):
+        table = self.estate.in_bigquery[TABLE]["table"]
+        return [table, table["schema"]["fields"][0]]
+
+    def change_in_dataplex(self, place, value):
+        self._places()[place]["description"] = value
+
+    def in_dataplex(self):
+        return [each["description"] for each in self._places()]
+
+    def in_portal(self):
+        """Dataplex follows BigQuery, and the portal follows Dataplex."""
+        first, second = self.in_dataplex()
+        self.estate.find(self.name)["entrySource"]["description"] = first
+        schema = {"fields": [column("id") | {"description": second}]}
+        self.estate.set_aspect(self.name, f"{SYSTEM_PROJECT}.global.schema", schema)
+        sync()
+        return [shown_description(entry(TABLE), each) for each in self.columns]
+
+
+@pytest.fixture(params=[Aspect, AspectType, EntryType, GlossaryTerm, Scan, BigQueryDescriptions])
 def thing(request, estate, api):
     return request.param(estate, api("admin"))
 

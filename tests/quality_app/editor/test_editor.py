@@ -37,7 +37,7 @@ def test_a_rule_is_previewed_saved_changed_and_removed(lake, pages):
 
     send(steward, "save", **RANGE)
     send(steward, "save", kind="nonNullExpectation", column="id")
-    assert "changed these rules meanwhile" in text_of(send(steward, "remove", query="?rule=1", seen="stale"))
+    assert "Somebody has changed this" in text_of(send(steward, "remove", query="?rule=1", seen="stale"))
     previewed = send(steward, "preview", query="?rule=1", seen="stale", **RANGE)
     assert fields_in(previewed, "seen") == ["stale"]
     send(steward, "save", query="?rule=1", **RANGE, threshold="0.9")
@@ -101,7 +101,7 @@ def test_a_second_save_after_a_conflict_changes_the_rule_that_was_opened(three_r
     opened, save = three_rules.get(editor_of(query="?rule=2")), {"action": "save"}
     send(three_rules, "remove", query="?rule=1")
     refused = press(three_rules, opened, save, description="Mine")
-    assert "Somebody has changed these rules" in text_of(refused)
+    assert "Somebody has changed this" in text_of(refused)
     assert press(three_rules, refused, save).status_code == 302
     assert [(each["name"], each.get("description")) for each in rules()] == [("b", "Mine"), ("c", None)]
 
