@@ -323,4 +323,11 @@ def from_text(cell: str, field: Field, ways: tuple[str, ...], style: str) -> str
         # DuckDB would round it.
         cause = literal(f"{field.name} is INT64, and has a fraction.")
         cases += f" WHEN contains({value}, '.') THEN error({cause})"
-    return f"CASE {cases} ELSE CAST({value} AS {_duck_type(field)}) END"
+    careful = f"CASE {cases} ELSE CAST({value} AS {_duck_type(field)}) END"
+    if value != text:
+        return careful
+    # Most cells need no trimming. A cast would round a fraction, and take NaN for a number.
+    quick = f"TRY_CAST({cell} AS {_duck_type(field)})"
+    if mark := {"INT64": "'.'", "FLOAT64": "'a'", "BIGNUMERIC": "'a'"}.get(field.type):
+        quick = f"CASE WHEN NOT contains({cell}, {mark}) THEN {quick} END"
+    return f"coalesce({quick}, {careful})"

@@ -5,7 +5,9 @@ DuckDB passes over the cells that surely fit. The rest go through the same infer
 
 import contextlib
 import dataclasses
+import itertools
 import json
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -26,10 +28,11 @@ from portal.errors import PortalError
 _ROWS_AT_ONCE = 50_000
 _MOST_NOTES = 20
 _WHOLE = r"-?(0|[1-9]\d{0,13})"
-_DAY, _CLOCK = (
-    r"(\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{4})",
-    r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?",
-)
+# Every day that all years have. The 29th of February gets a closer look.
+_ISO_DAY = r"[1-9]\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
+_OTHER_DAY = r"\d\d?[-/.]\d\d?[-/.]\d{4}"
+_DAY = f"({_ISO_DAY}|{_OTHER_DAY})"
+_CLOCK = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?"
 # By a column's type, the spellings that need no closer look.
 _USUAL = {
     "INT64": _WHOLE,
@@ -141,13 +144,14 @@ class _Check:
         typed = {
             place: each for place, each in self._fields_to_widen(contents).items() if each.type != "STRING"
         }
-        cells = [_unless_usual(f"c{place}", field, styles.get(place, "")) for place, field in typed.items()]
-        cells.append(f"nullif({_may_be_no_data(contents)}, false)")
-        names = ", ".join(f"u{number}" for number in range(len(cells)))
+        columns = [(f"c{place}", field, styles.get(place, "")) for place, field in typed.items()]
+        cells = [*itertools.starmap(_unless_usual, columns), no_data := _may_be_no_data(contents)]
+        suspects = [f"NOT ({_surely_fits(*each)})" for each in columns]
+        # A label or a name in a typed first column is unusual anyway, which spares the test of every row.
+        suspects.append(f"(c0 IS NULL AND {no_data})" if 0 in typed else no_data)
         reader = tables.reader_of((), contents, list(source.paths.values()))
         found = self._connection.execute(
-            f"SELECT * FROM (SELECT {', '.join(cells)}, {FILE_COLUMN} FROM {reader}) unusual({names}, path) "
-            f"WHERE concat({names}) <> ''"
+            f"SELECT {', '.join(cells)}, {FILE_COLUMN} FROM {reader} WHERE {' OR '.join(suspects)}"
         )
         misfits = []
         while rows := found.fetchmany(_ROWS_AT_ONCE):
@@ -235,29 +239,33 @@ def _files_by_path(source: Source) -> dict[str, File]:
     return {str(path): file for file, path in source.paths.items()}
 
 
-def _unless_usual(cell: str, field: Field, style: str) -> str:
-    """Returns SQL for the cell, which is NULL where it surely fits the field's type."""
+def _surely_fits(cell: str, field: Field, style: str) -> str:
+    """Returns a condition that holds where the cell is spelt as the field's type usually is."""
     spelling = _USUAL[field.type].replace(r"\.", ",") if style == readings.COMMA else _USUAL[field.type]
-    fits = f"regexp_full_match({cell}, {literal(spelling)})"
+    further = ""
     if field.type == "FLOAT64":
-        fits += f" AND (strlen({cell}) < 16 OR TRY_CAST({cell} AS DOUBLE)::VARCHAR = {cell})"
+        further = f" AND (strlen({cell}) < 16 OR TRY_CAST({cell} AS DOUBLE)::VARCHAR = {cell})"
+    elif field.type in ("DATE", "TIMESTAMP") and field.readings[0].startswith("date"):
+        spelling = spelling.replace(_DAY, _ISO_DAY)
     elif field.type in ("DATE", "TIMESTAMP"):
-        is_year_first = field.readings[0].startswith("date")
-        day = f"{cell}[:10]" if is_year_first else tables.from_text(cell, field, field.readings, "")
-        fits += (
-            f" AND TRY_CAST({day} AS DATE) IS NOT NULL" if is_year_first else f" AND TRY({day}) IS NOT NULL"
-        )
-    return f"CASE WHEN {fits} THEN NULL ELSE trim({cell}) END"
+        further = f" AND TRY({tables.from_text(cell, field, field.readings, '')}) IS NOT NULL"
+    return f"regexp_full_match({cell}, {literal(spelling)}){further}"
+
+
+def _unless_usual(cell: str, field: Field, style: str) -> str:
+    return f"CASE WHEN {_surely_fits(cell, field, style)} THEN NULL ELSE trim({cell}) END"
 
 
 def _may_be_no_data(contents: Contents) -> str:
     """Returns a condition that holds for a total or a repeated header that no copy has dealt with."""
     dialect, width, tests = contents.dialect, len(contents.schema), ["false"]
     if not dialect.may_have_total:
-        first = f"trim(coalesce({', '.join(f'c{place}' for place in range(min(3, width)))}))"
-        tests.append(f"regexp_full_match({first}, {literal(TOTAL_LABEL)})")
+        first = f"coalesce({', '.join(f'c{place}' for place in range(min(3, width)))})"
+        label = rf"\pZ*({TOTAL_LABEL})\pZ*"
+        tests.append(f"regexp_full_match({first}, {literal(label)})")
     if dialect.is_plain and dialect.has_header:
-        tests.append(f"lower(trim(c{width - 1})) = {literal(contents.schema[-1].name.lower())}")
+        name = rf"(?i)\pZ*{re.escape(contents.schema[-1].name)}\pZ*"
+        tests.append(f"regexp_full_match(c{width - 1}, {literal(name)})")
     return f"({' OR '.join(tests)})"
 
 
