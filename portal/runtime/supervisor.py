@@ -26,6 +26,8 @@ FEEDS_AT_ONCE = 4
 _CRASHES_TOLERATED_PER_MINUTE = 3
 _LARGEST_LOG = 20_000_000
 _PR_SET_PDEATHSIG = 1
+# A process that has grown past this is replaced between two tasks, which gives its memory back.
+_KILOBYTES_KEPT_BY_A_WORKER = 160_000
 
 
 def celery_commands(sync_workers: int, scan_workers: int) -> dict[str, list[str]]:
@@ -34,7 +36,13 @@ def celery_commands(sync_workers: int, scan_workers: int) -> dict[str, list[str]
     # Scans, gates, row queries, feeds and the model get their share in portal.tasks. Six are for quick work.
     threads = 6 + 1 + 2 * scan_workers + ROW_QUERIES + FEEDS_AT_ONCE
     return {
-        "worker": [*worker, "--queues=sync", f"--concurrency={sync_workers}", "--hostname=sync@%h"],
+        "worker": [
+            *worker,
+            "--queues=sync",
+            f"--concurrency={sync_workers}",
+            f"--max-memory-per-child={_KILOBYTES_KEPT_BY_A_WORKER}",
+            "--hostname=sync@%h",
+        ],
         # Its own process, so an edit never waits behind a long sync. A scan's thread only watches a child.
         "outbox": [
             *worker,
