@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from catalog_app.discovery import readings
+from catalog_app.discovery.csv_notes import note_on
 from catalog_app.discovery.csv_rows import (
     Row,
     Sums,
@@ -63,6 +64,8 @@ def read_csv(sample: Sample, settings: Settings) -> Contents:
     if may_have_total and sample.is_whole and not Sums(styles, body).are_in(last[0]):
         may_have_total, columns = False, _columns_of(body + last, width)
         schema, styles, notes = _typed(names, columns, delimiter, settings)
+    for place, field in enumerate(schema if settings.infer_types else ()):
+        notes += tuple(filter(None, [note_on(field, columns[place] - NULL_WORDS, rows, place)]))
     is_plain = (
         sample.has_one_line_ending
         and not (has_units or may_have_total)

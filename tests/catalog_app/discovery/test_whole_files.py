@@ -264,3 +264,25 @@ def test_a_time_that_no_engine_can_hold_is_named_by_its_column(tmp_path):
     parquet.write_table(times, tmp_path / "t.parquet", use_deprecated_int96_timestamps=True)
     with pytest.raises(PortalError, match="seen_at has a time that is out of range"):
         read(tmp_path, (tmp_path / "t.parquet").read_bytes(), "t.parquet")
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "note"),
+    [
+        ("weight", ["3 kg", "4.5 kg", "7 kg"], "weight stays text, because row 2 has a number with a unit"),
+        ("price", ["3", "€4.50", "7"], "price stays text, because row 3 has a number with a unit"),
+        (
+            "price",
+            ["3", "4", "７．５"],
+            "price stays text, because row 4 has a number with a unit, or in other",
+        ),
+        ("price", ["3", "#DIV/0!", "7"], "price stays text, because row 3 has something other than a number"),
+        ("order_date", ["46095", "46096", "46100"], "order_date is read as numbers, though they look like"),
+        ("order_date", ["20260314", "20260315", "20260316"], None),
+        ("street", ["3 Mill Lane", "High Street", "7"], None),
+    ],
+)
+def test_a_column_that_misses_its_type_by_little_gets_a_note_without_the_cell(tmp_path, name, cells, note):
+    content = f"id,{name}\n" + "".join(f"{number},{cell}\n" for number, cell in enumerate(cells))
+    notes = table_at(write(tmp_path, {"t.csv": content}) / "t.csv", Settings())[1]
+    assert [each[: len(note or "")] for each in notes] == ([note] if note else [])
