@@ -123,6 +123,8 @@ def read_version(path: Path, project: str, patterns: list[str], encoding: str) -
 def _of_dbt(path: Path) -> Version:
     files = {name: content for name, content in files_in(path).items() if not name.startswith("run_results")}
     project, version = read_project(files), Version({}, {})
+    for key, cause in project.problems.items():
+        raise PortalError(f"{key[:200]} in {path} cannot be read, so nothing can be ruled out.", detail=cause)
     tables = {key: ".".join(each.relation) or key for key, each in project.resources.items()}
     for key, each in project.resources.items():
         if each.is_catalogued and not each.sql:

@@ -18,6 +18,7 @@ _LARGEST_UPLOADED = 200_000_000
 OLDEST_MANIFEST = 3
 _KINDS = {"manifest": "manifest.json", "catalog": "catalog.json", "run-results": "run_results.json"}
 _STORED = ("model", "seed", "snapshot", "source")
+_PASSED_OVER = ("analysis", "operation", "function", "rpc", "sql_operation")
 _LONGEST_DESCRIPTION = 20_000
 
 
@@ -73,6 +74,8 @@ class Project:
     tests: dict[str, Test]
     invocation: str = ""
     results: list[Result] = field(default_factory=list)
+    # Why a resource could not be read, by its id.
+    problems: dict[str, str] = field(default_factory=dict)
 
 
 def files_in(path: Path) -> dict[str, bytes]:
@@ -130,7 +133,11 @@ def read_upload(files: Iterable[Any], name: str) -> Project:
 
 
 def keep_known(project: Project, earlier: Mapping[str, Resource]) -> None:
-    """`dbt run --select` compiles only some models, and writes no catalog. The unchanged keep theirs."""
+    """`dbt run --select` compiles only some models, and writes no catalog. The unchanged keep theirs.
+
+    A resource that could not be read stays as it was.
+    """
+    project.resources |= {key: earlier[key] for key in project.problems if key in earlier}
     for key, new in project.resources.items():
         old = earlier.get(key)
         if not old or (old.checksum, old.relation) != (new.checksum, new.relation):
@@ -158,24 +165,34 @@ def _read_by(key: str, resources: Mapping[str, Resource]) -> dict[str, object]:
 
 
 def _manifest(manifest: Fields, name: str) -> Project:
-    about, resources, tests = manifest.object("metadata"), {}, {}
+    about = manifest.object("metadata")
+    at = about.time("generated_at", needed=True)
+    assert at is not None
+    project = Project(name, about.text("adapter_type", most=40).lower() or "bigquery", at, {}, {})
     groups = {
         each.text("name"): _owners(each.values.get("owner"))
         for _, each in manifest.object("groups").members()
     }
     for part in ("nodes", "sources", "exposures"):
         for key, node in manifest.object(part, needed=part == "nodes").members():
-            kind = node.text("resource_type")
-            if node.object("config").values.get("enabled") is False:
-                continue
-            if kind in (*_STORED, "exposure"):
-                resources[key] = _resource(key, kind, node, groups)
-            elif kind == "test":
-                tests[key] = _test(node)
-    at = about.time("generated_at", needed=True)
-    assert at is not None
-    name = name or about.text("project_name") or _root_package(manifest, about.text("project_id"))
-    return Project(name, about.text("adapter_type", most=40).lower() or "bigquery", at, resources, tests)
+            try:
+                _add_node(project, key, node, groups)
+            except PortalError as error:
+                project.problems[key] = str(error)
+    project.name = name or about.text("project_name") or _root_package(manifest, about.text("project_id"))
+    return project
+
+
+def _add_node(project: Project, key: str, node: Fields, groups: dict[str, list[str]]) -> None:
+    kind = node.text("resource_type")
+    if node.object("config").values.get("enabled") is False or kind in _PASSED_OVER:
+        return
+    if kind in (*_STORED, "exposure"):
+        project.resources[key] = _resource(key, kind, node, groups)
+    elif kind == "test":
+        project.tests[key] = _test(node)
+    else:
+        raise PortalError(f"Its resource_type is {kind[:80]!r}, which the portal does not know.")
 
 
 def _root_package(manifest: Fields, project_id: str) -> str:

@@ -19,7 +19,7 @@ from lineage_app.graph.models import Origin, Process
 from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.db.locks import Lock, hold_until_commit, in_turns, lock_catalog
-from portal.errors import NotAllowed, StateConflict
+from portal.errors import NotAllowed, PortalError, StateConflict
 from portal.sources.models import Source
 from portal.sources.runs import start_run
 from portal.sources.services import dbt_source
@@ -77,7 +77,9 @@ def _project_in(kept: DbtProject) -> Project:
     said = orjson.loads(gzip.decompress(kept.content))
     resources = {key: Resource(**each) for key, each in said["resources"].items()}
     # By our clock, so that a claim outranks what was retired before it was loaded.
-    return Project(said["name"], said["adapter"], kept.loaded_at, resources, {})
+    return Project(
+        said["name"], said["adapter"], kept.loaded_at, resources, {}, problems=said.get("problems", {})
+    )
 
 
 def import_project(context: JobContext) -> Iterator[None]:
@@ -99,6 +101,8 @@ def import_project(context: JobContext) -> Iterator[None]:
 def _apply(context: JobContext, project: Project) -> None:
     assets, built = entries.assets_of(project), claims.in_build_order(project)
     context.counts["to_do"] = len(assets) + len(built)
+    for key, cause in project.problems.items():
+        context.report(PortalError(f"{key[:200]} was not read.", detail=cause), warning=True)
     for batch in in_turns(assets, _BATCH):
         with context.commit():
             lock_catalog()

@@ -189,7 +189,6 @@ def test_an_upload_is_imported_by_a_worker_and_an_older_one_is_refused(api, page
         ("{", "manifest.json is not JSON"),
         ("{}", "is not one of dbt's"),
         (manifest(version=2), "needs v3"),
-        (manifest(model("a", description=3)), "nodes.a.description must be text"),
     ],
 )
 def test_a_bad_manifest_names_its_fault(tmp_path, text, said):
@@ -266,3 +265,13 @@ def test_a_source_in_information_schema_gets_no_entry(import_dbt):
 def test_every_owner_in_a_list_counts(import_dbt, meta, owners):
     import_dbt(model("orders", meta=meta))
     assert owners_of("acme.d.orders") == owners
+
+
+@pytest.mark.parametrize("fault", [{"resource_type": "Model"}, {"depends_on": "a"}, {"description": 3}])
+def test_a_bad_resource_is_named_and_stays_as_it_was_while_the_rest_is_imported(import_dbt, tmp_path, fault):
+    import_dbt(model("a"), model("b", "a", description="Kept"))
+    said = import_dbt(model("a"), {"b": model("b", "a")["b"] | fault}, model("c", "b"))
+    assert "b was not read" in said
+    assert (entry("acme.d.b").description, edge("acme.d.b", "acme.d.c") is not None) == ("Kept", True)
+    with pytest.raises(PortalError, match="nothing can be ruled out"):
+        command("impact", "--base", tmp_path, "--head", tmp_path)
