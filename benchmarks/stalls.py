@@ -1,6 +1,8 @@
 """A page, an edit and a lineage event, while each of the long operations runs."""
 
 import itertools
+import subprocess
+import sys
 import time
 import uuid
 from collections.abc import Callable
@@ -65,6 +67,13 @@ def _times_during(operation: Callable[[], object], probes: Probes) -> dict[str, 
     return measured
 
 
+def _keep_cores_busy() -> None:
+    """Shows what it costs on this machine that its cores are in use at all."""
+    loop = f"import os, time; os.nice(19); end = time.time() + {_IDLE_SECONDS}\nwhile time.time() < end: pass"
+    for each in [subprocess.Popen([sys.executable, "-c", loop]) for _ in range(2)]:
+        each.wait()
+
+
 def _write_dbt_project(folder: Path) -> None:
     nodes = {
         f"model.shop.m{number}": {
@@ -127,6 +136,12 @@ def measure_stalls(scratch: Path, tables: int, report: Report) -> None:
         _write_dbt_project(project)
         _add_slow_scans(portal, scratch)
         probes = _probes(portal, entry)
+        as_a_pipeline = [
+            "--url",
+            portal.url,
+            "--token",
+            portal.command("token", "--role", "oncall").stdout.strip(),
+        ]
         idle = _times_during(lambda: time.sleep(_IDLE_SECONDS), probes)
         for name, times in idle.items():
             report.figure(f"Idle, p95 of {name}", p95(times), "ms")
@@ -136,16 +151,17 @@ def measure_stalls(scratch: Path, tables: int, report: Report) -> None:
 
         def run_scans() -> None:
             with ThreadPoolExecutor() as threads:
-                list(threads.map(lambda name: portal.command("gate", name, status=1), _SCANS))
+                list(threads.map(lambda name: portal.command("gate", name, *as_a_pipeline, status=1), _SCANS))
 
-        def measure_during(title: str, operation: Callable[[], object]) -> None:
+        def measure_during(title: str, operation: Callable[[], object], goal: int | None = 2) -> None:
             started = time.monotonic()
             busy = _times_during(operation, probes)
             report.figure(title, time.monotonic() - started, "s")
             for name, times in busy.items():
                 label = f"  p95 of {name} (longest {max(times):,.0f} ms)"
-                report.figure(label, p95(times) / p95(idle[name]), "x idle", at_most=2)
+                report.figure(label, p95(times) / p95(idle[name]), "x idle", at_most=goal)
 
+        measure_during("For comparison, two busy loops at a low priority", _keep_cores_busy, None)
         measure("assign_owners --dry-run", "assign_owners", owners, "--dry-run")
         measure("assign_owners", "assign_owners", owners)
         portal.command("export", str(metadata))

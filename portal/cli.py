@@ -15,6 +15,7 @@ from types import FrameType, ModuleType
 
 from portal.errors import PortalError
 from portal.home import ASSETS, current_home, default_home
+from portal.runtime.priority import give_way
 from portal.terminal import printable
 from portal.usage import usage
 
@@ -141,6 +142,9 @@ def _run_django_command(arguments: list[str]) -> None:
     name = arguments[0]
     if name == "demo" and not os.environ.get("PORTAL_HOME"):
         os.environ["PORTAL_HOME"] = str(default_home("demo"))
+    if "--dry-run" in arguments:
+        # It holds no lock, so nothing waits for it.
+        give_way()
     _interrupt_on_signals()
     start_django()
 
