@@ -52,7 +52,7 @@ def _run_passes() -> None:
         watcher, monitor = Watcher(), Monitor()
         for day in range(1 - _DAYS, 1):
             watcher.add_load(last + day * DAY - dice.uniform(0, 600), round(dice.gauss(10_000, 300)))
-        watcher.state.learnt_at = last - number % 7 * DAY + 600
+        watcher.state.learnt_at = last - number % 7 * DAY - 600
         keep(monitor, watcher)
         made.append(
             {

@@ -1,6 +1,7 @@
 """The BigQuery calls that the catalog makes. Each returns values for BigQueryFacts."""
 
 from collections.abc import Callable, Iterator
+from datetime import date
 from typing import Any
 
 from django.utils import timezone
@@ -31,10 +32,12 @@ def _call(ask: Callable[..., Any], entry: Entry, tries: int) -> Any:
     return call(ask, None, resource=place, quota=Quota.BIGQUERY_READS, role=BIGQUERY_ROLE, tries=tries)
 
 
-def _ask_table(method: str, entry: Entry, tries: int) -> Any:
+def _ask_table(method: str, entry: Entry, tries: int, decorator: str = "") -> Any:
     def ask(request: None, **options: Any) -> Any:
         client = bigquery_client(entry.project, entry.location)
-        reference = table_reference(client, entry.project, entry.dataset, entry.short_name, **options)
+        reference = table_reference(
+            client, entry.project, entry.dataset, entry.short_name + decorator, **options
+        )
         return getattr(client, method)(reference, **options)
 
     return _call(ask, entry, tries)
@@ -65,6 +68,16 @@ def read_facts(entry: Entry, *, tries: int = 3) -> dict[str, Any]:
 
 def read_table(entry: Entry) -> dict[str, Any]:
     return _ask_table("get_table", entry, 3).to_api_repr()
+
+
+def read_partition(entry: Entry, day: date) -> dict[str, Any] | None:
+    """Returns a table's body with the times and the size of one day's partition, if there is one."""
+    try:
+        return _ask_table("get_table", entry, 3, f"${day:%Y%m%d}").to_api_repr()
+    except GoogleRefusal as refusal:
+        if refusal.status == 404:
+            return None
+        raise
 
 
 def update_table(entry: Entry, body: dict[str, Any], parts: list[str]) -> None:

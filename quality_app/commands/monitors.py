@@ -14,6 +14,7 @@ from portal.files.cells import content_of
 from portal.files.sheet_reader import Layout, read_sheet
 from portal.files.text import add_encoding_option
 from portal.terminal import printable
+from quality_app.engine.columns import read_moment
 from quality_app.learning.watcher import replay
 
 HELP = "Replay a history of loads through the monitors, and show the alerts that they would have raised."
@@ -49,10 +50,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def _seconds(text: str) -> float:
     """A time without an offset is in UTC."""
     try:
-        moment = datetime.fromisoformat(text.removesuffix(" UTC"))
-        if 1971 <= moment.year <= 2200:
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    except ValueError:
+        if 1971 <= (moment := read_moment(text)).year <= 2200:
+            return moment.timestamp()
+    except (ValueError, OverflowError):
         pass
     raise PortalError(f"{text[:80]!r} is not a time such as 2026-03-02T05:20:00Z.")
 

@@ -30,6 +30,7 @@ class Snapshot(NamedTuple):
     metadata: str = ""
     # The name of the newest shard, if there are shards.
     shard: str = ""
+    has_daily_partitions: bool = False
 
 
 @dataclass

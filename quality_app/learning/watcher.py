@@ -286,13 +286,12 @@ class Watcher:
         is_young = state.volume is None or state.volume.samples < 28 * (
             state.schedule.slots_in_a_day if state.schedule else 1
         )
-        is_month_end = bool(calendars.places_at_month_end(int(now // DAY) - 1))
         is_new_clock = bool(
             state.schedule
             and state.schedule.period < DAY
             and calendars.recent_clock_changes(now, _DAYS_OF_DOUBT + 2)
         )
-        return is_young or bool(state.odd_kind) or is_month_end or is_new_clock or waited > _LONGEST_UNLEARNT
+        return is_young or bool(state.odd_kind) or is_new_clock or waited > _LONGEST_UNLEARNT
 
     def learn(self) -> None:
         state, loads = self.state, self.history.loads()

@@ -31,12 +31,13 @@ _CHANGING = (
     "looked_at",
     "problem",
     "next_look_at",
+    "has_unread_partitions",
     "loaded_at",
     "expected_at",
     "due_at",
     "usual",
 )
-_OF_AN_ENTRY = ("project", "dataset", "family", "use_count", "lifecycle", "deleted_at")
+_OF_AN_ENTRY = ("project", "dataset", "family", "deleted_at")
 # How long it may be between two looks at a table in BigQuery.
 LOOKS_AT_WHAT_MATTERS, LOOKS_AT_OTHERS = timedelta(minutes=15), timedelta(hours=1)
 # What was found longer ago than this is history, and opens no incident.
@@ -117,6 +118,13 @@ class Batch:
             watcher.history = History(past.packed() + watcher.history.packed())
             watcher.learn()
 
+    def replace_past(self, monitor: Monitor, loads: list[tuple[float, float | None]]) -> None:
+        """Takes these loads in place of all that is known up to the last of them."""
+        watcher = self.watcher(monitor)
+        known = watcher.history.loads()
+        watcher.history.replace(known.where(known.times > loads[-1][0] + 3600))
+        self.add_past(monitor, loads)
+
     def look(self, monitor: Monitor) -> None:
         """Says that no further load has come."""
         watcher = self.watcher(monitor)
@@ -127,10 +135,18 @@ class Batch:
         self._end_what_is_over()
         for monitor, found in self._found:
             self._report(monitor, found)
+        in_bigquery = [
+            each.entry_id for each in self.monitors.values() if each.origin == Monitor.Origin.BIGQUERY
+        ]
+        mattering = (
+            set(Entry.objects.filter(incidents.MATTERS, pk__any=in_bigquery).values_list("pk", flat=True))
+            if in_bigquery
+            else set()
+        )
         for monitor in self.monitors.values():
             if monitor.pk in self._watchers:
                 keep(monitor, self._watchers[monitor.pk])
-            monitor.next_look_at = self._next_look(monitor)
+            monitor.next_look_at = self._next_look(monitor, matters=monitor.entry_id in mattering)
         update_rows(list(self.monitors.values()), _CHANGING)
 
     def _end_what_is_over(self) -> None:
@@ -207,14 +223,10 @@ class Batch:
                 return root
         return None
 
-    def _next_look(self, monitor: Monitor) -> datetime | None:
+    def _next_look(self, monitor: Monitor, *, matters: bool) -> datetime | None:
         times = [each for each in (monitor.expected_at, monitor.due_at) if each and each > self.now]
         if monitor.origin == Monitor.Origin.BIGQUERY:
-            matters = (
-                monitor.entry.use_count
-                or monitor.entry.lifecycle == "certified"
-                or monitor.state.get("is_late")
-            )
+            matters |= bool(monitor.state.get("is_late"))
             schedule = monitor.state.get("schedule")
             wait = LOOKS_AT_WHAT_MATTERS if matters and not monitor.problem else LOOKS_AT_OTHERS
             # A look in each slot keeps one load apart from the next.

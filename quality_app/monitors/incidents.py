@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from catalog_app.conversations.models import Follow
 from catalog_app.entries.models import CERTIFIED, Entry
-from lineage_app.graph.cards import cards_for
+from lineage_app.graph.cards import Card, cards_for
 from lineage_app.graph.lookup import card_of_entry
 from lineage_app.graph.walks import Direction, walk
 from portal.accounts.viewer import SYSTEM
@@ -32,16 +32,17 @@ MATTERS = Q(use_count__gt=0) | Q(lifecycle=CERTIFIED) | Q(pk__in=Follow.objects.
 _DEEPEST, _MOST_WALKED = 12, 2000
 
 
-def entries_around(entry: Entry, direction: Direction, depth: int = _DEEPEST) -> dict[int, int]:
-    """Returns the ids of the entries that feed this one or that it feeds, each with its distance."""
+def cards_around(entry: Entry, direction: Direction, depth: int) -> list[tuple[Card, int]]:
+    """Returns what feeds this entry or what it feeds, in the catalog or not, each with its distance."""
     start = card_of_entry(entry).id
     depths = walk(start, direction, depth, SYSTEM, most_nodes=_MOST_WALKED).depths if start else {}
     cards = cards_for(depths.keys() - {start})
-    return {
-        card.entry_id: abs(depths[pk])
-        for pk, card in cards.items()
-        if card.entry_id and card.entry_id != entry.pk
-    }
+    return [(card, abs(depths[pk])) for pk, card in cards.items() if card.entry_id != entry.pk]
+
+
+def entries_around(entry: Entry, direction: Direction, depth: int = _DEEPEST) -> dict[int, int]:
+    """Returns the distances of those that are in the catalog, by the ids of their entries."""
+    return {card.entry_id: far for card, far in cards_around(entry, direction, depth) if card.entry_id}
 
 
 def pages(entry: Entry, setting: MonitorSetting) -> bool:

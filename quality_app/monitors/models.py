@@ -36,6 +36,7 @@ class Monitor(models.Model):
     looked_at = models.DateTimeField(null=True)
     problem = models.TextField(blank=True, help_text="Why the last look failed.")
     next_look_at = models.DateTimeField(null=True)
+    has_unread_partitions = models.BooleanField(default=False)
 
     # These repeat what the watcher knows, for queries and pages.
     loaded_at = models.DateTimeField(null=True)
@@ -46,7 +47,14 @@ class Monitor(models.Model):
     objects = MonitorQuerySet.as_manager()
 
     class Meta:
-        indexes = [models.Index(fields=["origin", "next_look_at"], name="monitor_by_next_look")]
+        indexes = [
+            models.Index(fields=["origin", "next_look_at"], name="monitor_by_next_look"),
+            models.Index(
+                fields=["id"],
+                condition=models.Q(has_unread_partitions=True),
+                name="monitor_with_unread_partitions",
+            ),
+        ]
 
 
 class FindingQuerySet(ScopedQuerySet["Finding"]):

@@ -33,6 +33,7 @@ from quality_app.learning.wording import BYTES, ROWS
 from quality_app.monitors.batches import Batch, batch_of
 from quality_app.monitors.incidents import MATTERS
 from quality_app.monitors.models import Monitor
+from quality_app.monitors.partitions import DAYS_READ, start_from_partitions, waiting_for_partitions
 from quality_app.monitors.selectors import key_of
 from quality_app.monitors.settings import Settings
 
@@ -106,6 +107,7 @@ def snapshot_in_bigquery(entry: Entry) -> Snapshot | PortalError:
         int(table.get("numBytes", 0)),
         version_of({key: value for key, value in table.items() if not key.startswith(_OF_THE_ROWS)}),
         table.get("tableReference", {}).get("tableId", "") if entry.family or entry.is_sharded else "",
+        table.get("timePartitioning", {}).get("type") == "DAY",
     )
 
 
@@ -133,12 +135,17 @@ def _look_in_bigquery(ids: list[int], own: Settings | None = None) -> bool:
                         if each
                     ],
                 )
+            if not monitor.looked_at and answer.has_daily_partitions and not answer.shard:
+                monitor.has_unread_partitions = True
             batch.see(monitor, answer)
     return any(isinstance(each, Snapshot) for each in answers.values())
 
 
 def look_at_bigquery(context: JobContext) -> Iterator[None]:
-    """Makes a minute's calls. Half of them go first to the tables that matter, or whose load is due."""
+    """Makes a minute's calls. Half of them go first to the tables that matter, or whose load is due.
+
+    What is left over reads partitions.
+    """
     if "left" not in context.checkpoint:
         now, calls = timezone.now(), settings.PORTAL_MONITOR_CALLS
         due = Monitor.objects.filter(
@@ -151,9 +158,16 @@ def look_at_bigquery(context: JobContext) -> Iterator[None]:
         context.checkpoint["left"] = first + list(
             due.exclude(pk__in=first).values_list("pk", flat=True)[: calls - len(first)]
         )
+        context.checkpoint["spare"] = calls - len(context.checkpoint["left"])
     while left := context.checkpoint["left"]:
         # A missing role should cost few calls.
         context.checkpoint["left"] = left[_CALLS_AT_ONCE:] if _look_in_bigquery(left[:_CALLS_AT_ONCE]) else []
+        with context.commit():
+            pass
+        yield
+    for monitor_id in waiting_for_partitions(context.checkpoint.get("spare", 0) // DAYS_READ):
+        context.checkpoint["spare"] -= DAYS_READ
+        start_from_partitions(monitor_id)
         with context.commit():
             pass
         yield

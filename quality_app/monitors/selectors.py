@@ -13,7 +13,7 @@ from catalog_app.products.presenters import BROKEN, KEPT
 from catalog_app.search.cards import Fact
 from portal.accounts.models import User
 from portal.accounts.viewer import Viewer
-from quality_app.monitors.incidents import entries_around
+from quality_app.monitors.incidents import cards_around
 from quality_app.monitors.models import Finding, Monitor
 
 FRESH, AWAITED, LATE, UNKNOWN = "fresh", "awaited", "late", "unknown"
@@ -75,7 +75,11 @@ def keys_behind(entry: Entry) -> set[uuid.UUID]:
     while waiting:
         if (each := waiting.pop()).kind != "view":
             keys.add(key_of(each))
-        elif read := entries_around(each, "upstream", depth=1).keys() - seen:
+            continue
+        cards = [card for card, _ in cards_around(each, "upstream", depth=1)]
+        # What is not in the catalog gets a key that no monitor has, so it counts as unknown.
+        keys |= {uuid.UUID(int=card.id) for card in cards if not card.entry_id}
+        if read := {card.entry_id for card in cards if card.entry_id} - seen:
             seen |= read
             waiting += Entry.objects.filter(pk__any=read).only("kind", "family", "name_key")
     return keys
@@ -126,8 +130,9 @@ def judge_promise(entry: Entry, schedule: str, user: User) -> str:
         return BROKEN
     if not ((stated := stated_in(schedule)) and entry.is_table):
         return UNKNOWN
-    verdicts = set()
-    for monitor in monitors_behind(entry, user):
+    monitors = monitors_behind(entry, user)
+    verdicts = {UNKNOWN} if entry.kind == "view" and len(monitors) < len(keys_behind(entry)) else set()
+    for monitor in monitors:
         due = stated.next_load(monitor.loaded_at.timestamp())[1] if monitor.loaded_at else None
         looked_at = timezone.now() if monitor.origin == Monitor.Origin.RUNS else monitor.looked_at
         is_late = due and looked_at and looked_at.timestamp() > due

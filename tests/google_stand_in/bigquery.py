@@ -1,5 +1,7 @@
 """The part of BigQuery's API that tells of access and policy tags. Its tables are the catalog's."""
 
+import dataclasses
+
 from tests.google_stand_in.catalog import Route, page_of
 from tests.google_stand_in.errors import Refusal
 from tests.google_stand_in.estate import READ_BIGQUERY, SYSTEM
@@ -62,6 +64,12 @@ def _tagged(fields, tags, prefix=""):
 
 def get_table(estate, call):
     path = call.name.split("/")[1::2]
+    if "$" in call.name:
+        table, _, partition = call.name.partition("$")
+        partitions = estate.in_bigquery.get(".".join(table.split("/")[1::2]), {}).get("partitions", {})
+        if partition not in partitions:
+            raise Refusal(404, f"Not found: {'.'.join(path)}")
+        return get_table(estate, dataclasses.replace(call, name=table)) | partitions[partition]
     if made := estate.made_tables.get(name := ".".join(path)):
         return made
     if name in estate.rows:

@@ -53,6 +53,47 @@ def test_a_table_that_the_portal_may_not_read_is_not_late(estate, change, clock,
     assert "The portal has not been able to look since" in page_of(pages("viewer"), ORDERS)
 
 
+@pytest.mark.parametrize(
+    ("written_for", "more", "found"),
+    [
+        (0, {}, [("orders", "too small")]),
+        (0, {"expirationMs": "1"}, []),
+        (20, {}, []),
+    ],
+    ids=["once", "with expiry", "all day"],
+)
+def test_a_table_starts_from_its_partitions_if_each_was_one_load(
+    estate, google, clock, settings, written_for, more, found
+):
+    def milliseconds(day, hour):
+        return str(round(1000 * clock.set(day, hour).timestamp()))
+
+    settings.PORTAL_MONITOR_CALLS = 20
+    partitions = {
+        f"{clock.set(day):%Y%m%d}": {
+            "creationTime": milliseconds(day, 5 - written_for),
+            "lastModifiedTime": milliseconds(day, 5),
+            "numRows": str(rows_on(day)),
+        }
+        for day in range(20)
+    }
+    table = {"numRows": "500000", "lastModifiedTime": milliseconds(19, 5)}
+    table["timePartitioning"] = {"type": "DAY", **more}
+    estate.in_bigquery[ORDERS] = {"table": table, "partitions": partitions}
+    estate.add_table(ORDERS)
+    sync()
+    follow_changes()
+    before = google.calls["GetTable"]
+    pass_at(clock, 19, 12)
+    assert (google.calls["GetTable"] - before, estate.queries) == (2 if written_for else 17, [])
+    assert ("Usually loaded" in Monitor.objects.get().usual) == (not written_for)
+
+    pass_at(clock, 20, 4)
+    table.update(numRows="504000", lastModifiedTime=milliseconds(20, 5))
+    pass_at(clock, 20, 6)
+    assert (findings(), Monitor.objects.get().has_unread_partitions) == (found, False)
+
+
 @pytest.mark.parametrize("kind", ["parquet", "csv"])
 def test_a_folder_starts_from_the_times_of_its_files(db, clock, tmp_path, kind):
     def arrive(day, rows):

@@ -113,8 +113,9 @@ def test_a_view_is_as_fresh_as_what_it_reads(clock, pages):
     trace_and_save("CREATE VIEW d.shown AS SELECT 1 AS one FROM d.mart")
     assert "It reads mart, which was last loaded" in page_of(pages("viewer"), "acme.d.shown")
     assert outcome_of("gate", "--fresh", "acme.d.shown")[0] == 0
-    load(exported("acme.d.unseen"))
     trace_and_save("CREATE VIEW d.shown AS SELECT 1 AS one FROM d.mart, d.unseen")
+    assert outcome_of("gate", "--fresh", "acme.d.shown")[0] == 2
+    load(exported("acme.d.unseen"))
     assert outcome_of("gate", "--fresh", "acme.d.shown")[0] == 2
     pass_at(clock, DAYS, 12)
     assert outcome_of("gate", "--fresh", "acme.d.shown")[0] == 1
