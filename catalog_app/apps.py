@@ -16,7 +16,7 @@ class CatalogConfig(AppConfig):
         from catalog_app.bigquery import facts
         from catalog_app.bulk import jobs as bulk_jobs
         from catalog_app.coverage import figures
-        from catalog_app.custom.writeback import EntryWrite
+        from catalog_app.custom.writeback import EntryWrite, RenameWrite
         from catalog_app.edits import kept, ownership_type
         from catalog_app.edits.writeback import AspectWrite
         from catalog_app.entries import changes, refresh_queue
@@ -77,7 +77,7 @@ class CatalogConfig(AppConfig):
         schedule.intervals[figures.JOB] = figures.RECORDED_EVERY
         schedule.intervals[feed_jobs.FORGETTING_JOB] = feed_jobs.NOTICES_KEPT_FOR
         schedule.tick_listeners += [changes.start_followers, feed_jobs.start_following]
-        register_writes(AspectWrite, EntryWrite, TypeWrite, ownership_type.OwnershipTypeWrite)
+        register_writes(AspectWrite, EntryWrite, RenameWrite, TypeWrite, ownership_type.OwnershipTypeWrite)
         services.write_back_listeners.append(kept.release_kept_edits)
         removal.contents.append(
             removal.Contents(source_contents.count_contents, source_contents.erase_contents)

@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from catalog_app.aspects.models import AspectEdit
 from catalog_app.custom.services import OUTBOX_KIND as ENTRY_KIND
+from catalog_app.custom.services import RENAME_KIND
 from catalog_app.edits.ownership_type import OUTBOX_KIND as OWNERSHIP_TYPE_KIND
 from catalog_app.edits.presenters import review_of, undecided_edits
 from catalog_app.ownership.models import Owner, OwnerSuggestion
@@ -65,7 +66,7 @@ SECTIONS = [
         "definitions",
         "Types and entries that Dataplex did not take",
         25,
-        [TYPE_KIND, ENTRY_KIND, OWNERSHIP_TYPE_KIND],
+        [TYPE_KIND, ENTRY_KIND, RENAME_KIND, OWNERSHIP_TYPE_KIND],
     ),
     Section(
         "suggestions", "Suggested owners", 30, _suggestions, _suggestion, "catalog/inbox/suggestion.html"

@@ -16,6 +16,7 @@ from catalog_app.entries.models import Entry, EntryType
 from catalog_app.entries.names import EntryName, key_of
 from catalog_app.mirror.snapshots import read_snapshot
 from catalog_app.mirror.store import store_snapshots
+from catalog_app.ownership.permissions import check_maintains
 from catalog_app.ownership.rules import OwnershipRules
 from catalog_app.types.services import ID_RULE, LOCATION, RESOURCE_ID
 from portal.accounts.viewer import Viewer
@@ -28,7 +29,7 @@ from portal.sources.models import Source
 from portal.sources.services import PORTAL_SOURCE, portal_source
 from portal.work.leases import unleased
 
-OUTBOX_KIND = "catalog.create_entry"
+OUTBOX_KIND, RENAME_KIND = "catalog.create_entry", "catalog.rename_entry"
 DEFAULT_GROUP = "custom"
 _ENTRY_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.\-/]{0,999}")
 _FQN = re.compile(r"[a-z][\w-]*:\S.*")
@@ -41,11 +42,18 @@ def usable_entry_types(user: Viewer) -> list[EntryType]:
     return [each for each in types if not each.is_system or each.type_id == "generic"]
 
 
-def creation_of(entry: Entry) -> OutboxItem | None:
-    if not entry.is_draft:
+def is_custom(entry: Entry) -> bool:
+    """Google's own services keep their entries in groups whose ids start with @."""
+    name = EntryName.parse(entry.name)
+    return entry.is_draft or bool(name and entry.source.is_google and not name.group.startswith("@"))
+
+
+def unsent_write_of(entry: Entry) -> OutboxItem | None:
+    """Returns a custom entry's creation or new name, until Dataplex has it."""
+    if not is_custom(entry):
         return None
     return (
-        OutboxItem.objects.filter(lane=entry.lane, kind=OUTBOX_KIND, closed_at=None)
+        OutboxItem.objects.filter(lane=entry.lane, kind__in=[OUTBOX_KIND, RENAME_KIND], closed_at=None)
         .select_related("author", "source")
         .first()
     )
@@ -183,6 +191,36 @@ def change_draft(entry: Entry, *, actor: Viewer, **details: str) -> None:
         Entry.objects.filter(pk=entry.pk).update(borrows_description=False)
     log.record("entry.changed", entry, entry.label, actor, before=before, after=details)
     refresh_entries([entry.pk])
+
+
+@transaction.atomic
+def rename(entry: Entry, display_name: str, *, actor: Viewer) -> None:
+    """An entry that Dataplex has shows its new name once that has arrived there."""
+    lock_catalog()
+    check_maintains(actor, entry)
+    if entry.is_draft:
+        change_draft(entry, actor=actor, display_name=display_name)
+        return
+    if display_name == (before := latest_name_of(entry)):
+        return
+    if not is_custom(entry):
+        raise StateConflict("Only a custom entry can be renamed. This one has the name of its source.")
+    if not entry.source.write_back:
+        raise StateConflict(
+            f"Dataplex has this entry, and write-back is off for {entry.source.name}.",
+            remedy="Rename it there, or ask an admin to turn write-back on.",
+        )
+    old, new = {"display_name": before}, {"display_name": display_name}
+    payload = {"entry": entry.pk, "key": entry.label, "base": old, "ours": new}
+    items.add_item(RENAME_KIND, entry.source, lane=entry.lane, send=True, author=actor, payload=payload)
+    log.record("entry.changed", entry, entry.label, actor, before=old, after=new)
+
+
+def latest_name_of(entry: Entry) -> str:
+    unsent = (
+        OutboxItem.objects.filter(lane=entry.lane, kind=RENAME_KIND, closed_at=None).order_by("id").last()
+    )
+    return unsent.payload["ours"]["display_name"] if unsent else entry.display_name
 
 
 @transaction.atomic

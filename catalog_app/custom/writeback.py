@@ -1,9 +1,9 @@
-"""Creates a custom entry in Dataplex, together with its aspects, since it may not exist without some."""
+"""Creates and renames custom entries in Dataplex."""
 
 from django.urls import reverse
 
 from catalog_app.aspects.current import aspects_of
-from catalog_app.custom.services import OUTBOX_KIND, body_of, delete_draft
+from catalog_app.custom.services import OUTBOX_KIND, RENAME_KIND, body_of, delete_draft
 from catalog_app.derived import refresh_entries
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import EntryName
@@ -14,18 +14,54 @@ from catalog_app.mirror.types import fetch_types_used_by
 from portal.accounts.viewer import Viewer
 from portal.errors import PassingError, PortalError
 from portal.outbox import items
-from portal.outbox.kinds import Json, Write
+from portal.outbox.kinds import DefinitionWrite, Json, Write
+from portal.outbox.merge import Comparison
 from portal.outbox.models import OutboxItem
 
 
-class EntryWrite(Write):
-    kind = OUTBOX_KIND
-
+class _OfAnEntry(Write):
     def subject(self) -> tuple[str, str]:
         return f"The entry {self.item.payload['key']}", reverse("entry", args=[self.item.payload["entry"]])
 
     def _entry(self) -> Entry:
         return Entry.objects.select_related("entry_type", "source").get(pk=self.item.payload["entry"])
+
+
+class RenameWrite(_OfAnEntry, DefinitionWrite):
+    kind = RENAME_KIND
+
+    def _read(self) -> Json:
+        if (snapshot := dataplex.read_entry(self._entry().name)) is None:
+            raise PortalError("The entry no longer exists in Dataplex.")
+        fetch_types_used_by([snapshot])
+        self._snapshot = snapshot.with_project_ids(project_ids())
+        return {"display_name": snapshot.details["display_name"]}
+
+    def compare(self) -> Comparison:
+        self._theirs = self._read()
+        return self.compare_with(self._theirs)
+
+    def send(self, changes: Json) -> None:
+        dataplex.write_display_name(self._entry().name, changes["display_name"])
+        self._read()
+
+    def store(self, changes: Json) -> None:
+        store_snapshots(self._entry().source, [self._snapshot])
+        refresh_entries([self.item.payload["entry"]])
+
+    def store_conflict(self, disputed: list[str]) -> str:
+        self.note(theirs=self._theirs)
+        self.store({})
+        return "It was renamed here and in Dataplex."
+
+    def show(self, definition: Json, actor: Viewer) -> None:
+        """The portal shows the name that Dataplex has."""
+
+
+class EntryWrite(_OfAnEntry):
+    """Creates the entry together with its aspects, since it may not exist without some."""
+
+    kind = OUTBOX_KIND
 
     def send(self, changes: Json) -> None:
         entry = self._entry()

@@ -11,8 +11,9 @@ from catalog_app.custom import services as custom
 from catalog_app.entries import serializers
 from catalog_app.entries.models import Entry, EntryGroup
 from catalog_app.entries.names import EntryName
-from catalog_app.entry_page.serializers import EntryDetailSerializer, NewEntrySerializer
+from catalog_app.entry_page.serializers import EntryDetailSerializer, NewEntrySerializer, NewNameSerializer
 from catalog_app.entry_page.timeline import event_for
+from catalog_app.ownership.permissions import check_maintains
 from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import ID, checked
@@ -38,7 +39,7 @@ class EntryFilter(django_filters.FilterSet):
 class EntryViewSet(viewsets.ReadOnlyModelViewSet):
     """Tables, views, datasets and every other entry."""
 
-    roles = dict.fromkeys(["list", "retrieve", "history"], Role.VIEWER)
+    roles = dict.fromkeys(["list", "retrieve", "history", "partial_update"], Role.VIEWER)
     roles |= dict.fromkeys(["create", "destroy"], Role.STEWARD)
     queryset = Entry.objects.none()
     filterset_class: type[EntryFilter] | None = EntryFilter
@@ -67,6 +68,13 @@ class EntryViewSet(viewsets.ReadOnlyModelViewSet):
         name = EntryName(next(place), next(place), given.pop("group"), given.pop("entry_id"))
         entry = custom.create_entry(name, entry_type, given.pop("aspects"), actor=user, **given)
         return Response(self.get_serializer(entry).data, status.HTTP_201_CREATED)
+
+    @extend_schema(request=NewNameSerializer)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        """Rename a custom entry, as its owner or a steward. One that Dataplex has is renamed there first."""
+        check_maintains(user := caller(request), entry := self.get_object())
+        custom.rename(entry, checked(NewNameSerializer, request.data)["display_name"], actor=user)
+        return Response(self.get_serializer(self.get_object()).data)
 
     def destroy(self, request: Request, pk: str) -> Response:
         """Delete a custom entry that Dataplex does not have."""

@@ -100,6 +100,10 @@ class EntryDetailSerializer(EntrySerializer):
         }
 
 
+class NewNameSerializer(serializers.Serializer):
+    display_name = serializers.CharField(max_length=500)
+
+
 class NewEntrySerializer(serializers.Serializer):
     entry_type = serializers.CharField(help_text="Its key.")
     entry_id = serializers.CharField()

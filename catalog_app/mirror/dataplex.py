@@ -144,17 +144,23 @@ def write_aspect(name: str, key: str, data: Json | None) -> datetime | None:
 
 
 def write_aspects(name: str, aspects: dict[str, Json | None]) -> Json:
-    from google.cloud.dataplex_v1 import Aspect, Entry, UpdateEntryRequest
+    from google.cloud.dataplex_v1 import Aspect
+
+    kept = {key: Aspect(data=data) for key, data in aspects.items() if data is not None}
+    more = {"aspect_keys": list(aspects), "delete_missing_aspects": len(kept) < len(aspects)}
+    return _update_entry(name, "aspects", {"aspects": kept}, **more)
+
+
+def write_display_name(name: str, display_name: str) -> Json:
+    return _update_entry(name, "entry_source.display_name", {"entry_source": {"display_name": display_name}})
+
+
+def _update_entry(name: str, path: str, fields: Json, **more: Any) -> Json:
+    from google.cloud.dataplex_v1 import Entry, UpdateEntryRequest
 
     if _has_dot_segments(name):
         raise PortalError("Google's API cannot change an entry whose id has a part that is only dots.")
-    kept = {key: Aspect(data=data) for key, data in aspects.items() if data is not None}
-    request = UpdateEntryRequest(
-        entry=Entry(name=name, aspects=kept),
-        update_mask={"paths": ["aspects"]},
-        aspect_keys=list(aspects),
-        delete_missing_aspects=len(kept) < len(aspects),
-    )
+    request = UpdateEntryRequest(entry=Entry(name=name, **fields), update_mask={"paths": [path]}, **more)
     # One try only: after a pause the remote value must be read again, which the outbox does.
     method = catalog_client(name).update_entry
     reply = call(method, request, resource=name, quota=Quota.ENTRY_WRITES, role=WRITE_ROLE, tries=1)

@@ -24,6 +24,14 @@ def people(chromium, demo):
     return pages
 
 
+@pytest.fixture(scope="module")
+def steward(chromium, demo):
+    demo.command("user", "set", "curator", "--role", "steward")
+    page = chromium.new_context(base_url=demo.url, viewport=PHONE).new_page()
+    page.goto(demo.command("user", "link", "curator").stdout.split()[-1])
+    return page
+
+
 def open_request(owner, words):
     owner.goto("/inbox")
     owner.get_by_role("link", name=words).click()
@@ -94,10 +102,8 @@ def test_the_menu_leads_to_a_product_and_on_to_how_its_table_is_used(people):
     assert fits(analyst)
 
 
-def test_a_steward_dismisses_a_column_and_makes_a_product(chromium, demo):
-    demo.command("user", "set", "curator", "--role", "steward")
-    page = chromium.new_context(base_url=demo.url, viewport=PHONE).new_page()
-    page.goto(demo.command("user", "link", "curator").stdout.split()[-1])
+def test_a_steward_dismisses_a_column_and_makes_a_product(steward):
+    page = steward
     page.goto("/lineage/personal-data/suspects")
     page.locator("[name=suspect]").last.check()
     page.get_by_label("Why they hold no personal data").fill("It is generated.")
@@ -112,3 +118,39 @@ def test_a_steward_dismisses_a_column_and_makes_a_product(chromium, demo):
         page.get_by_role("button", name="Save").click()
     expect(page.get_by_role("link", name="stock_cover")).to_be_visible()
     assert fits(page)
+
+
+def test_a_steward_describes_columns_from_a_sheet_and_finds_the_unused_tables(steward):
+    sheet = b"table,column,description\nsupply.stock_cover,sku,The number on the shelf\n"
+    steward.goto("/bulk")
+    for content in (b"table,nonsense\nx,y\n", sheet):
+        steward.set_input_files("[name=file]", {"name": "d.csv", "mimeType": "text/csv", "buffer": content})
+        steward.get_by_role("button", name="Preview the import").click()
+    assert fits(steward)
+    steward.get_by_role("button", name="Apply").click()
+    eventually(lambda: "The number on the shelf" in steward.request.get(f"{TABLES}.stock_cover").text())
+    steward.goto("/lineage")
+    steward.get_by_role("link", name="Unused").click()
+    expect(steward.get_by_role("heading", name="Unused")).to_be_visible()
+    assert fits(steward)
+
+
+def test_an_owner_sets_how_a_table_is_watched_from_two_tabs(people):
+    _, owner = people
+    address = "/quality/monitors?target=table&name=larkspur-analytics.supply.stock_cover"
+    owner.goto(address)
+    for quiet in ("Someday", "Sunday"):
+        owner.get_by_label("Quiet periods").fill(quiet)
+        owner.get_by_role("button", name="Save").click()
+    older = owner.context.new_page()
+    older.set_viewport_size(PHONE)
+    for page in (older, owner):
+        page.goto(address)
+    owner.get_by_label("Sensitivity").select_option("high")
+    owner.get_by_role("button", name="Save").click()
+    older.get_by_label("Quiet periods").fill("Saturday")
+    older.get_by_role("button", name="Save").click()
+    older.get_by_role("link", name="Change").last.click()
+    expect(older.get_by_label("Sensitivity")).to_have_value("high")
+    expect(older.get_by_label("Quiet periods")).to_have_value("Saturday")
+    assert fits(older)

@@ -165,6 +165,10 @@ def _holds_data(estate, key):
 
 def update_entry(estate, call):
     entry = _existing(estate, call)
+    if call.one("updateMask") == "entrySource.displayName" and "/entryGroups/@" not in call.name:
+        entry["entrySource"] = entry.get("entrySource", {}) | call.body["entrySource"]
+        entry["updateTime"] = estate.now()
+        return _shown(estate, entry, call.asked_name, {})
     if call.one("updateMask") != "aspects":
         raise Refusal(400, "update_mask must be aspects; the stand-in changes no other field.")
     sent = {

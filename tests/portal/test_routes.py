@@ -191,7 +191,7 @@ ROUTES = {
     "api-search": {"get": "viewer"},
     "api-owner": {"get": "viewer"},
     "api-entry-list": {"get": "viewer", "post": "steward"},
-    "api-entry-detail": {"get": "viewer", "delete": "steward", "of": "entry"},
+    "api-entry-detail": {"get": "viewer", "patch": "steward", "delete": "steward", "of": "entry"},
     "api-entry-history": {"get": "viewer", "of": "entry"},
     "api-entry-owner": {"get": "viewer", "patch": "steward", "delete": "steward", "of": "entry"},
     "api-lost-aspects": {"get": "viewer", "post": "steward", "of": "entry"},

@@ -12,7 +12,7 @@ from catalog_app.aspects.lifecycle import EXPIRED, status_of
 from catalog_app.aspects.own_types import NEITHER
 from catalog_app.conversations.models import Request
 from catalog_app.conversations.requests import ask
-from catalog_app.custom.services import change_draft
+from catalog_app.custom.services import is_custom, latest_name_of, rename
 from catalog_app.descriptions.services import describe, shown_description
 from catalog_app.entries.models import CERTIFIED, Entry
 from catalog_app.entries.selectors import visible_entry
@@ -59,20 +59,20 @@ def edit_description(request: PageRequest, pk: int) -> HttpResponse:
     """What somebody writes who may not change the entry is a proposal."""
     user, entry, column = request.user, visible_entry(request.user, pk), request.GET.get("column", "")
     try:
-        initial = {"text": shown_description(entry, column), "name": entry.display_name}
+        initial = {"text": shown_description(entry, column), "name": latest_name_of(entry)}
     except InvalidFields as error:
         raise Http404(error.problems["column"]) from error
     form, may_edit = (
         DescriptionForm(request.POST or None, initial=initial, auto_id=f"%s-{slugify(column)}"),
         maintains(user, entry),
     )
-    if column or not (may_edit and entry.is_draft):
+    if column or not (may_edit and is_custom(entry)):
         del form.fields["name"]
     if form.is_valid():
         with errors_on(form):
             text = form.cleaned_data["text"]
             if "name" in form.fields:
-                change_draft(entry, actor=user, display_name=form.cleaned_data["name"])
+                rename(entry, form.cleaned_data["name"], actor=user)
             if may_edit:
                 describe(entry, column, text, actor=user)
             else:

@@ -18,7 +18,7 @@ from catalog_app.aspects.sensitivity import reasons_by_path
 from catalog_app.bigquery.access import access_to
 from catalog_app.bigquery.facts import can_be_read, facts_of
 from catalog_app.conversations.requests import visible_requests
-from catalog_app.custom.services import creation_of
+from catalog_app.custom.services import unsent_write_of
 from catalog_app.edits.lost_aspects import lost_aspects
 from catalog_app.edits.presenters import review_of
 from catalog_app.entries.columns import columns_of
@@ -168,7 +168,7 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
             filter(None, [entry.modified_at, facts.modified_at if facts else None]), default=None
         ),
         "last_edit": history.first() if counts["history"] != 1 else None,
-        "creation": creation_of(entry),
+        "unsent_write": unsent_write_of(entry),
         "lost": list(lost_aspects(entry)),
         "troubled": troubled_sources(user, [entry.source_id]),
     }
