@@ -9,7 +9,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Q
 from django.utils import timezone
 
-from catalog_app.aspects.contributed import DBT, QUERY_HISTORY, contributed_data
+from catalog_app.aspects.contributed import QUERY_HISTORY, contributed_data, said_by_project
 from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
 from catalog_app.aspects.lifecycle import lifecycle_of
 from catalog_app.aspects.models import AspectEdit, RemoteAspect
@@ -95,7 +95,7 @@ def _take_stock(entry: Entry, aspects: list[Aspect]) -> None:
     )
     own = entry.description_in_source
     other = written_descriptions(aspects).get("") or (
-        "" if own else contributed_data(aspects, DBT).get("description", "")
+        "" if own else said_by_project(aspects).get("description", "")
     )
     entry.description, entry.borrows_description = other or own, bool(other)
     entry.covered_description = own if other else ""

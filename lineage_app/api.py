@@ -22,6 +22,7 @@ from lineage_app.graph.lookup import UnknownNode, card_and_column, card_named, c
 from lineage_app.graph.models import Assertion, Origin, Process, Run
 from lineage_app.graph.neighbourhood import Wanted, neighbourhood_of
 from lineage_app.graph.services import remove_process
+from lineage_app.impact.outside import Change, reached_outside, sensitive_columns_of
 from lineage_app.impact.services import impact_of
 from lineage_app.openlineage.events import LARGEST_EVENT
 from lineage_app.openlineage.services import receive_event
@@ -93,6 +94,20 @@ class ImpactView(APIView):
         """Returns what a change to a table or a column reaches, by owning team."""
         given, viewer = checked_query(shapes.ImpactQuery, request), caller(request)
         return _Fast(impact_of(*_subject(given, viewer), viewer, listed=given["listed"]))
+
+
+class CheckView(APIView):
+    roles = {"post": Role.VIEWER}
+
+    @extend_schema(request=shapes.ChangeShape, responses=shapes.OutsideShape)
+    def post(self, request: Request) -> Response:
+        """Says what a change to a project reaches outside it, for `impact --base --head`.
+
+        Nothing is stored.
+        """
+        given, viewer = checked(shapes.ChangeShape, request.data), caller(request)
+        sensitive = sensitive_columns_of(given.pop("read"), viewer)
+        return _Fast(reached_outside(Change(**given), viewer) | {"sensitive": sensitive})
 
 
 class PersonalDataView(generics.GenericAPIView[Any]):

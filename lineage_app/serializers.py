@@ -145,3 +145,26 @@ class AssertionSerializer(s.ModelSerializer):
 
     def get_name(self, assertion: Assertion) -> str:
         return HiddenNames.for_user(caller(self.context["request"])).in_text(assertion.name, "")
+
+
+def _names() -> s.ListField:
+    return s.ListField(child=s.CharField(max_length=2000, allow_blank=True), default=list)
+
+
+class ChangeShape(s.Serializer[None]):
+    """Tables go by their ids. Among a table's columns, an empty name stands for the whole table."""
+
+    own = _names()
+    gone = s.DictField(child=_names(), default=dict)
+    altered = s.DictField(child=_names(), default=dict)
+    unknown = _names()
+    read = s.ListField(child=s.CharField(max_length=2000), default=list, max_length=5000)
+
+
+class OutsideShape(s.Serializer[None]):
+    outside = s.ListField(
+        child=s.DictField(), help_text="Nodes, each with an outcome, a reason and its reads."
+    )
+    outside_count = s.IntegerField()
+    rules = s.ListField(child=s.DictField(), help_text="Those that name what is gone.")
+    sensitive = s.DictField(child=s.ListField(child=s.CharField()), help_text="Of the tables in `read`.")

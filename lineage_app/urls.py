@@ -13,6 +13,7 @@ urlpatterns = [
     path("api/v1/lineage", api.EventView.as_view(), name="api-lineage"),
     path("api/v1/lineage/graph", api.GraphView.as_view(), name="api-lineage-graph"),
     path("api/v1/lineage/impact", api.ImpactView.as_view(), name="api-impact"),
+    path("api/v1/lineage/check", api.CheckView.as_view(), name="api-lineage-check"),
     path("api/v1/lineage/personal-data", api.PersonalDataView.as_view(), name="api-personal-data"),
     path("api/v1/lineage/suspects", SuspectList.as_view(), name="api-suspects"),
     path("api/v1/lineage/unused", UnusedList.as_view(), name="api-unused"),

@@ -11,6 +11,7 @@ COMMANDS_BY_JOB = {
         "sync": "Read the sources now.",
         "import_entries": "Load a Dataplex export.",
         "import_dbt": "Load a dbt project.",
+        "import_dataform": "Load a Dataform project.",
         "discover": "Show the tables in a folder, without storing anything.",
         "zone": "List a lake's zones, or change how they are read.",
     },

@@ -51,6 +51,7 @@ class QualityConfig(AppConfig):
         from catalog_app.home.views import further_steps
         from catalog_app.lakes.google import lake_mirror
         from lineage_app.graph import services
+        from lineage_app.impact.outside import rule_finders
         from portal.inbox.sections import register_section
         from portal.operations import checks
         from portal.operations.assumptions import probes
@@ -61,6 +62,7 @@ class QualityConfig(AppConfig):
         from quality_app.alerts import services as alert_services
         from quality_app.alerts.models import Channel
         from quality_app.dashboard.views import profile_tab, quality_tab
+        from quality_app.health.columns import rules_naming
         from quality_app.health.status import PUBLISH_JOB
         from quality_app.incidents.views import INBOX
         from quality_app.mirror import assumptions, backfill, imported, polling
@@ -88,6 +90,7 @@ class QualityConfig(AppConfig):
         changes.followers["scans"] = entry_health.follow_entries
         probes.update(assumptions.PROBES)
         register_section(INBOX)
+        rule_finders.append(rules_naming)
         further_steps.append(("Add a channel for alerts", "/quality/alerts", Channel.objects.exists))
         checks.source_checks.append(polling.check_polls)
         further_tabs["quality"] = Tab("quality/_quality_tab.html", lambda entry: entry.is_table, quality_tab)

@@ -7,7 +7,7 @@ from catalog_app.aspects.merge import Data
 from catalog_app.aspects.own_types import TAGS, written_descriptions
 from catalog_app.entries.columns import Column, columns_of
 
-DBT, QUERY_HISTORY, ANSWERS = "dbt", "query-history", "answers"
+DBT, DATAFORM, QUERY_HISTORY, ANSWERS = "dbt", "dataform", "query-history", "answers"
 
 
 def contributed_data(aspects: Iterable[Aspect], type_id: str) -> Data:
@@ -15,10 +15,22 @@ def contributed_data(aspects: Iterable[Aspect], type_id: str) -> Data:
     return next((each.data for each in wanted), {})
 
 
+def said_by_project(aspects: list[Aspect]) -> Data:
+    """Returns what the dbt or Dataform project that builds the entry says of it."""
+    return contributed_data(aspects, DBT) or contributed_data(aspects, DATAFORM)
+
+
+def known_columns(aspects: list[Aspect]) -> list[Column]:
+    """Returns the schema's columns or, without a schema, those that its project documents."""
+    return columns_of(system_data(aspects, "schema")) or columns_of(
+        {"fields": said_by_project(aspects).get("documented")}
+    )
+
+
 def described_columns(aspects: list[Aspect]) -> list[Column]:
-    """Returns the schema's columns. A description is the one written here, else the schema's, else dbt's."""
-    columns, written = columns_of(system_data(aspects, "schema")), written_descriptions(aspects)
-    if not ((said := contributed_data(aspects, DBT).get("columns", {})) or written):
+    """A column's description is the one written here, else the schema's, else that of its project."""
+    columns, written = known_columns(aspects), written_descriptions(aspects)
+    if not ((said := said_by_project(aspects).get("columns", {})) or written):
         return columns
     return [
         each._replace(
@@ -29,7 +41,12 @@ def described_columns(aspects: list[Aspect]) -> list[Column]:
 
 
 def tags_of(aspects: Iterable[Aspect], *, of_columns: bool = False) -> list[str]:
-    """Returns the tags from dbt and from people that are on the entry itself, or those on its columns."""
-    tagging = (each for each in aspects if each.type.type_id in (DBT, TAGS) and bool(each.path) == of_columns)
-    lists = (each.data.get(TAGS) for each in tagging if not each.type.holds_data)
+    """Returns the tags, from projects and from people, on the entry itself or else on its columns."""
+    lists = []
+    for each in aspects:
+        if each.type.type_id in (DBT, DATAFORM, TAGS) and not each.type.holds_data:
+            lists += [each.data.get(TAGS)] if bool(each.path) == of_columns else []
+            lists += (
+                each.data.get("column_tags", {}).values() if of_columns and each.type.is_contributed else []
+            )
     return sorted({tag for each in lists if isinstance(each, list) for tag in each if isinstance(tag, str)})

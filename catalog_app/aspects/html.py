@@ -27,6 +27,8 @@ _TOP_HEADINGS = re.compile(r"<(/?)h[12]\b", re.I)
 _WEB_ADDRESS = re.compile(r"https?://[^\s<>\"]+", re.I)
 _STARTS_AS_HTML = re.compile(r"\s*<(p|h\d|[ou]l|div|table|pre|blockquote)\b", re.I)
 _MAY_BE_MARKDOWN = re.compile(r"`|\]\(|https?://|(?<![\w*])\*+[^\W\d]|^ *([-*#|]+|\d+\.) ", re.M)
+# A line break after a long line comes from an editor's margin, and a narrow page would make it ragged.
+_WRAPPED = re.compile(r"(?<=[^\n]{45})\n(?=[^\n])")
 # The first group is code, which stays as it is.
 _BARE_ADDRESS = re.compile(r"(`+[^`]*`+)|(?<![<\[])(?<!\]\()https?://[^\s<>\"]*[^\s<>\".,;:!?)]")
 _OVERVIEW_TEXT = ("content", "contentType")
@@ -49,7 +51,7 @@ def markdown_as_html(text: str) -> str:
 def description_html(text: str) -> SafeString:
     """Most descriptions are plain, and are spared the parser."""
     if not _MAY_BE_MARKDOWN.search(text):
-        return format_html('<div class="prose plain-text">{}</div>', text)
+        return format_html('<div class="prose plain-text">{}</div>', _WRAPPED.sub(" ", text))
     return rich_text(markdown_as_html(_BARE_ADDRESS.sub(lambda found: found[1] or f"<{found[0]}>", text)))
 
 

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 
 import orjson
 
-from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
+from catalog_app.aspects.contributed import known_columns
+from catalog_app.aspects.current import Aspect, aspects_by_entry
 from catalog_app.aspects.fields import as_text, fields_of
 from catalog_app.aspects.merge import Data, applied, combined, is_blank, real_changes, value_at
 from catalog_app.aspects.models import AspectEdit, AspectType
 from catalog_app.aspects.sensitivity import marks_sensitive
 from catalog_app.aspects.values import LARGEST_ASPECT
 from catalog_app.derived import refresh_entries
-from catalog_app.entries.columns import columns_of
 from catalog_app.entries.models import Entry
 from catalog_app.entries.refresh_queue import Cause
 from catalog_app.ownership.permissions import check_maintains
@@ -90,7 +90,7 @@ class Editor:
         """Returns the path of an aspect on this column, spelt as the schema spells it."""
         if not column:
             return ""
-        paths = [each.aspect_path for each in columns_of(system_data(self.aspects[entry_id], "schema"))]
+        paths = [each.aspect_path for each in known_columns(self.aspects[entry_id])]
         # An aspect may outlive its column.
         paths += [each.path for each in self.aspects[entry_id] if each.path]
         for wanted in (f"Schema.{column}", column):

@@ -1,13 +1,25 @@
 """Finding entries by whatever name a person has at hand."""
 
+import re
 from collections.abc import Collection
 
 from django.db.models import Q
 
 from catalog_app.entries.models import Entry, EntryQuerySet
-from catalog_app.entries.names import EntryName, TableName, family_key, key_of, read_pasted_name, shard_prefix
+from catalog_app.entries.names import (
+    CONTRIBUTED_PROJECT,
+    EntryName,
+    TableName,
+    family_key,
+    key_of,
+    read_pasted_name,
+    shard_prefix,
+)
 from catalog_app.entries.project_numbers import project_ids
 from portal.errors import Ambiguous, PortalError
+
+# A model's id or file. Every search looks its text up, so a bare name is not tried as a model's.
+_OF_A_MODEL = re.compile(r"(model|seed|snapshot|source)\.\S+\.\S+|.+/.+\.(sqlx?|py|csv)")
 
 
 def entries_named(entries: EntryQuerySet, text: str, *, most: int = 50) -> list[Entry]:
@@ -25,8 +37,17 @@ def entries_named(entries: EntryQuerySet, text: str, *, most: int = 50) -> list[
         exact = [
             entry for entry in found if entry.short_name == name.table and name.dataset in ("", entry.dataset)
         ]
-        return exact or found or _newest_shards(entries, name, most)
-    return found
+        found = exact or found or _newest_shards(entries, name, most)
+    return found or (models_named(entries, text, most=most) if _OF_A_MODEL.fullmatch(text.strip()) else [])
+
+
+def models_named(entries: EntryQuerySet, text: str, *, most: int = 50) -> list[Entry]:
+    """Finds the tables of the dbt or Dataform models that have this name, id or file."""
+    types = [f"{CONTRIBUTED_PROJECT}.global.{tool}" for tool in ("dbt", "dataform")]
+    text = text.strip().removeprefix("./")
+    fits = Q(remote_aspects__data__name__iexact=text) | Q(remote_aspects__data__id=text)
+    fits |= Q(remote_aspects__data__file=text)
+    return list(entries.filter(fits, remote_aspects__type__key__in=types).order_by("id")[:most])
 
 
 def _newest_shards(entries: EntryQuerySet, name: TableName, most: int) -> list[Entry]:

@@ -9,7 +9,7 @@ from catalog_app.aspects.fields import as_text
 from catalog_app.aspects.models import AspectEdit
 from catalog_app.edits.api import EditSerializer
 from catalog_app.edits.owners import remove_owner, set_owner
-from catalog_app.entries.lookup import entries_named
+from catalog_app.entries.lookup import entries_named, models_named
 from catalog_app.entries.models import Entry
 from catalog_app.entries.selectors import visible_entry
 from catalog_app.entries.serializers import TextOrNull
@@ -56,7 +56,8 @@ class OwnerLookupView(APIView):
             "owners",
             "team__name",
         )
-        found = entries_named(entries.only(*needed, "inherited_from__fqn", "inherited_from__name"), name)
+        entries = entries.only(*needed, "inherited_from__fqn", "inherited_from__name")
+        found = entries_named(entries, name) or models_named(entries, name)
         found = [entry for entry in found if entry.is_table] or found
         if not found:
             raise NotFound("No table has that name.")

@@ -93,10 +93,14 @@ class Explainer:
         return {pk: list(dict.fromkeys(reasons))[:_MOST_REASONS] for pk, reasons in found.items()}
 
     def _further(self, entry: Entry, words: list[re.Pattern[str]], passages: str) -> Iterator[Reason]:
+        shown = ""
         for pattern in words:
+            if pattern.search(shown):
+                continue
             if owners := [each for each in entry.owners if each["id"] in self._teams_by_word[pattern]]:
                 yield Reason("owner", owners[0]["name"])
             elif reason := self._in_passages(pattern, passages):
+                shown += "" if reason.field == "column" else folded(reason.text)
                 yield reason
             elif pattern.search(entry.kind):
                 yield Reason("kind", entry.kind)

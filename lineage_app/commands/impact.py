@@ -26,7 +26,9 @@ _LISTED_IN_WORDS = 25
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("subject", metavar="TABLE[.COLUMN]", nargs="?")
-    parser.add_argument("--base", type=Path, metavar="OLD", help="a folder of SQL, or a dbt manifest")
+    parser.add_argument(
+        "--base", type=Path, metavar="OLD", help="a folder of SQL, a dbt manifest or a Dataform graph"
+    )
     parser.add_argument("--head", type=Path, metavar="NEW", help="the same after the change")
     parser.add_argument("--project", default="", metavar="P", help="of tables that name none")
     parser.add_argument("--schemas", type=Path, metavar="FILE", help="the columns of tables from elsewhere")
@@ -55,16 +57,19 @@ def run(options: dict[str, Any], say: Callable[[str], None]) -> int:
 
 def _compare(options: dict[str, Any], say: Callable[[str], None]) -> int:
     from lineage_app.comparison.changes import Comparison
+    from lineage_app.comparison.outside import with_what_the_portal_knows
     from lineage_app.comparison.projects import read_version
     from lineage_app.sql_files.scripts import read_schemas
 
+    portal = PortalApi(options["url"], options["token"]) if options["url"] else None
     schemas = read_schemas(options["schemas"], options["encoding"]) if options["schemas"] else {}
     base, head = (
         read_version(options[each], options["project"], options["targets"], options["encoding"])
         for each in ("base", "head")
     )
     base.schemas, head.schemas = base.schemas | schemas, head.schemas | schemas
-    report = Comparison(base, head).report()
+    comparison = Comparison(base, head)
+    report = with_what_the_portal_knows(comparison, portal) if portal else comparison.report()
     formats: dict[str, Callable[[Any], str]] = {
         "text": compared.as_text,
         "markdown": compared.as_markdown,

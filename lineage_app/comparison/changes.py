@@ -53,21 +53,23 @@ class Comparison:
             if each.rpartition(".")[2].lower() in words
         }
         scripts = near(edited | (below if edited or opaque else set()), base, head)
-        self._base, self._head = Side(base, scripts), Side(head, scripts)
+        self.base, self.head = Side(base, scripts), Side(head, scripts)
         # By table and column. The column is empty for the table itself.
         self.changes: dict[tuple[str, str], str] = {
             (name, ""): UNKNOWN for name in opaque & base.opaque.keys()
         }
         self.breaks: dict[str, str] = {}
+        # By table, the columns whose values may differ. An empty name stands for its rows. See `report`.
+        self.altered: dict[str, set[str]] = {}
         self._edited: set[str] = set()
         self._retyped: set[tuple[str, str]] = set()
-        old, new = self._base.tables, self._head.tables
+        old, new = self.base.tables, self.head.tables
         self.changes |= {(name, ""): DROPPED for name in old.keys() - new.keys()} | {
             (name, ""): ADDED for name in new.keys() - old.keys()
         }
         for name in sorted(old.keys() & new.keys()):
             self._compare_texts(name)
-        for side in (self._base, self._head):
+        for side in (self.base, self.head):
             for name, flow in side.marked().items():
                 self._note_marked(name, flow)
         for name in sorted(old.keys() & new.keys()):
@@ -75,22 +77,22 @@ class Comparison:
         for name in sorted(new):
             self._find_break(name)
         # An edited script that names no table must not pass in silence.
-        self.unread = sorted(name for name in edited if _is_lost(self._head.traces.get(name)))
+        self.unread = sorted(name for name in edited if _is_lost(self.head.traces.get(name)))
 
     def _compare_texts(self, table: str) -> None:
         texts = [
             [side.version.scripts[each] for each in side.tables[table].scripts]
-            for side in (self._base, self._head)
+            for side in (self.base, self.head)
         ]
         if texts[0] == texts[1] and not (
-            self._base.calls_functions(table) or self._head.calls_functions(table)
+            self.base.calls_functions(table) or self.head.calls_functions(table)
         ):
             return
-        old, new = self._base.outlines(table), self._head.outlines(table)
+        old, new = self.base.outlines(table), self.head.outlines(table)
         if [_form(each) for _, each in old] == [_form(each) for _, each in new]:
             return
         self._edited.add(table)
-        if self._head.tables[table].is_unread or self._base.tables[table].is_unread:
+        if self.head.tables[table].is_unread or self.base.tables[table].is_unread:
             self.changes[table, ""] = UNKNOWN
         elif [each.rest for _, each in old] != [each.rest for _, each in new]:
             self.changes[table, ""] = ROWS
@@ -114,11 +116,11 @@ class Comparison:
             self.changes[table, ""] = ROWS
         elif [each.words for each in lists[0] if each.is_star] != [
             each.words for each in lists[1] if each.is_star
-        ] and not (self._base.tables[table].columns and self._head.tables[table].columns):
+        ] and not (self.base.tables[table].columns and self.head.tables[table].columns):
             self.changes.setdefault((table, ""), UNKNOWN)
         for side, script, own, other in (
-            (self._base, scripts[0], *lists),
-            (self._head, scripts[1], *lists[::-1]),
+            (self.base, scripts[0], *lists),
+            (self.head, scripts[1], *lists[::-1]),
         ):
             by_name, is_reordered = {each.name: each for each in other}, _is_reordered(own, other)
             for item, beside in zip_longest(own, other[: len(own)]):
@@ -130,7 +132,7 @@ class Comparison:
                     self._retyped.add((table, item.name))
 
     def _note_marked(self, table: str, flow: Flow) -> None:
-        old, new = self._base.tables.get(table), self._head.tables.get(table)
+        old, new = self.base.tables.get(table), self.head.tables.get(table)
         if not (old and new):
             return
         if flow.indirect or not flow.is_complete:
@@ -163,9 +165,9 @@ class Comparison:
         self.changes |= {(table, column): ADDED for column in added}
 
     def _find_break(self, table: str) -> None:
-        old, new = self._base.tables.get(table), self._head.tables[table]
+        old, new = self.base.tables.get(table), self.head.tables[table]
         causes = (
-            [each.message for each in sorted(self._head.faults_of(table) - old.faults)]
+            [each.message for each in sorted(self.head.faults_of(table) - old.faults)]
             if old and new.faults - old.faults
             else []
         )
@@ -183,11 +185,14 @@ class Comparison:
             causes += [
                 f"It reads {source}.{each}, which is gone."
                 for each in gone
-                if each in self._head.words_of(table)
+                if each in self.head.words_of(table)
             ]
         if old is None:
             lost = {column for (_, column), kind in self.changes.items() if kind in (DROPPED, RENAMED)}
             causes += [each.message for each in sorted(new.faults) if each.column in lost]
+        if (promised := self.head.version.contracts.get(table)) and new.columns and table in self._edited:
+            differing = {each for each in promised if "." not in each} ^ set(new.columns)
+            causes += [f"Its contract and its SQL differ in {each}." for each in sorted(differing)]
         if causes:
             self.breaks[table] = causes[-1]
 
@@ -216,6 +221,7 @@ class Comparison:
                     unknown.add(flow.target)
                 if before != (len(reached[flow.target]), flow.target in unknown):
                     waiting.append(flow.target)
+        self.altered = reached
         alters = {name for name, columns in reached.items() if columns} - self.breaks.keys()
         return {
             "changes": [
@@ -230,7 +236,7 @@ class Comparison:
         }
 
     def _flows(self) -> Iterator[Flow]:
-        for table in self._head.tables.values():
+        for table in self.head.tables.values():
             for flow in table.flows.values():
                 yield Flow(
                     flow.source,
@@ -239,7 +245,7 @@ class Comparison:
                     flow.indirect,
                     flow.is_complete and not table.is_unread,
                 )
-        for name, (_, parents) in self._head.version.opaque.items():
+        for name, (_, parents) in self.head.version.opaque.items():
             yield from (Flow(each, name, is_complete=False) for each in parents)
 
 

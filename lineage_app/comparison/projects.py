@@ -34,6 +34,9 @@ class Version:
     # For the tables whose SQL is not known: something that changes with them, and the tables that they read.
     opaque: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
 
+    # By table, the columns that a dbt contract demands.
+    contracts: dict[str, list[str]] = field(default_factory=dict)
+
     @functools.cached_property
     def words(self) -> dict[str, set[str]]:
         return {name: set(_WORD.findall(sql.lower())) for name, sql in self.scripts.items()}
@@ -111,6 +114,10 @@ def read_version(path: Path, project: str, patterns: list[str], encoding: str) -
         return _of_dbt(path)
     if (path / "dbt_project.yml").exists():
         raise PortalError(f"{path} is a dbt project without a manifest.", remedy="Run `dbt compile` there.")
+    if (path / "workflow_settings.yaml").exists() or (path / "dataform.json").exists():
+        raise PortalError(
+            f"{path} is a Dataform project.", remedy="Give what `dataform compile --json` prints."
+        )
     scripts = list(scripts_at([path], encoding))
     for each in scripts:
         if each.problem:
@@ -129,7 +136,11 @@ def _of_dbt(path: Path) -> Version:
     for key, each in project.resources.items():
         if each.is_catalogued and not each.sql:
             version.schemas[tables[key]] = [column["name"] for column in each.columns]
-        if each.sql and project.adapter == "bigquery":
+        if each.has_contract:
+            version.contracts[tables[key]] = [column["name"].lower() for column in each.columns]
+        if each.sql and each.is_script:
+            version.scripts[key] = each.sql
+        elif each.sql and project.adapter == "bigquery":
             # An ephemeral model's SQL is part of its readers'.
             if each.materialized != "ephemeral":
                 version.scripts[key], version.targets[key] = each.sql, tables[key]
@@ -138,4 +149,8 @@ def _of_dbt(path: Path) -> Version:
                 each.checksum + each.sql,
                 [tables[one] for one in each.parents if one in tables],
             )
+    # An assertion is a view, which breaks like any other.
+    for key, test in project.tests.items():
+        if test.sql:
+            version.scripts[key], version.targets[key] = test.sql, key
     return version

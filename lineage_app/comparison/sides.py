@@ -72,7 +72,7 @@ def _tables_in(traces: dict[str, Trace]) -> dict[str, Table]:
     return dict(tables)
 
 
-def _subject_of(statement: Tokens) -> str:
+def subject_of(statement: Tokens) -> str:
     """Returns the last part of the stored table's or function's name that a statement defines, if any."""
     if statement[0].key not in _BEFORE_A_NAME - {"FROM", "IF"}:
         return ""
@@ -96,7 +96,7 @@ class Side:
                 statements_in(version.scripts[name]) if "function" in version.words[name] else ()
             ):
                 if any(each.key == "FUNCTION" for each in statement[:5]):
-                    self._functions[_subject_of(statement)].append(statement)
+                    self._functions[subject_of(statement)].append(statement)
 
     def outlines(self, table: str) -> list[tuple[str, Outline]]:
         """Returns one for each script that writes the table, without the statements about other tables."""
@@ -107,7 +107,7 @@ class Side:
         others = {each.rpartition(".")[2].lower() for each in self.traces[script].written} - {
             table.rpartition(".")[2].lower()
         }
-        statements = [each for each in statements_in(sql) if _subject_of(each) not in others]
+        statements = [each for each in statements_in(sql) if subject_of(each) not in others]
         try:
             if is_template(sql):
                 raise Unreadable

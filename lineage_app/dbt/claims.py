@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from lineage_app.dbt.artifacts import Project, Resource, Test
+from lineage_app.dbt.project import Project, Resource, Test
 from lineage_app.graph import names
 from lineage_app.graph.facts import (
     AssertionFacts,
@@ -14,7 +14,6 @@ from lineage_app.graph.facts import (
     flows_in,
     notes_on,
 )
-from lineage_app.graph.models import Origin
 
 _OUTCOMES = {"pass": "passed", "success": "passed", "warn": "warned", "fail": "failed", "error": "error"}
 _RUN_STATES = {"success": "succeeded", "error": "failed", "partial success": "failed"}
@@ -35,7 +34,7 @@ def fqn_of(project: Project, resource: Resource) -> str:
 
 
 def process_of(project: Project, resource: Resource) -> ProcessFacts:
-    return ProcessFacts(Origin.DBT, project.name, resource.id)
+    return ProcessFacts(project.tool, project.name, resource.id)
 
 
 def _stored_parents(project: Project, child: Resource | Test) -> Iterator[Resource]:
@@ -69,19 +68,19 @@ class Tracer:
 
         project, target = self._project, fqn_of(self._project, resource)
         sources = filter(None, (fqn_of(project, each) for each in _stored_parents(project, resource)))
-        flows: Flows = {(source, target): Columns() for source in sources if target}
+        flows: Flows = {(source, target): Columns() for source in sources if target and is_stored(resource)}
         claim = Claim(process_of(project, resource), project.generated_at, flows, "all", sql=resource.sql)
         if resource.sql and project.adapter == "bigquery":
             table_id = ".".join(resource.relation)
-            trace = trace_sql(
-                resource.sql, project=resource.relation[0], schemas=self._schema, target=table_id
-            )
-            flows |= {pair: columns for pair, columns in flows_in(trace).items() if pair[1] == target}
+            own = "" if resource.is_script else table_id
+            trace = trace_sql(resource.sql, project=resource.relation[0], schemas=self._schema, target=own)
+            traced = flows_in(trace)
+            flows |= {pair: traced[pair] for pair in traced if pair[1] == target or resource.is_script}
             claim.notes = notes_on(trace)
             if made := trace.written.get(table_id):
                 # The SQL is newer than any catalog.
                 self.columns[table_id] = made
-        elif flows and resource.kind != "exposure":
+        elif flows and resource.relation:
             claim.notes = ["Columns are traced only in compiled SQL for BigQuery."]
         return claim
 
@@ -98,7 +97,11 @@ def in_build_order(project: Project) -> list[Resource]:
         else:
             started.add(resource.id)
             waiting += [each for each in _stored_parents(project, resource) if each.id not in started]
-    return [each for each in ordered.values() if is_stored(each) and each.kind not in ("source", "seed")]
+    return [
+        each
+        for each in ordered.values()
+        if (is_stored(each) or each.is_script) and each.kind not in ("source", "seed")
+    ]
 
 
 def runs_in(project: Project) -> list[Claim]:

@@ -1,26 +1,29 @@
-"""What dbt says of a table merges into its entry. A table without one gets one, which a sync later adopts."""
+"""What a project says of a table merges into its entry.
+
+One without an entry gets one, which a sync adopts.
+"""
 
 from collections import Counter
 from typing import Any
 
 from django.db.models import Q
 
-from catalog_app.aspects.contributed import DBT
+from catalog_app.aspects.contributed import DATAFORM, DBT
 from catalog_app.edits.contributions import Contributor
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import BIGQUERY_GROUP, EntryName, TableName, key_of
 from catalog_app.lakes.entries import delete_entries
 from catalog_app.mirror.snapshots import SCHEMA, BadEntry, Snapshot, read_snapshot
 from catalog_app.mirror.store import store_snapshots
-from lineage_app.dbt.artifacts import Project, Resource
 from lineage_app.dbt.claims import fqn_of, is_stored, written_fqn
+from lineage_app.dbt.project import Project, Resource
 from lineage_app.graph import names
 from portal.accounts.viewer import Viewer
 from portal.errors import PortalError
 from portal.google.facts import NESTED_COLUMNS_KEY
 from portal.sources.models import Source
 
-SAID_BY_DBT = Contributor(DBT, "dbt")
+_CONTRIBUTORS = {DBT: Contributor(DBT, "dbt"), DATAFORM: Contributor(DATAFORM, "Dataform")}
 _GROUP = "dbt"
 
 
@@ -71,10 +74,9 @@ def merge_entries(source: Source, project: Project, resources: list[Resource]) -
             snapshots.append(_snapshot(source, project, resource, parents))
     counts = store_snapshots(source, snapshots)
     entries = _entries_of(project, resources)
+    tool = _CONTRIBUTORS[project.tool]
     stored = dict(
-        SAID_BY_DBT.aspects()
-        .filter(entry__any=[each.pk for each in entries.values()])
-        .values_list("entry", "data")
+        tool.aspects().filter(entry__any=[each.pk for each in entries.values()]).values_list("entry", "data")
     )
     said = {}
     for resource in resources:
@@ -85,7 +87,7 @@ def merge_entries(source: Source, project: Project, resources: list[Resource]) -
             )
             if not (resource.kind == "source" and is_built_elsewhere):
                 said[entry.pk] = _said(project, resource)
-    updated = max(counts["updated"], len(SAID_BY_DBT.contribute(said)) - counts["created"])
+    updated = max(counts["updated"], len(tool.contribute(said)) - counts["created"])
     return Counter(
         created=counts["created"], updated=updated, unchanged=len(entries) - counts["created"] - updated
     )
@@ -97,10 +99,13 @@ def withdraw_the_rest(source: Source, project: Project) -> int:
     Returns how many entries went with it.
     """
     kept = [each.pk for each in _entries_of(project, assets_of(project)).values()]
-    ours = SAID_BY_DBT.aspects().filter(data__project=project.name).exclude(entry__any=kept)
-    SAID_BY_DBT.contribute({pk: {} for pk in ours.values_list("entry", flat=True)})
+    tool = _CONTRIBUTORS[project.tool]
+    ours = tool.aspects().filter(data__project=project.name).exclude(entry__any=kept)
+    tool.contribute({pk: {} for pk in ours.values_list("entry", flat=True)})
     # Another project may still speak of it.
-    gone = source.entries.live().exclude(pk__any=kept).exclude(pk__in=SAID_BY_DBT.aspects().values("entry"))
+    gone = source.entries.live().exclude(pk__any=kept)
+    for each in _CONTRIBUTORS.values():
+        gone = gone.exclude(pk__in=each.aspects().values("entry"))
     return delete_entries(gone.values_list("pk", flat=True), Source.Kind.DBT)
 
 
@@ -109,6 +114,7 @@ def _said(project: Project, resource: Resource) -> dict[str, Any]:
         "project": project.name,
         "kind": resource.kind,
         "id": resource.id,
+        "name": resource.model,
         "materialized": resource.materialized,
         "file": resource.path,
         "url": resource.url,
@@ -116,11 +122,21 @@ def _said(project: Project, resource: Resource) -> dict[str, Any]:
         "owner": resource.owner,
         "tags": resource.tags,
         "deprecation_date": resource.deprecation_date,
-        "columns": {
-            each["name"].lower(): each["description"] for each in resource.columns if each["description"]
-        },
+        "contract": "enforced" if resource.has_contract else "",
+        "meta": resource.meta,
+        "tests": resource.tests,
+        "columns": _by_column(resource, "description"),
+        "column_tags": _by_column(resource, "tags"),
+        "column_meta": _by_column(resource, "meta"),
+        "documented": []
+        if resource.is_catalogued
+        else [{"name": each["name"], "dataType": each["type"]} for each in resource.columns],
     }
     return {name: value for name, value in said.items() if value}
+
+
+def _by_column(resource: Resource, key: str) -> dict[str, Any]:
+    return {each["name"].lower(): each[key] for each in resource.columns if each.get(key)}
 
 
 def _fields(resource: Resource) -> list[dict[str, Any]]:

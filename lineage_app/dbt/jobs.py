@@ -10,12 +10,12 @@ from django.utils import timezone
 
 from catalog_app.entries.revealing_names import note_revealing_names
 from lineage_app.dbt import claims, entries, results
-from lineage_app.dbt.artifacts import Project, Resource, keep_known
 from lineage_app.dbt.models import DbtProject
+from lineage_app.dbt.project import Project, Resource, keep_known
 from lineage_app.graph import services
 from lineage_app.graph.jobs import names_hidden
 from lineage_app.graph.lookup import catalog_schemas
-from lineage_app.graph.models import Origin, Process
+from lineage_app.graph.models import Process
 from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.db.locks import Lock, hold_until_commit, in_turns, lock_catalog
@@ -33,9 +33,11 @@ _BATCH = 50
 
 @transaction.atomic
 def start_import(project: Project, *, actor: Viewer, head_start: float = 0) -> SyncRun:
-    source = _locked(dbt_source(project.name, actor=actor))
+    if not project.name:
+        raise PortalError("A Dataform graph does not name its repository.", remedy="Give the project a name.")
+    source = _locked(dbt_source(project.name, tool=project.tool, actor=actor))
     if not Source.objects.visible_to(actor).filter(pk=source.pk).exists() or _reaches_hidden(project, actor):
-        raise NotAllowed(f"You may not change the dbt project {project.name}.")
+        raise NotAllowed(f"You may not change the project {project.name}.")
     stored = DbtProject.objects.filter(source=source).first()
     if stored and stored.generated_at > project.generated_at:
         at = stored.generated_at
@@ -77,9 +79,8 @@ def _project_in(kept: DbtProject) -> Project:
     said = orjson.loads(gzip.decompress(kept.content))
     resources = {key: Resource(**each) for key, each in said["resources"].items()}
     # By our clock, so that a claim outranks what was retired before it was loaded.
-    return Project(
-        said["name"], said["adapter"], kept.loaded_at, resources, {}, problems=said.get("problems", {})
-    )
+    more = {name: said[name] for name in ("problems", "tool") if name in said}
+    return Project(said["name"], said["adapter"], kept.loaded_at, resources, {}, **more)
 
 
 def import_project(context: JobContext) -> Iterator[None]:
@@ -113,7 +114,7 @@ def _apply(context: JobContext, project: Project) -> None:
         with context.commit():
             services.record(traced)
             context.counts["done"] = len(batch)
-    ours = Process.objects.filter(origin=Origin.DBT, namespace=project.name)
+    ours = Process.objects.filter(origin=project.tool, namespace=project.name)
     services.retire(
         ours.filter(whole_at__lt=project.generated_at, links__retired_at=None).distinct(),
         project.generated_at,

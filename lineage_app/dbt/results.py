@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from lineage_app.dbt import claims
-from lineage_app.dbt.artifacts import Project
+from lineage_app.dbt.project import Project
 from lineage_app.graph import services
 from lineage_app.graph.facts import AssertionFacts, Claim, ProcessFacts, RunFacts
 from lineage_app.graph.models import Origin

@@ -44,7 +44,8 @@ def is_visible(process: Process, viewer: Viewer) -> bool:
     ends = {end for pair in process.links.values_list("source", "target") for end in pair}
     for inputs, outputs in process.runs.values_list("inputs", "outputs")[:50]:
         ends.update(inputs, outputs)
-    source = f"dbt-{process.namespace}" if process.origin == Origin.DBT else process.namespace
+    is_of_a_project = process.origin in (Origin.DBT, Origin.DATAFORM)
+    source = f"{process.origin}-{process.namespace}" if is_of_a_project else process.namespace
     words = "\n".join([process.name, process.sql, *process.notes])
     return not (
         hidden_among(ends, viewer)

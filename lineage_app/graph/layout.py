@@ -3,15 +3,16 @@
 import itertools
 import logging
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from lineage_app.graph.neighbourhood import Neighbourhood
 from lineage_app.graph.rows import Ends
 
-# static/css/lineage.css gives a card this size.
-CARD_WIDTH, CARD_HEIGHT = 232, 84
-_COLUMN, _ROW, _MARGIN = CARD_WIDTH + 76, CARD_HEIGHT + 20, 44
+# static/css/lineage.css gives a card and each of its columns this size.
+CARD_WIDTH, CARD_HEIGHT, COLUMN_HEIGHT = 232, 84, 24
+_MIDDLES = (CARD_HEIGHT / 2, CARD_HEIGHT / 2)
+_COLUMN, _ROW, _MARGIN = CARD_WIDTH + 76, CARD_HEIGHT + 28, 44
 # The jobs' mark sits where the edges end.
 _MARK = 22
 _BEND_ROOM = 14
@@ -26,32 +27,40 @@ class Drawing:
     width: int
     height: int
     corners: dict[int, tuple[int, int]]
-    paths: dict[Ends, str]
+    _at: dict[int, tuple[int, int]]
+    _bends: dict[Ends, list[int]]
+
+    def path(self, source: int, target: int, rows: tuple[int, int] | None = None) -> str:
+        """Returns the line between two cards, or between these rows of their lists of columns."""
+        at = self._at
+        leaves, arrives = (CARD_HEIGHT + (row + 0.5) * COLUMN_HEIGHT for row in rows) if rows else _MIDDLES
+        points: list[Point] = [(at[source][0] + CARD_WIDTH, at[source][1] + leaves)]
+        is_forward = at[source][0] < at[target][0]
+        for x, y in sorted(
+            (at[each] for each in self._bends.get((source, target), ())), reverse=not is_forward
+        ):
+            ends = [(x - _MARK, y + CARD_HEIGHT / 2), (x + CARD_WIDTH, y + CARD_HEIGHT / 2)]
+            points += ends if is_forward else ends[::-1]
+        return _curve([*points, (at[target][0] - (0 if rows else _MARK), at[target][1] + arrives)])
 
 
-def drawing_of(graph: Neighbourhood) -> Drawing:
-    pairs = [(each.source_id, each.target_id) for each in graph.edges]
-    places, bends = _in_columns(graph.depths), dict[Ends, list[int]]()
+def drawing_of(depths: dict[int, int], pairs: list[Ends], rows: Mapping[int, int]) -> Drawing:
+    """`rows` says how many columns each card lists under it."""
+    places, bends = _in_columns(depths), dict[Ends, list[int]]()
     try:
         if pairs:
-            places, bends = _laid_out(_without_rings(pairs, graph.depths))
+            places, bends = _laid_out(_without_rings(pairs, depths))
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException:  # A panic in Rust is no Exception.
         logger.exception("A lineage graph is drawn in plain columns.")
-    top = min(y for _, y in places.values())
-    at = {node: (_MARGIN + layer * _COLUMN, _MARGIN + round(y - top)) for node, (layer, y) in places.items()}
-    paths = {}
-    for source, target in pairs:
-        points: list[Point] = [(at[source][0] + CARD_WIDTH, at[source][1] + CARD_HEIGHT / 2)]
-        is_forward = at[source][0] < at[target][0]
-        for x, y in sorted((at[each] for each in bends.get((source, target), ())), reverse=not is_forward):
-            ends = [(x - _MARK, y + CARD_HEIGHT / 2), (x + CARD_WIDTH, y + CARD_HEIGHT / 2)]
-            points += ends if is_forward else ends[::-1]
-        paths[source, target] = _curve([*points, (at[target][0] - _MARK, at[target][1] + CARD_HEIGHT / 2)])
+    top, added, at = min(y for _, y in places.values()), Counter[int](), {}
+    for node, (layer, y) in sorted(places.items(), key=lambda each: each[1]):
+        at[node] = _MARGIN + layer * _COLUMN, _MARGIN + round(y - top) + added[layer]
+        added[layer] += rows.get(node, 0) * COLUMN_HEIGHT
     width = max(x for x, _ in at.values()) + CARD_WIDTH + _MARGIN
-    height = max(y for _, y in at.values()) + CARD_HEIGHT + _MARGIN
-    return Drawing(width, height, {node: at[node] for node in graph.depths if node in at}, paths)
+    height = max(y + rows.get(node, 0) * COLUMN_HEIGHT for node, (_, y) in at.items()) + CARD_HEIGHT + _MARGIN
+    return Drawing(width, height, {node: at[node] for node in depths if node in at}, at, bends)
 
 
 def _curve(points: list[Point]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import orjson
 from django.db.models import Q
 
-from catalog_app.entries.lookup import entries_named
+from catalog_app.entries.lookup import entries_named, models_named
 from catalog_app.entries.models import Entry
 from lineage_app.graph import names
 from lineage_app.graph.cards import Card, cards_for, column_names, hidden_among, top_level
@@ -41,7 +41,11 @@ def _cards_named(text: str, viewer: Viewer) -> list[Card]:
     spellings = filter(None, [names.canonical(text), names.fqn_in_sql(text)])
     if found := _visible(set(known_node_ids(spellings).values()), viewer):
         return found[:1]
-    entries = entries_named(Entry.objects.visible_to(viewer), text, most=6)
+    visible = Entry.objects.visible_to(viewer)
+    entries = entries_named(visible, text, most=6)
+    if "." not in text:
+        # A bare name may be one project's table and another project's model.
+        entries += models_named(visible, text, most=6)
     if live := [each for each in entries if not each.deleted_at] or entries:
         return list({card.id or card.fqn: card for card in map(card_of_entry, live)}.values())
     ending = Q(fqn__endswith=f".{text}") | Q(fqn__endswith=f":{text}") | Q(fqn__endswith=f".`{text}`")

@@ -13,6 +13,7 @@ class Origin(models.TextChoices):
     VIEW = "view", "View definition"
     SQL = "sql", "SQL file"
     DBT = "dbt", "dbt"
+    DATAFORM = "dataform", "Dataform"
     OPENLINEAGE = "openlineage", "OpenLineage"
 
 

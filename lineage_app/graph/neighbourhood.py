@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lineage_app.graph.cards import Card, cards_for
+from lineage_app.graph.fans import Fans
 from lineage_app.graph.rows import EdgeRow, Ends, edges_between
 from lineage_app.graph.walks import DIRECTIONS, MOST_EDGES, Direction, Walk, column_levels, walk
 from portal.accounts.viewer import Viewer
@@ -29,6 +30,7 @@ class Wanted:
     most_nodes: int = 500
     most_each: int | None = None
     most_edges: int = MOST_EDGES
+    fans: Fans | None = None
 
     @property
     def directions(self) -> tuple[Direction, ...]:
@@ -67,14 +69,28 @@ class Neighbourhood:
         ]
         return {"nodes": nodes, "edges": edges, "truncated": self.is_cut_short}
 
+    def _is_lit(self, node: int, column: str) -> bool:
+        return not self.lit_columns or column in self.lit_columns.get(node, ())
+
+    def column_pairs(self, edge: EdgeRow, *, only_lit: bool = True) -> list[tuple[str, str]]:
+        return [
+            (source, target)
+            for source, target in _pairs(edge)
+            if not only_lit or (self._is_lit(edge.source_id, source) and self._is_lit(edge.target_id, target))
+        ]
+
     def csv_rows(self) -> Iterator[list[Any]]:
-        """Yields a row for each edge, then one for each of its columns."""
+        """Yields a row for each edge, then one for each of its columns.
+
+        A chosen column keeps only its path.
+        """
         for each in self.edges:
+            if self.lit_columns and (each.source_id, each.target_id) not in self.lit_edges:
+                continue
             source, target = self.cards[each.source_id].label, self.cards[each.target_id].label
             uses = [("", "", "table" if each.is_complete else "table, columns not all traced")]
-            uses += [(*pair, "direct") for pair in _pairs(each)] + [
-                (name, "", "indirect") for name in each.indirect
-            ]
+            uses += [(*pair, "direct") for pair in self.column_pairs(each)]
+            uses += [(name, "", "indirect") for name in each.indirect if self._is_lit(each.source_id, name)]
             for old, new, use in uses:
                 yield [
                     source,
@@ -106,6 +122,7 @@ def neighbourhood_of(root: Card, wanted: Wanted, viewer: Viewer) -> Neighbourhoo
             most_each=wanted.most_each,
             most_edges=max(0, wanted.most_edges - len(whole.edges)) // share,
             with_retired=wanted.with_retired,
+            choose=wanted.fans.choose if wanted.fans else None,
         )
         for node, hops in part.depths.items():
             whole.depths.setdefault(node, whole.depths[start] + hops)

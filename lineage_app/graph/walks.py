@@ -1,7 +1,7 @@
 """Walks edges a level at a time, with a visited set."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -46,7 +46,7 @@ class Walk:
     is_cut_short: bool = False
 
 
-def _for(template: str, direction: Direction, with_retired: bool) -> str:
+def query_for(template: str, direction: Direction, with_retired: bool) -> str:
     return template.format(*_ENDS[direction], "" if with_retired else "AND retired_at IS NULL")
 
 
@@ -60,18 +60,22 @@ def walk(
     most_each: int | None = None,
     most_edges: int = MOST_EDGES,
     with_retired: bool = False,
+    choose: Callable[[int, Direction], list[int]] | None = None,
 ) -> Walk:
-    """Nearer nodes come first. `most_each` bounds the edges of one node."""
+    """Nearer nodes come first. `most_each` bounds the edges of one node, and `choose` picks among more."""
     found, level, sign = Walk({start: 0}), [start], 1 if direction == "downstream" else -1
-    most_each, query = most_each or most_nodes, _for(_NEXT, direction, with_retired)
+    most_each, query = most_each or most_nodes, query_for(_NEXT, direction, with_retired)
     for distance in range(1, depth + 1):
         # Hidden nodes must not take the places of visible ones, or make the answer look cut.
         limits = [most_each + 1, most_edges + 1] if viewer.sees_every_scope else [None, None]
         pairs = rows_of(query, [ids_text(level), *limits])
         hidden, taken, level = hidden_among({there for _, there in pairs}, viewer), Counter[int](), []
+        pairs = [each for each in pairs if each[1] not in hidden] if hidden else pairs
+        if choose:
+            wide = [node for node, count in Counter(here for here, _ in pairs).items() if count > most_each]
+            pairs = [each for each in pairs if each[0] not in wide]
+            pairs += [(node, there) for node in wide for there in choose(node, direction)]
         for here, there in pairs:
-            if there in hidden:
-                continue
             taken[here] += 1
             is_new = there not in found.depths
             is_full = len(found.edges) >= most_edges or (is_new and len(found.depths) >= most_nodes)
@@ -91,8 +95,8 @@ def degrees(
     ids: Iterable[int], direction: Direction, viewer: Viewer, *, with_retired: bool = False
 ) -> Counter[int]:
     if viewer.sees_every_scope:
-        return Counter(dict(rows_of(_for(_DEGREES, direction, with_retired), [ids_text(ids)])))
-    pairs = rows_of(_for(_NEXT, direction, with_retired), [ids_text(ids), None, None])
+        return Counter(dict(rows_of(query_for(_DEGREES, direction, with_retired), [ids_text(ids)])))
+    pairs = rows_of(query_for(_NEXT, direction, with_retired), [ids_text(ids), None, None])
     hidden = hidden_among({there for _, there in pairs}, viewer)
     return Counter(here for here, there in pairs if there not in hidden)
 

@@ -1,6 +1,5 @@
 """The graph, its drawers, and the same facts as lists and as CSV."""
 
-from collections import Counter
 from typing import Any
 
 from django.db.models import Q
@@ -10,12 +9,13 @@ from django.views.decorators.http import require_safe
 
 from catalog_app.entries.models import Entry
 from lineage_app.graph import jobs, neighbourhood
-from lineage_app.graph.cards import Card
-from lineage_app.graph.layout import drawing_of
+from lineage_app.graph.cards import cards_for
+from lineage_app.graph.fans import Fans
 from lineage_app.graph.lookup import card_of_entry, columns_of_card
 from lineage_app.graph.models import Origin, Process
 from lineage_app.graph.neighbourhood import Neighbourhood, Wanted, neighbourhood_of
-from lineage_app.graph.walks import DIRECTIONS, degrees
+from lineage_app.graph.walks import DIRECTIONS, degrees, steps_from
+from lineage_app.views.picture import Picture
 from lineage_app.views.subject import Subject, subject_of, subject_or_404
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
@@ -59,20 +59,23 @@ def lineage_page(request: PageRequest) -> HttpResponseBase:
     wanted = _wanted(request, subject.column, _MOST_LISTED if view == "list" else _MOST_DRAWN)
     if view == "graph":
         wanted.most_each, wanted.most_edges = _MOST_DRAWN_EACH, _MOST_EDGES_DRAWN
+        wanted.with_columns = bool(subject.column or request.GET.get("columns") or request.GET.get("open"))
+        wanted.fans = Fans(subject.viewer, request.GET.getlist("group"), wanted.with_retired)
     graph = neighbourhood_of(subject.card, wanted, subject.viewer)
     context = subject.context(view) | {
         "wanted": wanted,
         "graph": graph,
         "depths": sorted({*DEPTHS, wanted.depth}),
     }
-    context["lacking"] = [each for each in wanted.directions if not _has_side(graph, each)]
+    context["lacking"] = [each for each in wanted.directions if not _has_side(graph, wanted, each)]
     if view == "list":
         return render(request, "lineage/list.html", context | {"page": page_of(request, _lines(graph), 100)})
-    return render(request, "lineage/graph.html", context | _drawn(request, subject, graph, wanted))
+    return render(request, "lineage/graph.html", context | Picture(request, graph, wanted).context())
 
 
-def _has_side(graph: Neighbourhood, direction: str) -> bool:
-    return any(
+def _has_side(graph: Neighbourhood, wanted: Wanted, direction: str) -> bool:
+    groups = wanted.fans.groups.values() if wanted.fans else ()
+    return any(each[:2] == (graph.root.id, direction) for each in groups) or any(
         (each.target_id if direction == "upstream" else each.source_id) == graph.root.id
         for each in graph.edges
     )
@@ -112,49 +115,6 @@ def _lines(graph: Neighbourhood) -> list[dict[str, Any]]:
     return sorted(lines, key=lambda each: (each["side"] != "Upstream", each["hops"], each["card"].label))
 
 
-def _drawn(request: PageRequest, subject: Subject, graph: Neighbourhood, wanted: Wanted) -> dict[str, Any]:
-    drawing, states = drawing_of(graph), jobs.last_states(graph.depths)
-    drawn = {"downstream": Counter(each.source_id for each in graph.edges)}
-    drawn["upstream"] = Counter(each.target_id for each in graph.edges)
-    totals = {
-        each: degrees(graph.depths, each, subject.viewer, with_retired=wanted.with_retired)
-        for each in DIRECTIONS
-    }
-    nodes = []
-    for node, (x, y) in sorted(drawing.corners.items(), key=lambda each: each[1]):
-        card, depth = graph.cards[node], graph.depths[node]
-        sides = wanted.directions if not depth else [DIRECTIONS[depth > 0]]
-        more = [
-            {
-                "side": side,
-                "count": left,
-                "url": _more_url(request, card, side, can_expand=bool(depth) and not drawn[side][node]),
-            }
-            for side in sides
-            if (left := totals[side][node] - drawn[side][node]) > 0
-        ]
-        nodes.append(
-            {"card": card, "x": x, "y": y, "more": more, "state": states.get(node, "")}
-            | {"columns": sorted(graph.lit_columns.get(node, ())), "is_on_path": node in graph.lit_columns}
-            | {"is_written": bool(drawn["upstream"][node])}
-        )
-    edges = [
-        {"edge": each, "path": drawing.paths[pair], "use": graph.lit_edges.get(pair, "")}
-        for each in graph.edges
-        for pair in [(each.source_id, each.target_id)]
-    ]
-    return {"drawing": drawing, "nodes": nodes, "edges": sorted(edges, key=lambda each: bool(each["use"]))}
-
-
-def _more_url(request: PageRequest, card: Card, side: str, *, can_expand: bool) -> str:
-    """One more hop if there is room for it, and otherwise the list."""
-    query = request.GET.copy()
-    if can_expand and str(card.id) not in query.getlist("expand"):
-        query.appendlist("expand", str(card.id))
-        return f"?{query.urlencode()}"
-    return f"{card.lineage_url}&view=list&depth=1&direction={side}"
-
-
 @requires(Role.VIEWER)
 @require_safe
 def drawer(request: PageRequest) -> HttpResponse:
@@ -162,9 +122,26 @@ def drawer(request: PageRequest) -> HttpResponse:
     if "jobs" in request.GET:
         writers = jobs.writers_of(subject.card, subject.viewer, with_retired=bool(request.GET.get("retired")))
         return render(request, "lineage/_jobs_drawer.html", {"card": subject.card, "writers": writers})
+    if subject.column:
+        return render(request, "lineage/_column_drawer.html", _about_column(subject))
     entry = Entry.objects.filter(pk__in=[subject.card.entry_id]).first()
     context = {"card": subject.card, "entry": entry, "columns": columns_of_card(subject.card)[:500]}
     return render(request, "lineage/_table_drawer.html", context)
+
+
+def _about_column(subject: Subject) -> dict[str, Any]:
+    from lineage_app.comparison.formulas import formulas_of
+
+    card, column = subject.card, subject.column
+    steps = [each for each in steps_from([(card.id, column)], "upstream", subject.viewer) if each.columns]
+    cards, writers = cards_for(each.there for each in steps), jobs.writers_of(card, subject.viewer)[:3]
+    formulas = [(each.process, formulas_of(each.process.sql, card.name, column)) for each in writers]
+    return {
+        "card": card,
+        "column": column,
+        "sources": [(cards[each.there], name) for each in steps for name in each.columns][:50],
+        "formulas": [each for each in formulas if each[1]],
+    }
 
 
 def entry_tab(request: PageRequest, entry: Entry) -> dict[str, Any]:

@@ -50,11 +50,16 @@ def remove_job(request: PageRequest, pk: int) -> HttpResponse:
 
 class DbtForm(forms.Form):
     manifest = forms.FileField(
-        help_text="target/manifest.json. Gzip it if the files are over 20 MB together."
+        help_text=(
+            "dbt's target/manifest.json, or what `dataform compile --json` prints. Gzip it if "
+            "the files are over 20 MB together."
+        )
     )
     catalog = forms.FileField(required=False, help_text="catalog.json, for the columns.")
     run_results = forms.FileField(required=False, help_text="run_results.json, for runs and test results.")
-    name = forms.CharField(label="Project", required=False, help_text="By default the manifest's.")
+    name = forms.CharField(
+        label="Project", required=False, help_text="By default the manifest's. Dataform needs one."
+    )
 
 
 @requires(Role.STEWARD)

@@ -15,7 +15,7 @@ class Source(models.Model):
         GOOGLE = "google", "Google Cloud project"
         EXPORT = "export", "Dataplex export"
         FILES = "files", "Folder of files"
-        DBT = "dbt", "dbt project"
+        DBT = "dbt", "dbt or Dataform project"
         PORTAL = "portal", "Entries made in the portal"
 
     name = models.CharField(max_length=200, unique=True, help_text="For a Google source, its project id.")

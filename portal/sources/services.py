@@ -118,11 +118,9 @@ def export_source(name: str, path: str, *, actor: Viewer) -> Source:
     return source
 
 
-def dbt_source(project: str, *, actor: Viewer) -> Source:
-    if not _NAME.fullmatch(name := f"dbt-{project}"):
-        raise PortalError(
-            f"{project[:80]!r} cannot name a dbt project.", remedy="Use letters, digits, - and _."
-        )
+def dbt_source(project: str, *, tool: str, actor: Viewer) -> Source:
+    if not _NAME.fullmatch(name := f"{tool}-{project}"):
+        raise PortalError(f"{project[:80]!r} cannot name a project.", remedy="Use letters, digits, - and _.")
     return _get_or_add(name, Source.Kind.DBT, actor, sync_minutes=0, full_sync_hours=0)
 
 

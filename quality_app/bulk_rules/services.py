@@ -61,7 +61,11 @@ def preview(query: str, filters: Mapping[str, str], *, actor: User) -> RuleBatch
     )
     if not 0 < len(entries) <= MOST_TABLES:
         raise InvalidFields(
-            {"q": f"The search must find from 1 to {MOST_TABLES} tables, not counting views."}
+            {
+                "q": f"This works on 1 to {MOST_TABLES} tables. "
+                f"The search finds {'more' if entries else 'none'}, not counting views, datasets and "
+                "close matches."
+            }
         )
     checked = set(
         Scan.objects.with_rules().judging().filter(entry__in=entries).values_list("entry", flat=True)

@@ -6,6 +6,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from catalog_app.entries.models import Entry
+from lineage_app.dbt.selectors import unrun_tests
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role, User
 from portal.pages import page_of
@@ -67,7 +68,8 @@ def quality_tab(request: PageRequest, entry: Entry) -> dict[str, Any]:
         {"scan": each} | result_context(each.last_run, request.user) | failures_context(each, request.user)
         for each in scans
     ]
-    return days_in(request) | {"checks": checks, "catalog_rules": list(catalog_rules(entry, request.user))}
+    rules = list(catalog_rules(entry, request.user))
+    return days_in(request) | {"checks": checks, "catalog_rules": rules, "unrun_tests": unrun_tests(entry)}
 
 
 def profile_tab(request: PageRequest, entry: Entry) -> dict[str, Any]:

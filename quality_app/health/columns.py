@@ -1,11 +1,16 @@
-"""Works out which columns a failure is about."""
+"""Works out which columns a rule or a failure is about."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
 
+from catalog_app.entries.models import Entry
 from lineage_app.graph.cards import top_level
+from portal.accounts.viewer import Viewer
 from portal.errors import PortalError
+from quality_app.scans.models import Scan
+from quality_app.scans.permissions import RuleAccess
 from quality_app.specs import model
-from quality_app.specs.model import Rule
+from quality_app.specs.model import Rule, Spec
 
 # Duplicate, missing and late rows make every column's totals wrong.
 _ABOUT_ROWS = ("UNIQUENESS", "VOLUME", "FRESHNESS")
@@ -31,3 +36,14 @@ def failing_columns(rules: Iterable[Rule]) -> list[str]:
             return []
         columns |= dict.fromkeys(map(top_level, names))
     return list(columns)
+
+
+def rules_naming(gone: Mapping[Entry, Collection[str]], viewer: Viewer) -> Iterator[dict[str, Any]]:
+    """Yields the rules that name one of these columns. An empty name stands for the whole table."""
+    scans = Scan.objects.visible_to(viewer).with_rules().filter(entry__in=gone).select_related("entry")
+    for scan in scans.order_by("id"):
+        assert scan.entry is not None
+        access, names = RuleAccess.for_user(scan.table_id, viewer), set(gone[scan.entry])
+        for rule in Spec(access.shown_json(scan.definition)).rules:
+            if "" in names or not names.isdisjoint(map(top_level, columns_in(rule))):
+                yield {"scan": scan.name, "table": scan.table_id, "rule": rule.title[:200]}

@@ -1,4 +1,6 @@
+import contextlib
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,6 +16,7 @@ from catalog_app.entries.selectors import visible_entry
 from catalog_app.ownership.permissions import acting_owner_ids
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role, User
+from portal.errors import StateConflict
 from portal.inbox.sections import Item, Section
 from portal.pages import errors_as_messages, ids_in, page_of
 from portal.work.wake import is_listening
@@ -116,6 +119,18 @@ def seen_at(request: PageRequest) -> datetime | None:
     return datetime.fromtimestamp(min(milliseconds[0] / 1000, time.time()), UTC) if milliseconds else None
 
 
+@contextlib.contextmanager
+def keeping_the_comment(request: PageRequest, incident: Incident) -> Iterator[None]:
+    """If an older page may not resolve the incident, what the person typed there becomes a comment."""
+    try:
+        yield
+    except StateConflict:
+        if (text := request.POST.get("text", "")).strip():
+            services.comment(incident, text, actor=request.user)
+            messages.info(request, "Your comment was added.")
+        raise
+
+
 @requires(Role.ONCALL)
 @require_POST
 def act_on_incident(request: PageRequest, pk: int) -> HttpResponse:
@@ -129,7 +144,8 @@ def act_on_incident(request: PageRequest, pk: int) -> HttpResponse:
             case "comment":
                 services.comment(incident, text, actor=request.user)
             case "resolve":
-                services.resolve(incident, text, seen_at(request), actor=request.user)
+                with keeping_the_comment(request, incident):
+                    services.resolve(incident, text, seen_at(request), actor=request.user)
             case _:
                 return HttpResponseBadRequest("action must be acknowledge, assign, comment or resolve.")
     return redirect(incident)

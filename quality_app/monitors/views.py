@@ -12,7 +12,7 @@ from portal.accounts.models import Role
 from portal.forms import ChangeForm, saved_in_turn
 from portal.pages import errors_as_messages, errors_on, ids_in, page_of
 from quality_app.incidents.models import Incident
-from quality_app.incidents.views import seen_at
+from quality_app.incidents.views import keeping_the_comment, seen_at
 from quality_app.monitors import services, settings
 from quality_app.monitors.models import Finding, MonitorSetting
 from quality_app.monitors.presenters import watched_by_team
@@ -85,7 +85,7 @@ def monitors_page(request: PageRequest) -> HttpResponse:
 @require_POST
 def answer_finding(request: PageRequest, pk: int) -> HttpResponse:
     incident = get_object_or_404(Incident.objects.visible_to(request.user), pk=pk)
-    with errors_as_messages(request):
+    with errors_as_messages(request), keeping_the_comment(request, incident):
         services.answer(
             incident,
             request.POST.get("answer", ""),

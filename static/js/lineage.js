@@ -4,6 +4,7 @@
 (() => {
   const [viewport, canvas, drawer] = ["viewport", "canvas", "drawer"].map((id) => document.getElementById(id));
   const root = canvas.querySelector(".root");
+  const READABLE = 0.92;
   const view = { x: 0, y: 0, scale: 1 };
   const pointers = new Map();
   let travelled = 0;
@@ -49,9 +50,10 @@
     pan(shift(box.left, box.right, frame.left, frame.right - covered), shift(box.top, box.bottom, frame.top, frame.bottom));
   }
 
-  function markNear(node) {
+  function markNear(element) {
+    const end = element?.dataset.end ?? element?.dataset.node;
     for (const path of canvas.querySelectorAll("path[data-ends]")) {
-      path.classList.toggle("near", path.dataset.ends.split(" ").includes(node?.dataset.node));
+      path.classList.toggle("near", path.dataset.ends.split(" ").includes(end));
     }
   }
 
@@ -66,6 +68,7 @@
     const node = control.closest(".node");
     const query = new URLSearchParams({ node: node.dataset.fqn });
     if (control.dataset.opens === "jobs") query.set("jobs", "");
+    if (control.dataset.column) query.set("column", control.dataset.column);
     if (new URLSearchParams(location.search).get("retired")) query.set("retired", "on");
     await htmx.ajax("GET", `${viewport.dataset.drawer}?${query}`, drawer);
     choose(control);
@@ -79,7 +82,8 @@
   }
 
   // Expanding loads the page again. The table that was expanded stays where it was.
-  function remember(node) {
+  function remember(control) {
+    const node = canvas.querySelector(`:not(.group)[data-node="${control.closest(".node").dataset.node}"]`);
     const place = { node: node.dataset.node, scale: view.scale };
     place.x = view.x + node.offsetLeft * view.scale;
     place.y = view.y + node.offsetTop * view.scale;
@@ -91,12 +95,12 @@
       Object.assign(node.style, { left: `${node.dataset.x}px`, top: `${node.dataset.y}px` });
     }
     const place = JSON.parse(sessionStorage.getItem("lineage"));
-    const node = place && canvas.querySelector(`[data-node="${place.node}"]`);
+    const node = place && canvas.querySelector(`:not(.group)[data-node="${place.node}"]`);
     sessionStorage.removeItem("lineage");
     if (node) {
       Object.assign(view, { scale: place.scale, x: place.x, y: place.y });
       pan(-node.offsetLeft * place.scale, -node.offsetTop * place.scale);
-    } else fit(0.62);
+    } else fit(READABLE);
     canvas.classList.add("placed");
   }
 
@@ -136,18 +140,18 @@
   viewport.addEventListener("focusin", (event) => {
     if (event.target.matches(".node :focus-visible")) reveal(event.target.closest(".node"));
   });
-  canvas.addEventListener("mouseover", (event) => markNear(event.target.closest(".node")));
+  canvas.addEventListener("mouseover", (event) => markNear(event.target.closest("[data-end], .node:not(.group)")));
   canvas.addEventListener("mouseleave", () => markNear(null));
 
   viewport.parentElement.addEventListener("click", (event) => {
-    const control = event.target.closest("[data-opens], [data-zoom], [data-closes], .node-more");
+    const control = event.target.closest("[data-opens], [data-zoom], [data-closes], .node a");
     if (!control) return;
     if (event.detail && travelled > 6 && viewport.contains(control)) event.preventDefault();
     else if (control.dataset.opens) openDrawer(control);
     else if (control.dataset.zoom === "fit") fit();
     else if (control.dataset.zoom) zoom(control.dataset.zoom === "in" ? 1.25 : 0.8);
     else if ("closes" in control.dataset) closeDrawer();
-    else if (control.getAttribute("href").startsWith("?")) remember(control.closest(".node"));
+    else if (control.getAttribute("href").startsWith("?")) remember(control);
   });
   addEventListener("keydown", (event) => event.key === "Escape" && closeDrawer());
 

@@ -131,7 +131,7 @@ def test_a_steward_describes_columns_from_a_sheet_and_finds_the_unused_tables(st
     eventually(lambda: "The number on the shelf" in steward.request.get(f"{TABLES}.stock_cover").text())
     steward.goto("/lineage")
     steward.get_by_role("link", name="Unused").click()
-    expect(steward.get_by_role("heading", name="Unused")).to_be_visible()
+    expect(steward.get_by_text("No query has read these")).to_be_visible()
     assert fits(steward)
 
 

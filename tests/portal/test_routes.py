@@ -276,6 +276,7 @@ ROUTES = {
     "api-lineage": {"post": "oncall"},
     "api-lineage-graph": {"get": "viewer"},
     "api-impact": {"get": "viewer"},
+    "api-lineage-check": {"post": "viewer"},
     "api-assertions": {"get": "viewer"},
     "api-personal-data": {"get": "viewer", "post": "steward"},
     "api-dbt": {"post": "steward"},

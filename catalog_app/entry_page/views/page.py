@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from catalog_app.aspects.contributed import described_columns, tags_of
+from catalog_app.aspects.contributed import described_columns, said_by_project, tags_of
 from catalog_app.aspects.current import Aspect, aspects_of, system_data
 from catalog_app.aspects.fields import as_text, fields_of
 from catalog_app.aspects.html import description_html, overview_content, render_aspect, rich_text
@@ -217,12 +217,17 @@ def _columns(
         for each in aspects
         if each.type.type_id == TAGS
     }
+    said = said_by_project(aspects)
+    project_tags, project_meta = said.get("column_tags", {}), said.get("column_meta", {})
     rows = [
         {
             "column": each,
             "description": each.description and description_html(each.description),
             "inherited": inherited.get(each.path.lower()),
-            "tags": tags.get(each.aspect_path.casefold(), ()),
+            "tags": sorted(
+                {*tags.get(each.aspect_path.casefold(), ()), *project_tags.get(each.path.lower(), ())}
+            ),
+            "meta": project_meta.get(each.path.lower(), {}).items(),
             "terms": terms.get(each.path.casefold(), ()),
             "sensitive": each.path in sensitive
             and " and ".join(reasons.get(each.path.lower(), ["its record"])),

@@ -17,11 +17,11 @@ class Command(DatabaseCommand):
     help = "Load a dbt project's manifest, with its catalog and run results if they lie beside it."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("folder", metavar="DIR", help="dbt's target folder, or the project above it")
+        parser.add_argument("path", metavar="DIR", help="dbt's target folder, or the project above it")
         parser.add_argument("--name", default="", help="the project's name; by default the manifest's")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        project = read_project(files_in(Path(options["folder"]).expanduser()), options["name"])
+        project = read_project(files_in(Path(options["path"]).expanduser()), options["name"])
         run = start_import(project, actor=SYSTEM, head_start=settings.PORTAL_LEASE_SECONDS)
         follow([run], own_jobs=True)
         for line in problem_lines(run):

@@ -1,5 +1,4 @@
 import random
-from types import SimpleNamespace
 
 import pytest
 
@@ -49,7 +48,8 @@ def test_a_hub_is_cut_short_and_says_so(api, pages):
     answers = [graph(api("viewer"), "hub", direction="downstream", limit=limit) for limit in (40, 41)]
     assert [(len(each["nodes"]), each["truncated"]) for each in answers] == [(40, True), (41, False)]
     client = pages("viewer")
-    drawn, listed = (text_of(client.get("/lineage", {"node": "hub", "view": view})) for view in ("", "list"))
+    group = client.get("/lineage?node=hub").context["groups"][0]["url"]
+    drawn, listed = (text_of(client.get(f"/lineage{each}")) for each in (group, "?node=hub&view=list"))
     assert ("cut short" in drawn, "+25" in drawn, "cut short" in listed, listed.count("acme.d.child")) == (
         True,
         True,
@@ -93,9 +93,9 @@ def test_walks_and_drawings_of_tangled_graphs(seed):
         found = neighbourhood_of(card_named("n0", viewer), Wanted("downstream", depth), viewer)
         assert {each.name for each in found.cards.values()} == {f"n{each}" for each in reached}
     found = neighbourhood_of(card_named("n0", viewer), Wanted(depth=4), viewer)
-    drawing = drawing_of(found)
+    drawing = drawing_of(found.depths, [(each.source_id, each.target_id) for each in found.edges], {})
     corners = list(drawing.corners.values())
-    assert (len(corners), len(drawing.paths)) == (len(found.cards), len(found.edges))
+    assert len(corners) == len(found.cards)
     for place, (x, y) in enumerate(corners):
         assert all(
             abs(x - other[0]) >= CARD_WIDTH or abs(y - other[1]) >= CARD_HEIGHT for other in corners[:place]
@@ -103,14 +103,17 @@ def test_walks_and_drawings_of_tangled_graphs(seed):
 
 
 def drawn(pairs):
-    ends = [SimpleNamespace(source_id=a, target_id=b) for a, b in pairs]
-    return drawing_of(SimpleNamespace(edges=ends, depths={end: end % 3 for pair in pairs for end in pair}))
+    return drawing_of({end: end % 3 for pair in pairs for end in pair}, list(pairs), {})
 
 
 def test_a_dense_graph_of_rings_is_drawn():
     chance = random.Random(0)
     pairs = {tuple(chance.sample(range(1, 26), 2)) for _ in range(400)}
-    assert (len(set(drawn(pairs).corners.values())), set(drawn(pairs).paths)) == (25, pairs)
+    drawing = drawn(pairs)
+    assert (len(set(drawing.corners.values())), len({drawing.path(*each) for each in pairs})) == (
+        25,
+        len(pairs),
+    )
 
 
 def test_after_a_panic_of_the_layout_the_cards_stand_in_columns(monkeypatch):

@@ -1,0 +1,4 @@
+defaultProject: acme
+defaultLocation: EU
+defaultDataset: shop
+defaultAssertionDataset: checks
