@@ -20,6 +20,7 @@ from benchmarks.mirror import measure_import, measure_sync
 from benchmarks.monitor_pass import measure_monitor_pass
 from benchmarks.monitors import measure_monitors
 from benchmarks.personal_data import measure_personal_data
+from benchmarks.pull_requests import measure_pull_requests
 from benchmarks.quality import measure_quality
 from benchmarks.questions import measure_question_speed, measure_questions
 from benchmarks.search import measure_search
@@ -47,6 +48,7 @@ BENCHMARKS = {
     "translation": measure_translation,
     "lineage": measure_lineage,
     "tracing": measure_tracing,
+    "pull-requests": measure_pull_requests,
     "dashboard": measure_dashboard,
     "alerts": measure_alerts,
     "stalls": measure_stalls,

@@ -5,7 +5,7 @@ table, and the tracer then says which columns the marker reaches, and whether it
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
 from typing import Any
 
@@ -23,6 +23,7 @@ ADDED, DROPPED, RENAMED, RETYPED, COMPUTED, ROWS, UNKNOWN = (
     "rows",
     "unknown",
 )
+Outlines = list[tuple[str, Outline]]
 
 
 def _star_words(item: Item) -> tuple[str, ...]:
@@ -53,6 +54,8 @@ class Comparison:
             if each.rpartition(".")[2].lower() in words
         }
         scripts = near(edited | (below if edited or opaque else set()), base, head)
+        base.memory = {}
+        head.memory = base.memory if (base.project, base.schemas) == (head.project, head.schemas) else {}
         self.base, self.head = Side(base, scripts), Side(head, scripts)
         # By table and column. The column is empty for the table itself.
         self.changes: dict[tuple[str, str], str] = {
@@ -89,7 +92,7 @@ class Comparison:
         ):
             return
         old, new = self.base.outlines(table), self.head.outlines(table)
-        if [_form(each) for _, each in old] == [_form(each) for _, each in new]:
+        if _forms(old) == _forms(new) or self._renames_only_inside(table, old, new):
             return
         self._edited.add(table)
         if self.head.tables[table].is_unread or self.base.tables[table].is_unread:
@@ -102,6 +105,22 @@ class Comparison:
                     self._compare_lists(
                         table, (old_script, new_script), lists, is_positional=after.is_positional
                     )
+
+    def _renames_only_inside(self, table: str, old: Outlines, new: Outlines) -> bool:
+        """Says whether the edit only renames columns of subqueries, which the table does not show."""
+        items = [[item for _, each in side for items in each.lists for item in items] for side in (old, new)]
+        renames = {one.name: two.name for one, two in zip(*items, strict=False) if one.name != two.name}
+        if not renames or "" in {*renames, *renames.values()} or len(set(renames.values())) < len(renames):
+            return False
+        before, after, words = self.base.tables[table], self.head.tables[table], self.base.words_of(table)
+        # Without a schema, a name that nothing else mentions may reach the table through a star.
+        is_traceable = bool(before.columns) or renames.keys() <= words
+        return (
+            is_traceable
+            and words.isdisjoint(renames.values())
+            and (before.columns, before.flows, before.faults) == (after.columns, after.flows, after.faults)
+            and _forms(old, renames) == _forms(new)
+        )
 
     def _compare_lists(
         self,
@@ -249,8 +268,14 @@ class Comparison:
             yield from (Flow(each, name, is_complete=False) for each in parents)
 
 
-def _form(outline: Outline) -> tuple[Any, ...]:
-    return outline.rest, [[item[:2] for item in items] for items in outline.lists]
+def _forms(outlines: Outlines, renames: Mapping[str, str] = {}) -> list[Any]:
+    def renamed(words: Iterable[str]) -> list[str]:
+        return [renames.get(each, each) for each in words]
+
+    return [
+        (renamed(each.rest), [[renamed([item.name, *item.words]) for item in items] for items in each.lists])
+        for _, each in outlines
+    ]
 
 
 def _is_reordered(own: list[Item], other: list[Item]) -> bool:

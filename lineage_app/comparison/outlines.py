@@ -5,6 +5,7 @@ change.
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from lineage_app.comparison.aliases import Aliases
 from lineage_app.tracing.tokens import Token, Tokens, descendants, split, token_at
 
 Words = tuple[str, ...]
@@ -35,9 +36,7 @@ class Outline:
     def add(self, statement: Tokens) -> None:
         """Takes nested tokens."""
         flat = list(descendants(statement))
-        self._aliases = {
-            name: f"alias {number}" for number, name in enumerate(dict.fromkeys(_aliases_in(statement)))
-        }
+        self._replaced = Aliases(statement).words
         self.is_positional |= any(
             token.key in _BY_POSITION
             or (token.kind == "number" and token_at(flat, at - 1).key == "BY")
@@ -70,10 +69,11 @@ class Outline:
                 self.lists.append([self._item(each) for each in split(tokens[at:end]) if each])
                 at = end
             else:
-                self.rest += self._word(tokens, at - 1, is_in_an_item=False)
+                self.rest += self._word(token)
 
-    def _word(self, tokens: Tokens, at: int, *, is_in_an_item: bool) -> list[str]:
-        token, before = tokens[at], token_at(tokens, at - 1).key
+    def _word(self, token: Token) -> list[str]:
+        if token.start in self._replaced:
+            return self._replaced[token.start]
         if token.kind == "group":
             return [token.key, *self._words(token.inner), ")"]
         if token.kind == "string":
@@ -84,16 +84,10 @@ class Outline:
             ]
         if token.kind not in ("word", "quoted"):
             return [token.text.replace("<>", "!=")]
-        is_qualifier = token_at(tokens, at + 1).key == "." and before != "."
-        is_declared = before in ("FROM", "JOIN") or (not is_in_an_item and _declares(tokens, at))
-        if token.name in self._aliases and is_qualifier != is_declared:
-            return [self._aliases[token.name]]
         return [] if token.key in _WITHOUT_MEANING else " . ".join(token.name.split(".")).split(" ")
 
     def _words(self, tokens: Tokens) -> Words:
-        return tuple(
-            word for at in range(len(tokens)) for word in self._word(tokens, at, is_in_an_item=False)
-        )
+        return tuple(word for token in tokens for word in self._word(token))
 
     def _item(self, tokens: Tokens) -> Item:
         last, before = tokens[-1], token_at(tokens, len(tokens) - 2) if len(tokens) > 1 else None
@@ -103,7 +97,7 @@ class Outline:
         )
         value = tokens[: -2 if before and before.key == "AS" else -1] if has_alias else tokens
         is_named = has_alias or (last.kind in ("word", "quoted") and (before is None or before.key == "."))
-        words = tuple(word for at in range(len(value)) for word in self._word(value, at, is_in_an_item=True))
+        words = self._words(value)
         return Item(
             last.name if is_named else "", words, (tokens[0].start, (value or tokens)[-1].end, last.end)
         )
@@ -121,34 +115,3 @@ def _ends_a_list(tokens: Tokens, at: int) -> bool:
     return tokens[at].key in _LIST_ENDS or (
         tokens[at].key == "EXCEPT" and token_at(tokens, at + 1).key == "DISTINCT"
     )
-
-
-def _declares(tokens: Tokens, at: int) -> bool:
-    """Says whether this token names a CTE, or is the alias of what follows FROM or JOIN."""
-    if not tokens[at].is_name or not at:
-        return False
-    if token_at(tokens, at + 1).key == "AS" and token_at(tokens, at + 2).key == "(":
-        return tokens[at - 1].key in ("WITH", ",", "RECURSIVE")
-    back = at - 1 - (tokens[at - 1].key == "AS")
-    if (
-        back < 1
-        or not (tokens[back].is_name or tokens[back].kind in ("group", "word"))
-        or tokens[back].key in ("FROM", "JOIN")
-    ):
-        return False
-    while back > 1 and tokens[back - 1].key in (".", "-"):
-        back -= 2
-    return back > 0 and tokens[back - 1].key in ("FROM", "JOIN") and tokens[at].start > tokens[at - 1].end
-
-
-def _aliases_in(tokens: Tokens) -> list[str]:
-    found = []
-    for at, token in enumerate(tokens):
-        found += (
-            _aliases_in(token.inner)
-            if token.kind == "group"
-            else [token.name]
-            if _declares(tokens, at)
-            else []
-        )
-    return found

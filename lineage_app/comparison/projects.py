@@ -10,6 +10,7 @@ from pathlib import Path
 from lineage_app.dbt.artifacts import files_in, read_project
 from lineage_app.sql_files.scripts import scripts_at, targets_by_pattern
 from lineage_app.tracing import Trace, trace_scripts
+from lineage_app.tracing.tracer import Memory
 from portal.errors import PortalError
 
 _WORD, _NAME = re.compile(r"\w+"), re.compile(r"\w+(?:\.\w+)*")
@@ -36,6 +37,7 @@ class Version:
 
     # By table, the columns that a dbt contract demands.
     contracts: dict[str, list[str]] = field(default_factory=dict)
+    memory: Memory = field(default_factory=dict)
 
     @functools.cached_property
     def words(self) -> dict[str, set[str]]:
@@ -53,7 +55,22 @@ class Version:
 
     def traced(self, names: Collection[str], replaced: dict[str, str] | None = None) -> dict[str, Trace]:
         scripts = {name: sql for name, sql in (self.scripts | (replaced or {})).items() if name in names}
-        return trace_scripts(scripts, project=self.project, schemas=self.schemas.get, targets=self.targets)
+        writers = defaultdict(list)
+        for name in sorted(scripts):
+            for table in self.made[name]:
+                writers[table].append(name)
+        needs = {
+            name: [each for table in sorted(writers.keys() & self.named[name]) for each in writers[table]]
+            for name in scripts
+        }
+        return trace_scripts(
+            scripts,
+            project=self.project,
+            schemas=self.schemas.get,
+            targets=self.targets,
+            likely_needs=needs,
+            memory=self.memory,
+        )
 
 
 def _short_name(name: str, target: str = "") -> str:

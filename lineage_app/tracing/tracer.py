@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from lineage_app.tracing.limits import MAX_SCRIPT_CHARACTERS, Unreadable
 from lineage_app.tracing.names import Path, path_of
@@ -12,6 +13,7 @@ from lineage_app.tracing.results import Problem, Schemas, Trace
 from lineage_app.tracing.schemas import emptied
 from lineage_app.tracing.scopes import Script
 from lineage_app.tracing.scripts import Run
+from lineage_app.tracing.shapes import Row
 from lineage_app.tracing.tables import Definitions, Relation, Tables
 from lineage_app.tracing.templates import Expansion, expand, is_template
 
@@ -27,6 +29,18 @@ def trace_sql(
     return _traced(Expansion([sql], 0), Tables(project, dataset, Definitions(schemas), ""), target, {})
 
 
+class _Traced(NamedTuple):
+    trace: Trace
+    # What the script was given: the shapes of the tables that it asked about, and the functions it calls.
+    shapes: dict[str, Row | None]
+    functions: dict[Path, Relation]
+    created: dict[str, Row]
+
+
+# By a script's name, text and target.
+Memory = dict[tuple[str, str, str], list[_Traced]]
+
+
 def trace_scripts(
     scripts: Mapping[str, str],
     *,
@@ -34,28 +48,45 @@ def trace_scripts(
     dataset: str = "",
     schemas: Schemas | None = None,
     targets: Mapping[str, str] = {},
+    likely_needs: Mapping[str, list[str]] = {},
+    memory: Memory | None = None,
 ) -> dict[str, Trace]:
     """A table or a function that one script creates is known to the others, whatever their order.
 
     `targets` has, by script, the table that its last bare query defines. A script may be a Jinja template.
+    `likely_needs` has the scripts that each seems to build on, which only saves passes. Calls with the same
+    project and schemas may share a `memory`, so that what has not changed is not traced again.
     """
     definitions = Definitions(schemas)
-    traces: dict[str, Trace] = {}
-    # For each script, the shapes that it was given for the tables it asked about.
-    given: dict[str, dict[str, object]] = {}
+    results: dict[str, _Traced] = {}
 
-    def trace(name: str) -> None:
+    def is_current(name: str, result: _Traced) -> bool:
+        return all(definitions.shape_of(table, name) == shape for table, shape in result.shapes.items())
+
+    def traced_anew(name: str, called: dict[Path, Relation]) -> _Traced:
         # What a script does not qualify lies beside its target.
         *_, own_project, own_dataset, _ = ["", "", *(target := targets.get(name, "")).split(".")]
         tables, sql = Tables(own_project or project, own_dataset or dataset, definitions, name), scripts[name]
         functions = {function_key(list(path)): body for path, body in definitions.functions.items()}
         expansion = expand(sql, tables.project) if is_template(sql) else Expansion([sql], 0)
-        traces[name] = _traced(expansion, tables, target, functions)
-        given[name] = {table: definitions.shape_of(table, name) for table in tables.sought}
-        for table, row in tables.created.items():
-            definitions.created.setdefault(table, {})[name] = emptied(row)
+        trace = _traced(expansion, tables, target, functions)
+        shapes = {table: definitions.shape_of(table, name) for table in tables.sought}
+        return _Traced(trace, shapes, called, {table: emptied(row) for table, row in tables.created.items()})
 
-    for name in sorted(scripts):
+    def trace(name: str) -> None:
+        text, earlier = scripts[name].lower(), []
+        # A script that defines a function changes what the others are given, so it always runs.
+        if memory is not None and "function" not in text:
+            earlier = memory.setdefault((name, scripts[name], targets.get(name, "")), [])
+        called = {path: body for path, body in definitions.functions.items() if path[-1].lower() in text}
+        fitting = (each for each in earlier if each.functions == called and is_current(name, each))
+        if not (result := next(fitting, None)):
+            earlier.append(result := traced_anew(name, called))
+        results[name] = result
+        for table, row in result.created.items():
+            definitions.created.setdefault(table, {})[name] = row
+
+    for name in _needed_first({name: likely_needs.get(name, []) for name in sorted(scripts)}):
         trace(name)
     known: dict[Path, Relation] = {}
     for _ in range(_MAX_PASSES):
@@ -67,13 +98,15 @@ def trace_scripts(
             if not changed.isdisjoint(_CALLED.findall(scripts[name].lower())):
                 trace(name)
     needs = {
-        name: sorted({script for table in tables for script in definitions.created.get(table, ())})
-        for name, tables in given.items()
+        name: sorted(
+            {script for table in results[name].shapes for script in definitions.created.get(table, ())}
+        )
+        for name in sorted(scripts)
     }
     for name in list(_needed_first(needs)) * _MAX_PASSES:
-        if any(definitions.shape_of(table, name) != shape for table, shape in given[name].items()):
+        if not is_current(name, results[name]):
             trace(name)
-    return {name: traces[name] for name in scripts}
+    return {name: results[name].trace for name in scripts}
 
 
 def _traced(expansion: Expansion, tables: Tables, target: str, functions: dict[str, Relation]) -> Trace:

@@ -106,3 +106,40 @@ def test_two_dbt_manifests(tmp_path):
     (tmp_path / "manifest.json").write_text(json.dumps(manifest))
     report = json.loads(outcome_of("impact", "--base", folder, "--head", tmp_path, "--json")[1])
     assert report["breaks"] == ["your-project.jaffle_shop.orders"]
+
+
+JOINED = "SELECT a.x, b.y FROM p-1.d.a a JOIN d.b b USING (id), UNNEST(a.tags) AS tags WHERE tags > ''"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_harmless"),
+    [
+        ("SELECT x FROM d.a WHERE y", "SELECT t.x FROM d.a AS t WHERE t.y", True),
+        (
+            JOINED,
+            JOINED.replace("a a", "a one").replace("a.", "one.").replace("AS tags WHERE tags", "t WHERE t"),
+            True,
+        ),
+        (
+            "SELECT n AS x FROM (SELECT y + 1 AS n FROM d.a)",
+            "SELECT m AS x FROM (SELECT y + 1 AS m FROM d.a)",
+            True,
+        ),
+        (JOINED, JOINED.replace("d.a a JOIN d.b b", "d.a b JOIN d.b a"), False),
+        (JOINED, JOINED.replace("AS tags", "AS tag"), False),
+        (
+            "SELECT -y AS y FROM d.a t ORDER BY y LIMIT 1",
+            "SELECT -y AS y FROM d.a t ORDER BY t.y LIMIT 1",
+            False,
+        ),
+        (
+            "SELECT n AS x FROM (SELECT -n AS n FROM d.a)",
+            "SELECT m AS x FROM (SELECT -m AS m FROM d.a)",
+            False,
+        ),
+        ("SELECT * FROM (SELECT *, 1 AS n FROM d.a)", "SELECT * FROM (SELECT *, 1 AS m FROM d.a)", False),
+    ],
+)
+def test_other_aliases_are_harmless_only_where_they_mean_the_same(old, new, is_harmless):
+    versions = (Version({"t": f"CREATE TABLE d.t AS {each}"}, {}, "p") for each in (old, new))
+    assert (Comparison(*versions).report()["changes"] == []) == is_harmless
