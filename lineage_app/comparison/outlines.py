@@ -11,7 +11,7 @@ from lineage_app.tracing.tokens import Token, Tokens, descendants, split, token_
 Words = tuple[str, ...]
 _WITHOUT_MEANING = frozenset(("AS", "INNER", "OUTER", "ASC"))
 _LIST_ENDS = frozenset(("FROM", "WHERE", "GROUP", "UNION", "INTERSECT", "ORDER", "LIMIT", "|>"))
-_BY_POSITION = frozenset(("UNION", "INTERSECT", "INSERT", "STRUCT", "VALUE"))
+_BY_POSITION = frozenset(("UNION", "INTERSECT", "INSERT", "STRUCT"))
 
 
 class Item(NamedTuple):
@@ -59,7 +59,9 @@ class Outline:
                 self._walk(token.inner)
                 self.rest.append(")")
             elif token.key == "SELECT":
-                while token_at(tokens, at).key in ("DISTINCT", "ALL", "AS", "STRUCT", "VALUE"):
+                while token_at(tokens, at).key in ("DISTINCT", "ALL", "AS") or (
+                    tokens[at - 1].key == "AS" and at < len(tokens)
+                ):
                     self.rest.append(tokens[at].key)
                     at += 1
                 end = next(

@@ -143,3 +143,8 @@ JOINED = "SELECT a.x, b.y FROM p-1.d.a a JOIN d.b b USING (id), UNNEST(a.tags) A
 def test_other_aliases_are_harmless_only_where_they_mean_the_same(old, new, is_harmless):
     versions = (Version({"t": f"CREATE TABLE d.t AS {each}"}, {}, "p") for each in (old, new))
     assert (Comparison(*versions).report()["changes"] == []) == is_harmless
+
+
+def test_a_column_called_value_is_like_any_other():
+    old, new = (f"CREATE TABLE d.t AS SELECT {each} FROM d.a" for each in ("value, y", "x, value, y"))
+    assert Comparison(Version({"t": old}, {}, "p"), Version({"t": new}, {}, "p")).report()["alters"] == []
