@@ -43,13 +43,20 @@ def _other_contacts(entry: Entry, aspects: list[Aspect], rules: OwnershipRules) 
     ]
 
 
+def _was_just_sent(entry: Entry, rules: OwnershipRules) -> bool:
+    # This counts the edits that have arrived, and most entries have none.
+    if not entry.write_count:
+        return False
+    recent = {"item__state": OutboxItem.State.SENT, "item__closed_at__gt": timezone.now() - _SENT_IS_NEWS_FOR}
+    return entry.edits.filter(type__in=rules.read_types, **recent).exists()
+
+
 def owner_card_context(entry: Entry, user: User, aspects: list[Aspect]) -> dict[str, Any]:
     rules, ancestors = OwnershipRules(), ancestors_of(entry, user)
     stating = [*rules.ownership_aspects(aspects), *(each for each in aspects if each.type.name == CONTACTS)]
     unsent = [edit for aspect in stating for edit in aspect.edits]
     for edit in unsent:
         edit.entry = entry
-    recent = {"item__state": OutboxItem.State.SENT, "item__closed_at__gt": timezone.now() - _SENT_IS_NEWS_FOR}
     return {
         "entry": entry,
         "may_edit": maintains(user, entry) and not entry.deleted_at,
@@ -68,5 +75,5 @@ def owner_card_context(entry: Entry, user: User, aspects: list[Aspect]) -> dict[
         "contacts": _other_contacts(entry, aspects, rules),
         "owner_reviews": [review_of(edit) for edit in unsent],
         "is_sending": any(edit.item.state == OutboxItem.State.SENDING for edit in unsent),
-        "just_sent": not unsent and entry.edits.filter(type__in=rules.read_types, **recent).exists(),
+        "just_sent": not unsent and _was_just_sent(entry, rules),
     }

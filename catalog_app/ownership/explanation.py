@@ -1,5 +1,6 @@
 """Why an entry has the owner that it has."""
 
+import functools
 from dataclasses import dataclass
 
 from catalog_app.entries.models import Entry
@@ -8,6 +9,7 @@ from catalog_app.ownership.claims import Claim, dissenting, winning
 from catalog_app.ownership.pagers import paging_claim
 from catalog_app.ownership.rules import OwnershipRules
 from portal.accounts.models import User
+from portal.db.compiled import CompiledQuery
 
 _DEEPEST_ANCESTOR = 10
 
@@ -60,12 +62,17 @@ def describe(claim: Claim) -> str:
     return f"{place}, set on the shard {claim['lender_name']}" if "lender" in claim else place
 
 
+@functools.cache
+def _with_name_key() -> CompiledQuery[Entry]:
+    return CompiledQuery(Entry, "own.name_key = %s")
+
+
 def ancestors_of(entry: Entry, user: User) -> list[Entry]:
     """Returns the entry's visible ancestors, the nearest first."""
     chain = [entry]
     while (key := chain[-1].parent_key) and len(chain) <= _DEEPEST_ANCESTOR:
-        parent = Entry.objects.visible_to(user).filter(name_key=key).first()
-        if parent is None or parent in chain:
+        parent = next(iter(_with_name_key().rows(key)), None)
+        if parent is None or parent in chain or parent.scope_id in user.hidden_scope_ids:
             break
         chain.append(parent)
     return chain[1:]

@@ -99,10 +99,12 @@ def shown_owners(entries: Iterable[Entry]) -> dict[int, list[ShownOwner]]:
 
 
 def teams_by_address(addresses: set[str]) -> defaultdict[str, list[Owner]]:
-    found = defaultdict(list)
+    found = defaultdict[str, list[Owner]](list)
+    if not addresses:
+        return found
     memberships = Owner.members.through.objects.filter(
         user__in=active_people_at(addresses), owner__address="", owner__merged_into=None
     )
-    for each in memberships.select_related("user", "owner").order_by("owner__key") if addresses else []:
+    for each in memberships.select_related("user", "owner").order_by("owner__key"):
         found[each.user.address].append(each.owner)
     return found

@@ -48,12 +48,15 @@ from portal.pages import page_of
 from portal.sources.health import troubled_sources
 
 _COLUMNS_PER_PAGE = 200
-# One query, since each would add to the time of every page.
+# One query says what there is, so that a page spends no time on building the queries for what there is not.
 _BESIDE = """
     SELECT EXISTS (SELECT FROM catalog_app_follow WHERE entry_id = %(entry)s AND user_id = %(user)s),
         (SELECT count(*) FROM catalog_app_request WHERE entry_id = %(entry)s
             AND kind = 'question' AND state <> 'declined'),
-        EXISTS (SELECT FROM catalog_app_productasset WHERE entry_id = %(entry)s)
+        EXISTS (SELECT FROM catalog_app_productasset WHERE entry_id = %(entry)s),
+        EXISTS (SELECT FROM catalog_app_link WHERE entry_id = %(entry)s),
+        EXISTS (SELECT FROM catalog_app_remoteaspect WHERE entry_id = %(entry)s AND restorable),
+        EXISTS (SELECT FROM catalog_app_entry WHERE parent_key = %(key)s)
 """
 
 
@@ -87,12 +90,14 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
     listed = [aspect for aspect in aspects if aspect.type.name != SCHEMA and (aspect.exists or aspect.edits)]
     children = Entry.objects.visible_to(user).live().filter(parent_key=entry.name_key)
     history, facts = records_about(entry, user.hidden_scope_ids), facts_of(entry)
-    links, card = list(links_of_entry(entry, user)), owner_card_context(entry, user, aspects)
-    is_followed, questions, is_in_products = rows_of(_BESIDE, {"entry": entry.pk, "user": user.pk})[0]
+    [beside] = rows_of(_BESIDE, {"entry": entry.pk, "key": entry.name_key, "user": user.pk})
+    is_followed, questions, is_in_products, has_links, has_lost, has_children = beside
+    links = list(links_of_entry(entry, user)) if has_links else []
+    card = owner_card_context(entry, user, aspects)
     counts = {
         **({"tables": None} if entry.kind == PRODUCT_KIND else {}),
         "columns": entry.column_count,
-        "contents": children.count(),
+        "contents": children.count() if has_children else 0,
         "files": None,
         **{key: None for key, each in further_tabs.items() if each.applies_to(entry)},
         "terms": len(links),
@@ -169,7 +174,7 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
         ),
         "last_edit": history.first() if counts["history"] != 1 else None,
         "unsent_write": unsent_write_of(entry),
-        "lost": list(lost_aspects(entry)),
+        "lost": list(lost_aspects(entry)) if has_lost else [],
         "troubled": troubled_sources(user, [entry.source_id]),
     }
     return render(request, "catalog/entry.html", context | extra)
