@@ -34,7 +34,10 @@ def test_a_column_is_followed_from_raw_data_to_a_report(open_page):
     expect(lit("fct_refund_lines")).to_contain_text("refunds")
     expect(lit("stg_payments__refunds")).to_contain_text("amount_minor")
     expect(page.locator('.node.on-path[data-fqn^="bigquery:larkspur-raw."]').first).to_be_attached()
-    expect(page.locator("#canvas path.direct").first).to_be_attached()
+    expect(page.locator("#canvas path.column-line.direct").first).to_be_attached()
+    page.get_by_role("link", name="Show the columns of daily_revenue").click()
+    page.locator(".node.root").get_by_role("button", name="orders", exact=True).click()
+    expect(page.get_by_role("complementary", name="Details")).to_contain_text("AS orders")
 
 
 @pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])

@@ -7,6 +7,7 @@ import pytest
 from lineage_app.graph.models import Process
 from portal.errors import PortalError
 from portal.runtime.programs import child_environment
+from tests.catalog_app.lakes.helpers import write
 from tests.helpers import columns, command, exported, load
 from tests.lineage_app.helpers import TRIPS, edge, edges, trace_and_save
 
@@ -76,3 +77,21 @@ def test_two_folders_of_one_name_are_both_traced(db, tmp_path):
         (tmp_path / name / "sql").mkdir(parents=True)
         (tmp_path / name / "sql/load.sql").write_text(f"INSERT d.t SELECT id FROM d.{name}")
     assert len(json.loads(command("trace", *tmp_path.glob("*/sql"), "--json"))["tables"]) == 2
+
+
+def test_another_projects_folder_of_the_same_name_retires_nothing(db, tmp_path):
+    def save(*folders, more=()):
+        return command("trace", *folders, "--project", "acme", "--save", *more)
+
+    for name in "ab":
+        write(
+            tmp_path / name,
+            {f"sql/{name}.sql": f"INSERT d.{name} SELECT id FROM d.raw", "sql/x.sql": "SELECT 1"},
+        )
+    save(tmp_path / "a/sql")
+    with pytest.raises(PortalError, match="another folder called sql"):
+        save(tmp_path / "b/sql")
+    with pytest.raises(PortalError, match=r"Two files would be saved as sql/x\.sql"):
+        save(tmp_path / "a/sql", tmp_path / "b/sql")
+    save(tmp_path / "b/sql", more=["--name", "other"])
+    assert edges() == ["d.raw > d.a", "d.raw > d.b"]

@@ -1,6 +1,7 @@
 """Tables whose loads are known from the runs of pipelines: raw feeds staged, and staged feeds mart."""
 
 import pytest
+from django.urls import reverse
 
 from portal.work import jobs
 from quality_app.incidents.models import Incident
@@ -206,3 +207,14 @@ def test_the_gate_can_require_a_table_to_be_fresh(clock, hour, options, code, sa
     clock.set(DAYS, hour)
     outcome = outcome_of("gate", "--fresh", *options)
     assert (outcome[0], said in outcome[1]) == (code, True), outcome
+
+
+def test_an_answer_from_an_older_tab_changes_nothing_and_keeps_its_comment(clock, pages):
+    pass_at(clock, DAYS, 12)
+    oncall, incident = pages("oncall"), Incident.objects.get()
+    for answer, text in (("expected", ""), ("new normal", "The vendor has moved.")):
+        page = oncall.post(
+            reverse("answer-finding", args=[incident.pk]), {"answer": answer, "text": text}, follow=True
+        )
+    assert all(each in text_of(page) for each in ("has been resolved", "The vendor has moved."))
+    assert "This is the new normal." not in text_of(page)
