@@ -27,6 +27,7 @@ from benchmarks.search import measure_search
 from benchmarks.stalls import measure_stalls
 from benchmarks.start import measure_start
 from benchmarks.storm import measure_storm
+from benchmarks.sweep import measure_sweep
 from benchmarks.tracing import measure_tracing
 from benchmarks.translation import measure_translation
 
@@ -51,6 +52,7 @@ BENCHMARKS = {
     "pull-requests": measure_pull_requests,
     "dashboard": measure_dashboard,
     "alerts": measure_alerts,
+    "sweep": measure_sweep,
     "stalls": measure_stalls,
     "storm": measure_storm,
     "faults": measure_faults,

@@ -70,14 +70,18 @@ class Ended:
 
 
 def run_process(
-    command: Sequence[str], *, environment: Mapping[str, str] | None = None, exit_code: int = 0
+    command: Sequence[str],
+    *,
+    environment: Mapping[str, str] | None = None,
+    exit_code: int = 0,
+    must_print: bool = True,
 ) -> Ended:
     """Its time from start to exit, and its peak RSS as the kernel counted it."""
     ended = subprocess.run(
         [sys.executable, "-c", _STOPWATCH, *command], env=environment, capture_output=True, text=True
     )
     errors, _, figures = ended.stderr.rstrip().rpartition("\n")
-    if ended.returncode != exit_code or not ended.stdout:
+    if ended.returncode != exit_code or (must_print and not ended.stdout):
         raise SystemExit(f"{' '.join(command)} ended with {ended.returncode}:\n{errors}")
     seconds, peak = map(float, figures.split())
     return Ended(ended.stdout, seconds, peak / MEGABYTE)

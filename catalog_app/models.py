@@ -10,7 +10,7 @@ from catalog_app.entries.models import Entry, EntryGroup, EntryType
 from catalog_app.entries.project_numbers import ProjectNumber
 from catalog_app.entries.revealing_names import RevealingName
 from catalog_app.feed.models import FeedNotice
-from catalog_app.index.models import KnownTerm, SearchDocument
+from catalog_app.index.models import DocumentCount, KnownTerm, SearchDocument
 from catalog_app.lakes.models import Action, Asset, DiscoveryScan, Entity, Lake, Survey, Zone
 from catalog_app.mirror.models import ListedPage
 from catalog_app.ownership.models import Confirmation, Owner, OwnerChange, OwnershipPolicy, OwnerSuggestion
@@ -32,6 +32,7 @@ __all__ = [
     "Confirmation",
     "CoverageStep",
     "DiscoveryScan",
+    "DocumentCount",
     "Embedding",
     "Entity",
     "Entry",

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
 
-from django.db.models import Count, Q, Sum
+from django.db.models import Q, Sum
 from django.utils import timezone
 
 from catalog_app.coverage.models import CoverageStep
 from catalog_app.entries.models import Entry, EntryQuerySet
-from catalog_app.index.models import SearchDocument, of_owners
+from catalog_app.index.models import DocumentCount, of_owners
 from catalog_app.ownership.models import Owner
 from portal.accounts.models import User
 from portal.work.jobs import JobContext
@@ -51,13 +51,9 @@ def _of_owner(team_id: int | None) -> Q:
 def _counted(
     user: User, fields: tuple[str, ...], team_id: int | None = None, **within: Any
 ) -> list[dict[str, Any]]:
-    tables = SearchDocument.objects.visible_to(user).tables().filter(_of_owner(team_id), **within)
-    counts = {
-        "n": Count("*"),
-        "n_owned": Count("team_id"),
-        "n_described": Count("entry", filter=Q(described=True)),
-    }
-    return list(tables.values(*fields).annotate(**counts))
+    tables = DocumentCount.objects.visible_to(user).tables().filter(_of_owner(team_id), **within)
+    rows = tables.summed_by(*fields, owned=_OWNED, described=Q(described=True))
+    return [dict(zip((*fields, "n", "n_owned", "n_described"), each, strict=True)) for each in rows]
 
 
 def coverage_by(user: User, grouping: str, **within: Any) -> tuple[list[Coverage], Coverage]:
@@ -125,11 +121,7 @@ def record_coverage(context: JobContext) -> Iterator[None]:
     """Replaces today's steps with what has moved since yesterday."""
     today = timezone.now().date()
     tables, described = Counter[tuple[Any, ...]](), Counter[tuple[Any, ...]]()
-    now = (
-        SearchDocument.objects.tables()
-        .values_list(*_PLACE)
-        .annotate(Count("entry"), n=Count("entry", filter=Q(described=True)))
-    )
+    now = DocumentCount.objects.tables().summed_by(*_PLACE, described=Q(described=True))
     before = (
         CoverageStep.objects.filter(day__lt=today)
         .values_list(*_PLACE)

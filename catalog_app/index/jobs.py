@@ -13,7 +13,18 @@ JOB = "catalog.tidy_index"
 TIDIED_EVERY = timedelta(minutes=1)
 _ENTRIES_THAT_CHANGE_QUERY_PLANS = 1000
 _COMPARED = "entry_id, name, title, created_at, modified_at"
-_TABLES = ", ".join(f"catalog_app_{name}" for name in ("entry", "remoteaspect", "knownterm", "owner"))
+_TABLES = ", ".join(
+    f"catalog_app_{name}" for name in ("entry", "remoteaspect", "knownterm", "owner", "documentcount")
+)
+_COUNTS = "catalog_app_documentcount"
+_COUNTED = """
+    scope_id, team_id, co_owner_ids, described, sensitive, is_older_shard, kind, project, dataset, lake, zone
+"""
+_MERGE_COUNTS = f"""
+    WITH parts AS (DELETE FROM {_COUNTS} RETURNING *)
+    INSERT INTO {_COUNTS} ({_COUNTED}, number, is_merged)
+    SELECT {_COUNTED}, sum(number), true FROM parts GROUP BY {_COUNTED} HAVING sum(number) <> 0
+"""
 
 
 def tidy_index(context: JobContext) -> Iterator[None]:
@@ -26,6 +37,10 @@ def tidy_index(context: JobContext) -> Iterator[None]:
         cursor.execute(
             "SELECT gin_clean_pending_list('document_terms'), gin_clean_pending_list('document_names')"
         )
+        # Merging rewrites every row, so it waits until that pays.
+        cursor.execute("SELECT count(*) FILTER (WHERE NOT is_merged) > 100 + count(*) / 10 FROM " + _COUNTS)
+        if cursor.fetchone()[0]:
+            cursor.execute(_MERGE_COUNTS)
     if counts.get("created", 0) + counts.get("updated", 0) >= _ENTRIES_THAT_CHANGE_QUERY_PLANS:
         with connection.cursor() as cursor:
             cursor.execute(f"ANALYZE {_TABLES}, catalog_app_searchdocument ({_COMPARED})")

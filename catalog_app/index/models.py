@@ -1,11 +1,17 @@
+from typing import Any
+
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex, OpClass
 from django.contrib.postgres.search import SearchVectorField
 from django.db import models
-from django.db.models.functions import Substr
+from django.db.models import Sum
+from django.db.models.functions import Left, Substr
 
 from catalog_app.entries.models import TABLE_KINDS, Entry
 from portal.accounts.scopes import ScopedQuerySet
+
+# The shards of one table count once.
+IS_A_TABLE = models.Q(kind__in=TABLE_KINDS, is_older_shard=False)
 
 
 def of_owners(owner_ids: list[int]) -> models.Q:
@@ -15,10 +21,6 @@ def of_owners(owner_ids: list[int]) -> models.Q:
 
 class SearchDocumentQuerySet(ScopedQuerySet["SearchDocument"]):
     scope_path = "scope_id"
-
-    def tables(self) -> "SearchDocumentQuerySet":
-        """The shards of one table count once."""
-        return self.filter(kind__in=TABLE_KINDS, is_older_shard=False)
 
 
 class SearchDocument(models.Model):
@@ -59,7 +61,45 @@ class SearchDocument(models.Model):
             GinIndex(
                 OpClass("name", "gin_trgm_ops"), OpClass("title", "gin_trgm_ops"), name="document_names"
             ),
+            # An index holds no long text, so browsing orders by the dataset's start first.
+            models.Index("project", Left("dataset", 200), name="document_by_place"),
         ]
+
+
+class DocumentCountQuerySet(ScopedQuerySet["DocumentCount"]):
+    scope_path = "scope_id"
+
+    def tables(self) -> "DocumentCountQuerySet":
+        return self.filter(IS_A_TABLE)
+
+    def summed_by(self, *fields: str, **further: models.Q) -> models.QuerySet[Any, Any]:
+        """Gives the fields, the number of documents, and the number that meets each further condition."""
+        sums = {f"n_{name}": Sum("number", filter=each, default=0) for name, each in further.items()}
+        return self.values_list(*fields).annotate(n=Sum("number"), **sums).filter(n__gt=0).order_by()
+
+
+class DocumentCount(models.Model):
+    """How many documents have these values. Several rows may have the same ones, and then add up.
+
+    Triggers on the documents only ever add rows, so writers never wait for each other here. The index's job
+    merges them.
+    """
+
+    scope_id = models.BigIntegerField()
+    team_id = models.BigIntegerField(null=True)
+    co_owner_ids = ArrayField(models.BigIntegerField())
+    described = models.BooleanField()
+    sensitive = models.BooleanField()
+    is_older_shard = models.BooleanField()
+    kind = models.CharField(max_length=20)
+    project = models.CharField(max_length=200)
+    dataset = models.TextField()
+    lake = models.TextField()
+    zone = models.TextField()
+    number = models.IntegerField()
+    is_merged = models.BooleanField(db_default=False)
+
+    objects = DocumentCountQuerySet.as_manager()
 
 
 class KnownTerm(models.Model):

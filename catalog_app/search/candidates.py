@@ -3,9 +3,11 @@
 import functools
 import re
 import time
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from catalog_app.entries.models import TERM_KIND
 from catalog_app.index import terms
 from catalog_app.index.terms import Condition, every, has, quoted
 from catalog_app.search.lookalikes import drawbacks
@@ -199,19 +201,29 @@ def which_are_in(entry_id: int, words: list[str]) -> list[str]:
     return [words[(place - 1) % len(words)] for (place,) in rows]
 
 
-def counted(condition: Condition) -> list[tuple[Any, ...]]:
-    """Returns all documents, grouped by what the facets show, with each group's size last."""
+def counted(condition: Condition, *, is_by_place: bool = False) -> tuple[list[Any], Counter[str]]:
+    """Counts all documents by their owners, and apart from that by the rest of what the facets show.
+
+    `is_by_place` says that the condition needs only what the stored counts have.
+    """
     where, parameters = condition.as_sql()
-    shown, grouped = (
-        f"project, dataset, kind, {owners}, described, sensitive, lake, zone"
-        for owners in (_OWNERS, "team_id, co_owner_ids")
+    table, size = ("catalog_app_documentcount", "sum(number)") if is_by_place else (_TABLE, "count(*)")
+    rows = rows_of(
+        f"SELECT project, dataset, kind, {_OWNERS}, described, sensitive, lake, zone, {size} FROM {table} "
+        f"WHERE {where} GROUP BY GROUPING SETS ((project, dataset, kind, described, sensitive, lake, zone), "
+        f"(kind, team_id, co_owner_ids)) HAVING {size} > 0",
+        parameters,
     )
-    return rows_of(f"SELECT {shown}, count(*) FROM {_TABLE} WHERE {where} GROUP BY {grouped}", parameters)
+    by_owners = Counter[str]()
+    for project, _, kind, owner_ids, *_, count in rows:
+        if project is None and kind != TERM_KIND:
+            by_owners[owner_ids] += count
+    return [each for each in rows if each[0] is not None], by_owners
 
 
 def in_order_of_name(condition: Condition, offset: int = 0, limit: int | None = None) -> Iterator[int]:
     where, parameters = condition.as_sql()
-    order = "project, dataset, kind <> 'dataset', name, entry_id"
+    order = "project, left(dataset, 200), dataset, kind <> 'dataset', name, entry_id"
     sql = f"SELECT entry_id FROM {_TABLE} WHERE {where} ORDER BY {order} OFFSET %s LIMIT %s"
     return (entry_id for (entry_id,) in rows_of(sql, (*parameters, offset, limit)))
 

@@ -63,8 +63,13 @@ def _condition(name: str, value: str) -> Condition:
     )
 
 
-def facets_of(groups: Iterable[tuple[Any, ...]]) -> dict[str, list[dict[str, Any]]]:
-    """A group is a project, dataset, kind, owners, described, sensitive, lake, zone and perhaps a count."""
+def facets_of(
+    groups: Iterable[tuple[Any, ...]], by_owners: Counter[str] | None = None
+) -> dict[str, list[dict[str, Any]]]:
+    """A group is a project, dataset, kind, owners, described, sensitive, lake, zone and perhaps a count.
+
+    With `by_owners`, the groups' owners are passed over.
+    """
     groups = list(groups)
     # A glossary term has a kind, and none of the rest.
     term_count = sum(sum(each[_COLUMNS:]) or 1 for each in groups if each[2] == TERM_KIND)
@@ -78,9 +83,9 @@ def facets_of(groups: Iterable[tuple[Any, ...]]) -> dict[str, list[dict[str, Any
                 counter[value] += count
     projects, datasets, kinds, owned, described, sensitive, lakes, zones = counted
     teams = Counter[int | None]()
-    for owner_ids, count in owned.items():
+    for owner_ids, count in (owned if by_owners is None else by_owners).items():
         for pk in owner_ids.split() or [None]:
-            teams[pk and int(pk)] += count
+            teams[int(pk) if pk else None] += count
     kinds += Counter({TERM_KIND: term_count})
     states = +Counter(undescribed=described[False], sensitive=sensitive[True])
     counters: list[Counter[Any]] = [kinds, teams, projects, datasets, lakes, zones, states]

@@ -3,28 +3,24 @@
 from collections import Counter
 from typing import Any
 
-from django.db.models import Count
+from django.db.models import Q
 
-from catalog_app.index.models import SearchDocument
+from catalog_app.index.models import DocumentCount
 from catalog_app.ownership.models import Owner
 from portal.accounts.models import User
 
 _ROWS = 12
+_OWNED = Q(team_id__isnull=False)
+Place = tuple[str, str]
 
 
 def overview_for(user: User) -> dict[str, Any]:
-    tables = SearchDocument.objects.visible_to(user).tables()
-    in_dataset, owned_in_dataset, of_team = (
-        Counter[tuple[str, str]](),
-        Counter[tuple[str, str]](),
-        Counter[int](),
-    )
-    groups = tables.values_list("project", "dataset", "team_id", "co_owner_ids").annotate(Count("entry"))
-    for project, dataset, team_id, co_owner_ids, count in groups:
-        in_dataset[project, dataset] += count
-        if team_id:
-            owned_in_dataset[project, dataset] += count
-            of_team.update(dict.fromkeys([team_id, *co_owner_ids], count))
+    tables = DocumentCount.objects.visible_to(user).tables()
+    in_dataset, owned_in_dataset, of_team = Counter[Place](), Counter[Place](), Counter[int]()
+    for project, dataset, count, owned in tables.summed_by("project", "dataset", owned=_OWNED):
+        in_dataset[project, dataset], owned_in_dataset[project, dataset] = count, owned
+    for team_id, co_owner_ids, count in tables.filter(_OWNED).summed_by("team_id", "co_owner_ids"):
+        of_team.update(dict.fromkeys([team_id, *co_owner_ids], count))
     datasets = sorted(
         (place for place in in_dataset if place[1]), key=lambda place: (-in_dataset[place], place)
     )

@@ -83,12 +83,12 @@ def search(
     if not text.strip():
         limits = browsed(user, filters, with_terms=lists_terms(filters))
         condition = every([limits, candidates.NEWEST_BY_COLUMN])
-        if not (groups := candidates.counted(condition)):
-            groups = candidates.counted(condition := limits)
+        groups, by_owners = candidates.counted(condition, is_by_place=not filters)
+        if not groups:
+            groups, by_owners = candidates.counted(condition := limits)
         hits = hits_for(user, list(candidates.in_order_of_name(condition, offset, limit)))
-        return Results(
-            hits, sum(group[-1] for group in groups), facets_of(groups) | product_facet(condition, user)
-        )
+        facets = facets_of(groups, by_owners) | product_facet(condition, user)
+        return Results(hits, sum(group[-1] for group in groups), facets)
     found = find(user, text, filters, correct=correct, with_close=correct)
     if (found.match and found.match.meanings) or found.relevance:
         fold_versions(found)

@@ -73,8 +73,13 @@ def _clearing() -> bytes:
     known = {"django_migrations", *connection.introspection.django_table_names()}
     if foreign := [each for each in tables if each not in known and not each.startswith(_OWN_PREFIXES)]:
         raise PortalError(f"The database also has tables that are not the portal's, such as {foreign[0]}.")
+    # The functions of triggers outlive their tables.
+    functions = rows_of("SELECT proname FROM pg_proc WHERE pronamespace = current_schema::regnamespace", [])
+    dropped = [("TABLE", each) for each in tables]
+    dropped += [("FUNCTION", name) for (name,) in functions if name.startswith(_OWN_PREFIXES)]
     return b"".join(
-        sql.SQL("DROP TABLE {} CASCADE;\n").format(sql.Identifier(each)).as_bytes() for each in tables
+        sql.SQL("DROP {} {} CASCADE;\n").format(sql.SQL(kind), sql.Identifier(name)).as_bytes()
+        for kind, name in dropped
     )
 
 

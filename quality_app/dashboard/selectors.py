@@ -15,12 +15,13 @@ from django.db.models import (
     Q,
     QuerySet,
     Subquery,
+    Sum,
     Value,
     When,
 )
 
 from catalog_app.entries.hidden_names import HiddenNames
-from catalog_app.index.models import SearchDocument, of_owners
+from catalog_app.index.models import IS_A_TABLE, DocumentCount, SearchDocument, of_owners
 from catalog_app.ownership.models import Owner
 from catalog_app.ownership.permissions import own_owner_ids
 from portal.accounts.models import User
@@ -79,16 +80,18 @@ def totals_of(scans: QuerySet[Scan], tables: int) -> dict[str, int]:
 
 
 def count_tables(user: User, filters: Filters) -> int:
-    tables = SearchDocument.objects.visible_to(user).tables()
     if filters.dimension:
         return 0
+    fits = Q(project=filters.project) if filters.project else Q()
     if filters.team == MINE:
-        tables = tables.filter(of_owners(list(own_owner_ids(user))))
+        fits &= of_owners(list(own_owner_ids(user)))
     elif filters.team:
-        tables = tables.filter(of_owners([int(filters.team)]) if _is_id(filters.team) else Q(team_id=None))
-    if filters.project:
-        tables = tables.filter(project=filters.project)
-    return (tables.filter(name__contains=filters.table.lower()) if filters.table else tables).count()
+        fits &= of_owners([int(filters.team)]) if _is_id(filters.team) else Q(team_id=None)
+    if filters.table:
+        fits &= Q(name__contains=filters.table.lower())
+        return SearchDocument.objects.visible_to(user).filter(fits, IS_A_TABLE).count()
+    counts = DocumentCount.objects.visible_to(user).tables().filter(fits)
+    return counts.aggregate(total=Sum("number", default=0))["total"]
 
 
 def _is_id(text: str) -> bool:

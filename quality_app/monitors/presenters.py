@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Count
 
 from catalog_app.entries.models import Entry
-from catalog_app.index.models import SearchDocument
+from catalog_app.index.models import DocumentCount
 from catalog_app.ownership.models import Owner
 from catalog_app.ownership.permissions import maintains
 from portal.accounts.access import PageRequest
@@ -75,8 +75,8 @@ def watched_by_team(user: User) -> list[dict[str, Any]]:
 
     The largest come first.
     """
-    documents = SearchDocument.objects.visible_to(user).filter(kind="table", is_older_shard=False)
-    tables = Counter(dict(documents.values_list("team_id").annotate(Count("pk")).order_by()))
+    documents = DocumentCount.objects.visible_to(user).filter(kind="table", is_older_shard=False)
+    tables = Counter(dict(documents.summed_by("team_id")))
     seen = Monitor.objects.visible_to(user).filter(entry__deleted_at=None).exclude(loaded_at=None)
     counts = {
         row[0]: row[1:]
