@@ -9,10 +9,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import orjson
 import requests
 import yaml
 
+from benchmarks.dbt_project import write_dbt_project
 from benchmarks.measuring import Report
 from benchmarks.mirror import query
 from benchmarks.search import Client, load_estate, p95
@@ -74,28 +74,6 @@ def _keep_cores_busy() -> None:
         each.wait()
 
 
-def _write_dbt_project(folder: Path) -> None:
-    nodes = {
-        f"model.shop.m{number}": {
-            "resource_type": "model",
-            "name": f"m{number}",
-            "database": "shop",
-            "schema": f"d{number // 100}",
-            "config": {"materialized": "table"},
-            "depends_on": {"nodes": [f"model.shop.m{number // 2}"] if number else []},
-            "compiled_code": f"SELECT id, amount FROM shop.d{number // 200}.m{number // 2}" if number else "",
-        }
-        for number in range(DBT_MODELS)
-    }
-    about = {
-        "dbt_schema_version": "https://example.com/dbt/manifest/v12.json",
-        "project_name": "shop",
-        "generated_at": "2026-03-01T00:00:00Z",
-    }
-    (folder / "target").mkdir(parents=True)
-    (folder / "target/manifest.json").write_bytes(orjson.dumps({"metadata": about, "nodes": nodes}))
-
-
 def _add_slow_scans(portal: Portal, folder: Path) -> None:
     """Saves two scans whose rule compares each row of a table with every other."""
     (folder / "lake/shop").mkdir(parents=True)
@@ -133,7 +111,7 @@ def measure_stalls(scratch: Path, tables: int, report: Report) -> None:
         (entry, _), *others = query(portal, "SELECT id, table_id FROM catalog_app_entry WHERE kind = 'table'")
         owners, metadata, project = scratch / "owners.csv", scratch / "metadata", scratch / "dbt"
         owners.write_text("table,team\n" + "".join(f"{name},first team\n" for _, name in others))
-        _write_dbt_project(project)
+        write_dbt_project(project, DBT_MODELS)
         _add_slow_scans(portal, scratch)
         probes = _probes(portal, entry)
         as_a_pipeline = [

@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from lineage_app import serializers as shapes
-from lineage_app.dbt.artifacts import read_upload
+from lineage_app.dbt.artifacts import LARGEST_ARTIFACT, read_upload
 from lineage_app.dbt.jobs import start_import
 from lineage_app.graph import jobs
 from lineage_app.graph.cards import Card
@@ -31,8 +31,10 @@ from lineage_app.personal_data.services import decide
 from portal.accounts.models import Role
 from portal.accounts.viewer import Viewer
 from portal.api.access import caller
+from portal.api.answers import may_be_answered_later
 from portal.api.conventions import ID, checked, checked_query
 from portal.sources.api import SyncRunSerializer
+from portal.work.slow_requests import UPLOAD
 
 
 def _subject(given: dict[str, Any], viewer: Viewer) -> tuple[Card, str]:
@@ -132,8 +134,10 @@ class PersonalDataView(generics.GenericAPIView[Any]):
 class DbtView(APIView):
     roles = {"post": Role.STEWARD}
     parser_classes = [MultiPartParser]
+    largest_upload = LARGEST_ARTIFACT
 
     @extend_schema(request=shapes.DbtUploadShape, responses={202: SyncRunSerializer})
+    @may_be_answered_later(UPLOAD)
     def post(self, request: Request) -> Response:
         """Upload dbt's artifacts, gzipped or not. Follow the import at sync-runs/ID."""
         given = checked(shapes.DbtUploadShape, request.data)

@@ -3,16 +3,18 @@
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
 import orjson
 
 from portal.errors import PortalError
-from portal.files.text import decoded
+from portal.files.text import in_utf8
 
 _WORDS: dict[type, str] = {str: "text", dict: "an object", list: "a list", bool: "true or false"}
+_Unparsed = dict[str, msgspec.Raw]
 
 
 def unpacked(content: bytes, most: int, what: str, encoding: str | None = None) -> bytes:
@@ -26,14 +28,28 @@ def unpacked(content: bytes, most: int, what: str, encoding: str | None = None) 
             raise PortalError(f"{what} is a gzip file that is cut short.") from error
     if len(content) > most:
         raise PortalError(f"{what} is over {most // 1_000_000} MB.")
-    return decoded(content, encoding, what).encode()
+    return in_utf8(content, encoding, what)
 
 
-def parsed(content: bytes, what: str) -> Any:
+def parsed(content: bytes | memoryview, what: str) -> Any:
     try:
         return orjson.loads(content)
     except orjson.JSONDecodeError as error:
         raise PortalError(f"{what} is not JSON: {error}.") from error
+
+
+def parsed_lazily(content: bytes, what: str, large: Iterable[str]) -> "Fields":
+    """Reads a large object. Its parts, and the members of those in `large`, are parsed when they are used."""
+    try:
+        parts: dict[str, Any] = msgspec.json.decode(content, type=_Unparsed)
+        for key in large:
+            if key in parts and memoryview(parts[key])[:1] == b"{":
+                parts[key] = msgspec.json.decode(parts[key], type=_Unparsed)
+    except msgspec.ValidationError as error:
+        raise PortalError(f"{what} must be an object.") from error
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise PortalError(f"{what} is not JSON: {str(error).removeprefix('JSON is malformed: ')}.") from error
+    return Fields(parts, what)
 
 
 class Fields:
@@ -62,7 +78,8 @@ class Fields:
         return PortalError(f"{self._place(key)} {problem}.")
 
     def get(self, key: str, kind: type, *, needed: bool = False) -> Any:
-        value = self.values.get(key)
+        if type(value := self.values.get(key)) is msgspec.Raw:
+            value = parsed(memoryview(value), self._place(key))
         if needed and (value is None or value == ""):
             raise self.error(key, "is missing")
         if value is not None and not isinstance(value, kind):

@@ -8,7 +8,7 @@ class PortalConfig(AppConfig):
     verbose_name = "Portal"
 
     def ready(self) -> None:
-        from portal.db import lookups
+        from portal.db import loading, lookups
         from portal.inbox import digest, token_pauses
         from portal.inbox.sections import register_section
         from portal.operations import failed_jobs
@@ -18,6 +18,7 @@ class PortalConfig(AppConfig):
 
         # Reading JSON makes many objects and no cycles, which the default of 700 keeps searching for.
         gc.set_threshold(50_000)
+        loading.register()
         lookups.register()
         runs.register()
         register_section(failed_jobs.INBOX)

@@ -1,7 +1,9 @@
 from collections.abc import Callable
+from typing import Any, TypeVar
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, JsonResponse
+from django.shortcuts import render
 from django.template.loader import render_to_string
 
 from portal.db import timeouts
@@ -9,7 +11,19 @@ from portal.files.cells import LARGEST_FILE
 from portal.operations.probes import forget_assumed_scheme
 from portal.pages import page_after_repeat
 
-_LARGEST_REQUEST = LARGEST_FILE + 100_000
+# What a form may add to its files.
+_FORM_BYTES = 100_000
+View = TypeVar("View", bound=Callable[..., Any])
+
+
+def takes_uploads_of(largest: int) -> Callable[[View], View]:
+    """Lets a page take more bytes than usual. An API view sets `largest_upload` itself."""
+
+    def declare(view: View) -> View:
+        view.__dict__["largest_upload"] = largest
+        return view
+
+    return declare
 
 
 class TidyRequestMiddleware:
@@ -20,20 +34,29 @@ class TidyRequestMiddleware:
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         forget_assumed_scheme(request)
-        length = request.headers.get("Content-Length", "")
-        if length.isdecimal() and (len(length) > 18 or int(length) > _LARGEST_REQUEST):
-            return JsonResponse(
-                {"detail": f"An upload has at most {LARGEST_FILE // 1_000_000} MB."}, status=413
-            )
         values = [request.path_info, *(value for _, values in request.GET.lists() for value in values)]
         if any("\x00" in value for value in values):
             return JsonResponse({"detail": "The address holds a NUL character."}, status=400)
-        if _form_holds_nul(request):
-            return JsonResponse({"detail": "The form holds a NUL character."}, status=400)
         # Django's admin needs its own.
         if not request.path_info.startswith("/admin/"):
             request.path_info = request.path_info.rstrip("/") or "/"
         return self.get_response(request)
+
+    def process_view(self, request: HttpRequest, view: Any, *arguments: object) -> HttpResponse | None:
+        """It comes before anything that reads the body."""
+        is_api, length = request.path_info.startswith("/api/"), request.headers.get("Content-Length", "")
+        size = int(length[:19]) - _FORM_BYTES if length.isdecimal() else 0
+        # The API reads nothing before it knows who asks.
+        may_send_more = size > LARGEST_FILE and (is_api or request.user.is_authenticated)
+        own = getattr(getattr(view, "cls", view), "largest_upload", LARGEST_FILE)
+        if size > (largest := own if may_send_more else LARGEST_FILE):
+            problem = f"An upload has at most {largest // 1_000_000} MB."
+            if is_api:
+                return JsonResponse({"detail": problem}, status=413)
+            return render(request, "413.html", {"problem": problem}, status=413)
+        if _form_holds_nul(request):
+            return JsonResponse({"detail": "The form holds a NUL character."}, status=400)
+        return None
 
 
 def _form_holds_nul(request: HttpRequest) -> bool:

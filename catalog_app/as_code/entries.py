@@ -33,8 +33,6 @@ from portal.typos import nearest
 
 _ENTRIES_PER_FILE = 2000
 _BATCH = 400
-# Others wait while so many are written.
-_ENTRIES_IN_A_TURN = 50
 _DETAILS = ("display_name", "description", "system", "fqn")
 
 
@@ -90,7 +88,7 @@ def _in_template_order(aspect_type: AspectType, data: Document) -> Document:
 def apply_entries(document: Located, outcome: Outcome) -> None:
     listed = mapping_at(check_keys(document, document, "entries", ["kind", "entries"]), "entries")
     to_do = [name for name in listed if (id(document), name) not in outcome.unchanged]
-    for names in in_batches(to_do, _BATCH) if is_previewing() else in_turns(to_do, _ENTRIES_IN_A_TURN):
+    for names in in_batches(to_do, _BATCH) if is_previewing() else in_turns(to_do, _BATCH):
         with transaction.atomic():
             lock_catalog()
             _apply_batch(document, listed, names, outcome)

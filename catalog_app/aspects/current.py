@@ -5,14 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from django.db.models import QuerySet
-
 from catalog_app.aspects.merge import Data, applied
 from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
 from catalog_app.entries.models import Entry
-from catalog_app.entries.names import aspect_key
+from catalog_app.entries.names import aspect_key, system_type
 from portal.db.compiled import CompiledQuery
-from portal.db.rows import rows_of
+from portal.db.loading import attach_related
+from portal.db.rows import ids_text
+
+_NO_SCHEMA = (
+    f" AND type_id NOT IN (SELECT id FROM catalog_app_aspecttype WHERE key = '{system_type('schema')}')"
+)
 
 
 @dataclass
@@ -48,25 +51,31 @@ def _remote_aspects(further: str) -> CompiledQuery[RemoteAspect]:
     return CompiledQuery(RemoteAspect, condition, is_prepared=False)
 
 
+@functools.cache
+def _unsent_edits() -> CompiledQuery[AspectEdit]:
+    # As a join, this reads every open write while the statistics lag behind a bulk change.
+    is_open = "(SELECT closed_at IS NULL FROM portal_outboxitem WHERE id = own.item_id)"
+    return CompiledQuery(
+        AspectEdit, f"entry_id = ANY(%s::bigint[]) AND {is_open} ORDER BY id", is_prepared=False
+    )
+
+
 def aspects_by_entry(
-    entry_ids: Iterable[int], types: Iterable[AspectType] | None = None
+    entry_ids: Iterable[int], types: Iterable[AspectType] | None = None, *, with_schema: bool = True
 ) -> dict[int, list[Aspect]]:
-    """Returns all aspects, or only those of some types."""
-    entry_ids = list(entry_ids)
-    edits: QuerySet[AspectEdit] = AspectEdit.objects.none()
-    # Few entries have been edited, and this is far cheaper to ask.
-    if rows_of(
-        "SELECT 1 FROM catalog_app_aspectedit WHERE entry_id = ANY(%s::bigint[]) LIMIT 1", [entry_ids]
-    ):
-        edits = AspectEdit.objects.unsent().filter(entry__any=entry_ids).for_review()
+    """Returns all aspects, or only those of some types. The schema is most of the work."""
+    ids = ids_text(entry_ids)
+    edit_rows = _unsent_edits().rows(ids)
     if types is None:
-        remote_rows, edit_rows = _remote_aspects("").rows(entry_ids), list(edits)
+        remote_rows = _remote_aspects("" if with_schema else _NO_SCHEMA).rows(ids)
         rows: list[RemoteAspect | AspectEdit] = [*remote_rows, *edit_rows]
         by_id = AspectType.objects.in_bulk({row.type_id for row in rows})
     else:
         by_id = {each.pk: each for each in types}
-        remote_rows = _remote_aspects(" AND type_id = ANY(%s::bigint[])").rows(entry_ids, list(by_id))
-        edit_rows = list(edits.filter(type__in=by_id))
+        remote_rows = _remote_aspects(" AND type_id = ANY(%s::bigint[])").rows(ids, list(by_id))
+        edit_rows = [each for each in edit_rows if each.type_id in by_id]
+    attach_related(edit_rows, "item")
+    attach_related([each.item for each in edit_rows], "author")
     found = {
         (row.entry_id, row.type_id, row.path): Aspect(by_id[row.type_id], row.path, row)
         for row in remote_rows

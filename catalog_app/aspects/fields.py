@@ -1,11 +1,14 @@
 """The fields of an aspect type's template, and values that fit them."""
 
+import functools
 import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
+
+import orjson
 
 LONGEST_TEXT = 1000
 _PRIMITIVES = ("string", "int", "double", "bool", "datetime", "enum")
@@ -36,7 +39,12 @@ def label_of(field: dict[str, Any]) -> str:
 
 def fields_of(template: dict[str, Any]) -> dict[str, Field]:
     """Returns every field by its dotted name, including those of nested records."""
-    return {field.name: field for field in _walk(template, "", True, {})}
+    return dict(_fields_in(orjson.dumps(template)))
+
+
+@functools.lru_cache(maxsize=200)
+def _fields_in(template: bytes) -> dict[str, Field]:
+    return {field.name: field for field in _walk(orjson.loads(template), "", True, {})}
 
 
 def _walk(record: dict[str, Any], prefix: str, required: bool, named: dict[str, Any]) -> Iterator[Field]:

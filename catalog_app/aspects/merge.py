@@ -1,6 +1,5 @@
 """Field-by-field changes to an aspect's data. A field in a nested record has a dotted name."""
 
-import copy
 from typing import Any
 
 from portal.outbox.merge import Comparison, compare
@@ -23,8 +22,14 @@ def same(one: Any, other: Any) -> bool:
     return one == other or (is_blank(one) and is_blank(other))
 
 
+def _copied(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _copied(member) for name, member in value.items()}
+    return list(map(_copied, value)) if isinstance(value, list) else value
+
+
 def applied(data: Data, changes: Data) -> Data:
-    result = copy.deepcopy(data)
+    result = _copied(data)
     for field, value in changes.items():
         _set(result, field.split("."), value)
     return result
@@ -39,7 +44,7 @@ def _set(record: Data, steps: list[str], value: Any) -> None:
     if value is None:
         record.pop(step, None)
     else:
-        record[step] = copy.deepcopy(value)
+        record[step] = _copied(value)
 
 
 def merged(value: Any, patch: Any) -> Any:

@@ -1,3 +1,4 @@
+import functools
 from typing import Any
 
 from django.db import models
@@ -6,6 +7,7 @@ from catalog_app.entries.models import CatalogType, Entry
 from catalog_app.entries.names import aspect_key
 from portal.accounts.scopes import ScopedQuerySet
 from portal.accounts.viewer import Viewer
+from portal.db.loading import QuickModel
 from portal.outbox.models import OutboxItem
 
 # The system types that people write. Google's systems write the others.
@@ -62,7 +64,7 @@ class AspectType(CatalogType):
         return user.can_see_sensitive or not self.holds_data
 
 
-class RemoteAspect(models.Model):
+class RemoteAspect(QuickModel):
     """An aspect as Dataplex or an export last showed it. Edits never touch this row."""
 
     # Checking these in the database would be a tenth of an import's time. One writer holds the catalog lock.
@@ -84,6 +86,11 @@ class RemoteAspect(models.Model):
         ]
 
 
+def _undecided_before(lane: object, item_id: object) -> models.QuerySet[OutboxItem]:
+    undecided = (OutboxItem.State.CONFLICT, OutboxItem.State.REFUSED)
+    return OutboxItem.objects.filter(lane=lane, id__lt=item_id, closed_at=None, state__in=undecided)
+
+
 class AspectEditQuerySet(ScopedQuerySet["AspectEdit"]):
     scope_path = "entry__scope"
 
@@ -91,22 +98,17 @@ class AspectEditQuerySet(ScopedQuerySet["AspectEdit"]):
         return self.filter(item__closed_at=None)
 
     def for_review(self) -> "AspectEditQuerySet":
-        """Adds `remote_data`, and `is_held_back` if an earlier write to the entry waits for a decision."""
-        undecided = (OutboxItem.State.CONFLICT, OutboxItem.State.REFUSED)
-        ahead = OutboxItem.objects.filter(
-            lane=models.OuterRef("item__lane"),
-            id__lt=models.OuterRef("item"),
-            closed_at=None,
-            state__in=undecided,
-        )
+        """Adds `remote_data` and `is_held_back`, so that a list needs no query for each."""
+        ahead = _undecided_before(models.OuterRef("item__lane"), models.OuterRef("item"))
         own = {name: models.OuterRef(name) for name in ("entry", "type", "path")}
         remote = RemoteAspect.objects.filter(removed_at=None, **own).values("data")[:1]
         return self.select_related("item__author").annotate(
-            is_held_back=models.Exists(ahead), remote_data=models.Subquery(remote)
+            is_held_back=models.Exists(ahead),  # type: ignore[no-redef]
+            remote_data=models.Subquery(remote),
         )
 
 
-class AspectEdit(models.Model):
+class AspectEdit(QuickModel):
     """What a person changed in one aspect. Until it is sent, it lies over the remote aspect."""
 
     item = models.OneToOneField("portal.OutboxItem", models.PROTECT, related_name="aspect_edit")
@@ -127,3 +129,8 @@ class AspectEdit(models.Model):
     @property
     def key(self) -> str:
         return aspect_key(self.type.name, self.path)
+
+    @functools.cached_property
+    def is_held_back(self) -> bool:
+        """An earlier write to the entry waits for a decision."""
+        return _undecided_before(self.item.lane, self.item_id).exists()

@@ -29,8 +29,6 @@ from portal.work.jobs import JobContext
 
 JOB = "catalog.work_on_bulk_change"
 ROWS_PER_BATCH = 400
-# A large change holds the catalog's lock for fewer rows at a time, so that other edits hardly wait.
-_ROWS_PER_TURN = 40
 _PREVIEWS_KEPT_FOR = timedelta(days=7)
 State, RowState = BulkChange.State, BulkRow.State
 _HOW = {"search": "bulk change", "file": "file", "handover": "handover", "review": "review"}
@@ -118,7 +116,7 @@ def advance(change_id: int, *, is_first: bool = False) -> bool:
     waiting, end = _PHASES[change.state]
     left = change.rows.filter(state=waiting)
     goes_at_once = is_check or (is_first and left.count() <= ROWS_PER_BATCH)
-    size = ROWS_PER_BATCH if goes_at_once else min(ROWS_PER_BATCH, turn_size(_ROWS_PER_TURN))
+    size = ROWS_PER_BATCH if goes_at_once else turn_size(ROWS_PER_BATCH)
     rows = list(left[: size + 1])
     is_last, rows = len(rows) <= size, rows[:size]
     types = {each.key: each for each in editable_types(SYSTEM)}
@@ -127,9 +125,8 @@ def advance(change_id: int, *, is_first: bool = False) -> bool:
             _check(change, rows, types)
     else:
         _edit(change, rows, types)
-    update_rows(
-        rows, ["state", "entry", "name", "wanted", "team_before", "owners_before", "steps", "message"]
-    )
+    checked = ["entry", "name", "wanted", "team_before", "owners_before", "steps"] if is_check else []
+    update_rows(rows, ["state", "message", *checked])
     if is_last and change.state == State.CHECKING:
         if followers.add_rows_to_check(change):
             return change.rows.count() <= ROWS_PER_BATCH and advance(change_id)
@@ -272,7 +269,8 @@ def _edit_entry(
             "expected": expected,
             "keeps_empty": is_undo and keeps_empty_after_undo(step, aspect.type),
         }
-        editor.check(entry.pk, aspect, changes, **options)
+        if len(row.steps) > 1:
+            editor.check(entry.pk, aspect, changes, **options)
         edits.append((aspect, changes, options))
     for aspect, changes, options in edits:
         editor.edit(entry.pk, aspect, changes, action="aspect.undone" if is_undo else "", **options)

@@ -7,6 +7,7 @@ from django.utils import timezone
 from catalog_app.entries.models import Entry
 from portal.accounts.models import User
 from portal.accounts.viewer import Viewer, actor_from
+from portal.db.loading import QuickJSONField, QuickModel
 
 
 class BulkChangeQuerySet(models.QuerySet["BulkChange"]):
@@ -79,7 +80,7 @@ class BulkChange(models.Model):
         return dict(self.rows.order_by().values_list("state").annotate(models.Count("id")))
 
 
-class BulkRow(models.Model):
+class BulkRow(QuickModel):
     """What one change does to one entry or one column."""
 
     class State(models.TextChoices):
@@ -100,10 +101,10 @@ class BulkRow(models.Model):
     name = models.TextField(blank=True)
     column = models.TextField(blank=True)
     entry = models.ForeignKey(Entry, models.PROTECT, null=True, related_name="+", db_index=False)
-    wanted = models.JSONField(default=dict, help_text="What was asked for, and what the check has learnt.")
+    wanted = QuickJSONField(default=dict, help_text="What was asked for, and what the check has learnt.")
     team_before = models.TextField(blank=True)
-    owners_before = models.JSONField(default=list)
-    steps = models.JSONField(default=list, help_text="For each aspect, its fields' values before and after.")
+    owners_before = QuickJSONField(default=list)
+    steps = QuickJSONField(default=list, help_text="For each aspect, its fields' values before and after.")
     message = models.TextField(blank=True)
 
     class Meta:

@@ -24,6 +24,7 @@ from catalog_app.entries.owner_names import Named, key_of_owner, listed_names, o
 from catalog_app.ownership.claims import stated_owners
 from catalog_app.ownership.contacts import contacts_without
 from catalog_app.ownership.selectors import owner_called
+from portal.db.rows import new_row
 from portal.errors import InvalidFields
 
 
@@ -157,7 +158,7 @@ class Planner:
             aspect = self._editor.aspect(entry.pk, self._types[step["type"]], step["path"])
             if rule := self._editor.rule_of(aspect):
                 row.wanted.setdefault("rules", {})[step["type"]] = rule
-                after = RemoteAspect(data=applied(aspect.data, step["after"]))
+                after = new_row(RemoteAspect, data=applied(aspect.data, step["after"]))
                 aspects[step["type"]] = Aspect(aspect.type, "", after)
         if "rules" in row.wanted and (entry.family or not entry.is_table):
             owners = stated_owners(self._rules.claims_of(entry, list(aspects.values())))

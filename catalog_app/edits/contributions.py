@@ -13,7 +13,7 @@ from catalog_app.derived import REFRESH_BATCH, refresh_entries
 from catalog_app.entries.names import CONTRIBUTED_PROJECT, TypeName
 from catalog_app.entries.refresh_queue import Cause
 from portal.db.locks import lock_catalog
-from portal.db.rows import in_batches
+from portal.db.rows import copy_rows, in_batches, new_row
 
 
 class Contributor(NamedTuple):
@@ -43,8 +43,8 @@ class Contributor(NamedTuple):
         defaults = self.name._asdict() | {"origin": AspectType.Origin.PORTAL, "display_name": self.title}
         own, _ = AspectType.objects.get_or_create(key=str(self.name), defaults=defaults)
         RemoteAspect.objects.filter(type=own, entry__any=list(changed)).delete()
-        RemoteAspect.objects.bulk_create(
-            RemoteAspect(entry_id=pk, type=own, data=data, changed_at=timezone.now())
+        copy_rows(
+            new_row(RemoteAspect, entry_id=pk, type_id=own.pk, data=data, changed_at=timezone.now())
             for pk, data in changed.items()
             if data
         )

@@ -21,7 +21,9 @@ from catalog_app.ownership.rules import OwnershipRules
 from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.audit.models import AuditRecord
+from portal.db.loading import attach_related
 from portal.db.locks import is_previewing, lock_catalog
+from portal.db.rows import copy_rows, insert_rows, new_row
 from portal.errors import InvalidFields, NotAllowed, PortalError, StateConflict
 from portal.outbox import items
 from portal.outbox.models import OutboxItem
@@ -56,6 +58,7 @@ class Editor:
         """
         lock_catalog()
         self.entries: dict[int, Entry] = {}
+        # The schemas are left out until a column is asked for.
         self.aspects: dict[int, list[Aspect]] = defaultdict(list)
         # The entries that `save` derives again.
         self.touched: set[int] = set()
@@ -64,11 +67,13 @@ class Editor:
         self._added: list[AspectEdit] = []
         self._replaced: list[int] = []
         self._records: list[AuditRecord] = []
+        self._with_schemas: dict[int, list[Aspect]] = {}
         self.include(entry_ids)
 
     def include(self, entry_ids: Iterable[int]) -> None:
-        related = Entry.objects.select_related("source", "team", "entry_type", "inherited_from")
-        entries = {entry.pk: entry for entry in related.filter(pk__any=set(entry_ids) - self.entries.keys())}
+        found = Entry.objects.filter(pk__any=set(entry_ids) - self.entries.keys())
+        entries = {entry.pk: entry for entry in found}
+        attach_related(entries.values(), "source", "team", "entry_type", "inherited_from")
         # No worker may start on an edit that is about to be folded into a new one.
         lanes = [entry.lane for entry in entries.values()]
         if not is_previewing():
@@ -78,7 +83,7 @@ class Editor:
                 .values_list("pk")
             )
         self.entries |= entries
-        self.aspects |= aspects_by_entry(entries)
+        self.aspects |= aspects_by_entry(entries, with_schema=False)
 
     def aspect(self, entry_id: int, aspect_type: AspectType, path: str = "") -> Aspect:
         for each in self.aspects[entry_id]:
@@ -90,7 +95,10 @@ class Editor:
         """Returns the path of an aspect on this column, spelt as the schema spells it."""
         if not column:
             return ""
-        paths = [each.aspect_path for each in known_columns(self.aspects[entry_id])]
+        if entry_id not in self._with_schemas:
+            found = aspects_by_entry(self.entries)
+            self._with_schemas = {pk: found[pk] for pk in self.entries}
+        paths = [each.aspect_path for each in known_columns(self._with_schemas[entry_id])]
         # An aspect may outlive its column.
         paths += [each.path for each in self.aspects[entry_id] if each.path]
         for wanted in (f"Schema.{column}", column):
@@ -182,23 +190,10 @@ class Editor:
             if not changes and (keeps_empty or bool(aspect.remote_data)) == aspect.exists:
                 return None
         state = State.SENDING if can_be_sent(entry, aspect.type) else State.KEPT
-        item = OutboxItem(
-            kind=OUTBOX_KIND,
-            source=entry.source,
-            lane=entry.lane,
-            state=state,
-            author=self._actor.person,
-            payload=payload,
-        )
-        edit = AspectEdit(
-            item=item,
-            entry=entry,
-            type=aspect.type,
-            path=aspect.path,
-            base=base,
-            changes=changes,
-            keeps_empty=keeps_empty,
-        )
+        item = new_row(OutboxItem, kind=OUTBOX_KIND, lane=entry.lane, state=state, payload=payload)
+        item.source, item.author = entry.source, self._actor.person
+        edit = new_row(AspectEdit, path=aspect.path, base=base, changes=changes, keeps_empty=keeps_empty)
+        edit.item, edit.entry, edit.type = item, entry, aspect.type
         aspect.edits.append(edit)
         self._added.append(edit)
         return edit
@@ -207,8 +202,10 @@ class Editor:
         if self._replaced:
             items.close(OutboxItem.objects.filter(pk__any=self._replaced), State.REPLACED)
         items.add_items([edit.item for edit in self._added])
-        AspectEdit.objects.bulk_create(self._added)
-        AuditRecord.objects.bulk_create(self._records)
+        for edit in self._added:
+            edit.item_id = edit.item.pk
+        insert_rows(self._added)
+        copy_rows(self._records)
         refresh_entries(self.touched, self._cause)
 
 
@@ -229,8 +226,10 @@ def change_record(
 
 def check_stays_sensitive(actor: Viewer, aspect: Aspect, before: Data | None, after: Data | None) -> None:
     """Lets only a steward take away a column's sensitive mark. None stands for no aspect."""
+    if not aspect.path or actor.is_steward:
+        return
     was, will_be = (data is not None and marks_sensitive(aspect.type, data) for data in (before, after))
-    if aspect.path and was and not will_be and not actor.is_steward:
+    if was and not will_be:
         raise NotAllowed("Only a steward can say that a column is no longer sensitive.")
 
 

@@ -19,6 +19,7 @@ from catalog_app.entries.names import (
 from catalog_app.entries.owner_names import Named, listed_names
 from portal.accounts.scopes import ScopedQuerySet
 from portal.accounts.viewer import Viewer
+from portal.db.loading import QuickJSONField, QuickModel
 from portal.google.facts import CONSOLE_ENTRY_URL
 from portal.sources.models import Source
 
@@ -114,6 +115,10 @@ class EntryGroup(models.Model):
         return f"projects/{self.project}/locations/{self.location}/entryGroups/{self.group_id}"
 
 
+# What `label` and `unique_label` are made from.
+LABEL_FIELDS = ("kind", "project", "dataset", "table_id", "fqn", "fqn_key", "name")
+
+
 class EntryQuerySet(ScopedQuerySet["Entry"]):
     def live(self) -> Self:
         return self.filter(deleted_at=None)
@@ -134,7 +139,7 @@ class EntryQuerySet(ScopedQuerySet["Entry"]):
         return self.filter(owner_ids__overlap=list(owner_ids))
 
 
-class Entry(models.Model):
+class Entry(QuickModel):
     source = models.ForeignKey("portal.Source", models.PROTECT, related_name="entries")
     scope = models.ForeignKey("portal.AccessScope", models.PROTECT, related_name="+")
     group = models.ForeignKey(EntryGroup, models.PROTECT, related_name="entries")
@@ -159,8 +164,8 @@ class Entry(models.Model):
     system = models.TextField(blank=True)
     platform = models.TextField(blank=True)
     resource = models.TextField(blank=True)
-    labels = models.JSONField(default=dict)
-    ancestors = models.JSONField(default=list)
+    labels = QuickJSONField(default=dict)
+    ancestors = QuickJSONField(default=list)
     column_count = models.PositiveIntegerField(default=0)
     created_at = models.DateTimeField(null=True, help_text="In its own system.")
     modified_at = models.DateTimeField(null=True, help_text="In its own system.")
@@ -197,7 +202,7 @@ class Entry(models.Model):
     is_older_shard = models.BooleanField(default=False)
 
     # Derived by catalog_app.ownership.resolver.
-    claims = models.JSONField(default=list, help_text="What the entry itself says of its owner, in order.")
+    claims = QuickJSONField(default=list, help_text="What the entry itself says of its owner, in order.")
     contact_addresses = ArrayField(models.TextField(), default=list)
     team = models.ForeignKey(
         "catalog_app.Owner",
@@ -207,9 +212,9 @@ class Entry(models.Model):
         help_text="The first of its owners: its team, or else its first person.",
     )
     owner_ids = ArrayField(models.BigIntegerField(), default=list)
-    owners = models.JSONField(default=list, help_text="The id, name and email of each, for display.")
+    owners = QuickJSONField(default=list, help_text="The id, name and email of each, for display.")
     on_call = models.TextField(blank=True)
-    former_pagers = models.JSONField(default=dict, help_text="For each on-call that went, its owner's key.")
+    former_pagers = QuickJSONField(default=dict, help_text="For each on-call that went, its owner's key.")
     owner_rule = models.CharField(max_length=16, blank=True)
     inherited_from = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
 

@@ -7,7 +7,7 @@ from django.db.models import Q
 from catalog_app.derived import refresh_soon
 from catalog_app.terms.models import Link
 from portal.audit.models import AuditRecord
-from portal.db.rows import copy_rows, new_row, reserve_ids, update_rows
+from portal.db.rows import insert_rows, new_row, update_rows
 
 Key = tuple[str, int, int, str]
 _ACTIONS = {"linked": "linked", "unlinked": "unlinked", "lost": "unlinked", "dismissed": "link_dismissed"}
@@ -69,9 +69,7 @@ class LinkEdits:
             [link for link in touched.values() if link.pk],
             ["state", "is_unsent", "remote_names", "written_at"],
         )
-        for link, pk in zip(new, reserve_ids(Link, len(new)) if new else [], strict=True):
-            link.pk = pk
-        copy_rows(new)
+        insert_rows(new)
         states_before = {
             link.pk: self._states_before[key]
             for key, link in touched.items()

@@ -6,10 +6,11 @@ from typing import Any
 from django.http import StreamingHttpResponse
 
 from catalog_app.edits.owners import people_of
-from catalog_app.entries.models import Entry
+from catalog_app.entries.models import LABEL_FIELDS, Entry
 from catalog_app.entries.owner_names import written
 from catalog_app.search.finder import all_matches
 from portal.accounts.models import User
+from portal.db.loading import attach_related
 from portal.db.rows import in_batches
 from portal.files.sheet_writer import csv_download
 from portal.pages import full_url
@@ -17,6 +18,10 @@ from portal.pages import full_url
 _HEADER = [
     *("table", "team", "on_call", "inherited_from", "kind", "project", "dataset", "display_name"),
     *("description", "queries", "sensitive_columns", "modified_at", "fqn", "url", "people", "owners"),
+]
+_FIELDS = [
+    *(*LABEL_FIELDS, "owners", "on_call", "inherited_from", "display_name", "description", "use_count"),
+    *("sensitive_columns", "modified_at"),
 ]
 
 
@@ -30,9 +35,10 @@ def results_as_csv(
 
 def _rows(user: User, entry_ids: list[int]) -> Iterator[list[Any]]:
     base = full_url("")
-    visible = Entry.objects.visible_to(user).select_related("inherited_from")
+    visible = Entry.objects.visible_to(user).only(*_FIELDS)
     for batch in in_batches(entry_ids, 1000):
         entries = {entry.pk: entry for entry in visible.filter(pk__any=batch)}
+        attach_related(entries.values(), "inherited_from")
         for entry in filter(None, map(entries.get, batch)):
             owners = list(map(written, entry.named_owners))
             yield [

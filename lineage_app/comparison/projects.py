@@ -145,7 +145,7 @@ def read_version(path: Path, project: str, patterns: list[str], encoding: str) -
 
 
 def _of_dbt(path: Path) -> Version:
-    files = {name: content for name, content in files_in(path).items() if not name.startswith("run_results")}
+    files = {name: read for name, read in files_in(path).items() if not name.startswith("run_results")}
     project, version = read_project(files), Version({}, {})
     for key, cause in project.problems.items():
         raise PortalError(f"{key[:200]} in {path} cannot be read, so nothing can be ruled out.", detail=cause)

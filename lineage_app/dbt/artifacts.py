@@ -1,24 +1,24 @@
 """Finds and tells apart a project's files, and reads dbt's catalog and run results."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from lineage_app.dbt.dataform import is_graph, read_graph
 from lineage_app.dbt.manifest import read_manifest
 from lineage_app.dbt.project import LONGEST_DESCRIPTION, Project, Resource, Result
-from lineage_app.json_fields import Fields, parsed, unpacked
+from lineage_app.json_fields import Fields, parsed_lazily, unpacked
 from portal.errors import PortalError
 
 LARGEST_ARTIFACT = 500_000_000
-# Unpacked. A web process reads it.
-_LARGEST_UPLOADED = 200_000_000
 OLDEST_MANIFEST = 3
 _KINDS = {"manifest": "manifest.json", "catalog": "catalog.json", "run-results": "run_results.json"}
+# It gives a file's bytes, so that only one file is in memory unparsed.
+Reader = Callable[[], bytes]
 
 
-def files_in(path: Path) -> dict[str, bytes]:
+def files_in(path: Path) -> dict[str, Reader]:
     """`path` is dbt's target folder, the project above it, or a manifest."""
     try:
         if path.is_file():
@@ -35,16 +35,23 @@ def files_in(path: Path) -> dict[str, bytes]:
             )
         if large := [each for each in found.values() if each.stat().st_size > LARGEST_ARTIFACT]:
             raise PortalError(f"{large[0].name} is over {LARGEST_ARTIFACT // 1_000_000} MB.")
-        return {each.name: each.read_bytes() for each in found.values()}
+        return {each.name: each.read_bytes for each in found.values()}
     except OSError as error:
-        raise PortalError(f"{error.filename} cannot be read: {error.strerror}.") from error
+        raise _unreadable(error) from error
 
 
-def read_project(files: Mapping[str, bytes], name: str = "", *, most: int = LARGEST_ARTIFACT) -> Project:
+def _unreadable(error: OSError) -> PortalError:
+    return PortalError(f"{error.filename} cannot be read: {error.strerror}.")
+
+
+def read_project(files: Mapping[str, Reader], name: str = "") -> Project:
     """Files are told apart by what they say they are."""
     artifacts: dict[str, Fields] = {}
-    for file, content in files.items():
-        artifact = Fields(parsed(unpacked(content, most, file), file), file)
+    for file, read in files.items():
+        try:
+            artifact = parsed_lazily(unpacked(read(), LARGEST_ARTIFACT, file), file, ("nodes", "sources"))
+        except OSError as error:
+            raise _unreadable(error) from error
         if is_graph(artifact):
             return read_graph(artifact, name)
         version = artifact.object("metadata").text("dbt_schema_version")
@@ -72,8 +79,9 @@ def read_project(files: Mapping[str, bytes], name: str = "", *, most: int = LARG
 
 
 def read_upload(files: Iterable[Any], name: str) -> Project:
-    contents = {f"{each.name} (file {number})": each.read() for number, each in enumerate(files, 1)}
-    return read_project(contents, name, most=_LARGEST_UPLOADED)
+    return read_project(
+        {f"{each.name} (file {number})": each.read for number, each in enumerate(files, 1)}, name
+    )
 
 
 def _add_catalog(resource: Resource, table: Fields) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import Q
 
 from catalog_app.aspects.contributed import DATAFORM, DBT
+from catalog_app.derived import refresh_entries
 from catalog_app.edits.contributions import Contributor
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import BIGQUERY_GROUP, EntryName, TableName, key_of
@@ -72,7 +73,8 @@ def merge_entries(source: Source, project: Project, resources: list[Resource]) -
         )
         if is_ours and _can_be_an_entry(project, resource):
             snapshots.append(_snapshot(source, project, resource, parents))
-    counts = store_snapshots(source, snapshots)
+    # New entries are indexed once, with what the project says of them.
+    counts = store_snapshots(source, snapshots, unindexed=(unindexed := list[int]()))
     entries = _entries_of(project, resources)
     tool = _CONTRIBUTORS[project.tool]
     stored = dict(
@@ -87,7 +89,9 @@ def merge_entries(source: Source, project: Project, resources: list[Resource]) -
             )
             if not (resource.kind == "source" and is_built_elsewhere):
                 said[entry.pk] = _said(project, resource)
-    updated = max(counts["updated"], len(tool.contribute(said)) - counts["created"])
+    changed = tool.contribute(said)
+    refresh_entries(set(unindexed) - changed)
+    updated = max(counts["updated"], len(changed) - counts["created"])
     return Counter(
         created=counts["created"], updated=updated, unchanged=len(entries) - counts["created"] - updated
     )

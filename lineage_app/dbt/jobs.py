@@ -28,7 +28,7 @@ from portal.work.jobs import JobContext
 from portal.work.runs import SyncRun
 
 JOB = "lineage.import_dbt"
-_BATCH = 50
+_BATCH = 160
 
 
 @transaction.atomic

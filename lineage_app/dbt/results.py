@@ -1,4 +1,4 @@
-"""Stores the runs and test results of one dbt invocation, a few tables at a time."""
+"""Stores the runs and test results of one dbt invocation, in batches."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -13,12 +13,12 @@ from lineage_app.dbt.project import Project
 from lineage_app.graph import services
 from lineage_app.graph.facts import AssertionFacts, Claim, ProcessFacts, RunFacts
 from lineage_app.graph.models import Origin
-from portal.db.locks import Lock, hold_until_commit
+from portal.db.locks import Lock, hold_until_commit, in_turns
 from portal.work.jobs import JobContext
 
 JOB = "lineage.store_dbt_results"
 # OpenLineage's events wait while a batch is stored.
-_RUNS_AT_ONCE, _TABLES_AT_ONCE = 100, 4
+_RUNS_AT_ONCE, _TABLES_AT_ONCE = 200, 100
 
 
 def payload_for(project: Project) -> dict[str, Any]:
@@ -32,12 +32,12 @@ def payload_for(project: Project) -> dict[str, Any]:
 
 
 def store_results(context: JobContext) -> Iterator[None]:
-    for part, size, store in (
+    for part, usual, store in (
         ("runs", _RUNS_AT_ONCE, _store_runs),
         ("tables", _TABLES_AT_ONCE, _store_tests),
     ):
-        while batch := context.payload[part][(done := context.checkpoint.get(part, 0)) : done + size]:
-            context.checkpoint[part] = done + size
+        for batch in in_turns(context.payload[part][context.checkpoint.get(part, 0) :], usual):
+            context.checkpoint[part] = context.checkpoint.get(part, 0) + len(batch)
             with context.commit():
                 hold_until_commit(Lock.LINEAGE)
                 store(context.payload["project"], batch)

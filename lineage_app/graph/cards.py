@@ -16,9 +16,8 @@ from catalog_app.entries.owner_names import listed_names
 from catalog_app.entries.serializers import plain_owners
 from catalog_app.mirror.snapshots import SCHEMA
 from lineage_app.graph import names
-from lineage_app.graph.rows import ids_text
 from portal.accounts.viewer import Viewer
-from portal.db.rows import rows_of
+from portal.db.rows import ids_text, rows_of
 
 # The newest shard stands for them all.
 WITH_ENTRIES = """

@@ -9,9 +9,8 @@ from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
 
 from lineage_app.graph.cards import Card, hidden_among
 from lineage_app.graph.models import Link, Origin, Process, Run
-from lineage_app.graph.rows import ids_text
 from portal.accounts.viewer import Viewer
-from portal.db.rows import rows_of
+from portal.db.rows import ids_text, rows_of
 
 _MOST_WRITERS = 20
 _DOTTED = re.compile(r"(?<![\w-])[\w-]++(?:\s*+[.:]\s*+[\w*-]++)++")

@@ -6,8 +6,7 @@ from datetime import datetime
 import orjson
 
 from lineage_app.graph.names import is_sharded, key_for, table_in
-from lineage_app.graph.rows import ids_text
-from portal.db.rows import rows_of
+from portal.db.rows import ids_text, rows_of
 
 _KNOWN = "SELECT key, coalesce(same_as_id, id) FROM lineage_app_node WHERE key = ANY(%s::uuid[])"
 _ADD = """

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 from django.db import connection
 
-from portal.db.rows import rows_of
+from portal.db.rows import ids_text, rows_of
 
 Ends = tuple[int, int]
 
@@ -46,11 +46,6 @@ class EdgeRow:
 
 _LINK_COLUMNS, _EDGE_COLUMNS = ([each.name for each in fields(row)] for row in (LinkRow, EdgeRow))
 _BETWEEN = "JOIN unnest(%s::bigint[], %s::bigint[]) ends (source_id, target_id) USING (source_id, target_id)"
-
-
-def ids_text(ids: Iterable[int]) -> str:
-    """Returns an array's text. The driver takes ten times as long to send a list."""
-    return "{" + ",".join(map(str, ids)) + "}"
 
 
 def _ends(pairs: Iterable[Ends]) -> list[str]:

@@ -16,11 +16,11 @@ from lineage_app.graph import merge, rows
 from lineage_app.graph.facts import AssertionFacts, Claim, Columns, ProcessFacts, RunFacts
 from lineage_app.graph.models import Assertion, Edge, Node, Process
 from lineage_app.graph.nodes import known_node_ids, lock_nodes, node_ids
-from lineage_app.graph.rows import Ends, LinkRow, ids_text
+from lineage_app.graph.rows import Ends, LinkRow
 from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.db.locks import Lock, hold_until_commit
-from portal.db.rows import in_batches, rows_of
+from portal.db.rows import ids_text, in_batches, new_row, rows_of_each, update_rows
 
 LONGEST_SQL = 200_000
 _CLAIMS_AT_ONCE = 500
@@ -76,45 +76,53 @@ class StoredRun(NamedTuple):
     outputs: list[int]
 
 
-def save_process(process: ProcessFacts, whole_at: datetime | None = None) -> Stored:
-    return Stored(*rows_of(_SAVE_PROCESS, [process.key, *process[:3], whole_at])[0])
+def save_processes(processes: list[tuple[ProcessFacts, datetime | None]]) -> list[Stored]:
+    """Each comes with the time at which all its links were stated, if they were."""
+    said = [(process.key, *process[:3], whole_at) for process, whole_at in processes]
+    return [Stored(*each) for each in rows_of_each(_SAVE_PROCESS, said)]
 
 
-def save_sql(process: Stored, sql: str, notes: list[str]) -> None:
+def save_sql(said: Iterable[tuple[Stored, str, list[str]]]) -> None:
+    """Stores each process's SQL, with the notes on what was not traced."""
     from lineage_app.tracing import redact
 
-    changes: dict[str, object] = {"notes": notes}
-    if key_of(sql) != process.sql_digest:
-        changes |= {"sql": redact(sql[:LONGEST_SQL]).strip(), "sql_digest": key_of(sql)}
-    Process.objects.filter(pk=process.id).update(**changes)
+    same, changed = [], []
+    for process, sql, notes in {each[0].id: each for each in said}.values():
+        row = new_row(Process, id=process.id, notes=notes, sql_digest=key_of(sql))
+        if row.sql_digest == process.sql_digest:
+            same.append(row)
+        else:
+            row.sql = redact(sql[:LONGEST_SQL]).strip()
+            changed.append(row)
+    update_rows(same, ["notes"])
+    update_rows(changed, ["notes", "sql", "sql_digest"])
 
 
-def save_run(process: Stored, run: RunFacts, ids: Mapping[str, int]) -> StoredRun:
-    ended_at = None if run.state == "running" else run.last_event_at
-    times = [run.started_at, ended_at, run.last_event_at]
-    ends = [ids_text(sorted({ids[fqn] for fqn in side})) for side in (run.inputs, run.outputs)]
-    written = orjson.dumps({str(ids[fqn]): rows for fqn, rows in run.written.items()}).decode()
-    return StoredRun(
-        *rows_of(_SAVE_RUN, [process.id, run.run_id, run.state, *times, run.account, *ends, written])[0]
-    )
+def save_runs(runs: list[tuple[Stored, RunFacts]], ids: Mapping[str, int]) -> list[StoredRun]:
+    said = []
+    for process, run in runs:
+        times = [run.started_at, None if run.state == "running" else run.last_event_at, run.last_event_at]
+        ends = [ids_text(sorted({ids[fqn] for fqn in side})) for side in (run.inputs, run.outputs)]
+        written = orjson.dumps({str(ids[fqn]): rows for fqn, rows in run.written.items()}).decode()
+        said.append([process.id, run.run_id, run.state, *times, run.account, *ends, written])
+    return [StoredRun(*each) for each in rows_of_each(_SAVE_RUN, said)]
 
 
 @transaction.atomic
 def record(claims: Iterable[Claim]) -> None:
     hold_until_commit(Lock.LINEAGE)
     for batch in in_batches(claims, _CLAIMS_AT_ONCE):
-        stored, runs = [], [run for claim in batch for run in claim.runs]
+        runs = [run for claim in batch for run in claim.runs]
         named = [pair for claim in batch for pair in claim.flows] + [
             (*run.inputs, *run.outputs) for run in runs
         ]
         ids = node_ids(fqn for each in named for fqn in each)
-        for claim in batch:
-            process = save_process(claim.process, claim.at if claim.replaces == "all" else None)
-            if claim.sql is not None:
-                save_sql(process, claim.sql, claim.notes)
-            for run in claim.runs:
-                save_run(process, run, ids)
-            stored.append((process, claim))
+        processes = save_processes(
+            [(each.process, each.at if each.replaces == "all" else None) for each in batch]
+        )
+        stored = list(zip(processes, batch, strict=True))
+        save_sql((process, claim.sql, claim.notes) for process, claim in stored if claim.sql is not None)
+        save_runs([(process, run) for process, claim in stored for run in claim.runs], ids)
         save_links(stored, ids)
 
 

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 import orjson
 
 from lineage_app.graph.cards import hidden_among
-from lineage_app.graph.rows import Ends, ids_text
+from lineage_app.graph.rows import Ends
 from portal.accounts.viewer import Viewer
-from portal.db.rows import rows_of
+from portal.db.rows import ids_text, rows_of
 
 Direction = Literal["upstream", "downstream"]
 DIRECTIONS: tuple[Direction, ...] = ("upstream", "downstream")

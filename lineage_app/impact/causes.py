@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from lineage_app.graph.rows import ids_text
 from lineage_app.graph.walks import Place, steps_from
 from portal.accounts.viewer import SYSTEM
-from portal.db.rows import rows_of
+from portal.db.rows import ids_text, rows_of
 
 # As a column's name, this says that the rows of the table are affected, and so all that reads it.
 ALL_ROWS = ""

@@ -4,11 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from lineage_app.graph.cards import hidden_among
-from lineage_app.graph.rows import ids_text
 from lineage_app.graph.walks import column_levels
 from lineage_app.impact.reports import DIRECT, INDIRECT, UNKNOWN
 from portal.accounts.viewer import Viewer
-from portal.db.rows import rows_of
+from portal.db.rows import ids_text, rows_of
 
 # In a subquery, the planner does not weigh each of many thousand ids.
 _NEXT = """

@@ -8,11 +8,10 @@ from typing import Any
 from urllib.parse import quote
 
 from lineage_app.graph.cards import WITH_ENTRIES, Card, cards_for
-from lineage_app.graph.rows import ids_text
 from lineage_app.impact.reach import Reach, reach_of
 from lineage_app.impact.reports import UNAFFECTED, USES
 from portal.accounts.viewer import Viewer
-from portal.db.rows import rows_of
+from portal.db.rows import ids_text, rows_of
 from portal.pages import full_url
 
 _BY_OWNERS = f"""

@@ -41,12 +41,12 @@ def receive_event(content: bytes, *, forward: bool = True) -> None:
 
 def _record_job(event: Event) -> None:
     facts = ProcessFacts(Origin.OPENLINEAGE, event.namespace, event.job)
-    process = services.save_process(facts, None if event.run_id else event.at)
+    [process] = services.save_processes([(facts, None if event.run_id else event.at)])
     claim, inputs, outputs = Claim(facts, event.at, {}, "all"), list(event.inputs), list(event.outputs)
     ids = node_ids(inputs + outputs)
     if event.run_id:
         said = RunFacts(event.run_id, event.state, event.at, event.at, inputs, outputs, written=event.written)
-        run = services.save_run(process, said, ids)
+        [run] = services.save_runs([(process, said)], ids)
         check_size(len(run.inputs), len(run.outputs))
         named = {pk: fqn for fqn, pk in ids.items()}
         # One event may name a run's inputs, and another its outputs.
@@ -64,7 +64,7 @@ def _record_job(event: Event) -> None:
         if is_new or event.columns or _has_new_links(process, claim, ids):
             notes = _trace_columns(event.sql, claim, outputs)
             if is_new and not _is_late(process, event):
-                services.save_sql(process, event.sql, notes)
+                services.save_sql([(process, event.sql, notes)])
     services.save_links([(process, claim)], ids)
 
 

@@ -4,7 +4,7 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from lineage_app.dbt.artifacts import read_upload
+from lineage_app.dbt.artifacts import LARGEST_ARTIFACT, read_upload
 from lineage_app.dbt.jobs import start_import
 from lineage_app.graph import jobs
 from lineage_app.graph.cards import cards_for
@@ -12,6 +12,7 @@ from lineage_app.graph.models import Process
 from lineage_app.graph.services import remove_process
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
+from portal.middleware import takes_uploads_of
 from portal.pages import errors_on, page_of
 from portal.work.slow_requests import UPLOAD, answered_by_a_worker, has_large_upload
 
@@ -51,8 +52,8 @@ def remove_job(request: PageRequest, pk: int) -> HttpResponse:
 class DbtForm(forms.Form):
     manifest = forms.FileField(
         help_text=(
-            "dbt's target/manifest.json, or what `dataform compile --json` prints. Gzip it if "
-            "the files are over 20 MB together."
+            "dbt's target/manifest.json, or what `dataform compile --json` prints. "
+            "The files may have 500 MB together, and may be gzipped."
         )
     )
     catalog = forms.FileField(required=False, help_text="catalog.json, for the columns.")
@@ -64,6 +65,7 @@ class DbtForm(forms.Form):
 
 @requires(Role.STEWARD)
 @require_http_methods(["GET", "HEAD", "POST"])
+@takes_uploads_of(LARGEST_ARTIFACT)
 @answered_by_a_worker(UPLOAD, when=has_large_upload)
 def upload_dbt(request: PageRequest) -> HttpResponse:
     form = DbtForm(request.POST, request.FILES) if request.method == "POST" else DbtForm()

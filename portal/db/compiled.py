@@ -1,5 +1,6 @@
 """For the few queries on the hottest paths, where building the SQL takes longer than running it."""
 
+import itertools
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -23,7 +24,7 @@ class _Table:
 
     def instance(self, row: Iterator[Any]) -> Any:
         """Takes this table's values from the row. Returns None if an outer join found nothing."""
-        values = [next(row) for _ in self._names]
+        values = list(itertools.islice(row, len(self._names)))
         for place in self._json:
             values[place] = values[place] and orjson.loads(values[place])
         return None if values[0] is None else self.model.from_db(connection.alias, self._names, values)

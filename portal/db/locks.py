@@ -20,8 +20,8 @@ Item = TypeVar("Item")
 # Further threads of a process give up almost at once, so that some are always left to serve pages.
 _patient_threads = threading.BoundedSemaphore(4)
 _HASTY_SECONDS = 0.25
-# For this long after it had to wait, a long write takes short turns.
-_SHORT_TURNS_SECONDS = 5
+# For this long after it had to wait, a long write does only so many things in a turn.
+_SHORT_TURNS_SECONDS, _SHORT_TURN = 5, 5
 _last_wait = ContextVar("last_wait", default=-math.inf)
 _is_previewing = ContextVar("is_previewing", default=False)
 
@@ -87,7 +87,7 @@ def hold_until_commit(lock: Lock, *, shared: bool = False) -> None:
 
 def turn_size(usual: int) -> int:
     """Returns how many things a long write may do in its next turn: few, while others want turns too."""
-    return max(1, usual // 8) if time.monotonic() - _last_wait.get() < _SHORT_TURNS_SECONDS else usual
+    return min(usual, _SHORT_TURN) if time.monotonic() - _last_wait.get() < _SHORT_TURNS_SECONDS else usual
 
 
 def in_turns(items: Iterable[Item], usual: int) -> Iterator[list[Item]]:

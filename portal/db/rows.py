@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import orjson
+import psycopg
 from django.db import connection, models
+from django.db.models.base import ModelState
 
 Item = TypeVar("Item")
 Row = TypeVar("Row", bound=models.Model)
@@ -16,6 +18,24 @@ def rows_of(sql: str, parameters: Sequence[Any] | Mapping[str, Any]) -> list[Any
     with connection.cursor() as cursor:
         cursor.execute(sql, parameters)
         return cursor.fetchall()
+
+
+def ids_text(ids: Iterable[int]) -> str:
+    """Returns an array's text. The driver takes ten times as long to send a list."""
+    return "{" + ",".join(map(str, ids)) + "}"
+
+
+def rows_of_each(sql: str, each_parameters: Sequence[Sequence[Any]]) -> list[Any]:
+    """Runs a statement once for each list of parameters, in one round trip. Each must return one row."""
+    if len(each_parameters) < 2:
+        return [rows_of(sql, each)[0] for each in each_parameters]
+    with (
+        connection.cursor(),
+        connection.wrap_database_errors,
+        psycopg.Cursor(connection.connection) as cursor,
+    ):
+        cursor.executemany(sql, each_parameters, returning=True)
+        return [cursor.fetchone() for _ in cursor.results()]
 
 
 def skip_waiting_for_disk() -> None:
@@ -48,6 +68,14 @@ def copy_rows(rows: Iterable[models.Model]) -> None:
             values = row.__dict__
             copy.write_row([_json(values[name]) if is_json else values[name] for name, is_json in plan])
             row._state.adding = False
+
+
+def insert_rows(rows: Sequence[models.Model]) -> None:
+    """Saves new rows of one model with copy_rows, and gives them their ids."""
+    if rows:
+        for row, pk in zip(rows, reserve_ids(type(rows[0]), len(rows)), strict=True):
+            row.pk = pk
+        copy_rows(rows)
 
 
 def _json(value: Any) -> str | None:
@@ -90,6 +118,12 @@ def _defaults(model: type[models.Model]) -> tuple[dict[str, Any], dict[str, Call
 
 
 def new_row(model: type[Row], **values: Any) -> Row:
-    """Does what model(**values) does in half the time. Relations are given by their ids."""
+    """Does what model(**values) does in a quarter of the time. Relations are given by their ids."""
     fixed, made_anew = _defaults(model)
-    return model(*(fixed | {name: make() for name, make in made_anew.items()} | values).values())
+    row = object.__new__(model)
+    row.__dict__.update(
+        fixed | {name: make() for name, make in made_anew.items()} | values, _state=ModelState()
+    )
+    if len(row.__dict__) > len(fixed) + 1:
+        raise TypeError(f"{model.__name__} has no field {min(values.keys() - fixed.keys())}")
+    return row

@@ -62,5 +62,19 @@ def decoded(content: bytes, stated: str | None = UTF8, what: str = "The file") -
         # UTF-16 without its mark is valid UTF-8, with a NUL in every other place.
         if "\0" not in (text := content.decode(encoding).removeprefix("\ufeff")):
             return re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
+    raise _no_text(content, encoding, stated, what)
+
+
+def in_utf8(content: bytes, stated: str | None, what: str) -> bytes:
+    """Converts a piece at a time, since Python's text of a large file can take four times its size."""
+    encoding, converted = encoding_of(content, stated), io.BytesIO()
+    with contextlib.suppress(UnicodeError), as_text(io.BytesIO(content), encoding) as text:
+        converted.writelines(each.encode() for each in iter(lambda: text.read(1_000_000), ""))
+        if b"\0" not in converted.getvalue():
+            return converted.getvalue()
+    raise _no_text(content, encoding, stated, what)
+
+
+def _no_text(content: bytes, encoding: str, stated: str | None, what: str) -> PortalError:
     remedy = "Save it as UTF-8." if stated is None else _STATE_IT
-    raise PortalError(f"{what} {encoding_fault(io.BytesIO(content), encoding)}.", remedy=remedy)
+    return PortalError(f"{what} {encoding_fault(io.BytesIO(content), encoding)}.", remedy=remedy)

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from portal.accounts.viewer import Viewer
-from portal.db.rows import copy_rows, reserve_ids
+from portal.db.rows import insert_rows
 from portal.outbox.models import OutboxItem
 from portal.sources.models import Source
 from portal.work.leases import database_time, unleased
@@ -37,9 +37,9 @@ def add_items(items: list[OutboxItem]) -> None:
     if not items:
         return
     now = database_time()
-    for item, pk in zip(items, reserve_ids(OutboxItem, len(items)), strict=True):
-        item.pk, item.due_at = pk, now
-    copy_rows(items)
+    for item in items:
+        item.due_at = now
+    insert_rows(items)
     if any(item.state == State.SENDING for item in items):
         wake("portal.deliver_outbox")
 

@@ -2,10 +2,11 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from portal.db.loading import QuickModel
 from portal.work.models import LeasedWork
 
 
-class OutboxItem(LeasedWork):
+class OutboxItem(QuickModel, LeasedWork):
     """A write to Google. It commits with the edit that it carries."""
 
     class State(models.TextChoices):

@@ -1,8 +1,11 @@
 """Keeps a request or its answer in Redis for a short time. It is encrypted, since it may hold rows."""
 
 import base64
+import itertools
+import tempfile
 import zlib
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Iterable
+from typing import IO, TYPE_CHECKING, Any, cast
 
 import orjson
 from django.utils.crypto import salted_hmac
@@ -12,6 +15,8 @@ from portal.db.redis import redis_client
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
 
+_BYTES_IN_MEMORY = 30_000_000
+
 
 def _cipher(name: str) -> "Fernet":
     from cryptography.fernet import Fernet
@@ -19,19 +24,33 @@ def _cipher(name: str) -> "Fernet":
     return Fernet(base64.urlsafe_b64encode(salted_hmac(__name__, name, algorithm="sha256").digest()))
 
 
-def keep(name: str, head: dict[str, Any], body: bytes, seconds: int) -> None:
-    packed = zlib.compress(orjson.dumps(head) + b"\n" + body, level=1)
-    redis_client().set(name, _cipher(name).encrypt(packed), ex=seconds)
+def keep(name: str, head: dict[str, Any], body: Iterable[bytes], seconds: int) -> None:
+    """Stores the body piece by piece, so that a large one is never in memory whole."""
+    cipher, redis, draft = _cipher(name), redis_client(), f"{name}:draft"
+    redis.delete(draft)
+    for piece in itertools.chain([orjson.dumps(head)], body):
+        with redis.pipeline() as both:
+            both.rpush(draft, cipher.encrypt(zlib.compress(piece, level=1)))
+            both.expire(draft, seconds)
+            both.execute()
+    redis.rename(draft, name)
 
 
 def keep_longer(name: str, seconds: int) -> None:
     redis_client().expire(name, seconds)
 
 
-def read(name: str, *, only_once: bool = False) -> tuple[dict[str, Any], bytes] | None:
+def read(name: str, *, only_once: bool = False) -> tuple[dict[str, Any], IO[bytes]] | None:
     """Returns the head and the body, or None if they are gone."""
-    stored = cast(bytes | None, redis_client().get(name))
-    if stored is None or (only_once and not redis_client().delete(name)):
-        return None
-    head, _, body = zlib.decompress(_cipher(name).decrypt(stored)).partition(b"\n")
-    return orjson.loads(head), body
+    cipher, redis, head = _cipher(name), redis_client(), None
+    body = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+    for place in range(redis.llen(name)):
+        if (stored := cast(bytes | None, redis.lindex(name, place))) is None:
+            return None
+        piece = zlib.decompress(cipher.decrypt(stored))
+        if head is None:
+            head = orjson.loads(piece)
+        else:
+            body.write(piece)
+    body.seek(0)
+    return None if head is None or (only_once and not redis.delete(name)) else (head, body)

@@ -7,7 +7,7 @@ A job runs the request through the usual middleware and view, and leaves the res
 import functools
 import io
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,7 @@ JOB = "answer_request"
 _IN_A_WORKER = "portal.in_a_worker"
 _ANSWER_SECONDS = 300
 _SMALL_UPLOAD_BYTES = 50_000
+_PIECE_BYTES = 4_000_000
 _ADDRESS_KEYS = ("REQUEST_METHOD", "PATH_INFO", "QUERY_STRING", "SERVER_NAME", "SERVER_PORT", "REMOTE_ADDR")
 
 View = Callable[..., HttpResponseBase]
@@ -52,8 +53,8 @@ def _files(request: PageRequest) -> list[tuple[str, UploadedFile]]:
     return [(name, file) for name, files in request.FILES.lists() for file in files]
 
 
-def has_large_upload(request: PageRequest) -> bool:
-    return sum(file.size or 0 for _, file in _files(request)) > _SMALL_UPLOAD_BYTES
+def has_large_upload(request: PageRequest, small: int = _SMALL_UPLOAD_BYTES) -> bool:
+    return sum(file.size or 0 for _, file in _files(request)) > small
 
 
 def answered_by_a_worker(work: SlowWork, when: Callable[..., bool] | None = None) -> Callable[[View], View]:
@@ -95,14 +96,26 @@ def _address(request: PageRequest, ticket: str) -> str:
     return f"{request.path}?{query.urlencode()}".rstrip("?")
 
 
-def _body_and_type(request: PageRequest) -> tuple[bytes, str]:
-    from urllib3 import encode_multipart_formdata
-
+def _body_and_type(request: PageRequest) -> tuple[Iterable[bytes], str]:
     if "form" not in (content_type := request.content_type or ""):
-        return request.body, content_type
-    fields: list[Any] = [(name, value) for name, values in request.POST.lists() for value in values]
-    fields += [(name, (file.name, file.read())) for name, file in _files(request)]
-    return encode_multipart_formdata(fields)
+        return [request.body], content_type
+    boundary = secrets.token_hex(16)
+    return _multipart(request, boundary), f"multipart/form-data; boundary={boundary}"
+
+
+def _multipart(request: PageRequest, boundary: str) -> Iterator[bytes]:
+    from urllib3.fields import RequestField
+
+    def start(name: str, file_name: str | None = None) -> bytes:
+        (field := RequestField(name, b"", file_name)).make_multipart()
+        return f"--{boundary}\r\n{field.render_headers()}".encode()
+
+    yield b"".join(start(name) + f"{each}\r\n".encode() for name, own in request.POST.lists() for each in own)
+    for name, file in _files(request):
+        yield start(name, file.name)
+        yield from file.chunks(_PIECE_BYTES)
+        yield b"\r\n"
+    yield f"--{boundary}--\r\n".encode()
 
 
 def hand_over(request: PageRequest, work: SlowWork, answer_path: str) -> str:
@@ -115,11 +128,7 @@ def hand_over(request: PageRequest, work: SlowWork, answer_path: str) -> str:
     environ = {
         key: value for key, value in request.META.items() if key.startswith("HTTP_") or key in _ADDRESS_KEYS
     }
-    environ |= {
-        "CONTENT_TYPE": content_type,
-        "CONTENT_LENGTH": str(len(body)),
-        "wsgi.url_scheme": request.scheme,
-    }
+    environ |= {"CONTENT_TYPE": content_type, "wsgi.url_scheme": request.scheme}
     ticket = secrets.token_hex(12)
     try:
         sealed.keep(name := name_of(request, ticket, answer_path), environ, body, work.patience_seconds)
@@ -155,7 +164,7 @@ def answer_and_progress(name: str, patience_seconds: int) -> tuple[HttpResponse 
         answer = None
     if answer:
         head, body = answer
-        response = HttpResponse(body, status=head["status"], headers=head["headers"])
+        response = HttpResponse(body.read(), status=head["status"], headers=head["headers"])
         for cookie in head["cookies"]:
             response.cookies.load(cookie)
         return response, {}
@@ -191,10 +200,13 @@ def answer_request(context: jobs.JobContext) -> Iterator[None]:
     name = context.payload["name"]
     if asked := sealed.read(name, only_once=True):
         environ, body = asked
-        request = WSGIRequest(environ | {"wsgi.input": io.BytesIO(body), _IN_A_WORKER: True})
+        environ["CONTENT_LENGTH"] = str(body.seek(0, io.SEEK_END))
+        body.seek(0)
+        request = WSGIRequest(environ | {"wsgi.input": body, _IN_A_WORKER: True})
         response: Any = _site().get_response(request)
         cookies = [each.OutputString() for each in response.cookies.values()]
         head = {"status": response.status_code, "headers": dict(response.headers), "cookies": cookies}
-        sealed.keep(f"{name}:answer", head, b"".join(response), _ANSWER_SECONDS)
+        sealed.keep(f"{name}:answer", head, [b"".join(response)], _ANSWER_SECONDS)
         request.close()
+        body.close()
     yield from ()

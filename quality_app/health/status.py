@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from catalog_app.aspects.signals import OUTDATED_AFTER
@@ -29,13 +29,13 @@ def fqn_of_scan(scan: Scan) -> str:
 
 
 MOST_RUNS_READ = 1000
-_ASSESSED_FIELDS = [
+ASSESSED_FIELDS = [
     *("last_run", "recent", "status", "status_since", "score", "dimensions", "summary"),
     *("is_sliding", "due_by", "is_overdue", "read_problem"),
 ]
 
 
-def ended_runs(scan: Scan) -> QuerySet[ScanRun]:
+def ended_runs(scan: Scan | OuterRef) -> QuerySet[ScanRun]:
     """A recheck takes the place of the run that it repeats, but only if it has a verdict."""
     has_verdict = Q(state=ScanRun.State.SUCCEEDED, row_count__gt=0)
     ended = ScanRun.objects.filter(scan=scan).exclude(ended_at=None).exclude(state=ScanRun.State.CANCELLED)
@@ -44,7 +44,16 @@ def ended_runs(scan: Scan) -> QuerySet[ScanRun]:
 
 def save_status(scan: Scan, since: datetime | None = None) -> list[ScanRun]:
     """Works out the status and stores the scan. Returns the runs whose failures are open."""
-    failing, last, before = failures.failing_runs(scan), scan.last_run, (scan.status, scan.summary)
+    is_news = set_status(scan, failing := failures.failing_runs(scan), since)
+    scan.save(update_fields=ASSESSED_FIELDS)
+    if is_news:
+        publish_soon()
+    return failing
+
+
+def set_status(scan: Scan, failing: list[ScanRun], since: datetime | None) -> bool:
+    """Sets the fields for the caller to save. Returns whether entries have to hear of it."""
+    last, before = scan.last_run, (scan.status, scan.summary)
     if failing or (last and last.status == Status.FAILED):
         status: str = Status.FAILED
     else:
@@ -57,10 +66,7 @@ def save_status(scan: Scan, since: datetime | None = None) -> list[ScanRun]:
         rules = {rule for run in failing for rule in run.open_failures} or failures.failed_rules(shown)
         scan.score, scan.dimensions = shown.score, shown.dimensions or dict.fromkeys(scan.dimensions)
         scan.summary = {"slides": scan.summary.get("slides", [])} | _summary_of(scan, shown, rules)
-    scan.save(update_fields=_ASSESSED_FIELDS)
-    if scan.status != before[0] or scan.summary.get("columns") != before[1].get("columns"):
-        publish_soon()
-    return failing
+    return scan.status != before[0] or scan.summary.get("columns") != before[1].get("columns")
 
 
 def _summary_of(scan: Scan, run: ScanRun, failed: set[int]) -> dict[str, Any]:

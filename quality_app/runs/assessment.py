@@ -1,20 +1,32 @@
 """Keeps a scan's status true, and tells incidents when it changes. Callers hold the scan's lock."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
+from django.contrib.postgres.expressions import ArraySubquery
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from catalog_app.aspects.signals import OUTDATED_AFTER
+from portal.db.rows import update_rows
 from quality_app.alerts import services
 from quality_app.health import failures, trends
 from quality_app.health.models import RuleTrack
-from quality_app.health.status import MOST_RUNS_READ, ended_runs, next_due, save_status
+from quality_app.health.status import (
+    ASSESSED_FIELDS,
+    MOST_RUNS_READ,
+    ended_runs,
+    next_due,
+    publish_soon,
+    save_status,
+    set_status,
+)
 from quality_app.incidents import lifecycle
+from quality_app.incidents.models import Incident
 from quality_app.scans.models import Scan, ScanRun, Status
 from quality_app.scans.permissions import RuleAccess
 from quality_app.scans.watches import Watch
@@ -25,32 +37,68 @@ _SLIDE_TOLD_EVERY = timedelta(days=7)
 _SLOW_RUN = timedelta(hours=1)
 
 
-def assess(scan: Scan, ended: ScanRun, *, quietly: bool) -> None:
-    recent = list(ended_runs(scan).only("state", "passed", "row_count", "clock", "scan")[:_RUNS_IN_A_STRIP])
-    scan.last_run = ended if recent[0] == ended else recent[0]
-    scan.recent = [each.status for each in reversed(recent)]
-    if scan.is_profile or scan.deleted_at:
-        scan.save(update_fields=["last_run", "recent"])
-        return
+class Ended(NamedTuple):
+    scan: Scan
+    run: ScanRun
+    # It is history, which pages no one.
+    quietly: bool
+
+
+def assess(ended: list[Ended]) -> None:
+    """Follows the ends of runs, each of another scan. Scans without trouble take no query of their own."""
+    ids, own_runs = [each.scan.pk for each in ended], ended_runs(OuterRef("pk"))
+    strips = _by_scan(ids, own_runs[:_RUNS_IN_A_STRIP], "state", "passed", "row_count", "clock")
+    since = min(each.run.clock for each in ended) - timedelta(days=trends.SLIDE_DAYS)
+    lately = own_runs.filter(clock__gt=since).exclude(trigger=ScanRun.Trigger.RECHECK)
+    pasts = _by_scan(ids, lately[:MOST_RUNS_READ], "clock", "tracks", "ratios")
+    troubled = {
+        *ScanRun.objects.filter(scan__any=ids).failing().values_list("scan", flat=True),
+        *Incident.objects.filter(scan__any=ids).unresolved().values_list("scan", flat=True),
+    }
+    is_news = False
+    for scan, run, quietly in ended:
+        recent = strips[scan.pk]
+        scan.last_run = run if recent[0] == run else recent[0]
+        scan.recent = [each.status for each in reversed(recent)]
+        if scan.is_profile or scan.deleted_at:
+            continue
+        if is_newest := recent[0] == run and not run.is_recheck:
+            _follow_trends(scan, run, pasts[scan.pk], quietly=quietly)
+        if scan.pk in troubled or failures.failed_rules(run) or run.status == Status.COULD_NOT_RUN:
+            _follow_trouble(scan, run, is_newest=is_newest, quietly=quietly)
+        elif is_newest or run.is_recheck:
+            is_news |= set_status(scan, [], run.clock)
+    update_rows([each.scan for each in ended], ASSESSED_FIELDS)
+    if is_news:
+        publish_soon()
+
+
+def _by_scan(scan_ids: list[int], own_runs: QuerySet[ScanRun], *fields: str) -> dict[int, list[ScanRun]]:
+    """Reads `own_runs` for each of the scans, the newest first."""
+    chosen = Scan.objects.filter(pk__any=scan_ids).values_list(
+        ArraySubquery(own_runs.values("pk")), flat=True
+    )
+    found = defaultdict(list)
+    for run in ScanRun.objects.filter(pk__any=list(itertools.chain(*chosen))).only("scan", *fields):
+        found[run.scan_id].append(run)
+    return found
+
+
+def _follow_trouble(scan: Scan, run: ScanRun, *, is_newest: bool, quietly: bool) -> None:
     is_history = quietly and not scan.incidents.unresolved().exclude(alerts=None).exists()
-    changes = failures.record_failures(scan, ended, is_history=is_history)
-    is_newest = recent[0] == ended and not ended.is_recheck
-    if is_newest:
-        _follow_trends(scan, ended, quietly=quietly)
-    elif not (changes.new or changes.mended or changes.dropped or ended.is_recheck):
-        scan.save(update_fields=["last_run", "recent"])
+    changes = failures.record_failures(scan, run, is_history=is_history)
+    if not (is_newest or changes.new or changes.mended or changes.dropped or run.is_recheck):
         return
-    failing = save_status(scan, since=ended.clock)
-    if is_newest and ended.status != Status.FAILED and failing:
-        ended.left_failures = True
-        ended.save(update_fields=["left_failures"])
-    lifecycle.follow_run(scan, ended, changes, failing, quietly=quietly)
+    failing = save_status(scan, since=run.clock)
+    if is_newest and run.status != Status.FAILED and failing:
+        run.left_failures = True
+        run.save(update_fields=["left_failures"])
+    lifecycle.follow_run(scan, run, changes, failing, quietly=quietly)
 
 
-def _follow_trends(scan: Scan, run: ScanRun, *, quietly: bool) -> None:
+def _follow_trends(scan: Scan, run: ScanRun, lately: list[ScanRun], *, quietly: bool) -> None:
     since = run.clock - timedelta(days=trends.SLIDE_DAYS)
-    lately = ended_runs(scan).filter(clock__gt=since).exclude(trigger=ScanRun.Trigger.RECHECK)
-    past = list(lately.values_list("clock", "tracks", "ratios")[:MOST_RUNS_READ])[::-1]
+    past = [(each.clock, each.tracks, each.ratios) for each in reversed(lately) if each.clock > since]
     # A broken check says nothing of a slide.
     if run.tracks:
         slides = list(_slides(scan, run, past, quietly=quietly))
@@ -73,7 +121,7 @@ def _slides(scan: Scan, run: ScanRun, past: list[Any], *, quietly: bool) -> Iter
     }
     if scan.is_sliding:
         scan.tracks.exclude(pk__in=found).update(slide=None)
-    for track in RuleTrack.objects.filter(pk__in=found).order_by("id"):
+    for track in RuleTrack.objects.filter(pk__in=found).order_by("id") if found else ():
         slide, needed = found[track.pk], percent(Rule(track.body, "").threshold)
         text = f"{track.title}: the pass rate fell from {percent(slide.before)} to {percent(slide.now)}"
         text += f", and the rule fails below {needed}"

@@ -3,7 +3,8 @@
 import json
 import uuid
 from datetime import datetime
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.utils import timezone
@@ -14,13 +15,14 @@ from portal.accounts.viewer import SYSTEM, Viewer
 from portal.audit import log
 from portal.cron import next_time
 from portal.db.locks import lock_catalog
+from portal.db.rows import update_rows
 from portal.errors import PortalError, StateConflict
 from portal.work import jobs
 from portal.work.models import Job
 from quality_app.engine.results import without_empty_scores
 from quality_app.health.failures import failing_runs, has_window
-from quality_app.health.tracks import figures_of
-from quality_app.runs.assessment import assess
+from quality_app.health.tracks import set_figures
+from quality_app.runs.assessment import Ended, assess
 from quality_app.scans.models import Scan, ScanRun, SpecVersion
 from quality_app.scans.permissions import RuleAccess
 from quality_app.scans.policies import without_partial_pass
@@ -38,9 +40,18 @@ def digest_of(definition: Json) -> uuid.UUID:
 
 
 def version_of(definition: Json) -> SpecVersion:
-    return SpecVersion.objects.get_or_create(
-        digest=digest_of(definition), defaults={"definition": definition}
-    )[0]
+    return versions_of([definition])[0]
+
+
+def versions_of(definitions: list[Json]) -> list[SpecVersion]:
+    wanted = [SpecVersion(digest=digest_of(each), definition=each) for each in definitions]
+    stored = SpecVersion.objects.filter(digest__any=[each.digest for each in wanted])
+    found = {each.digest: each for each in stored}
+    # In one order, so that two callers cannot wait for each other.
+    if missing := sorted((each for each in wanted if each.digest not in found), key=attrgetter("digest")):
+        SpecVersion.objects.bulk_create(missing, ignore_conflicts=True)
+        found = {each.digest: each for each in stored.all()}
+    return [found[each.digest] for each in wanted]
 
 
 @transaction.atomic
@@ -184,24 +195,48 @@ def summary_of(result: Json) -> dict[str, Any]:
     }
 
 
-@transaction.atomic
+class Ending(NamedTuple):
+    run: ScanRun
+    state: str
+    result: Json
+    # It is history, which pages no one.
+    quietly: bool
+    # Further fields of the run.
+    fields: dict[str, Any]
+
+
 def end_run(
     run: ScanRun, state: str, *, result: Json | None = None, quietly: bool = False, **fields: Any
 ) -> bool:
-    """Ends the run. Returns False if it has ended already. `quietly` is for history, which pages no one."""
-    if result and "profile" in result:
+    """Ends the run. Returns False if it has ended already."""
+    if has_ended_it := bool(end_runs([Ending(run, state, result or {}, quietly, fields)])):
+        run.refresh_from_db()
+    return has_ended_it
+
+
+@transaction.atomic
+def end_runs(endings: list[Ending]) -> list[Ended]:
+    """Ends runs, each of another scan, and returns those that had not ended before."""
+    if any("profile" in each.result for each in endings):
         # Or a column could become sensitive between the look and the commit.
         lock_catalog()
-        result = without_sensitive_values(result, run.scan)
-    scan = Scan.objects.locked(run.scan_id)
-    if not ScanRun.objects.active().select_for_update(no_key=True).filter(pk=run.pk):
-        return False
-    result = result or {}
-    fields = {"state": state, "ended_at": timezone.now(), "result": result} | summary_of(result) | fields
-    fields |= without_partial_pass(state, result)
-    clock: Any = fields.get("clock", run.clock)
-    ScanRun.objects.filter(pk=run.pk).update(**fields, **figures_of(scan, result, clock))
-    run.refresh_from_db()
-    if state != State.CANCELLED:
-        assess(scan, run, quietly=quietly)
-    return True
+    scans = Scan.objects.all_locked(pk__any=[each.run.scan_id for each in endings])
+    active = ScanRun.objects.active().filter(pk__any=[each.run.pk for each in endings])
+    runs = {each.pk: each for each in active.select_for_update(no_key=True)}
+    ended, changed = [], {"tracks", "ratios", "thresholds"}
+    for given, state, result, quietly, more in endings:
+        if run := runs.get(given.pk):
+            run.scan = scans[run.scan_id]
+            result = without_sensitive_values(result, run.scan) if "profile" in result else result
+            fields = (
+                {"state": state, "ended_at": timezone.now(), "result": result} | summary_of(result) | more
+            )
+            for name, value in (fields | without_partial_pass(state, result)).items():
+                setattr(run, name, value)
+                changed.add(name)
+            ended.append(Ended(run.scan, run, quietly))
+    set_figures([(each.scan, each.run) for each in ended])
+    update_rows([each.run for each in ended], list(changed))
+    if judged := [each for each in ended if each.run.state != State.CANCELLED]:
+        assess(judged)
+    return ended

@@ -1,4 +1,4 @@
-from typing import Self
+from typing import Any, Self
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -36,6 +36,12 @@ class ScanQuerySet(ScopedQuerySet["Scan"]):
     def locked(self, pk: int) -> "Scan":
         """Whatever changes a scan's runs, status or incident takes this lock first."""
         return self.select_for_update(no_key=True).get(pk=pk)
+
+    def all_locked(self, **filters: Any) -> dict[int, "Scan"]:
+        """Takes that lock on several scans, always in the same order. Returns them by id."""
+        return {
+            each.pk: each for each in self.filter(**filters).order_by("pk").select_for_update(no_key=True)
+        }
 
     def with_rules(self) -> Self:
         return self.live().exclude(runner=Scan.Runner.MONITOR)

@@ -1,3 +1,4 @@
+import time
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -21,12 +22,15 @@ class Command(DatabaseCommand):
         parser.add_argument("--name", default="", help="the project's name; by default the manifest's")
 
     def handle(self, *args: Any, **options: Any) -> None:
+        started = time.monotonic()
         project = read_project(files_in(Path(options["path"]).expanduser()), options["name"])
         run = start_import(project, actor=SYSTEM, head_start=settings.PORTAL_LEASE_SECONDS)
         follow([run], own_jobs=True)
         for line in problem_lines(run):
             self.note(line)
         tests = sum(each.id in project.tests for each in project.results)
-        self.say(f"{run.source.name}: {run.summary}; {tests:,} test results ({run.seconds:.1f} s)")
+        self.say(
+            f"{run.source.name}: {run.summary}; {tests:,} test results ({time.monotonic() - started:.1f} s)"
+        )
         if run.state != SyncRun.State.SUCCEEDED:
             raise PortalError("Not all of the project was loaded.")

@@ -4,7 +4,10 @@ import json
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
+from benchmarks.dbt_project import write_dbt_project
 from catalog_app.entries.models import Entry
 from lineage_app import retention
 from lineage_app.dbt.artifacts import read_project
@@ -14,6 +17,7 @@ from lineage_app.graph.models import Assertion, Edge, Node, Run
 from portal.accounts.viewer import SYSTEM
 from portal.errors import PortalError
 from portal.work.runs import SyncRun
+from quality_app.scans.models import Scan
 from tests.helpers import (
     columns,
     command,
@@ -211,15 +215,15 @@ def test_a_model_that_was_not_compiled_keeps_its_columns_until_it_changes(import
 def test_a_table_keeps_its_schema_through_an_import_without_a_catalog():
     table = {"columns": {"id": {"type": "INT64", "index": 1}}}
     catalog = {"metadata": {"dbt_schema_version": "/catalog/v1.json"}, "sources": {"a": table}}
-    for more in ({"catalog": json.dumps(catalog).encode()}, {}):
-        start_import(read_project({"m": manifest(model("a", kind="source")).encode()} | more), actor=SYSTEM)
+    for more in ({"catalog": json.dumps(catalog).encode}, {}):
+        start_import(read_project({"m": manifest(model("a", kind="source")).encode} | more), actor=SYSTEM)
         run_jobs()
         assert column_names(entry("acme.d.a").pk) == ["id"]
 
 
 def test_an_upload_during_the_last_stage_of_a_run_is_imported():
     def upload(*nodes):
-        return start_import(read_project({"m": manifest(*nodes).encode()}), actor=SYSTEM)
+        return start_import(read_project({"m": manifest(*nodes).encode}), actor=SYSTEM)
 
     run = upload(model("a"))
     run.jobs.update(kind=retention.DELETIONS_JOB)
@@ -275,3 +279,15 @@ def test_a_bad_resource_is_named_and_stays_as_it_was_while_the_rest_is_imported(
     assert (entry("acme.d.b").description, edge("acme.d.b", "acme.d.c") is not None) == ("Kept", True)
     with pytest.raises(PortalError, match="nothing can be ruled out"):
         command("impact", "--base", tmp_path, "--head", tmp_path)
+
+
+def test_more_models_and_passing_tests_take_no_more_queries(tmp_path):
+    def queries_for(models, day):
+        write_dbt_project(tmp_path, models, day=day)
+        with CaptureQueriesContext(connection) as queries:
+            command("import_dbt", tmp_path)
+        return len(queries)
+
+    queries_for(5, day=1)
+    assert queries_for(20, day=2) >= queries_for(80, day=3)
+    assert Scan.objects.exclude(last_run=None).count() == 80

@@ -1,3 +1,4 @@
+import json
 import zlib
 
 import pytest
@@ -11,7 +12,8 @@ from portal.work.models import Job
 from portal.work.slow_requests import JOB
 from portal.work.wake import note_heartbeat
 from quality_app.scans.models import ScanRun
-from tests.helpers import exported, load, rows_of, run_jobs, text_of
+from tests.helpers import entry, exported, load, rows_of, run_jobs, text_of
+from tests.lineage_app.dbt.test_import import manifest, model
 from tests.quality_app.helpers import one_of
 from tests.quality_app.rows.test_failing_rows import everything_stored
 from tests.quality_app.saved import add_lake, apply, run_now, scan_file
@@ -69,7 +71,7 @@ def test_a_worker_reads_the_rows_once_while_the_page_shows_progress(rows_page, p
     for key in broker.scan_iter("portal:request:*"):
         assert 0 < broker.ttl(key) <= 300
         with pytest.raises(zlib.error):
-            zlib.decompress(broker.get(key))
+            zlib.decompress(broker.lindex(key, -1))
 
 
 def test_a_download_comes_through_a_worker(rows_page, pages):
@@ -155,3 +157,34 @@ def test_a_program_gets_the_result_or_the_refusal_of_an_upload_from_a_worker(wor
     run_jobs()
     assert [client.get(each).status_code for each in addresses] == [201, 400]
     assert BulkChange.objects.get().rows.count() == 2
+
+
+def large_manifest(megabytes):
+    padding = {"macro.a": {"macro_sql": "ü" * (megabytes * 500_000)}}
+    content = json.dumps(json.loads(manifest(model("orders"))) | {"macros": padding}, ensure_ascii=False)
+    return {"manifest": SimpleUploadedFile("manifest.json", content.encode())}
+
+
+def test_a_worker_reads_a_large_manifest_of_a_program_that_waits(workers, api, monkeypatch):
+    waited = []
+    monkeypatch.setattr("portal.api.answers.time.sleep", lambda _: waited.append(run_jobs()))
+
+    reply = api("steward").post("/api/v1/lineage/dbt", large_manifest(25), format="multipart")
+
+    assert (reply.status_code, reply.json()["source"], len(waited)) == (202, "dbt-shop", 1)
+    assert entry("acme.d.orders")
+
+
+def test_the_form_for_dbt_takes_more_than_other_forms_do(workers, pages, client):
+    steward = pages("steward")
+    assert "answer=" in steward.post("/lineage/dbt", large_manifest(25)).url
+    run_jobs()
+    assert entry("acme.d.orders")
+    for who, path, length, limit in (
+        (steward, "/lineage/dbt", 501_000_000, 500),
+        (steward, "/search/assign", 21_000_000, 20),
+        (client, "/lineage/dbt", 21_000_000, 20),
+    ):
+        refused = who.post(path, CONTENT_LENGTH=str(length))
+        assert (refused.status_code, refused["Content-Type"]) == (413, "text/html; charset=utf-8")
+        assert f"An upload has at most {limit} MB. Nothing was changed." in refused.text
