@@ -1,6 +1,7 @@
 """python -m benchmarks: measures the portal against its goals. Exit 1 if one is missed."""
 
 import argparse
+import functools
 import os
 import sys
 import tempfile
@@ -23,6 +24,7 @@ from benchmarks.personal_data import measure_personal_data
 from benchmarks.pull_requests import measure_pull_requests
 from benchmarks.quality import measure_quality
 from benchmarks.questions import measure_question_speed, measure_questions
+from benchmarks.release import WORK, measure_against_release
 from benchmarks.search import measure_search
 from benchmarks.stalls import measure_stalls
 from benchmarks.start import measure_start
@@ -52,6 +54,7 @@ BENCHMARKS = {
     "pull-requests": measure_pull_requests,
     "dashboard": measure_dashboard,
     "alerts": measure_alerts,
+    **{f"release-{name}": functools.partial(measure_against_release, work) for name, work in WORK.items()},
     "sweep": measure_sweep,
     "stalls": measure_stalls,
     "storm": measure_storm,

@@ -54,10 +54,13 @@ def _until_answered(api: Api, method: str, path: str, **body: Any) -> Any:
     return eventually(answered, 120)[0]
 
 
-def _sync(api: Api, *, full: bool) -> None:
+def sync_and_wait(api: Api, *, full: bool) -> float:
+    """Returns the seconds that it took."""
+    started = time.monotonic()
     run = _until_answered(api, "POST", "sources/acme/sync", full=full).json()["id"]
     while not api("GET", f"sync-runs/{run}").json()["finished_at"]:
         time.sleep(0.5)
+    return time.monotonic() - started
 
 
 @contextlib.contextmanager
@@ -163,7 +166,7 @@ def _count_losses(portal: Portal, estate: Any, edits: list[tuple[str, str, str]]
     report.figure(f"Of {len(theirs):,} entries, unlike the stand-in", unlike, "", at_most=0, decimals=0)
 
 
-def _read(
+def read_pages(
     portal: Portal, cookies: Any, readers: int, goes_on: Callable[[int], bool]
 ) -> list[tuple[bool, float]]:
     def reader(seed: int) -> list[tuple[bool, float]]:
@@ -192,14 +195,18 @@ def _report_reads(name: str, reads: list[tuple[bool, float]], report: Report) ->
 def _measure_readers(portal: Portal, api: Api, google: Any, report: Report) -> None:
     cookies = requests.get(portal.link, allow_redirects=False).cookies
     with ThreadPoolExecutor(1) as pool:
-        syncing = pool.submit(_sync, api, full=True)
-        _report_reads("in a full sync", _read(portal, cookies, READERS, lambda _: not syncing.done()), report)
+        syncing = pool.submit(sync_and_wait, api, full=True)
+        _report_reads(
+            "in a full sync", read_pages(portal, cookies, READERS, lambda _: not syncing.done()), report
+        )
         syncing.result()
     google.inject(drop="before")
     # Stopped, since `up` would start a killed one again at once.
     (broker := psutil.Process(portal.pid_of("redis"))).send_signal(signal.SIGSTOP)
     try:
-        _report_reads("without Google and Redis", _read(portal, cookies, 5, lambda done: done < 20), report)
+        _report_reads(
+            "without Google and Redis", read_pages(portal, cookies, 5, lambda done: done < 20), report
+        )
     finally:
         broker.send_signal(signal.SIGCONT)
 

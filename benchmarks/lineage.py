@@ -52,7 +52,7 @@ def _pairs(dice: random.Random) -> set[tuple[int, int]]:
     return pairs
 
 
-def _load_graph(portal: Portal) -> list[str]:
+def load_graph(portal: Portal) -> list[str]:
     """Straight into the tables. The catalog's tables are the first nodes."""
     found = query(
         portal, "SELECT fqn FROM catalog_app_entry WHERE kind = 'table' AND family IS NULL ORDER BY md5(fqn)"
@@ -80,7 +80,7 @@ def _load_graph(portal: Portal) -> list[str]:
 def measure_lineage(scratch: Path, tables: int, report: Report) -> None:
     with Portal(scratch / "search", PORTAL_TICK_SECONDS="").start() as portal:
         load_estate(portal, scratch, tables, report)
-        names, client, dice = _load_graph(portal), Client(portal), random.Random(1)
+        names, client, dice = load_graph(portal), Client(portal), random.Random(1)
         report.figure("Edges", query(portal, "SELECT count(*) FROM lineage_app_edge")[0][0], "", decimals=0)
         roots = dice.sample(names, _GRAPHS + 40)
         for root in roots[_GRAPHS:]:

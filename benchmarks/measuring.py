@@ -44,13 +44,13 @@ def rss_megabytes(processes: Iterable[psutil.Process]) -> float:
 
 
 @contextlib.contextmanager
-def peak_of(measure: Callable[[], float]) -> Iterator[list[float]]:
-    """Yields a list that fills with a sample every half second."""
+def peak_of(measure: Callable[[], float], seconds: float = 0.5) -> Iterator[list[float]]:
+    """Yields a list that fills with a sample every so many seconds."""
     samples: list[float] = []
     ended = threading.Event()
 
     def sample() -> None:
-        while not ended.wait(0.5):
+        while not ended.wait(seconds):
             samples.append(measure())
 
     thread = threading.Thread(target=sample)

@@ -137,9 +137,9 @@ def _engine(data: Path) -> Run:
     return Run(_answer_in(result), time.perf_counter() - started, when_open)
 
 
-def _command(data: Path, spec: Path = _SPEC) -> Run:
+def _command(data: Path, spec: Path = _SPEC, program: Path = ASSETS / "manage.py") -> Run:
     options = ["--data", str(data), "--since", _SINCE_TEXT, "--as-of", _UNTIL_TEXT, "--json"]
-    ended = run_process([sys.executable, str(ASSETS / "manage.py"), "scan", str(spec), *options], exit_code=1)
+    ended = run_process([sys.executable, str(program), "scan", str(spec), *options], exit_code=1)
     return Run(_answer_in(json.loads(ended.output)), ended.seconds, megabytes=ended.megabytes)
 
 
@@ -246,7 +246,8 @@ def _numbered_rule(number: int) -> tuple[dict[str, Any], int]:
     ) == "status" else _orders.MORNING_OVER_THE_CAP
 
 
-def _many_rules(data: Path, report: Report) -> None:
+def scan_many_rules(scratch: Path, program: Path = ASSETS / "manage.py") -> Run:
+    data = _orders.write_morning(scratch / "orders-1.parquet", _UNTIL)
     numbered = [_numbered_rule(number) for number in range(_MANY_RULES)]
     scan = yaml.safe_load(_SPEC.read_text())
     scan["dataQualitySpec"]["rules"] = [rule for rule, _ in numbered]
@@ -256,9 +257,10 @@ def _many_rules(data: Path, report: Report) -> None:
         "rows": _orders.MORNING_ROWS,
         "rules": {rule["name"]: [False, failing] for rule, failing in numbered},
     }
-    [run] = _in_turns(1, {"scan": (functools.partial(_command, data, spec), right)}, warm_up=False).values()
-    report.figure(f"scan with {_MANY_RULES:,} rules, whole process", run.seconds, "s")
-    report.figure("  peak RSS", run.megabytes, "MB", at_most=1500)
+    [run] = _in_turns(
+        1, {"scan": (functools.partial(_command, data, spec, program), right)}, warm_up=False
+    ).values()
+    return run
 
 
 def measure_quality(scratch: Path, tables: int, report: Report) -> None:
@@ -270,4 +272,3 @@ def measure_quality(scratch: Path, tables: int, report: Report) -> None:
     _against_a_query(files[1], report)
     _against_peers(files[1], report)
     _at_size(files, report)
-    _many_rules(files[1], report)

@@ -123,6 +123,7 @@ class CatalogConfig(AppConfig):
 
     def _register_search(self) -> None:
         from catalog_app.entries import changes
+        from catalog_app.index import phrases
         from catalog_app.ranking import jobs as ranking
         from catalog_app.search import gaps
         from portal.operations import checks
@@ -133,6 +134,7 @@ class CatalogConfig(AppConfig):
         jobs.handlers[gaps.JOB] = gaps.forget_searches
         schedule.intervals[gaps.JOB] = timedelta(days=1)
         schedule.tick_listeners.append(ranking.start_due_work)
+        changes.followers[phrases.FOLLOWER] = phrases.follow_entries
         checks.service_checks.append(ranking.check_search)
         if settings.PORTAL_SEARCH_MODEL:
             changes.followers[ranking.FOLLOWER] = ranking.mark_changed

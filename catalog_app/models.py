@@ -10,7 +10,7 @@ from catalog_app.entries.models import Entry, EntryGroup, EntryType
 from catalog_app.entries.project_numbers import ProjectNumber
 from catalog_app.entries.revealing_names import RevealingName
 from catalog_app.feed.models import FeedNotice
-from catalog_app.index.models import DocumentCount, KnownTerm, SearchDocument
+from catalog_app.index.models import DocumentCount, Junctions, KnownTerm, SearchDocument
 from catalog_app.lakes.models import Action, Asset, DiscoveryScan, Entity, Lake, Survey, Zone
 from catalog_app.mirror.models import ListedPage
 from catalog_app.ownership.models import Confirmation, Owner, OwnerChange, OwnershipPolicy, OwnerSuggestion
@@ -43,6 +43,7 @@ __all__ = [
     "Follow",
     "Glossary",
     "GlossaryImport",
+    "Junctions",
     "KnownTerm",
     "Lake",
     "Link",

@@ -1,5 +1,6 @@
 """Cuts names, text and queries into the same words, whatever the database's locale."""
 
+import functools
 import re
 import string
 import unicodedata
@@ -30,14 +31,16 @@ def folded(text: str) -> str:
 
 def runs_in(text: str) -> list[list[str]]:
     """Returns the words of each stretch of letters and digits."""
-    return [
-        [part.casefold()[:_LONGEST_WORD] for part in _HUMPS.split(run)]
-        for run in _RUNS.findall(without_accents(text))
-    ]
+    return [list(_words_of(run)) for run in _RUNS.findall(without_accents(text))]
+
+
+@functools.lru_cache(maxsize=5000)
+def _words_of(run: str) -> tuple[str, ...]:
+    return tuple(part.casefold()[:_LONGEST_WORD] for part in _HUMPS.split(run))
 
 
 def words_in(text: str) -> list[str]:
-    return [word for run in runs_in(text) for word in run]
+    return [word for run in _RUNS.findall(without_accents(text)) for word in _words_of(run)]
 
 
 def indexed_words(text: str) -> set[str]:

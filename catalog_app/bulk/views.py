@@ -10,7 +10,7 @@ from catalog_app.bulk.presenters import changes_in
 from catalog_app.ownership.permissions import check_maintains_anything
 from catalog_app.ownership.selectors import team_names
 from catalog_app.search.facets import filters_in
-from catalog_app.search.finder import all_matches
+from catalog_app.search.finder import count_to_change
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
 from portal.files.forms import encoding_field
@@ -81,7 +81,7 @@ def assign_results(request: PageRequest) -> HttpResponse:
         with errors_on(form):
             return redirect(drafts.draft_for_search(text, filters, form.cleaned_data, actor=user))
     with errors_as_messages(request):
-        count = len(all_matches(user, text, filters, to_change=True))
+        count = count_to_change(user, text, filters)
     context = {
         "form": form,
         "count": count,

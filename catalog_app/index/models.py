@@ -102,6 +102,18 @@ class DocumentCount(models.Model):
     objects = DocumentCountQuerySet.as_manager()
 
 
+class Junctions(models.Model):
+    """Where the words of an entry's document meet. See catalog_app.index.phrases."""
+
+    entry = models.OneToOneField(
+        Entry, models.CASCADE, primary_key=True, related_name="+", db_constraint=False
+    )
+    hashes = ArrayField(models.IntegerField())
+
+    class Meta:
+        indexes = [GinIndex(fields=["hashes"], name="junction_hashes")]
+
+
 class KnownTerm(models.Model):
     """The vocabulary: words, columns, labels and projects that have been indexed.
 

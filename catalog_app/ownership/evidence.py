@@ -10,12 +10,14 @@ from django.db.models import Q
 from django.http import StreamingHttpResponse
 from django.utils import timezone
 
-from catalog_app.entries.models import Entry
+from catalog_app.entries.models import LABEL_FIELDS, Entry
 from catalog_app.entries.owner_names import written
 from catalog_app.ownership.answer import origin_of
 from catalog_app.ownership.models import Confirmation, OwnerChange
 from catalog_app.ownership.reviews import confirmation_of, is_confirmed, reviewed_entries
 from portal.accounts.models import User
+from portal.db.loading import attach_related
+from portal.db.rows import in_batches
 from portal.errors import InvalidFields
 from portal.files.sheet_writer import csv_download
 
@@ -45,9 +47,17 @@ def _review(entry: Entry) -> str:
     return "never confirmed" if entry.owners else "no owner"
 
 
+def _with_related(entries: Iterator[Entry]) -> Iterator[Entry]:
+    for batch in in_batches(entries, 1000):
+        attach_related(batch, "team", "inherited_from", "confirmation")
+        attach_related([each.confirmation for each in batch if each.confirmation], "team")
+        yield from batch
+
+
 def _owner_rows(user: User) -> Iterator[list[Any]]:
-    entries = reviewed_entries(user).select_related("team", "inherited_from", "confirmation__team")
-    for entry in entries.order_by("id").iterator(1000):
+    fields = ("team", "owners", "owner_ids", "on_call", "claims", "inherited_from", "confirmation")
+    entries = reviewed_entries(user).only(*LABEL_FIELDS, *fields).order_by("id")
+    for entry in _with_related(entries.iterator(1000)):
         last = confirmation_of(entry)
         signed = [last.by_name, _capacity(last), last.at, last.expires_at] if last else [None] * 4
         yield [

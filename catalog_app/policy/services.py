@@ -5,16 +5,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import Max, Sum
 
 from catalog_app.aspects.current import aspects_by_entry
 from catalog_app.aspects.fields import fields_of
 from catalog_app.aspects.models import AspectType
 from catalog_app.derived import refresh_soon
 from catalog_app.edits.kept import release_kept_edits
-from catalog_app.entries.models import Entry
+from catalog_app.entries.models import TABLE_KINDS, Entry
 from catalog_app.entries.owner_names import key_of_owner, listed_names
 from catalog_app.entries.refresh_queue import REFRESH_JOB, Cause
+from catalog_app.index.models import DocumentCount
 from catalog_app.ownership.claims import DEFAULT_FIELDS, RULES, dissenting, stated_owners, winning
 from catalog_app.ownership.models import OwnershipPolicy
 from catalog_app.ownership.rules import PORTAL_TYPE, OwnershipRules
@@ -123,15 +124,21 @@ class Preview:
 
 
 def preview_policy(policy: OwnershipPolicy, user: User) -> Preview:
-    """Exact up to PREVIEW_TABLES tables. Past that it examines tables spread evenly over the catalog."""
+    """Exact up to PREVIEW_TABLES tables.
+
+    Past that it examines half as many, spread evenly over the catalog.
+    """
     rules, visible = OwnershipRules(policy), Entry.objects.visible_to(user)
     tables = visible.live().tables()
-    preview = Preview(tables=tables.count())
-    step = -(-preview.tables // PREVIEW_TABLES) or 1
-    sample = list(tables.alias(turn=F("id") % step).filter(turn=0).order_by("id"))
+    counts = DocumentCount.objects.visible_to(user).filter(kind__in=TABLE_KINDS)
+    preview = Preview(tables=counts.aggregate(all=Sum("number", default=0))["all"])
+    if preview.tables > PREVIEW_TABLES:
+        step, last = -(-2 * preview.tables // PREVIEW_TABLES), Entry.objects.aggregate(last=Max("id"))["last"]
+        tables = tables.filter(pk__any=range(0, last + 1, step))
+    sample = list(tables.order_by("id"))
     known, level = {entry.name_key: entry for entry in sample}, sample
     while wanted := {entry.parent_key for entry in level if entry.parent_key} - known.keys():
-        level = list(visible.filter(name_key__in=wanted))
+        level = list(visible.filter(name_key__any=wanted))
         known |= {entry.name_key: entry for entry in level}
     aspects = aspects_by_entry((entry.pk for entry in known.values()), rules.read_types)
     for entry in known.values():

@@ -13,7 +13,7 @@ from catalog_app.index.terms import Condition, every, has, quoted
 from catalog_app.search.lookalikes import drawbacks
 from catalog_app.search.matching import BEGUN_NAME, IN_NAME_OR_PLACE, NEAR_NAME, Match
 from portal.accounts.models import User
-from portal.db.rows import rows_of
+from portal.db.rows import ids_text, rows_of
 
 _TABLE = "catalog_app_searchdocument"
 # The ids of all owners as one text, which is far cheaper to read than an array.
@@ -58,11 +58,7 @@ class Candidate(NamedTuple):
 
 def visible_to(user: User) -> Condition:
     hidden = user.hidden_scope_ids
-    return Condition("", "scope_id <> ALL(%s::bigint[])", (_array(hidden),)) if hidden else Condition()
-
-
-def _array(ids: list[int]) -> str:
-    return "{" + ",".join(map(str, ids)) + "}"
+    return Condition("", "scope_id <> ALL(%s::bigint[])", (ids_text(hidden),)) if hidden else Condition()
 
 
 def _limit(most: int) -> str:
@@ -153,7 +149,7 @@ def _best(condition: Condition, tier: int, most: int) -> tuple[list[Candidate], 
 
 
 def _other_than(found: list[Candidate]) -> Condition:
-    ids = _array([each.entry_id for each in found])
+    ids = ids_text([each.entry_id for each in found])
     return Condition("", "entry_id <> ALL(%s::bigint[])", (ids,)) if found else Condition()
 
 
@@ -228,6 +224,11 @@ def in_order_of_name(condition: Condition, offset: int = 0, limit: int | None = 
     return (entry_id for (entry_id,) in rows_of(sql, (*parameters, offset, limit)))
 
 
+def count_of(condition: Condition, besides: list[Candidate]) -> int:
+    where, parameters = every([condition, _other_than(besides)]).as_sql()
+    return len(besides) + rows_of(f"SELECT count(*) FROM {_TABLE} WHERE {where}", parameters)[0][0]
+
+
 def ids_meeting(condition: Condition) -> list[int]:
     where, parameters = condition.as_sql()
     return rows_of(f"SELECT array_agg(entry_id) FROM {_TABLE} WHERE {where}", parameters)[0][0] or []
@@ -239,6 +240,6 @@ def with_ids(entry_ids: list[int], limits: Condition, tier: int) -> list[Candida
     # The offset keeps the planner from going through the index of terms.
     own = f"SELECT * FROM {_TABLE} WHERE entry_id = ANY(%s::bigint[]) OFFSET 0"
     rows = rows_of(
-        f"SELECT {tier}, {_COLUMNS} FROM ({own}) own WHERE {where}", (_array(entry_ids), *parameters)
+        f"SELECT {tier}, {_COLUMNS} FROM ({own}) own WHERE {where}", (ids_text(entry_ids), *parameters)
     )
     return list(map(Candidate._make, rows))

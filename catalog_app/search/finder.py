@@ -10,7 +10,7 @@ from typing import Any
 
 from catalog_app.entries.models import DEPRECATED, TABLE_KINDS, TERM_KIND
 from catalog_app.entries.shards import has_older_shards
-from catalog_app.index.terms import Condition, every
+from catalog_app.index.terms import NOTHING, Condition, every
 from catalog_app.index.vocabulary import corrections_of
 from catalog_app.search import candidates
 from catalog_app.search.candidates import Candidate
@@ -321,15 +321,27 @@ def all_matches(
 
     With `to_change`, nothing is guessed: no typo is corrected, and a pasted name stands for itself alone.
     """
+    ranked, condition = _every_match(user, text, filters, correct=correct, to_change=to_change)
+    return list(dict.fromkeys([*(each.entry_id for each in ranked), *candidates.in_order_of_name(condition)]))
+
+
+def count_to_change(user: User, text: str, filters: Mapping[str, str]) -> int:
+    ranked, condition = _every_match(user, text, filters, correct=False, to_change=True)
+    return candidates.count_of(condition, ranked)
+
+
+def _every_match(
+    user: User, text: str, filters: Mapping[str, str], *, correct: bool, to_change: bool
+) -> tuple[list[Candidate], Condition]:
+    """Returns the ranked results, and the condition that the rest meet."""
     limits = browsed(user, filters)
     if not text.strip():
-        return list(candidates.in_order_of_name(limits))
+        return [], limits
     found = find(user, text, filters, correct=correct and not to_change, assets_only=True)
     subject = found.subject
     if to_change and (subject.pasted or subject.is_a_miss):
         ids = [each.pk for each in subject.pasted]
         families = [each.family for each in subject.pasted if each.family] if subject.names_shards else []
         named = Condition("", "(entry_id = ANY(%s::bigint[]) OR family = ANY(%s::uuid[]))", (ids, families))
-        return list(candidates.in_order_of_name(every([limits, named])))
-    rest = candidates.in_order_of_name(every([found.match.condition, limits])) if found.match else ()
-    return list(dict.fromkeys([*(each.entry_id for each in found.ranked), *rest]))
+        return [], every([limits, named])
+    return found.ranked, every([found.match.condition if found.match else Condition(NOTHING), limits])

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from catalog_app.index import terms
+from catalog_app.index.phrases import entries_that_may_have
 from catalog_app.index.terms import (
     IN_DESCRIPTION,
     IN_NAME,
@@ -34,6 +35,7 @@ from catalog_app.search.syntax import (
 )
 from catalog_app.words import forms_of, runs_in, without_layer
 from portal.accounts.models import User
+from portal.db.rows import ids_text
 
 # Places among the tiers.
 EXACT_NAME, NEAR_NAME, WORDS_IN_NAME, BEGUN_NAME, IN_NAME_OR_PLACE = 0, 1, 4, 5, 7
@@ -251,8 +253,8 @@ def _phrase(meanings: list[Meaning]) -> Condition:
     if len(words) == 1:
         return Condition(query)
     pattern = "[^[:alnum:]\n]*".join(map(re.escape, words))
-    return Condition(
-        query,
-        "concat_ws(E'\\n', project || '.' || dataset || '.' || name, title, passages) ~* %s",
-        (pattern,),
-    )
+    has_it = "concat_ws(E'\\n', project || '.' || dataset || '.' || name, title, passages) ~* %s"
+    if (ids := entries_that_may_have(words)) is None:
+        return Condition(query, has_it, (pattern,))
+    among = Condition("", "entry_id = ANY(%s::bigint[])", (ids_text(ids),))
+    return every([among, Condition(query if ids else terms.NOTHING, has_it, (pattern,))])

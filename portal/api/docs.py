@@ -1,12 +1,15 @@
 import threading
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.views import defaults
 from django.views.decorators.http import require_safe
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
 from drf_spectacular.views import SpectacularAPIView
+from rest_framework.request import Request
 
 from portal.accounts.access import requires
 from portal.accounts.models import Role
@@ -20,10 +23,22 @@ class SchemaView(SpectacularAPIView):
     roles = {"get": Role.VIEWER}
     # drf-spectacular keeps state on its classes, and two threads at once can crash it.
     _building = threading.Lock()
+    _answers: dict[type, tuple[bytes, str]] = {}
 
-    def dispatch(self, *arguments: Any, **options: Any) -> HttpResponseBase:
+    @extend_schema(responses={200: OpenApiTypes.OBJECT})
+    def get(self, request: Request, *arguments: Any, **options: Any) -> HttpResponse:
+        renderer: Any = request.accepted_renderer
         with self._building:
-            return super().dispatch(*arguments, **options)
+            if type(renderer) not in self._answers:
+                built = super().get(request, *arguments, **options)
+                self._answers[type(renderer)] = (
+                    renderer.render(built.data, renderer_context={}),
+                    built["Content-Disposition"],
+                )
+        content, disposition = self._answers[type(renderer)]
+        return HttpResponse(
+            content, f"{renderer.media_type}; charset=utf-8", headers={"Content-Disposition": disposition}
+        )
 
 
 @requires(Role.VIEWER)

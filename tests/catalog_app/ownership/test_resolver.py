@@ -147,14 +147,14 @@ def test_the_set_up_page_previews_before_it_saves(pages):
 
 def test_a_large_catalog_is_sampled_for_the_preview_and_updated_in_the_background(api, monkeypatch):
     monkeypatch.setattr("catalog_app.derived.REFRESH_BATCH", 4)
-    monkeypatch.setattr(services, "PREVIEW_TABLES", 5)
+    monkeypatch.setattr(services, "PREVIEW_TABLES", 4)
     load(*(exported(f"acme.sales.t{number}", **says({"team": "a"}, owner="b")) for number in range(10)))
     admin, change = api("admin"), {"order": ["labels", "aspect"]}
 
     preview = admin.post("/api/v1/ownership-policy/preview", change).json()
     admin.patch("/api/v1/ownership-policy", change)
 
-    assert [preview[name] for name in ("tables", "examined", "changing", "disputed")] == [10, 5, 5, 5]
+    assert [preview[name] for name in ("tables", "examined", "changing", "disputed")] == [10, 2, 2, 2]
     assert services.is_being_applied()
     while jobs.work_on_one(jobs.due_jobs()):
         pass

@@ -1,0 +1,170 @@
+"""Does the same work with the released commit and with this one, in one run, and gives the ratios."""
+
+import gzip
+import random
+import shutil
+import statistics
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import requests
+
+from benchmarks import faults
+from benchmarks.dbt_project import write_dbt_project
+from benchmarks.estate import NOUNS
+from benchmarks.lineage import load_graph
+from benchmarks.measuring import Report, family_of, peak_of, pss_megabytes, rss_megabytes
+from benchmarks.mirror import query, timed
+from benchmarks.quality import scan_many_rules
+from benchmarks.search import Client, load_estate, p95
+from tests.end_to_end.released import released_portal
+from tests.end_to_end.running_portal import Portal, eventually
+from tests.google_stand_in import StandIn
+
+# By its name, each figure has a value, a unit, and how many times better this commit should be.
+Figures = dict[str, tuple[float, str, float | None]]
+# It gets a portal that has not been started, a folder of its own, and the number of tables.
+Work = Callable[[Portal, Path, int], Figures]
+_DBT_MODELS, _OWNED_TABLES, _IDLE_SECONDS = 3000, 10_000, 30
+
+
+def _wait_for_workers(portal: Portal) -> None:
+    """Jobs that follow changes start with the next tick, and those that come round again may wait."""
+    time.sleep(6)
+    due = "SELECT 1 FROM portal_job WHERE due_at < now() OR kind = 'catalog.follow_changes'"
+    eventually(lambda: time.sleep(1) or not query(portal, due), 7200)  # type: ignore[func-returns-value]
+
+
+def _dbt(portal: Portal, folder: Path, tables: int) -> Figures:
+    portal.start()
+    write_dbt_project(folder, _DBT_MODELS)
+    first = timed(portal, "import_dbt", str(folder))
+    write_dbt_project(folder, _DBT_MODELS, day=2)
+    again = timed(portal, "import_dbt", str(folder))
+    return {
+        "import_dbt, 3,000 models and 6,000 tests": (first, "s", 10),
+        "  its next build": (again, "s", 10),
+    }
+
+
+def _manifest(portal: Portal, folder: Path, tables: int) -> Figures:
+    """The file is gzipped, or the release would refuse it."""
+    write_dbt_project(folder, _DBT_MODELS, megabytes=150)
+    files = {"manifest": gzip.compress((folder / "target/manifest.json").read_bytes(), 1)}
+    token = portal.start().command("token", "--role", "steward").stdout.strip()
+
+    def largest(name: str) -> Callable[[], float]:
+        return lambda: max(rss_megabytes([each]) for each in family_of(portal.pid_of(f"{name}.child")))
+
+    with peak_of(largest("web"), 0.02) as web, peak_of(largest("worker"), 0.02) as worker:
+        headers = {"Authorization": f"Bearer {token}"}
+        requests.post(f"{portal.url}/api/v1/lineage/dbt", files=files, headers=headers).raise_for_status()
+        _wait_for_workers(portal)
+    return {
+        "A 150 MB manifest: peak RSS of a web process": (max(web), "MB", None),
+        "  and of a worker": (max(worker), "MB", None),
+    }
+
+
+def _owners(portal: Portal, folder: Path, tables: int) -> Figures:
+    load_estate(portal.start(), folder, _OWNED_TABLES, Report())
+    names = query(portal, "SELECT table_id FROM catalog_app_entry WHERE kind = 'table'")
+    (file := folder / "owners.csv").write_text(
+        "table,team\n" + "".join(f"{each},first\n" for (each,) in names)
+    )
+    _wait_for_workers(portal)
+    assigned = timed(portal, "assign_owners", str(file))
+    portal.command("export", str(folder / "metadata"))
+    for path in folder.glob("metadata/entries/**/*.yaml"):
+        path.write_text(path.read_text().replace("team: first", "team: second"))
+    _wait_for_workers(portal)
+    applied = timed(portal, "apply", str(folder / "metadata/entries"))
+    return {"assign_owners, 10,000 rows": (assigned, "s", 5), "apply, 10,000 changes": (applied, "s", 5)}
+
+
+def _pages(portal: Portal, folder: Path, tables: int) -> Figures:
+    load_estate(portal.start(), folder, tables, Report())
+    nodes = load_graph(portal)
+    _wait_for_workers(portal)
+    client, dice = Client(portal), random.Random(1)
+
+    def median(path: str, asked: list[dict[str, str]]) -> float:
+        return statistics.median(client.get(path, **each)[0] for each in asked)
+
+    phrases = [{"q": '"{} {}"'.format(*dice.sample(NOUNS, 2))} for _ in range(7)]
+    return {
+        "A rare phrase of common words": (median("/api/v1/search", phrases), "ms", 10),
+        "Home page": (median("/", [{}] * 7), "ms", 10 if tables >= 1_000_000 else None),
+        "Browsing": (median("/search", [{}] * 7), "ms", 10 if tables >= 1_000_000 else None),
+        "Impact on 50,000 tables": (median("/api/v1/lineage/impact", [{"node": nodes[0]}] * 7), "ms", 3),
+    }
+
+
+def _rules(portal: Portal, folder: Path, tables: int) -> Figures:
+    return {"1,000 rules on 2,400,000 rows": (scan_many_rules(folder, portal.program[-1]).seconds, "s", 5)}
+
+
+def _readers(portal: Portal, folder: Path, tables: int) -> Figures:
+    with StandIn() as google, ThreadPoolExecutor(1) as pool:
+        for number in range(faults.TABLES):
+            google.estate.add_table(f"acme.d.t{number}")
+        google.quotas = {}
+        portal.environment |= {"PORTAL_GOOGLE_ENDPOINT": google.url, "PORTAL_QUOTA_PERCENT": "0"}
+        portal.start().command("source", "add-google", "acme")
+        portal.command("sync")
+        cookies, api = requests.get(portal.link, allow_redirects=False).cookies, portal.api()
+        faults.read_pages(portal, cookies, 8, lambda done: done < 10)
+        reads = []
+        while len(reads) < 1000:
+            syncing = pool.submit(faults.sync_and_wait, api, full=True)
+            reads += faults.read_pages(portal, cookies, faults.READERS, lambda _, own=syncing: not own.done())
+            synced = syncing.result()
+    if not all(is_good for is_good, _ in reads):
+        raise SystemExit("A reader got an error.")
+    return {
+        "50 readers during a sync, p95": (p95([each for _, each in reads]), "ms", 3),
+        "  that sync": (synced, "s", None),
+    }
+
+
+def _memory(portal: Portal, folder: Path, tables: int) -> Figures:
+    figures: Figures = {}
+    for title in ("after the demo's first start", "after a restart"):
+        browser = requests.Session()
+        browser.get(portal.start("demo").link)
+        for word in NOUNS[:40]:
+            browser.get(
+                f"{portal.url}/search", params={"q": f"which table has the {word}"}
+            ).raise_for_status()
+        _wait_for_workers(portal)
+        time.sleep(_IDLE_SECONDS)
+        figures[f"Idle PSS {title}"] = pss_megabytes(portal.processes()), "MB", None
+        portal.stop()
+    return figures
+
+
+WORK: dict[str, Work] = {
+    each.__name__[1:]: each for each in (_dbt, _manifest, _owners, _pages, _rules, _readers, _memory)
+}
+
+
+def measure_against_release(work: Work, scratch: Path, tables: int, report: Report) -> None:
+    theirs, ours = (scratch / f"{side}{work.__name__}" for side in ("released", "current"))
+    shutil.rmtree(code := scratch / "released-code", ignore_errors=True)
+    measured = []
+    for folder, portal in (
+        (theirs, released_portal(code, theirs / "home", PORTAL_TICK_SECONDS="")),
+        (ours, Portal(ours / "home", PORTAL_TICK_SECONDS="")),
+    ):
+        # Only the estate is worth keeping from an earlier run.
+        if work is not _pages:
+            shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(exist_ok=True)
+        with portal:
+            measured.append(work(portal, folder, tables))
+    for name, (value, unit, goal) in measured[1].items():
+        released = measured[0][name][0]
+        said = f"{name}: {released:,.1f} {unit} released, {value:,.1f} now"
+        report.figure(f"{said:<80}", released / value, "times", at_least=goal)
