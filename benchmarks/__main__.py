@@ -5,6 +5,7 @@ import functools
 import os
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.alerts import measure_alerts
@@ -33,7 +34,7 @@ from benchmarks.sweep import measure_sweep
 from benchmarks.tracing import measure_tracing
 from benchmarks.translation import measure_translation
 
-BENCHMARKS = {
+BENCHMARKS: dict[str, Callable[[Path, int, Report], None]] = {
     "import": measure_import,
     "sync": measure_sync,
     "feed": measure_feed,

@@ -6,7 +6,7 @@ import shutil
 import statistics
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import requests
@@ -20,7 +20,7 @@ from benchmarks.mirror import query, timed
 from benchmarks.quality import scan_many_rules
 from benchmarks.search import Client, load_estate, p95
 from tests.end_to_end.released import released_portal
-from tests.end_to_end.running_portal import Portal, eventually
+from tests.end_to_end.running_portal import Portal
 from tests.google_stand_in import StandIn
 
 # By its name, each figure has a value, a unit, and how many times better this commit should be.
@@ -34,7 +34,8 @@ def _wait_for_workers(portal: Portal) -> None:
     """Jobs that follow changes start with the next tick, and those that come round again may wait."""
     time.sleep(6)
     due = "SELECT 1 FROM portal_job WHERE due_at < now() OR kind = 'catalog.follow_changes'"
-    eventually(lambda: time.sleep(1) or not query(portal, due), 7200)  # type: ignore[func-returns-value]
+    while query(portal, due):
+        time.sleep(1)
 
 
 def _dbt(portal: Portal, folder: Path, tables: int) -> Figures:
@@ -106,6 +107,10 @@ def _rules(portal: Portal, folder: Path, tables: int) -> Figures:
     return {"1,000 rules on 2,400,000 rows": (scan_many_rules(folder, portal.program[-1]).seconds, "s", 5)}
 
 
+def _until_done(work: Future[float]) -> Callable[[int], bool]:
+    return lambda _: not work.done()
+
+
 def _readers(portal: Portal, folder: Path, tables: int) -> Figures:
     with StandIn() as google, ThreadPoolExecutor(1) as pool:
         for number in range(faults.TABLES):
@@ -116,10 +121,10 @@ def _readers(portal: Portal, folder: Path, tables: int) -> Figures:
         portal.command("sync")
         cookies, api = requests.get(portal.link, allow_redirects=False).cookies, portal.api()
         faults.read_pages(portal, cookies, 8, lambda done: done < 10)
-        reads = []
+        reads: list[tuple[bool, float]] = []
         while len(reads) < 1000:
             syncing = pool.submit(faults.sync_and_wait, api, full=True)
-            reads += faults.read_pages(portal, cookies, faults.READERS, lambda _, own=syncing: not own.done())
+            reads += faults.read_pages(portal, cookies, faults.READERS, _until_done(syncing))
             synced = syncing.result()
     if not all(is_good for is_good, _ in reads):
         raise SystemExit("A reader got an error.")

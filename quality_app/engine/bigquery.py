@@ -63,7 +63,7 @@ def _tags_of(field: Any) -> frozenset[str]:
 
 class BigQuery:
     # TABLESAMPLE and RAND draw other rows each time.
-    repeats_samples = False
+    repeats_samples = is_free_to_read = False
     notes = ()
 
     def __init__(self, runner: QueryRunner, table_id: tuple[str, str, str]) -> None:

@@ -27,6 +27,8 @@ class Check:
     own_count: exp.Query | None = None
     # Narrows ${data()} for those two queries.
     only_rows: exp.Expr | None = None
+    # The column whose value alone decides whether a row passes, if equal values of it are alike in all.
+    decided_by: Column | None = None
 
 
 def count_of(condition: exp.Expr) -> exp.Expr:
@@ -145,4 +147,7 @@ def check_for(rule: Rule, schema: Schema) -> Check:
         return _uniqueness(rule, column)
     if rule.kind == model.STATISTIC:
         return _statistic(rule, column)
-    return _by_row(rule, _row_condition(rule, column), column)
+    check = _by_row(rule, _row_condition(rule, column), column)
+    # 0 and -0 are equal, and have different texts.
+    check.decided_by = column if len(column.path) == 1 and column.type not in ("FLOAT64", "NULL") else None
+    return check

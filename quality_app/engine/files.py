@@ -60,7 +60,7 @@ def _type_of(field: Field) -> exp.DataType:
 class Files:
     """The first table is the one that is scanned."""
 
-    repeats_samples, closed_columns = True, ()
+    repeats_samples, is_free_to_read, closed_columns = True, True, ()
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, names: Mapping[str, str]) -> None:
         self.connection = connection

@@ -1,6 +1,7 @@
 """Runs a spec's rules. Row rules, aggregates and simple assertions share one pass over the data."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from fractions import Fraction
@@ -13,12 +14,15 @@ from portal.google.queries import OverTheCap
 from portal.google.unverified import IGNORED_NULLS_ARE_EVALUATED
 from quality_app.engine import checks
 from quality_app.engine.checks import Check, check_for, count_all
+from quality_app.engine.columns import Column
 from quality_app.engine.results import Outcome, partial_note, quality_result, reading_notes
 from quality_app.engine.selection import Selection, select_from_data
 from quality_app.engine.warehouse import UnreadableFile, Warehouse
 from quality_app.specs import model
 from quality_app.specs.model import Rule, Spec
 from quality_app.specs.shapes import Json
+
+_RULES_WORTH_A_PASS = 20
 
 
 @contextlib.contextmanager
@@ -64,6 +68,42 @@ def _shared_query(selection: Selection, some: list[Check]) -> tuple[str, dict[ex
     return selection.sql(select_from_data(*values)), places
 
 
+def _many_of_one_column(every_check: list[Check]) -> dict[Column, list[Check]]:
+    by_column = defaultdict(list)
+    for check in every_check:
+        if check.decided_by:
+            by_column[check.decided_by].append(check)
+    return {column: own for column, own in by_column.items() if len(own) >= _RULES_WORTH_A_PASS}
+
+
+def _count_by_value(
+    selection: Selection, column: Column, some: list[Check], rows: int
+) -> dict[exp.Expr, int]:
+    """Tests each value of the column once, however many rows have it. Returns each measure's count."""
+    measures = list(dict.fromkeys(each for check in some for each in check.measures.values()))
+    size = exp.column(f"{column.name}_rows", quoted=True)
+    by_value = select_from_data(column.node(), count_all().as_(size.this.copy())).group_by(column.node())
+    sums = [exp.Sum(this=exp.If(this=each.this.copy(), true=size.copy())) for each in measures]
+    query = exp.Select(expressions=[exp.Sum(this=size), *sums]).from_(
+        by_value.subquery("by_value"), copy=False
+    )
+    seen, *counts = (int(each or 0) for each in selection.warehouse.rows(selection.sql(query))[0])
+    if seen != rows:
+        raise PortalError("The table changed while it was being scanned.", remedy="Scan it again.")
+    return dict(zip(measures, counts, strict=True))
+
+
+def _measure(selection: Selection, every_check: list[Check]) -> tuple[int, Any, dict[exp.Expr, Any]]:
+    """Returns the number of rows, the newest time in them, and the value of each measure."""
+    apart = _many_of_one_column(every_check) if selection.warehouse.is_free_to_read else {}
+    query, places = _shared_query(selection, [each for each in every_check if each.decided_by not in apart])
+    [values] = selection.warehouse.rows(query)
+    measured = {measure: values[place] for measure, place in places.items()}
+    for column, own in apart.items():
+        measured |= _count_by_value(selection, column, own, values[0])
+    return values[0], values[1], measured
+
+
 def _traced(error: PortalError, selection: Selection, suspects: list[Check]) -> PortalError:
     """Halves the rules until one is left that fails alone."""
 
@@ -98,15 +138,14 @@ def run_scan(
     selection, every_check = Selection(spec, warehouse, clock, start, end), planned(spec, warehouse)
     selection.data  # noqa: B018 - a mistake in it is no rule's
     try:
-        query, places = _shared_query(selection, every_check)
-        [values] = warehouse.rows(query)
+        rows, latest, values = _measure(selection, every_check)
     except PortalError as error:
         raise _traced(error, selection, every_check) from error
-    rows, selection = values[0], selection.until(values[1])
+    selection = selection.until(latest)
     results: dict[Rule, Json] = {rule: {"rule": rule.body, "passed": None} for rule in spec.rules}
     observed = {}
     for check in every_check:
-        measured = {name: values[places[measure]] for name, measure in check.measures.items()}
+        measured = {name: values[measure] for name, measure in check.measures.items()}
         with blaming(check.rule):
             results[check.rule] |= _verdict(check, measured, rows, selection)
             if check.failing_rows and with_queries:

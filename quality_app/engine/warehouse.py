@@ -26,6 +26,8 @@ class Warehouse(Protocol):
     schema: Schema
     # Whether every query of a sample gets the same rows.
     repeats_samples: bool
+    # Whether a further pass over the rows costs only time.
+    is_free_to_read: bool
 
     @property
     def closed_columns(self) -> Sequence[str]:
