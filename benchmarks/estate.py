@@ -124,3 +124,11 @@ def write_export(path: Path, tables: int) -> int:
     """Returns the number of entries."""
     with path.open("wb") as file:
         return sum(1 for entry in entries(tables) if file.write(orjson.dumps({"entry": entry}) + b"\n"))
+
+
+def write_numbered_tables(path: Path, project: str, tables: int) -> None:
+    """Writes an export of one dataset `d`, with the tables t0, t1 and so on."""
+    dice = random.Random(tables)
+    names = ["", *(f"t{number}" for number in range(tables))]
+    lines = (orjson.dumps({"entry": _entry(dice, PROJECTS[0], "d", name)}) for name in names)
+    path.write_bytes(b"\n".join(lines).replace(PROJECTS[0].encode(), project.encode()))

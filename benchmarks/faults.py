@@ -79,7 +79,7 @@ def _more_workers(portal: Portal, scratch: Path) -> Iterator[Portal]:
         command, env=other.environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as process:
         try:
-            eventually((other.home / "beat.child.pid").exists)
+            eventually((other.home / "outbox.child.pid").exists)
             yield other
         finally:
             process.terminate()

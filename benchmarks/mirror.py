@@ -64,7 +64,7 @@ def measure_import(scratch: Path, tables: int, report: Report) -> None:
 
 
 @contextlib.contextmanager
-def _stand_in(export: Path) -> Iterator[str]:
+def stand_in_for(export: Path) -> Iterator[str]:
     command = [sys.executable, "-m", "tests.google_stand_in", "--port=0", "--no-quotas", f"--export={export}"]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as server:
         try:
@@ -76,7 +76,7 @@ def _stand_in(export: Path) -> Iterator[str]:
 def measure_sync(scratch: Path, tables: int, report: Report) -> None:
     export = scratch / "export.jsonl"
     entries = write_export(export, tables)
-    with _stand_in(export) as url:
+    with stand_in_for(export) as url:
         variables = {"PORTAL_GOOGLE_ENDPOINT": url, "PORTAL_QUOTA_PERCENT": "0", "PORTAL_TICK_SECONDS": ""}
         with Portal(scratch / "sync", **variables) as portal:
             # On demand only, so the timed command does the one and only sync.

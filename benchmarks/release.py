@@ -13,15 +13,14 @@ import requests
 
 from benchmarks import faults
 from benchmarks.dbt_project import write_dbt_project
-from benchmarks.estate import NOUNS
+from benchmarks.estate import NOUNS, write_numbered_tables
 from benchmarks.lineage import load_graph
 from benchmarks.measuring import Report, family_of, peak_of, pss_megabytes, rss_megabytes
-from benchmarks.mirror import query, timed
+from benchmarks.mirror import query, stand_in_for, timed
 from benchmarks.quality import scan_many_rules
 from benchmarks.search import Client, load_estate, p95
 from tests.end_to_end.released import released_portal
 from tests.end_to_end.running_portal import Portal
-from tests.google_stand_in import StandIn
 
 # By its name, each figure has a value, a unit, and how many times better this commit should be.
 Figures = dict[str, tuple[float, str, float | None]]
@@ -112,11 +111,9 @@ def _until_done(work: Future[float]) -> Callable[[int], bool]:
 
 
 def _readers(portal: Portal, folder: Path, tables: int) -> Figures:
-    with StandIn() as google, ThreadPoolExecutor(1) as pool:
-        for number in range(faults.TABLES):
-            google.estate.add_table(f"acme.d.t{number}")
-        google.quotas = {}
-        portal.environment |= {"PORTAL_GOOGLE_ENDPOINT": google.url, "PORTAL_QUOTA_PERCENT": "0"}
+    write_numbered_tables(export := folder / "export.jsonl", "acme", faults.TABLES)
+    with stand_in_for(export) as url, ThreadPoolExecutor(1) as pool:
+        portal.environment |= {"PORTAL_GOOGLE_ENDPOINT": url, "PORTAL_QUOTA_PERCENT": "0"}
         portal.start().command("source", "add-google", "acme")
         portal.command("sync")
         cookies, api = requests.get(portal.link, allow_redirects=False).cookies, portal.api()

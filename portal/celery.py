@@ -32,7 +32,6 @@ app.conf.update(
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_prefetch_multiplier=1,
-    beat_scheduler="celery.beat:Scheduler",
     beat_schedule={
         "tick": {
             "task": "portal.tick",

@@ -11,7 +11,7 @@ import sys
 import traceback
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from types import FrameType, ModuleType
+from types import FrameType
 
 from portal.errors import PortalError
 from portal.home import ASSETS, current_home, default_home
@@ -76,11 +76,12 @@ def become_pytest(arguments: list[str]) -> None:
     os.execv(sys.executable, [sys.executable, "-m", "pytest", *arguments])
 
 
-def _imported_for_good(name: str) -> ModuleType:
+@contextlib.contextmanager
+def _for_good() -> Iterator[None]:
     """Modules live until the exit, so the collector is spared walking them, both now and then."""
     gc.disable()
     try:
-        return importlib.import_module(name)
+        yield
     finally:
         gc.freeze()
         gc.enable()
@@ -88,7 +89,8 @@ def _imported_for_good(name: str) -> ModuleType:
 
 def _run_on_files(arguments: list[str]) -> None:
     try:
-        module = _imported_for_good(_COMMANDS_ON_FILES[arguments[0]])
+        with _for_good():
+            module = importlib.import_module(_COMMANDS_ON_FILES[arguments[0]])
         parser = ArgumentParser(f"portal {arguments[0]}", description=module.HELP)
         module.add_arguments(parser)
         _interrupt_on_signals()
@@ -111,9 +113,10 @@ def start_django() -> None:
         os.environ["GOOGLE_APPLICATION_CREDENTIALS"] = os.path.abspath(key_file)  # noqa: PTH100
     os.environ["DJANGO_SETTINGS_MODULE"] = "portal.settings"
 
-    import django
+    with _for_good():
+        import django
 
-    django.setup()
+        django.setup()
 
 
 @contextlib.contextmanager

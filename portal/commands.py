@@ -21,14 +21,20 @@ from portal.terminal import printable
 @contextlib.contextmanager
 def open_database() -> Iterator[None]:
     """Uses the running services, or starts and stops them itself."""
-    with PrivateServices(settings.PORTAL_HOME):
-        try:
-            migrate(shared_too=False)
-            yield
-        except OperationalError as error:
-            raise database_unavailable(error) from error
-        finally:
-            connections.close_all()
+    with PrivateServices(settings.PORTAL_HOME), using_database():
+        migrate(shared_too=False)
+        yield
+
+
+@contextlib.contextmanager
+def using_database() -> Iterator[None]:
+    """Explains a database that does not answer, and closes the connection afterwards."""
+    try:
+        yield
+    except OperationalError as error:
+        raise database_unavailable(error) from error
+    finally:
+        connections.close_all()
 
 
 class EarlyCommand(BaseCommand):

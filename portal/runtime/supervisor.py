@@ -1,22 +1,30 @@
-"""Runs the web server, the workers and the scheduler as one unit."""
+"""Runs the web server, the workers and the scheduler as one unit.
+
+They are forks, so they share its memory.
+"""
 
 import contextlib
-import ctypes
 import errno
 import fcntl
 import os
 import signal
 import socket
-import subprocess
 import sys
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import Any
+
+import psutil
+from setproctitle import setproctitle
 
 from portal.errors import PortalError
 from portal.home import make_home
+from portal.runtime import forks
+from portal.runtime.priority import give_way
 from portal.runtime.processes import ProcessRecord, last_lines, wait_until
-from portal.runtime.programs import child_environment
 
 LOOPBACK = "127.0.0.1"
 # This many queries of rows run at once in a process.
@@ -24,42 +32,62 @@ ROW_QUERIES = 2
 # This many change feeds are read at once in a process. Further ones take turns.
 FEEDS_AT_ONCE = 4
 _CRASHES_TOLERATED_PER_MINUTE = 3
+# Pages come first, but not by so much that a sync would hold the catalog's lock for long.
+_SYNC_NICENESS = 6
 _LARGEST_LOG = 20_000_000
-_PR_SET_PDEATHSIG = 1
-# A process that has grown past this is replaced between two tasks, which gives its memory back.
-_KILOBYTES_KEPT_BY_A_WORKER = 160_000
+# A process that has grown by this much is replaced between two tasks, which gives its memory back.
+_KILOBYTES_OF_GROWTH = 10_000
+# Several of the processes need these.
+_SHARED_MODULES = (
+    *("portal.tasks", "celery.apps.worker", "celery.worker.consumer"),
+    *("kombu.transport.redis", "catalog_app.ranking.indexes", "numpy"),
+)
+Program = Callable[[], None]
 
 
-def celery_commands(sync_workers: int, scan_workers: int) -> dict[str, list[str]]:
-    celery = [sys.executable, "-m", "celery", "--quiet", "--app", "portal.celery"]
-    worker = [*celery, "worker", "--without-gossip", "--without-mingle", "--without-heartbeat"]
+def _work(name: str, *, is_quick: bool = False, **options: Any) -> None:
+    from celery.beat import Scheduler, Service
+
+    from portal.celery import app
+
+    # Celery objects to root because of pickle, which the portal does not accept.
+    os.environ["C_FORCE_ROOT"] = "1"
+    alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True, "quiet": True}
+    worker = app.Worker(hostname=f"{name}@{socket.gethostname()}", **alone, **options)
+    if not is_quick:
+        give_way(_SYNC_NICENESS)
+    else:
+        threading.Thread(target=Service(app, scheduler_cls=Scheduler).start, daemon=True).start()
+    worker.start()
+
+
+def worker_programs(sync_workers: int, scan_workers: int) -> dict[str, Program]:
     # Scans, gates, row queries, feeds and the model get their share in portal.tasks. Six are for quick work.
     threads = 6 + 1 + 2 * scan_workers + ROW_QUERIES + FEEDS_AT_ONCE
     return {
-        "worker": [
-            *worker,
-            "--queues=sync",
-            f"--concurrency={sync_workers}",
-            f"--max-memory-per-child={_KILOBYTES_KEPT_BY_A_WORKER}",
-            "--hostname=sync@%h",
-        ],
+        "worker": lambda: _work(
+            "sync",
+            queues=["sync"],
+            concurrency=sync_workers,
+            max_memory_per_child=psutil.Process().memory_info().rss // 1024 + _KILOBYTES_OF_GROWTH,
+        ),
         # Its own process, so an edit never waits behind a long sync. A scan's thread only watches a child.
-        "outbox": [
-            *worker,
-            "--queues=quick,scans",
-            "--pool=threads",
-            f"--concurrency={threads}",
-            "--hostname=quick@%h",
-        ],
-        "beat": [*celery, "beat"],
+        "outbox": lambda: _work(
+            "quick", queues=["quick", "scans"], pool_cls="threads", concurrency=threads, is_quick=True
+        ),
     }
 
 
-def web_command(listener: socket.socket, workers: int) -> list[str]:
-    options = [f"--bind=fd://{listener.fileno()}", f"--workers={workers}", "--threads=8", "--preload"]
-    options += ["--graceful-timeout=2", "--no-control-socket", "--log-level=warning"]
-    options += ["--config=python:portal.runtime.gunicorn_config"]
-    return [sys.executable, "-m", "gunicorn", *options, "portal.wsgi"]
+def web_program(listener: socket.socket, workers: int) -> Program:
+    def serve() -> None:
+        from gunicorn.app.wsgiapp import run
+
+        options = [f"--bind=fd://{listener.fileno()}", f"--workers={workers}", "--threads=8", "--preload"]
+        options += ["--graceful-timeout=2", "--no-control-socket", "--log-level=warning"]
+        sys.argv = ["gunicorn", *options, "--config=python:portal.runtime.gunicorn_config", "portal.wsgi"]
+        run()
+
+    return serve
 
 
 def listen(port: int, host: str = LOOPBACK) -> socket.socket:
@@ -97,40 +125,38 @@ class Child:
         self,
         home: Path,
         name: str,
-        command: list[str],
+        program: Program,
         descriptors: tuple[int, ...] = (),
         *,
         keeps_log: bool = True,
     ) -> None:
         self.keeps_log = keeps_log
         self.name = name
-        self.command = command
+        self.program = program
         self.descriptors = descriptors
         self.log = home / "logs" / f"{name}.log"
         self.record = ProcessRecord(home / f"{name}.child.pid")
-        self.process: subprocess.Popen[bytes] | None = None
+        self.process: BaseProcess | None = None
         self._crashes: list[float] = []
 
     def start(self) -> None:
         if self.log.exists() and self.log.stat().st_size > _LARGEST_LOG:
             self.log.replace(self.log.with_suffix(".log.1"))
-        with self.log.open("a") as log:
-            self.process = subprocess.Popen(
-                self.command,
-                stdin=subprocess.DEVNULL,
-                stdout=log if self.keeps_log else None,
-                stderr=log if self.keeps_log else None,
-                cwd=self.log.parent,
-                # Celery objects to root because of pickle, which the portal does not accept.
-                env={**child_environment(), "C_FORCE_ROOT": "1"},
-                pass_fds=self.descriptors,
-                start_new_session=True,
-                preexec_fn=_end_with_parent,
-            )
-        self.record.write(self.process.pid)
+        self.process = forks.start(self._run, keeping=self.descriptors)
+        self.record.write(self.process.pid or 0)
+
+    def _run(self) -> None:
+        os.setsid()
+        setproctitle(f"portal {self.name}")
+        os.chdir(self.log.parent)
+        if self.keeps_log:
+            with self.log.open("a") as log:
+                for stream in (sys.stdout, sys.stderr):
+                    os.dup2(log.fileno(), stream.fileno())
+        self.program()
 
     def revive(self) -> None:
-        if self.process is None or self.process.poll() is None:
+        if self.process is None or self.process.is_alive():
             return
         self._kill_group()
         now = time.monotonic()
@@ -143,14 +169,14 @@ class Child:
         self.start()
 
     def has_ended(self) -> bool:
-        return self.process is None or self.process.poll() is not None
+        return self.process is None or not self.process.is_alive()
 
     def finish(self) -> None:
         self.record.stop(patience=0)
         self._kill_group()
 
     def _kill_group(self) -> None:
-        if self.process:
+        if self.process and self.process.pid:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)
 
@@ -158,6 +184,7 @@ class Child:
 @contextlib.contextmanager
 def running(children: list[Child]) -> Iterator[None]:
     try:
+        forks.share_modules(_SHARED_MODULES)
         for child in children:
             child.start()
         yield
@@ -168,8 +195,3 @@ def running(children: list[Child]) -> Iterator[None]:
         wait_until(lambda: all(child.has_ended() for child in children), 4)
         for child in children:
             child.finish()
-
-
-def _end_with_parent() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)

@@ -36,7 +36,7 @@ def test_up_serves_refuses_a_second_up_and_leaves_nothing_behind(new_portal):
     portal = new_portal.start()
     assert "The catalog is empty" in requests.Session().get(portal.link).text
     started = " ".join(" ".join(process.cmdline()) for process in portal.processes())
-    assert all(word in started for word in ("postgres", "gunicorn", "celery", "worker", "beat"))
+    assert all(word in started for word in ("postgres", "gunicorn", "celeryd: sync", "celeryd: quick"))
     ours = {process.pid for process in portal.processes()}
     listening = {
         each.laddr.ip for each in psutil.net_connections() if each.status == "LISTEN" and each.pid in ours

@@ -6,13 +6,13 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management.base import BaseCommand
-from django.db import OperationalError, connections
 
-from portal.commands import DatabaseCommand, database_unavailable
+from portal.commands import DatabaseCommand, using_database
 from portal.errors import PortalError
 from portal.home import make_home
 from portal.runtime import supervisor
 from portal.runtime.database import migrate
+from portal.runtime.forks import run_apart
 
 _NEEDED = ("DATABASE_URL", "REDIS_URL", "PORTAL_SECRET_KEY", "PORTAL_BASE_URL")
 
@@ -36,20 +36,16 @@ class Command(BaseCommand):
             )
         make_home(home := settings.PORTAL_HOME)
         with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
-            try:
-                migrate(shared_too=True)
-            except OperationalError as error:
-                raise database_unavailable(error) from error
-            connections.close_all()
+            run_apart(using_database()(lambda: migrate(shared_too=True)))
             if part == "web":
                 listener = stack.enter_context(supervisor.listen(port, host))
-                command = supervisor.web_command(listener, settings.PORTAL_WEB_WORKERS)
-                children = [supervisor.Child(home, "web", command, (listener.fileno(),), keeps_log=False)]
+                program = supervisor.web_program(listener, settings.PORTAL_WEB_WORKERS)
+                children = [supervisor.Child(home, "web", program, (listener.fileno(),), keeps_log=False)]
             else:
-                commands = supervisor.celery_commands(
+                programs = supervisor.worker_programs(
                     settings.PORTAL_SYNC_WORKERS, settings.PORTAL_SCAN_WORKERS
                 )
-                children = [supervisor.Child(home, *each, keeps_log=False) for each in commands.items()]
+                children = [supervisor.Child(home, *each, keeps_log=False) for each in programs.items()]
             stack.enter_context(supervisor.running(children))
             while True:
                 time.sleep(1)

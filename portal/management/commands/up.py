@@ -7,22 +7,22 @@ import threading
 import time
 import webbrowser
 from argparse import ArgumentParser
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 from django.core.management.base import BaseCommand
-from django.db import OperationalError, connections
+from django.db import connections
 from django.urls import reverse
 
-from portal.commands import DatabaseCommand, database_unavailable
+from portal.commands import DatabaseCommand, using_database
 from portal.errors import PortalError
 from portal.people import services as people_services
 from portal.people import tokens
 from portal.runtime import supervisor
 from portal.runtime.broker import check_answers
 from portal.runtime.database import migrate
+from portal.runtime.forks import run_apart
 from portal.runtime.private import PrivateServices
 from portal.runtime.processes import wait_until
 from portal.sources.follow import follow, problem_lines
@@ -69,31 +69,49 @@ class Command(BaseCommand):
                 for child in children:
                     child.revive()
 
+            check_answers(settings.REDIS_URL)
+            run_apart(self._set_up_database)
             try:
-                check_answers(settings.REDIS_URL)
-                self.check_database()
-                migrate(shared_too=True)
-                forget_heartbeats()
                 with supervisor.running(children):
-                    self.prepare()
-                    if folder:
-                        self._discover(folder)
-                    self._wait_until_ready(listener, revive)
+                    port, opens_browser = listener.getsockname()[1], not options["no_browser"]
+                    lines, link = run_apart(lambda: self._start(folder, port, opens_browser), revive)
                     address_file.write_text(f"{address}/")
-                    self._announce(address, open_browser=not options["no_browser"])
-                    connections.close_all()
+                    self.stdout.write("\n".join([*lines, f"Ready: {address}/"]))
+                    self.stdout.flush()
+                    if link:
+                        _open_in_browser(link)
                     while True:
                         time.sleep(1)
                         revive()
-            except OperationalError as error:
-                raise database_unavailable(error) from error
             finally:
-                connections.close_all()
                 # So that `sync` does the work itself, without waiting for workers that are gone.
                 with contextlib.suppress(Exception):
                     forget_heartbeats()
                 connections.close_all()
         print("Stopped.", file=sys.stderr)
+
+    @using_database()
+    def _set_up_database(self) -> None:
+        self.check_database()
+        migrate(shared_too=True)
+        forget_heartbeats()
+
+    @using_database()
+    def _start(self, folder: Path | None, port: int, opens_browser: bool) -> tuple[list[str], str]:
+        """Returns what to say once the portal is ready, and a link for the browser."""
+        self.prepare()
+        if folder:
+            self._discover(folder)
+        _wait_until_ready(port)
+        try:
+            admin = people_services.local_admin()
+        except PortalError as error:
+            return [f"No sign-in link: {error}"], ""
+
+        def link() -> str:
+            return f"http://{supervisor.LOOPBACK}:{port}{tokens.create_sign_in_path(admin)}"
+
+        return [f"Sign in (works once, within an hour): {link()}"], link() if opens_browser else ""
 
     def _discover(self, folder: Path) -> None:
         run, _ = start_run(source_for_folder(str(folder)), started_by="command")
@@ -102,33 +120,21 @@ class Command(BaseCommand):
 
     def _children(self, listener: socket.socket) -> list[supervisor.Child]:
         home = settings.PORTAL_HOME
-        web = supervisor.web_command(listener, settings.PORTAL_WEB_WORKERS)
-        others = supervisor.celery_commands(settings.PORTAL_SYNC_WORKERS, settings.PORTAL_SCAN_WORKERS)
-        children = [supervisor.Child(home, name, command) for name, command in others.items()]
+        web = supervisor.web_program(listener, settings.PORTAL_WEB_WORKERS)
+        others = supervisor.worker_programs(settings.PORTAL_SYNC_WORKERS, settings.PORTAL_SCAN_WORKERS)
+        children = [supervisor.Child(home, name, program) for name, program in others.items()]
         return [supervisor.Child(home, "web", web, (listener.fileno(),)), *children]
 
-    def _wait_until_ready(self, listener: socket.socket, revive: Callable[[], None]) -> None:
-        def ready() -> bool:
-            revive()
-            time.sleep(0.1)
-            return _serves_pages(listener.getsockname()[1]) and is_listening("sync") and is_listening("scans")
 
-        wake("portal.work_on_jobs")
-        if not wait_until(ready, _LONGEST_START_SECONDS):
-            raise PortalError("The portal did not come up.", remedy=f"See {settings.PORTAL_HOME / 'logs'}.")
+def _wait_until_ready(port: int) -> None:
+    def ready() -> bool:
+        time.sleep(0.05)
+        return _serves_pages(port) and is_listening("sync") and is_listening("scans")
 
-    def _announce(self, address: str, *, open_browser: bool) -> None:
-        try:
-            admin = people_services.local_admin()
-        except PortalError as error:
-            self.stdout.write(f"No sign-in link: {error}")
-        else:
-            link = address + tokens.create_sign_in_path(admin)
-            self.stdout.write(f"Sign in (works once, within an hour): {link}")
-            if open_browser:
-                _open_in_browser(address + tokens.create_sign_in_path(admin))
-        self.stdout.write(f"Ready: {address}/")
-        self.stdout.flush()
+    wake("portal.work_on_jobs")
+    wake("portal.work_on_scans")
+    if not wait_until(ready, _LONGEST_START_SECONDS):
+        raise PortalError("The portal did not come up.", remedy=f"See {settings.PORTAL_HOME / 'logs'}.")
 
 
 def _serves_pages(port: int) -> bool:
