@@ -27,6 +27,7 @@ from benchmarks.quality import measure_quality
 from benchmarks.questions import measure_question_speed, measure_questions
 from benchmarks.release import WORK, measure_against_release
 from benchmarks.search import measure_search
+from benchmarks.search_peer import measure_search_peer
 from benchmarks.stalls import measure_stalls
 from benchmarks.start import measure_start
 from benchmarks.storm import measure_storm
@@ -40,6 +41,7 @@ BENCHMARKS: dict[str, Callable[[Path, int, Report], None]] = {
     "feed": measure_feed,
     "start": measure_start,
     "search": measure_search,
+    "search-peer": measure_search_peer,
     "questions": measure_questions,
     "question-speed": measure_question_speed,
     "monitors": measure_monitors,

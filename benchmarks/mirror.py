@@ -33,6 +33,14 @@ def query(portal: Portal, sql: str) -> list[tuple[Any, ...]]:
         return cursor.fetchall() if cursor.description else []
 
 
+def wait_for_workers(portal: Portal) -> None:
+    """Jobs that follow changes start with the next tick, and those that come round again may wait."""
+    time.sleep(6)
+    due = "SELECT 1 FROM portal_job WHERE due_at < now() OR kind = 'catalog.follow_changes'"
+    while query(portal, due):
+        time.sleep(1)
+
+
 def _check_mirrored(portal: Portal, entries: int) -> None:
     [(stored,)] = query(portal, "SELECT count(*) FROM catalog_app_entry")
     if stored != entries:

@@ -16,7 +16,7 @@ from benchmarks.dbt_project import write_dbt_project
 from benchmarks.estate import NOUNS, write_numbered_tables
 from benchmarks.lineage import load_graph
 from benchmarks.measuring import Report, family_of, peak_of, pss_megabytes, rss_megabytes
-from benchmarks.mirror import query, stand_in_for, timed
+from benchmarks.mirror import query, stand_in_for, timed, wait_for_workers
 from benchmarks.quality import scan_many_rules
 from benchmarks.search import Client, load_estate, p95
 from tests.end_to_end.released import released_portal
@@ -27,14 +27,6 @@ Figures = dict[str, tuple[float, str, float | None]]
 # It gets a portal that has not been started, a folder of its own, and the number of tables.
 Work = Callable[[Portal, Path, int], Figures]
 _DBT_MODELS, _OWNED_TABLES, _IDLE_SECONDS = 3000, 10_000, 30
-
-
-def _wait_for_workers(portal: Portal) -> None:
-    """Jobs that follow changes start with the next tick, and those that come round again may wait."""
-    time.sleep(6)
-    due = "SELECT 1 FROM portal_job WHERE due_at < now() OR kind = 'catalog.follow_changes'"
-    while query(portal, due):
-        time.sleep(1)
 
 
 def _dbt(portal: Portal, folder: Path, tables: int) -> Figures:
@@ -61,7 +53,7 @@ def _manifest(portal: Portal, folder: Path, tables: int) -> Figures:
     with peak_of(largest("web"), 0.02) as web, peak_of(largest("worker"), 0.02) as worker:
         headers = {"Authorization": f"Bearer {token}"}
         requests.post(f"{portal.url}/api/v1/lineage/dbt", files=files, headers=headers).raise_for_status()
-        _wait_for_workers(portal)
+        wait_for_workers(portal)
     return {
         "A 150 MB manifest: peak RSS of a web process": (max(web), "MB", None),
         "  and of a worker": (max(worker), "MB", None),
@@ -74,12 +66,12 @@ def _owners(portal: Portal, folder: Path, tables: int) -> Figures:
     (file := folder / "owners.csv").write_text(
         "table,team\n" + "".join(f"{each},first\n" for (each,) in names)
     )
-    _wait_for_workers(portal)
+    wait_for_workers(portal)
     assigned = timed(portal, "assign_owners", str(file))
     portal.command("export", str(folder / "metadata"))
     for path in folder.glob("metadata/entries/**/*.yaml"):
         path.write_text(path.read_text().replace("team: first", "team: second"))
-    _wait_for_workers(portal)
+    wait_for_workers(portal)
     applied = timed(portal, "apply", str(folder / "metadata/entries"))
     return {"assign_owners, 10,000 rows": (assigned, "s", 5), "apply, 10,000 changes": (applied, "s", 5)}
 
@@ -87,7 +79,7 @@ def _owners(portal: Portal, folder: Path, tables: int) -> Figures:
 def _pages(portal: Portal, folder: Path, tables: int) -> Figures:
     load_estate(portal.start(), folder, tables, Report())
     nodes = load_graph(portal)
-    _wait_for_workers(portal)
+    wait_for_workers(portal)
     client, dice = Client(portal), random.Random(1)
 
     def median(path: str, asked: list[dict[str, str]]) -> float:
@@ -140,7 +132,7 @@ def _memory(portal: Portal, folder: Path, tables: int) -> Figures:
             browser.get(
                 f"{portal.url}/search", params={"q": f"which table has the {word}"}
             ).raise_for_status()
-        _wait_for_workers(portal)
+        wait_for_workers(portal)
         time.sleep(_IDLE_SECONDS)
         figures[f"Idle PSS {title}"] = pss_megabytes(portal.processes()), "MB", None
         portal.stop()

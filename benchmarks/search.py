@@ -14,7 +14,7 @@ import requests
 from benchmarks import queries
 from benchmarks.estate import wide_table, write_export
 from benchmarks.measuring import Report
-from benchmarks.mirror import query, timed
+from benchmarks.mirror import query, timed, wait_for_workers
 from benchmarks.queries import Table
 from tests.end_to_end.running_portal import Portal
 
@@ -69,6 +69,7 @@ def load_estate(portal: Portal, scratch: Path, tables: int, report: Report) -> N
         )
         export.write_bytes(orjson.dumps(wide_table(_WIDE)))
         portal.command("import_entries", str(export))
+        wait_for_workers(portal)
         # Measures the portal at rest, and not while PostgreSQL is still clearing up after the import.
         for statement in ("VACUUM", "CHECKPOINT"):
             query(portal, statement)
