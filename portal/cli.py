@@ -13,6 +13,7 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from types import FrameType
 
+from portal import progress
 from portal.errors import PortalError
 from portal.home import ASSETS, current_home, default_home
 from portal.runtime.priority import give_way
@@ -44,6 +45,8 @@ _COMMANDS_ON_FILES = {
     "monitors": "quality_app.commands.monitors",
     "mcp": "portal.agents.command",
 }
+# They run until they are stopped, or talk with a person.
+_WITHOUT_PROGRESS = {"up", "demo", "serve", "mcp", "shell", "dbshell", "changepassword", "createsuperuser"}
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -87,6 +90,10 @@ def _for_good() -> Iterator[None]:
         gc.enable()
 
 
+def _progress_of(command: str) -> contextlib.AbstractContextManager[None]:
+    return contextlib.nullcontext() if command in _WITHOUT_PROGRESS else progress.shown(f"portal {command}")
+
+
 def _run_on_files(arguments: list[str]) -> None:
     try:
         with _for_good():
@@ -94,7 +101,9 @@ def _run_on_files(arguments: list[str]) -> None:
         parser = ArgumentParser(f"portal {arguments[0]}", description=module.HELP)
         module.add_arguments(parser)
         _interrupt_on_signals()
-        sys.exit(module.run(vars(parser.parse_args(arguments[1:])), functools.partial(print, flush=True)))
+        options = vars(parser.parse_args(arguments[1:]))
+        with _progress_of(arguments[0]):
+            sys.exit(module.run(options, functools.partial(print, flush=True)))
     except PortalError:
         raise
     except BrokenPipeError:
@@ -158,7 +167,7 @@ def _run_django_command(arguments: list[str]) -> None:
     if name not in get_commands() and name not in {"help", "version", "--help", "-h", "--version"}:
         raise PortalError(f"There is no command {name!r}.", remedy="`portal help` lists them.")
     needs_services = name in _DJANGO_DATABASE_COMMANDS
-    with PrivateServices(current_home()) if needs_services else contextlib.nullcontext():
+    with _progress_of(name), PrivateServices(current_home()) if needs_services else contextlib.nullcontext():
         execute_from_command_line(["portal", *arguments])
 
 

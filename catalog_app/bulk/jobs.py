@@ -19,6 +19,7 @@ from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.permissions import check_maintains, speaks_for_any
 from catalog_app.ownership.rules import PORTAL_TYPE
+from portal import progress
 from portal.accounts.viewer import SYSTEM, Viewer
 from portal.audit import log
 from portal.db.locks import lock_catalog, previewing, turn_size
@@ -57,8 +58,11 @@ def begin(change: BulkChange) -> BulkChange:
 
 def finish(change: BulkChange) -> BulkChange:
     """Does all that is left of the change, for a command that waits for it."""
-    while not advance(change.pk):
-        pass
+    while change.is_busy and not advance(change.pk):
+        counts = change.counts()
+        total, left = sum(counts.values()), counts.get(_PHASES[change.state][0], 0)
+        progress.report(f"{change.get_state_display()} {total:,} rows", total - left, total)
+    progress.report("")
     return BulkChange.objects.get(pk=change.pk)
 
 

@@ -13,7 +13,8 @@ from typing import Any
 
 from django.db import transaction
 
-from portal.db.locks import lock_catalog, previewing
+from portal import progress
+from portal.db.locks import is_previewing, lock_catalog, previewing
 from portal.errors import PortalError
 from portal.files.text import UTF8
 from portal.files.yaml_files import Located, LocatedError, as_yaml, read_documents
@@ -133,12 +134,13 @@ def _is_ours(path: Path) -> bool:
 
 def export_to(folder: Path) -> list[Path]:
     """Replaces what an earlier export wrote there, and touches nothing else."""
-    files, taken = {}, dict[str, str]()
+    files, taken = dict[Path, str](), dict[str, str]()
     for kind in _kinds.values():
         for parts, document in kind.export():
             path = folder.joinpath(kind.place, *(_file_name(part, taken) for part in parts)).with_suffix(
                 ".yaml"
             )
+            progress.report(f"Exporting {kind.name}: {len(files):,} files")
             files[path] = _MARK + as_yaml({"kind": kind.name, **document})
     try:
         if foreign := [path for path in files if path.exists() and not _is_ours(path)]:
@@ -250,7 +252,8 @@ def _ask_google(outcome: Outcome) -> None:
 
 def _apply_all(by_kind: dict[Kind, list[Located]], outcome: Outcome) -> None:
     for kind, own in by_kind.items():
-        for document in own:
+        for number, document in enumerate(own):
+            progress.report(f"{'Checking' if is_previewing() else 'Applying'} {kind.name}", number, len(own))
             if kind.has_own_transactions:
                 with outcome.collecting(document):
                     kind.apply(document, outcome)

@@ -4,51 +4,32 @@ import math
 import time
 from collections.abc import Callable
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
+from portal import progress
 from portal.work import jobs
 from portal.work.leases import unleased
 from portal.work.models import Job
 from portal.work.runs import MOST_PROBLEMS_KEPT, SyncRun
 from portal.work.wake import is_listening
 
-_SECONDS_BETWEEN_REDRAWS = 0.5
-_SECONDS_BETWEEN_LOG_LINES = 5
+_SECONDS_BETWEEN_LOOKS = 0.5
 
 
 def follow(runs: list[SyncRun], *, own_jobs: bool = False) -> None:
     """Returns when all have ended. With `own_jobs`, this process does the work even if workers could."""
-    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-    )
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        bars = {run.pk: progress.add_task(run.source.name, total=None) for run in runs}
-        last_shown = last_logged = time.monotonic()
+    active, last_shown = SyncRun.objects.active().filter(pk__in=[run.pk for run in runs]), time.monotonic()
 
-        def show() -> None:
-            nonlocal last_shown, last_logged
-            if time.monotonic() - last_shown < _SECONDS_BETWEEN_REDRAWS:
-                return
-            last_shown = time.monotonic()
-            log_now = not console.is_terminal and time.monotonic() - last_logged > _SECONDS_BETWEEN_LOG_LINES
-            for run in SyncRun.objects.filter(pk__in=bars).select_related("source"):
-                done, total = run.progress
-                line = f"{run.source.name}: {run.summary}"
-                progress.update(bars[run.pk], description=line, completed=done, total=total or None)
-                progress.update(bars[run.pk], visible=run.is_active)
-                if log_now and run.is_active:
-                    console.print(f"{line} so far")
-                    last_logged = time.monotonic()
+    def show() -> None:
+        nonlocal last_shown
+        if time.monotonic() - last_shown > _SECONDS_BETWEEN_LOOKS:
+            last_shown, own = time.monotonic(), list(active.select_related("source"))
+            done, total = (sum(run.progress[place] for run in own) for place in (0, 1))
+            progress.report("; ".join(f"{run.source.name}: {run.summary}" for run in own), done, total)
 
-        while SyncRun.objects.active().filter(pk__in=bars).exists():
-            if not _work(runs, own_jobs, show):
-                time.sleep(0.1)
-            show()
+    while active.exists():
+        if not _work(runs, own_jobs, show):
+            time.sleep(0.1)
+        show()
+    progress.report("")
     for run in runs:
         run.refresh_from_db()
 

@@ -9,6 +9,7 @@ from lineage_app.graph.models import Process
 from lineage_app.graph.services import remove_process
 from lineage_app.json_fields import typed, unpacked
 from lineage_app.openlineage.services import receive_event
+from portal import progress
 from portal.accounts.viewer import SYSTEM
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
@@ -55,6 +56,7 @@ class Command(DatabaseCommand):
             try:
                 receive_event(event, forward=False)
                 loaded += 1
+                progress.report(f"Loaded {loaded:,} events")
             except PortalError as error:
                 self.note(f"{place} was skipped. {error}")
                 if (skipped := skipped + 1) >= _MOST_PROBLEMS and not loaded:

@@ -8,6 +8,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
 
+from portal import progress
 from portal.errors import PortalError
 from portal.home import ASSETS
 from portal.management.commands import up
@@ -46,13 +47,15 @@ class Command(up.Command):
                 remedy="Unset DATABASE_URL to run the demo.",
             )
 
-    def prepare(self) -> None:
+    def prepare(self) -> list[str]:
         lines = (
             shlex.split(line, comments=True) for line in (EXAMPLE / "commands.txt").read_text().splitlines()
         )
         # Each step runs once, or a restart would undo what people have changed in the demo.
         done = Turn.objects.filter(kind__startswith="demo.").count()
-        for number, words in enumerate(list(filter(None, lines))[done:], done):
+        steps = list(filter(None, lines))
+        for number, words in enumerate(steps[done:], done):
+            progress.report("Loading the example", number, len(steps))
             _run(
                 [
                     word.replace("$EXAMPLE", str(EXAMPLE)).replace("$HOME", str(settings.PORTAL_HOME))
@@ -61,4 +64,4 @@ class Command(up.Command):
             )
             Turn.objects.create(kind=f"demo.{number}", at=timezone.now())
         home = shlex.quote(str(settings.PORTAL_HOME))
-        self.stdout.write(f"Other commands reach this demo with PORTAL_HOME={home}")
+        return [f"Other commands reach this demo with PORTAL_HOME={home}"]

@@ -6,6 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.db import connection
 
+from portal import progress
 from portal.accounts.models import User
 from portal.commands import DatabaseCommand
 from portal.errors import PortalError
@@ -31,6 +32,7 @@ class Command(DatabaseCommand):
                 )
             if (Source.objects.exists() or User.objects.exists()) and not yes and not _agrees():
                 raise PortalError("This portal holds data, which a restore replaces.", remedy="Add --yes.")
+            progress.report(f"Restoring {file}")
             restore(file)
             # Its prepared statements are of the tables that are gone.
             connection.close()

@@ -15,6 +15,7 @@ from django.core.management.base import BaseCommand
 from django.db import connections
 from django.urls import reverse
 
+from portal import progress
 from portal.commands import DatabaseCommand, using_database
 from portal.errors import PortalError
 from portal.people import services as people_services
@@ -49,8 +50,9 @@ class Command(BaseCommand):
     def check_database(self) -> None:
         """Runs before anything is written to the database."""
 
-    def prepare(self) -> None:
-        """Runs with the database migrated, before the portal is announced."""
+    def prepare(self) -> list[str]:
+        """Runs with the database migrated, before the portal is announced. Returns what to say then."""
+        return []
 
     def handle(self, *args: Any, **options: Any) -> None:
         home, path = settings.PORTAL_HOME, options.get("path")
@@ -91,32 +93,32 @@ class Command(BaseCommand):
         print("Stopped.", file=sys.stderr)
 
     @using_database()
+    @progress.shown("Bringing the database up to date")
     def _set_up_database(self) -> None:
         self.check_database()
         migrate(shared_too=True)
         forget_heartbeats()
 
     @using_database()
+    @progress.shown("Starting")
     def _start(self, folder: Path | None, port: int, opens_browser: bool) -> tuple[list[str], str]:
         """Returns what to say once the portal is ready, and a link for the browser."""
-        self.prepare()
-        if folder:
-            self._discover(folder)
+        lines = self.prepare() + (self._discover(folder) if folder else [])
         _wait_until_ready(port)
         try:
             admin = people_services.local_admin()
         except PortalError as error:
-            return [f"No sign-in link: {error}"], ""
+            return [*lines, f"No sign-in link: {error}"], ""
 
         def link() -> str:
             return f"http://{supervisor.LOOPBACK}:{port}{tokens.create_sign_in_path(admin)}"
 
-        return [f"Sign in (works once, within an hour): {link()}"], link() if opens_browser else ""
+        return [*lines, f"Sign in (works once, within an hour): {link()}"], link() if opens_browser else ""
 
-    def _discover(self, folder: Path) -> None:
+    def _discover(self, folder: Path) -> list[str]:
         run, _ = start_run(source_for_folder(str(folder)), started_by="command")
         follow([run])
-        self.stdout.write(printable("\n".join([f"{run.source.name}: {run.summary}", *problem_lines(run)])))
+        return [printable(each) for each in (f"{run.source.name}: {run.summary}", *problem_lines(run))]
 
     def _children(self, listener: socket.socket) -> list[supervisor.Child]:
         home = settings.PORTAL_HOME
