@@ -1,4 +1,4 @@
-"""Times every page and API route that can be read, and every command, at one size and at ten times that.
+"""Times every page, form and API route, and every command, at one size and at ten times that.
 
 Routes come from the URL table and commands from the help's, so a new one is swept or named as left out.
 The catalog is the demo, with the generated estate and the shared real catalog beside it.
@@ -6,26 +6,21 @@ The catalog is the demo, with the generated estate and the shared real catalog b
 
 import gzip
 import json
-import re
 import shutil
 import subprocess
 import sys
-import time
-import tracemalloc
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from benchmarks.estate import write_export
 from benchmarks.measuring import Report, run_process
+from benchmarks.mirror import wait_for_workers
+from benchmarks.route_sweep import TABLE, Cost
 from portal.usage import COMMANDS_BY_JOB
 from tests.end_to_end.running_portal import ROOT, Portal
 
 _REAL_CATALOG = ROOT.parent / "shared/corpus/catalog/bigquery_etl.jsonl.gz"
-_ROUNDS, _WORST_SHOWN, _MOST_PAGES_CRAWLED = 7, 25, 400
-_TABLE = "larkspur-analytics.sales.fct_orders"
-# What the routes need that do nothing without a query.
-_QUERIES = {"node": _TABLE, "table": _TABLE, "q": "customer order"}
+_WORST_SHOWN = 25
 _COMMANDS = {
     "source": "list",
     "sync": "lake",
@@ -45,19 +40,18 @@ _COMMANDS = {
     "scans": "list",
     "gate": "deliveries-dq",
     "trace": "$EXAMPLE/sql --project larkspur-analytics",
-    "impact": _TABLE,
+    "impact": TABLE,
     "lineage": "jobs",
     "user": "list",
     "token": "--role viewer",
     "scope": "list",
     "migrate": "",
+    "monitors": "backtest $HOME/loads.csv",
+    "doctor": "",
+    "backup": "$HOME/portal.dump",
 }
-
-
-class Cost(NamedTuple):
-    milliseconds: float
-    queries: int
-    megabytes: float
+# These run until they are stopped or ask a person, and `restore` needs the portal stopped.
+_NOT_TIMED = ("demo", "up", "serve", "mcp", "changepassword", "test", "restore")
 
 
 def _load(portal: Portal, scratch: Path, tables: int, copies: range) -> None:
@@ -66,10 +60,14 @@ def _load(portal: Portal, scratch: Path, tables: int, copies: range) -> None:
         real = gzip.decompress(_REAL_CATALOG.read_bytes())
         file.writelines(real.replace(b"moz-fx-", f"moz{number}-".encode()) for number in copies)
     portal.command("import_entries", str(export), timeout=7200)
+    wait_for_workers(portal)
 
 
 def _command_costs(portal: Portal) -> Iterator[tuple[str, Cost]]:
     shutil.rmtree(portal.home / "exported", ignore_errors=True)
+    (portal.home / "portal.dump").unlink(missing_ok=True)
+    loads = (f"t{table},2026-01-{day:02}T05:00,1000\n" for table in range(100) for day in range(1, 32))
+    (portal.home / "loads.csv").write_text("table,time,rows\n" + "".join(loads))
     for name, words in _COMMANDS.items():
         own = words.replace("$EXAMPLE", str(ROOT / "examples/retail")).replace("$HOME", str(portal.home))
         ended = run_process(
@@ -81,6 +79,9 @@ def _command_costs(portal: Portal) -> Iterator[tuple[str, Cost]]:
 def measure_sweep(scratch: Path, tables: int, report: Report) -> None:
     if not _REAL_CATALOG.exists():
         raise SystemExit(f"This benchmark needs {_REAL_CATALOG}.")
+    every = {name for commands in COMMANDS_BY_JOB.values() for name in commands}
+    if missing := every - {*_COMMANDS, *_NOT_TIMED}:
+        raise SystemExit(f"The sweep has no arguments for {', '.join(sorted(missing))}.")
     portal, sweeps = Portal(scratch / "sweep", PORTAL_TICK_SECONDS="", PORTAL_SEARCH_MODEL="none"), []
     for size, copies in ((tables // 10, range(1)), (tables, range(1, 10))):
         with portal.start("demo"):
@@ -88,7 +89,7 @@ def measure_sweep(scratch: Path, tables: int, report: Report) -> None:
             commands = dict(_command_costs(portal))
         # With the workers stopped, nothing else takes the cores.
         swept = subprocess.run(
-            [sys.executable, "-m", __name__],
+            [sys.executable, "-m", "benchmarks.route_sweep"],
             env=portal.environment,
             cwd=ROOT,
             check=True,
@@ -109,111 +110,4 @@ def measure_sweep(scratch: Path, tables: int, report: Report) -> None:
             large[name].milliseconds / each.milliseconds for name, each in small.items() if name in large
         )
         report.figure("The steepest growth", steepest, "x", at_most=10)
-    every = [name for commands in COMMANDS_BY_JOB.values() for name in commands]
-    print("Commands left out:", ", ".join(name for name in every if name not in _COMMANDS))
-    print("Routes that were not read:", ", ".join(found["unread"]))
-
-
-def _routes(patterns: list[Any]) -> Iterator[Any]:
-    for each in patterns:
-        # Django's own admin pages are left out.
-        if not getattr(each, "namespace", None):
-            yield from _routes(each.url_patterns) if hasattr(each, "url_patterns") else [each]
-
-
-def _addresses(client: Any) -> dict[str, str]:
-    """Finds for each route and each tab an address that answers: by links from the pages, or else by ids."""
-    from django.urls import NoReverseMatch, Resolver404, get_resolver, resolve, reverse
-    from django.utils.http import urlencode
-
-    from catalog_app.entries.models import Entry
-
-    def answer_to(address: str) -> str | None:
-        reply = client.get(address)
-        return reply.getvalue().decode(errors="replace") if reply.status_code == 200 else None
-
-    tables = Entry.objects.filter(kind="table")
-    ids = [tables.filter(table_id=_TABLE).first() or tables[0], tables.order_by("-column_count")[0]]
-    found, waiting = dict[str, str](), [f"/entries/{each.pk}" for each in ids] + ["/", "/search"]
-    crawled = set[str]()
-    while waiting and len(crawled) < _MOST_PAGES_CRAWLED:
-        path, _, query = (address := waiting.pop(0)).partition("?")
-        try:
-            variant = re.findall(r"\b(?:tab|view|by)=\w+", query) or (["q"] if "q=" in query else [])
-            name = " ".join([str(resolve(path).view_name), *variant])
-        except Resolver404:
-            continue
-        if name in crawled or name.startswith("admin"):
-            continue
-        crawled.add(name)
-        if page := answer_to(address):
-            found[name] = address
-            links = re.findall(r'(?:href|hx-get)="([/?][^"#]*)', page.replace("&amp;", "&"))
-            waiting += [path + each if each.startswith("?") else each for each in links]
-    guesses: list[list[Any]] = [
-        [],
-        [ids[0].pk],
-        [1],
-        [1, 1],
-        ["lake"],
-        *([int(each)] for each in set(re.findall(r"/(\d+)", " ".join(found.values())))),
-    ]
-    for route in (each for each in _routes(get_resolver().url_patterns) if each.name not in found):
-        for arguments in guesses:
-            try:
-                path = reverse(route.name, args=arguments)
-            except NoReverseMatch:
-                continue
-            asked = (f"{path}{each}" for each in ("", f"?{urlencode(_QUERIES)}"))
-            if address := next((each for each in asked if answer_to(each) is not None), ""):
-                found[route.name] = address
-                break
-    return found | {
-        "entry, the widest": f"/entries/{ids[1].pk}",
-        "api-search q": "/api/v1/search?q=customer+order",
-    }
-
-
-def _cost_of(client: Any, address: str) -> Cost:
-    """The time is the second longest of a few rounds. Memory is the peak of what Python allocates."""
-    from django.db import connection
-    from django.test.utils import CaptureQueriesContext
-
-    times: list[float] = []
-    while len(times) < _ROUNDS and (len(times) < 2 or sum(times) < 3000):
-        started = time.perf_counter()
-        client.get(address).getvalue()
-        times.append(1000 * (time.perf_counter() - started))
-    if min(times) > 3000:
-        return Cost(min(times), 0, 0)
-    tracemalloc.start()
-    with CaptureQueriesContext(connection) as queries:
-        client.get(address).getvalue()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return Cost(sorted(times)[-2], len(queries), peak / 1e6)
-
-
-def _sweep_routes() -> dict[str, Any]:
-    from django.conf import settings
-    from django.test import Client
-    from django.urls import get_resolver
-
-    from portal.people.services import local_admin
-
-    settings.PORTAL_REQUESTS_A_MINUTE = 0
-    client = Client(headers={"host": "127.0.0.1"})
-    client.force_login(local_admin())
-    addresses = _addresses(client)
-    read = {name.partition(" ")[0] for name in addresses}
-    return {
-        "costs": {name: _cost_of(client, address) for name, address in addresses.items()},
-        "unread": [each.name for each in _routes(get_resolver().url_patterns) if each.name not in read],
-    }
-
-
-if __name__ == "__main__":
-    from portal.cli import database
-
-    with database():
-        print(json.dumps(_sweep_routes()))
+    print("Routes for which no request was found:", ", ".join(found["unread"]))

@@ -170,6 +170,10 @@ def form_in(response, marker):
     """What a browser would send, untouched, of the form whose markup has this marker."""
     page = BeautifulSoup(response.content, "html.parser")
     [form] = [each for each in page.find_all("form") if marker in str(each)]
+    return values_of(form)
+
+
+def values_of(form):
     sent = {}
     for field in form.select("input[name], textarea[name]"):
         if field.get("type") not in ("checkbox", "submit") or field.has_attr("checked"):

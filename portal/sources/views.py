@@ -165,8 +165,9 @@ def _back(request: PageRequest, source: Source) -> HttpResponse:
 @require_POST
 def sync_source(request: PageRequest, name: str) -> HttpResponse:
     source = _source(request, name)
-    if not runs.start_run(source, started_by=request.user.username, full="full" in request.POST)[1]:
-        messages.info(request, f"{source.name} is being synced already.")
+    with errors_as_messages(request):
+        if not runs.start_run(source, started_by=request.user.username, full="full" in request.POST)[1]:
+            messages.info(request, f"{source.name} is being synced already.")
     return _back(request, source)
 
 

@@ -3,6 +3,7 @@ import pytest
 from portal.errors import PortalError
 from portal.sources.follow import follow
 from portal.sources.models import Source
+from portal.sources.services import portal_source
 from portal.work import jobs
 from portal.work.models import Job
 from portal.work.runs import SyncRun
@@ -100,3 +101,8 @@ def test_googles_own_words_are_kept_from_people_who_cannot_see_every_entry(googl
     for role, shown in (("steward", False), ("admin", True)):
         assert ("salaries" in text_of(pages(role).get("/sources/acme"))) is shown
         assert (b"salaries" in api(role).get("/api/v1/sync-runs").content) is shown
+
+
+def test_a_sync_of_what_exists_only_in_the_portal_is_explained(pages):
+    page = pages("steward").post(f"/sources/{portal_source().name}/sync", follow=True)
+    assert "there is nothing to sync" in text_of(page)
