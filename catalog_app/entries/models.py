@@ -225,6 +225,20 @@ class Entry(QuickModel):
         indexes = [
             models.Index(Upper("short_name"), name="entry_by_short_name"),
             GinIndex(fields=["owner_ids"], name="entry_by_owner"),
+            # It holds what long lists count and sort by, so they need not read the wide rows.
+            models.Index(
+                fields=["id"],
+                include=[
+                    "kind",
+                    "scope",
+                    "team",
+                    "described",
+                    "is_older_shard",
+                    "use_count",
+                ],
+                condition=models.Q(deleted_at=None),
+                name="entry_summary",
+            ),
             models.Index(fields=["family"], condition=models.Q(family__isnull=False), name="entry_by_family"),
             models.Index(
                 fields=["short_name"],

@@ -1,22 +1,26 @@
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Count, Max
+from django.db.models import Count, F, Max
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from catalog_app.bulk.handovers import draft_reassignment
+from catalog_app.entries.models import TERM_KIND
 from catalog_app.entries.selectors import visible_entry
+from catalog_app.index.models import DocumentCount
 from catalog_app.ownership import evidence, reviews
 from catalog_app.ownership.models import Owner
 from catalog_app.ownership.permissions import acting_owner_ids, check_maintains, check_speaks_for
 from catalog_app.ownership.selectors import team_names, visible_owner
 from portal.accounts.access import PageRequest, requires
-from portal.accounts.models import Role
+from portal.accounts.models import Role, User
 from portal.errors import PortalError
 from portal.pages import errors_as_messages, ids_in, page_of
 
@@ -28,27 +32,33 @@ class PeriodForm(forms.Form):
     last_day = forms.DateField(label="To", required=False, widget=forms.DateInput({"type": "date"}))
 
 
+def _review_counts(user: User) -> Iterator[tuple[list[int], dict[str, int], datetime | None]]:
+    """Gives parts that add up. Every owned entry starts as due, and only the confirmed ones are read."""
+    owned = DocumentCount.objects.visible_to(user).filter(is_older_shard=False).exclude(team_id=None)
+    for first, others, count in owned.exclude(kind=TERM_KIND).summed_by("team_id", "co_owner_ids"):
+        yield [first, *others], {"entries": count, "due": count}, None
+    confirmed = reviews.reviewed_entries(user).exclude(team=None).filter(confirmation__entry=F("pk"))
+    for owner_ids, current, not_due, last in confirmed.values_list("owner_ids").annotate(
+        current=Count("id", filter=reviews.confirmed_since()),
+        not_due=Count("id", filter=~reviews.is_due()),
+        last=Max("confirmation__at"),
+    ):
+        yield owner_ids, {"confirmed": current, "due": -not_due}, last
+
+
 @requires(Role.VIEWER)
 @require_safe
 def review_list(request: PageRequest) -> HttpResponse:
     user = request.user
-    owned = reviews.reviewed_entries(user).exclude(team=None).values("owner_ids")
     figures: dict[int, dict[str, Any]] = defaultdict(
         lambda: {"entries": 0, "confirmed": 0, "due": 0, "last": None}
     )
     totals = Counter[str]()
-    groups = owned.annotate(
-        entries=Count("id"),
-        confirmed=Count("id", filter=reviews.confirmed_since()),
-        due=Count("id", filter=reviews.is_due()),
-        last=Max("confirmation__at"),
-    )
-    for group in groups:
-        counts = {name: group[name] for name in ("entries", "confirmed", "due")}
+    for owner_ids, counts, last in _review_counts(user):
         totals.update(counts)
-        for row in (figures[pk] for pk in group["owner_ids"]):
+        for row in (figures[pk] for pk in owner_ids):
             row |= {name: row[name] + count for name, count in counts.items()}
-            row["last"] = max(filter(None, [row["last"], group["last"]]), default=None)
+            row["last"] = max(filter(None, [row["last"], last]), default=None)
     owners, mine = Owner.objects.in_bulk(figures), acting_owner_ids(user)
     shown = [
         figures[pk] | {"team": owners[pk], "may_review": user.is_steward or pk in mine}

@@ -10,7 +10,7 @@ from typing import Any
 
 from catalog_app.entries.models import DEPRECATED, TABLE_KINDS, TERM_KIND
 from catalog_app.entries.shards import has_older_shards
-from catalog_app.index.terms import NOTHING, Condition, every
+from catalog_app.index.terms import KIND, NOTHING, Condition, every, has
 from catalog_app.index.vocabulary import corrections_of
 from catalog_app.search import candidates
 from catalog_app.search.candidates import Candidate
@@ -323,6 +323,13 @@ def all_matches(
     """
     ranked, condition = _every_match(user, text, filters, correct=correct, to_change=to_change)
     return list(dict.fromkeys([*(each.entry_id for each in ranked), *candidates.in_order_of_name(condition)]))
+
+
+def tables_to_change(user: User, text: str, filters: Mapping[str, str], most: int) -> list[int]:
+    """Returns the ids of some results, among them up to `most` tables that are no views or older shards."""
+    ranked, condition = _every_match(user, text, filters, correct=False, to_change=True)
+    tables = every([condition, Condition(has(KIND, "table")), candidates.NEWEST_BY_COLUMN])
+    return [each.entry_id for each in (*ranked, *candidates.meeting(tables, CLOSE, most))]
 
 
 def count_to_change(user: User, text: str, filters: Mapping[str, str]) -> int:

@@ -24,7 +24,7 @@ _MOST_AT_ONCE = 200
 
 def visible_suspects(user: User, *, dismissed: bool = False) -> QuerySet[Suspect]:
     """The sure ones come first, and among them those of the most used tables."""
-    suspects = Suspect.objects.visible_to(user).filter(entry__deleted_at=None).select_related("entry")
+    suspects = Suspect.objects.visible_to(user).filter(entry__deleted_at=None).prefetch_related("entry")
     chosen = suspects.exclude(dismissed_by="") if dismissed else suspects.filter(dismissed_by="")
     return chosen.order_by("-is_sure", "-entry__use_count", "entry", "column")
 

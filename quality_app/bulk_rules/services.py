@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 
 from catalog_app.bigquery.calls import read_table
 from catalog_app.entries.models import Entry
-from catalog_app.search.finder import all_matches
+from catalog_app.search.finder import tables_to_change
 from portal.accounts.models import User
 from portal.audit import log
 from portal.cron import checked_schedule
@@ -54,7 +54,7 @@ def _planned(entry: Entry, has_rules: bool) -> Row:
 def preview(query: str, filters: Mapping[str, str], *, actor: User) -> RuleBatch:
     """It reads metadata alone, which is free. A view is left out, since its cost is not known beforehand."""
     found = Entry.objects.filter(
-        pk__any=all_matches(actor, query, filters, to_change=True), kind="table", is_older_shard=False
+        pk__any=tables_to_change(actor, query, filters, MOST_TABLES + 1), kind="table", is_older_shard=False
     )
     entries = list(
         found.select_related("source").order_by("project", "dataset", "short_name")[: MOST_TABLES + 1]
