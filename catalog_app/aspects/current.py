@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from catalog_app.aspects.merge import Data, applied
-from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect
+from catalog_app.aspects.models import AspectEdit, AspectType, RemoteAspect, note_held_back
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import aspect_key, system_type
 from portal.db.compiled import CompiledQuery
@@ -76,6 +76,7 @@ def aspects_by_entry(
         edit_rows = [each for each in edit_rows if each.type_id in by_id]
     attach_related(edit_rows, "item")
     attach_related([each.item for each in edit_rows], "author")
+    note_held_back(edit_rows)
     found = {
         (row.entry_id, row.type_id, row.path): Aspect(by_id[row.type_id], row.path, row)
         for row in remote_rows

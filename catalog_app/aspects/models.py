@@ -1,4 +1,3 @@
-import functools
 from typing import Any
 
 from django.db import models
@@ -86,9 +85,19 @@ class RemoteAspect(QuickModel):
         ]
 
 
-def _undecided_before(lane: object, item_id: object) -> models.QuerySet[OutboxItem]:
-    undecided = (OutboxItem.State.CONFLICT, OutboxItem.State.REFUSED)
-    return OutboxItem.objects.filter(lane=lane, id__lt=item_id, closed_at=None, state__in=undecided)
+def _undecided_writes() -> models.QuerySet[OutboxItem]:
+    return OutboxItem.objects.filter(
+        closed_at=None, state__in=(OutboxItem.State.CONFLICT, OutboxItem.State.REFUSED)
+    )
+
+
+def note_held_back(edits: list["AspectEdit"]) -> None:
+    """Sets `is_held_back` as `for_review` does, on those that are being sent."""
+    sending = [each for each in edits if each.item.state == OutboxItem.State.SENDING]
+    undecided = _undecided_writes().filter(lane__in={each.item.lane for each in sending})
+    first = dict(undecided.order_by("-id").values_list("lane", "id")) if sending else {}
+    for edit in sending:
+        vars(edit)["is_held_back"] = first.get(edit.item.lane, edit.item_id) < edit.item_id
 
 
 class AspectEditQuerySet(ScopedQuerySet["AspectEdit"]):
@@ -98,12 +107,12 @@ class AspectEditQuerySet(ScopedQuerySet["AspectEdit"]):
         return self.filter(item__closed_at=None)
 
     def for_review(self) -> "AspectEditQuerySet":
-        """Adds `remote_data` and `is_held_back`, so that a list needs no query for each."""
-        ahead = _undecided_before(models.OuterRef("item__lane"), models.OuterRef("item"))
+        """Adds `remote_data`, and `is_held_back` if an earlier write to the entry waits for a decision."""
+        ahead = _undecided_writes().filter(lane=models.OuterRef("item__lane"), id__lt=models.OuterRef("item"))
         own = {name: models.OuterRef(name) for name in ("entry", "type", "path")}
         remote = RemoteAspect.objects.filter(removed_at=None, **own).values("data")[:1]
         return self.select_related("item__author").annotate(
-            is_held_back=models.Exists(ahead),  # type: ignore[no-redef]
+            is_held_back=models.Exists(ahead),
             remote_data=models.Subquery(remote),
         )
 
@@ -129,8 +138,3 @@ class AspectEdit(QuickModel):
     @property
     def key(self) -> str:
         return aspect_key(self.type.name, self.path)
-
-    @functools.cached_property
-    def is_held_back(self) -> bool:
-        """An earlier write to the entry waits for a decision."""
-        return _undecided_before(self.item.lane, self.item_id).exists()

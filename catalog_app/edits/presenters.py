@@ -70,7 +70,9 @@ def _explanation(edit: AspectEdit) -> str:
     if item.state == State.SENDING and item.reason:
         return f"Not there yet, and still trying. {item.reason}"
     if item.state == State.SENDING:
-        return "It waits until an earlier edit of this entry is settled." if edit.is_held_back else ""
+        return (
+            "It waits until an earlier edit of this entry is settled." if vars(edit)["is_held_back"] else ""
+        )
     if item.state != State.KEPT or item.reason:
         return item.reason
     if source.kind == source.Kind.PORTAL:

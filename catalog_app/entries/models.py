@@ -254,6 +254,9 @@ class Entry(QuickModel):
             models.Index(
                 fields=["-use_count"], condition=models.Q(lifecycle=CERTIFIED), name="entry_certified"
             ),
+            models.Index(
+                fields=["id"], condition=models.Q(confirmation__isnull=False), name="entry_confirmed"
+            ),
             models.Index(fields=["id"], condition=~models.Q(kind__in=TABLE_KINDS), name="entry_not_a_table"),
             models.Index(
                 fields=["id"],

@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Count, F, Max
+from django.db.models import Count, Max
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
@@ -37,7 +37,7 @@ def _review_counts(user: User) -> Iterator[tuple[list[int], dict[str, int], date
     owned = DocumentCount.objects.visible_to(user).filter(is_older_shard=False).exclude(team_id=None)
     for first, others, count in owned.exclude(kind=TERM_KIND).summed_by("team_id", "co_owner_ids"):
         yield [first, *others], {"entries": count, "due": count}, None
-    confirmed = reviews.reviewed_entries(user).exclude(team=None).filter(confirmation__entry=F("pk"))
+    confirmed = reviews.reviewed_entries(user).exclude(team=None).filter(confirmation__isnull=False)
     for owner_ids, current, not_due, last in confirmed.values_list("owner_ids").annotate(
         current=Count("id", filter=reviews.confirmed_since()),
         not_due=Count("id", filter=~reviews.is_due()),
