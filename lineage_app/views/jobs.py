@@ -52,7 +52,7 @@ def remove_job(request: PageRequest, pk: int) -> HttpResponse:
 class DbtForm(forms.Form):
     manifest = forms.FileField(
         help_text=(
-            "dbt's target/manifest.json, or what `dataform compile --json` prints. "
+            "dbt's target/manifest.json, or the output of dataform compile --json. "
             "The files may have 500 MB together, and may be gzipped."
         )
     )
