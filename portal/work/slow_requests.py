@@ -28,6 +28,8 @@ JOB = "answer_request"
 _IN_A_WORKER = "portal.in_a_worker"
 _ANSWER_SECONDS = 300
 _SMALL_UPLOAD_BYTES = 50_000
+# Gzip makes a file at most about this many times smaller.
+_GZIP_AT_BEST = 1000
 _PIECE_BYTES = 4_000_000
 _ADDRESS_KEYS = ("REQUEST_METHOD", "PATH_INFO", "QUERY_STRING", "SERVER_NAME", "SERVER_PORT", "REMOTE_ADDR")
 
@@ -54,7 +56,13 @@ def _files(request: PageRequest) -> list[tuple[str, UploadedFile]]:
 
 
 def has_large_upload(request: PageRequest, small: int = _SMALL_UPLOAD_BYTES) -> bool:
-    return sum(file.size or 0 for _, file in _files(request)) > small
+    return sum(_most_bytes_in(file) for _, file in _files(request)) > small
+
+
+def _most_bytes_in(file: UploadedFile) -> int:
+    is_gzipped = file.read(2) == b"\x1f\x8b"
+    file.seek(0)
+    return (file.size or 0) * (_GZIP_AT_BEST if is_gzipped else 1)
 
 
 def answered_by_a_worker(work: SlowWork, when: Callable[..., bool] | None = None) -> Callable[[View], View]:

@@ -1,3 +1,4 @@
+import gzip
 import json
 import zlib
 
@@ -159,17 +160,18 @@ def test_a_program_gets_the_result_or_the_refusal_of_an_upload_from_a_worker(wor
     assert BulkChange.objects.get().rows.count() == 2
 
 
-def large_manifest(megabytes):
+def large_manifest(megabytes, pack=bytes):
     padding = {"macro.a": {"macro_sql": "ü" * (megabytes * 500_000)}}
     content = json.dumps(json.loads(manifest(model("orders"))) | {"macros": padding}, ensure_ascii=False)
-    return {"manifest": SimpleUploadedFile("manifest.json", content.encode())}
+    return {"manifest": SimpleUploadedFile("manifest.json", pack(content.encode()))}
 
 
-def test_a_worker_reads_a_large_manifest_of_a_program_that_waits(workers, api, monkeypatch):
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_worker_reads_a_large_manifest_of_a_program_that_waits(workers, api, monkeypatch, pack):
     waited = []
     monkeypatch.setattr("portal.api.answers.time.sleep", lambda _: waited.append(run_jobs()))
 
-    reply = api("steward").post("/api/v1/lineage/dbt", large_manifest(25), format="multipart")
+    reply = api("steward").post("/api/v1/lineage/dbt", large_manifest(25, pack), format="multipart")
 
     assert (reply.status_code, reply.json()["source"], len(waited)) == (202, "dbt-shop", 1)
     assert entry("acme.d.orders")
