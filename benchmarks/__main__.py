@@ -81,7 +81,7 @@ def main() -> None:
     if os.environ.pop("PYTHONDONTWRITEBYTECODE", ""):
         os.environ.setdefault("PYTHONPYCACHEPREFIX", str(Path(sys.prefix, "bytecode")))
     os.environ.update(NO_GCE_CHECK="true", PORTAL_GOOGLE_ENDPOINT="http://127.0.0.1:0")
-    # Only the benchmarks of questions run the search model.
+    # Only the benchmarks of questions and of memory run the search model.
     os.environ.setdefault("PORTAL_SEARCH_MODEL", "none")
     report = Report()
     print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}")

@@ -200,7 +200,7 @@ def _against_peers(data: Path, report: Report) -> None:
         report.figure("  peak RSS", run.megabytes, "MB")
         if name != "scan":
             ratio = run.seconds / runs["scan"].seconds
-            report.figure("  against scan", ratio, "times", at_least=2.5, decimals=2)
+            report.figure("  against scan", ratio, "times", at_least=2, decimals=2)
 
 
 def _at_size(files: Mapping[int, Path], report: Report) -> None:

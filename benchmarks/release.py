@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import requests
 
@@ -22,8 +23,16 @@ from benchmarks.search import Client, load_estate, p95
 from tests.end_to_end.released import released_portal
 from tests.end_to_end.running_portal import Portal
 
-# By its name, each figure has a value, a unit, and how many times better this commit should be.
-Figures = dict[str, tuple[float, str, float | None]]
+
+class Figure(NamedTuple):
+    value: float
+    unit: str
+    # The goal is a ratio to the release, or else a value.
+    times_better: float | None = None
+    at_most: float | None = None
+
+
+Figures = dict[str, Figure]
 # It gets a portal that has not been started, a folder of its own, and the number of tables.
 Work = Callable[[Portal, Path, int], Figures]
 _DBT_MODELS, _OWNED_TABLES, _IDLE_SECONDS = 3000, 10_000, 30
@@ -36,8 +45,8 @@ def _dbt(portal: Portal, folder: Path, tables: int) -> Figures:
     write_dbt_project(folder, _DBT_MODELS, day=2)
     again = timed(portal, "import_dbt", str(folder))
     return {
-        "import_dbt, 3,000 models and 6,000 tests": (first, "s", 10),
-        "  its next build": (again, "s", 10),
+        "import_dbt, 3,000 models and 6,000 tests": Figure(first, "s", 10),
+        "  its next build": Figure(again, "s", 10),
     }
 
 
@@ -55,8 +64,8 @@ def _manifest(portal: Portal, folder: Path, tables: int) -> Figures:
         requests.post(f"{portal.url}/api/v1/lineage/dbt", files=files, headers=headers).raise_for_status()
         wait_for_workers(portal)
     return {
-        "A 150 MB manifest: peak RSS of a web process": (max(web), "MB", None),
-        "  and of a worker": (max(worker), "MB", None),
+        "A 150 MB manifest: peak RSS of a web process": Figure(max(web), "MB", at_most=600),
+        "  and of a worker": Figure(max(worker), "MB", at_most=600),
     }
 
 
@@ -73,7 +82,10 @@ def _owners(portal: Portal, folder: Path, tables: int) -> Figures:
         path.write_text(path.read_text().replace("team: first", "team: second"))
     wait_for_workers(portal)
     applied = timed(portal, "apply", str(folder / "metadata/entries"))
-    return {"assign_owners, 10,000 rows": (assigned, "s", 5), "apply, 10,000 changes": (applied, "s", 5)}
+    return {
+        "assign_owners, 10,000 rows": Figure(assigned, "s", 5),
+        "apply, 10,000 changes": Figure(applied, "s", 5),
+    }
 
 
 def _pages(portal: Portal, folder: Path, tables: int) -> Figures:
@@ -87,15 +99,19 @@ def _pages(portal: Portal, folder: Path, tables: int) -> Figures:
 
     phrases = [{"q": '"{} {}"'.format(*dice.sample(NOUNS, 2))} for _ in range(7)]
     return {
-        "A rare phrase of common words": (median("/api/v1/search", phrases), "ms", 10),
-        "Home page": (median("/", [{}] * 7), "ms", 10 if tables >= 1_000_000 else None),
-        "Browsing": (median("/search", [{}] * 7), "ms", 10 if tables >= 1_000_000 else None),
-        "Impact on 50,000 tables": (median("/api/v1/lineage/impact", [{"node": nodes[0]}] * 7), "ms", 3),
+        "A rare phrase of common words": Figure(median("/api/v1/search", phrases), "ms", 10),
+        "Home page": Figure(median("/", [{}] * 7), "ms", 10 if tables >= 1_000_000 else None),
+        "Browsing": Figure(median("/search", [{}] * 7), "ms", 10 if tables >= 1_000_000 else None),
+        "Impact on 50,000 tables": Figure(
+            median("/api/v1/lineage/impact", [{"node": nodes[0]}] * 7), "ms", 3
+        ),
     }
 
 
 def _rules(portal: Portal, folder: Path, tables: int) -> Figures:
-    return {"1,000 rules on 2,400,000 rows": (scan_many_rules(folder, portal.program[-1]).seconds, "s", 5)}
+    return {
+        "1,000 rules on 2,400,000 rows": Figure(scan_many_rules(folder, portal.program[-1]).seconds, "s", 5)
+    }
 
 
 def _until_done(work: Future[float]) -> Callable[[int], bool]:
@@ -118,14 +134,20 @@ def _readers(portal: Portal, folder: Path, tables: int) -> Figures:
     if not all(is_good for is_good, _ in reads):
         raise SystemExit("A reader got an error.")
     return {
-        "50 readers during a sync, p95": (p95([each for _, each in reads]), "ms", 3),
-        "  that sync": (synced, "s", None),
+        "50 readers during a sync, p95": Figure(p95([each for _, each in reads]), "ms", 3),
+        "  that sync": Figure(synced, "s"),
     }
 
 
 def _memory(portal: Portal, folder: Path, tables: int) -> Figures:
+    """The release has no search model, so its figures with and without one differ only by chance."""
     figures: Figures = {}
-    for title in ("after the demo's first start", "after a restart"):
+    for title, model, goal in (
+        ("after the demo's first start", "none", 400),
+        ("after a restart", "none", 400),
+        ("with the search model", "", 550),
+    ):
+        portal.environment["PORTAL_SEARCH_MODEL"] = model
         browser = requests.Session()
         browser.get(portal.start("demo").link)
         for word in NOUNS[:40]:
@@ -134,7 +156,7 @@ def _memory(portal: Portal, folder: Path, tables: int) -> Figures:
             ).raise_for_status()
         wait_for_workers(portal)
         time.sleep(_IDLE_SECONDS)
-        figures[f"Idle PSS {title}"] = pss_megabytes(portal.processes()), "MB", None
+        figures[f"Idle PSS {title}"] = Figure(pss_megabytes(portal.processes()), "MB", at_most=goal)
         portal.stop()
     return figures
 
@@ -158,7 +180,9 @@ def measure_against_release(work: Work, scratch: Path, tables: int, report: Repo
         folder.mkdir(exist_ok=True)
         with portal:
             measured.append(work(portal, folder, tables))
-    for name, (value, unit, goal) in measured[1].items():
-        released = measured[0][name][0]
-        said = f"{name}: {released:,.1f} {unit} released, {value:,.1f} now"
-        report.figure(f"{said:<80}", released / value, "times", at_least=goal)
+    for name, now in measured[1].items():
+        released = measured[0][name].value
+        said = f"{name}: {released:,.1f} {now.unit} released, {now.value:,.1f} now"
+        report.figure(f"{said:<80}", released / now.value, "times", at_least=now.times_better)
+        if now.at_most:
+            report.figure(f"{'':<80}", now.value, now.unit, at_most=now.at_most)

@@ -5,12 +5,9 @@ import subprocess
 import time
 from pathlib import Path
 
-import requests
-
-from benchmarks.measuring import Report, pss_megabytes
+from benchmarks.measuring import Report
 from tests.end_to_end.running_portal import ROOT, Portal
 
-_IDLE_SECONDS = 30
 _LATER_STARTS = 3
 
 
@@ -39,11 +36,4 @@ def measure_start(scratch: Path, tables: int, report: Report) -> None:
             later.append(seconds_to_ready())
         report.figure(
             f"Demo ready, afterwards (median of {_LATER_STARTS})", statistics.median(later), "s", at_most=10
-        )
-        browser = requests.Session()
-        for url in [portal.link, *(f"{portal.url}/entries/{number}" for number in range(1, 40))]:
-            browser.get(url).raise_for_status()
-        time.sleep(_IDLE_SECONDS)
-        report.figure(
-            "Idle after 40 pages, PSS of all processes", pss_megabytes(portal.processes()), "MB", at_most=800
         )
