@@ -20,9 +20,9 @@ Item = TypeVar("Item")
 # Further threads of a process give up almost at once, so that some are always left to serve pages.
 _patient_threads = threading.BoundedSemaphore(4)
 _HASTY_SECONDS = 0.25
-# For this long after it had to wait, a long write does only so many things in a turn.
+# For this long after it met a request at a lock, a long write does only so many things in a turn.
 _SHORT_TURNS_SECONDS, _SHORT_TURN = 5, 5
-_last_wait = ContextVar("last_wait", default=-math.inf)
+_met_a_request_at = ContextVar("met_a_request_at", default=-math.inf)
 _is_previewing = ContextVar("is_previewing", default=False)
 
 
@@ -75,7 +75,9 @@ def hold_until_commit(lock: Lock, *, shared: bool = False) -> None:
     function = "advisory_xact_lock_shared" if shared else "advisory_xact_lock"
     if is_previewing() or rows_of(f"SELECT pg_try_{function}(%s)", [lock.value])[0][0]:
         return
-    _last_wait.set(started := time.monotonic())
+    started = time.monotonic()
+    if _is_wanted_by_a_request(lock):
+        _met_a_request_at.set(started)
     is_patient = _patient_threads.acquire(blocking=False)
     try:
         _wait_for(function, lock, timeouts.lock_seconds() if is_patient else _HASTY_SECONDS)
@@ -85,9 +87,19 @@ def hold_until_commit(lock: Lock, *, shared: bool = False) -> None:
         lock_waits().labels(lock.name.lower()).observe(time.monotonic() - started)
 
 
+def _is_wanted_by_a_request(lock: Lock) -> bool:
+    """Background work does not count, or two long writes would slow each other down to short turns."""
+    holding_or_waiting = """
+        SELECT 1 FROM pg_locks JOIN pg_stat_activity USING (pid)
+        WHERE locktype = 'advisory' AND objid = %s AND application_name = %s AND datname = current_database()
+    """
+    return bool(rows_of(holding_or_waiting, [lock.value, timeouts.WEB_APPLICATION]))
+
+
 def turn_size(usual: int) -> int:
-    """Returns how many things a long write may do in its next turn: few, while others want turns too."""
-    return min(usual, _SHORT_TURN) if time.monotonic() - _last_wait.get() < _SHORT_TURNS_SECONDS else usual
+    """Returns how many things a long write may do in its next turn: few, while requests want turns too."""
+    are_requests_about = time.monotonic() - _met_a_request_at.get() < _SHORT_TURNS_SECONDS
+    return min(usual, _SHORT_TURN) if are_requests_about else usual
 
 
 def in_turns(items: Iterable[Item], usual: int) -> Iterator[list[Item]]:

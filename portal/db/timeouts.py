@@ -10,6 +10,8 @@ from portal.errors import Busy
 
 REQUEST_LOCK_SECONDS, REQUEST_STATEMENT_SECONDS = 5, 30
 _BACKGROUND_LOCK_SECONDS = 120
+# Other processes tell a request's connection by this name.
+WEB_APPLICATION = "portal web"
 _serves_requests = False
 
 
@@ -22,6 +24,7 @@ def limit_requests() -> None:
 
 def _set_timeouts(connection: Any, **signalled: Any) -> None:
     with connection.cursor() as cursor:
+        cursor.execute(f"SET application_name = '{WEB_APPLICATION}'")
         cursor.execute(f"SET lock_timeout = '{REQUEST_LOCK_SECONDS}s'")
         cursor.execute(f"SET statement_timeout = '{REQUEST_STATEMENT_SECONDS}s'")
 

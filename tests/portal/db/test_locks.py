@@ -17,7 +17,8 @@ ORDERS = "acme.sales.orders"
 
 
 @pytest.fixture
-def long_write(transactional_db, monkeypatch, pages, api, tmp_path):
+def long_write(transactional_db, monkeypatch, pages, api, tmp_path, request):
+    """Holds the lock in the name of another application, which a test may give as a parameter."""
     load(exported(ORDERS, **ownership("Sales")))
     clients = pages("steward"), api("steward")
     add_rule(group="people", team="People", role="", actor=SYSTEM)
@@ -25,6 +26,7 @@ def long_write(transactional_db, monkeypatch, pages, api, tmp_path):
     monkeypatch.setattr(timeouts, "lock_seconds", lambda: 0.05)
     other = connections.create_connection("default")
     with other.cursor() as cursor:
+        cursor.execute("SELECT set_config('application_name', %s, false)", [getattr(request, "param", "")])
         cursor.execute("SELECT pg_advisory_lock(%s)", [Lock.CATALOG.value])
     yield clients
     other.close()
@@ -58,7 +60,12 @@ def test_a_statement_that_takes_too_long_is_explained(transactional_db):
     assert "so this was stopped" in str(timeouts.explained(raised.value))
 
 
-def test_a_long_write_takes_short_turns_once_it_has_had_to_wait(long_write):
+@pytest.mark.parametrize(
+    ("long_write", "sizes"),
+    [(timeouts.WEB_APPLICATION, [40, *[5] * 12]), ("a worker", [40, 40, 20])],
+    indirect=["long_write"],
+)
+def test_a_long_write_takes_short_turns_only_after_it_has_waited_for_a_request(long_write, sizes):
     def sizes_around_a_wait():
         turns = in_turns(range(100), 40)
         first = next(turns)
@@ -66,7 +73,7 @@ def test_a_long_write_takes_short_turns_once_it_has_had_to_wait(long_write):
             lock_catalog()
         return [len(first), *map(len, turns)]
 
-    assert contextvars.Context().run(sizes_around_a_wait) == [40, *[5] * 12]
+    assert contextvars.Context().run(sizes_around_a_wait) == sizes
 
 
 def test_a_form_is_not_saved_while_another_save_of_it_is_under_way(transactional_db, pages):
