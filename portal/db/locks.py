@@ -76,8 +76,7 @@ def hold_until_commit(lock: Lock, *, shared: bool = False) -> None:
     if is_previewing() or rows_of(f"SELECT pg_try_{function}(%s)", [lock.value])[0][0]:
         return
     started = time.monotonic()
-    if _is_wanted_by_a_request(lock):
-        _met_a_request_at.set(started)
+    _look_for_requests()
     is_patient = _patient_threads.acquire(blocking=False)
     try:
         _wait_for(function, lock, timeouts.lock_seconds() if is_patient else _HASTY_SECONDS)
@@ -87,17 +86,21 @@ def hold_until_commit(lock: Lock, *, shared: bool = False) -> None:
         lock_waits().labels(lock.name.lower()).observe(time.monotonic() - started)
 
 
-def _is_wanted_by_a_request(lock: Lock) -> bool:
+def _look_for_requests() -> None:
     """Background work does not count, or two long writes would slow each other down to short turns."""
     holding_or_waiting = """
         SELECT 1 FROM pg_locks JOIN pg_stat_activity USING (pid)
-        WHERE locktype = 'advisory' AND objid = %s AND application_name = %s AND datname = current_database()
+        WHERE locktype = 'advisory' AND objid IN (%s, %s) AND application_name = %s
+            AND datname = current_database() AND pid <> pg_backend_pid()
     """
-    return bool(rows_of(holding_or_waiting, [lock.value, timeouts.WEB_APPLICATION]))
+    if rows_of(holding_or_waiting, [Lock.CATALOG.value, Lock.LINEAGE.value, timeouts.WEB_APPLICATION]):
+        _met_a_request_at.set(time.monotonic())
 
 
 def turn_size(usual: int) -> int:
     """Returns how many things a long write may do in its next turn: few, while requests want turns too."""
+    # A request that waited for the last turn has the lock now.
+    _look_for_requests()
     are_requests_about = time.monotonic() - _met_a_request_at.get() < _SHORT_TURNS_SECONDS
     return min(usual, _SHORT_TURN) if are_requests_about else usual
 

@@ -4,12 +4,11 @@ import contextlib
 import contextvars
 
 import pytest
-from django.db import connection, connections, transaction
+from django.db import connection, connections
 
 from portal.accounts.viewer import SYSTEM
 from portal.db import timeouts
-from portal.db.locks import Lock, in_turns, lock_catalog
-from portal.errors import Busy
+from portal.db.locks import Lock, in_turns
 from portal.people.group_rules import add_rule, follow_groups
 from tests.helpers import command, entry, exported, load, ownership, team, team_of, text_of
 
@@ -17,8 +16,7 @@ ORDERS = "acme.sales.orders"
 
 
 @pytest.fixture
-def long_write(transactional_db, monkeypatch, pages, api, tmp_path, request):
-    """Holds the lock in the name of another application, which a test may give as a parameter."""
+def long_write(transactional_db, monkeypatch, pages, api, tmp_path):
     load(exported(ORDERS, **ownership("Sales")))
     clients = pages("steward"), api("steward")
     add_rule(group="people", team="People", role="", actor=SYSTEM)
@@ -26,7 +24,6 @@ def long_write(transactional_db, monkeypatch, pages, api, tmp_path, request):
     monkeypatch.setattr(timeouts, "lock_seconds", lambda: 0.05)
     other = connections.create_connection("default")
     with other.cursor() as cursor:
-        cursor.execute("SELECT set_config('application_name', %s, false)", [getattr(request, "param", "")])
         cursor.execute("SELECT pg_advisory_lock(%s)", [Lock.CATALOG.value])
     yield clients
     other.close()
@@ -60,20 +57,21 @@ def test_a_statement_that_takes_too_long_is_explained(transactional_db):
     assert "so this was stopped" in str(timeouts.explained(raised.value))
 
 
+@pytest.mark.parametrize("lock", [Lock.CATALOG, Lock.LINEAGE])
 @pytest.mark.parametrize(
-    ("long_write", "sizes"),
-    [(timeouts.WEB_APPLICATION, [40, *[5] * 12]), ("a worker", [40, 40, 20])],
-    indirect=["long_write"],
+    ("application", "sizes"), [(timeouts.WEB_APPLICATION, [40, *[5] * 12]), ("a worker", [40, 40, 20])]
 )
-def test_a_long_write_takes_short_turns_only_after_it_has_waited_for_a_request(long_write, sizes):
-    def sizes_around_a_wait():
+def test_a_long_write_takes_short_turns_once_it_has_met_a_request(transactional_db, lock, application, sizes):
+    def sizes_around_another_writer():
         turns = in_turns(range(100), 40)
         first = next(turns)
-        with pytest.raises(Busy), transaction.atomic():
-            lock_catalog()
-        return [len(first), *map(len, turns)]
+        with contextlib.closing(connections.create_connection("default")) as other, other.cursor() as cursor:
+            cursor.execute("SELECT set_config('application_name', %s, false)", [application])
+            cursor.execute("SELECT pg_advisory_lock(%s)", [lock.value])
+            second = next(turns)
+        return [len(each) for each in (first, second, *turns)]
 
-    assert contextvars.Context().run(sizes_around_a_wait) == sizes
+    assert contextvars.Context().run(sizes_around_another_writer) == sizes
 
 
 def test_a_form_is_not_saved_while_another_save_of_it_is_under_way(transactional_db, pages):
