@@ -37,6 +37,8 @@ _COLUMNS = 8
 _VALUES_PER_FACET = 12
 _MOST_KINDS = 20
 _STATES = {"undescribed": "No description", "sensitive": "Sensitive columns"}
+# By facet, its values with their counts.
+Commonest = dict[str, list[tuple[Any, int]]]
 
 
 def filters_in(query: Mapping[str, Any]) -> dict[str, str]:
@@ -63,9 +65,7 @@ def _condition(name: str, value: str) -> Condition:
     )
 
 
-def facets_of(
-    groups: Iterable[tuple[Any, ...]], by_owners: Counter[str] | None = None
-) -> dict[str, list[dict[str, Any]]]:
+def commonest_values(groups: Iterable[tuple[Any, ...]], by_owners: Counter[str] | None = None) -> Commonest:
     """A group is a project, dataset, kind, owners, described, sensitive, lake, zone and perhaps a count.
 
     With `by_owners`, the groups' owners are passed over.
@@ -92,7 +92,10 @@ def facets_of(
     counts = dict(zip([name for name in TITLES if name != "product"], counters, strict=True))
     for places in (datasets, lakes, zones):
         places.pop("", None)
-    top = {name: values.most_common(_VALUES_PER_FACET) for name, values in counts.items()}
+    return {name: values.most_common(_VALUES_PER_FACET) for name, values in counts.items()}
+
+
+def facets_of(top: Commonest) -> dict[str, list[dict[str, Any]]]:
     named = rows_of(
         "SELECT id, key, name FROM catalog_app_owner WHERE id = ANY(%s::bigint[])",
         [[pk for pk, _ in top["team"] if pk]],

@@ -15,7 +15,7 @@ from catalog_app.index.vocabulary import corrections_of
 from catalog_app.search import candidates
 from catalog_app.search.candidates import Candidate
 from catalog_app.search.close_matches import Relevance, relevance_to
-from catalog_app.search.facets import facets_of, filter_condition
+from catalog_app.search.facets import commonest_values, facets_of, filter_condition
 from catalog_app.search.lookalikes import without_version
 from catalog_app.search.matching import CLOSE, EXACT_NAME, NEAR_NAME, WORDS_IN_NAME, Match, Matcher
 from catalog_app.search.predicates import ASSETS_ONLY, asks_for_terms
@@ -111,7 +111,7 @@ class Found:
 
     @property
     def facets(self) -> dict[str, list[dict[str, Any]]]:
-        return facets_of(map(_FACETED, self.ranked))
+        return facets_of(commonest_values(map(_FACETED, self.ranked)))
 
 
 def find(
