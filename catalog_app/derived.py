@@ -128,6 +128,17 @@ def refresh_entries(entry_ids: Iterable[int], cause: Cause = SYNC) -> None:
         update_rows([entry for entry in entries if values(entry) != before[entry.pk]], _DERIVED)
 
 
+def refresh_owners(entries: list[Entry], aspects: Mapping[int, list[Aspect]], cause: Cause) -> None:
+    """For entries of which only the owners' aspects have changed. The caller has them indexed again."""
+    ids = [entry.pk for entry in entries]
+    owners = OwnerResolver(cause, ids)
+    owners.assign(entries, aspects)
+    update_rows(entries, OWNER_FIELDS)
+    followed = owners.pass_on()
+    follow_entries(followed)
+    record_changes([*ids, *followed])
+
+
 def refresh_soon(entry_ids: Iterable[int], cause: Cause = SYNC) -> None:
     """Derives the entries again: at once if they are few, and otherwise in a job."""
     ids = list(entry_ids)

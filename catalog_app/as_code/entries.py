@@ -21,9 +21,10 @@ from catalog_app.edits.editor import OwnershipEditor
 from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import EntryName
+from catalog_app.index import backlog
 from catalog_app.ownership.rules import OwnershipRules
 from portal.accounts.viewer import SYSTEM
-from portal.as_code.kinds import Document, Kind, Outcome, check_keys
+from portal.as_code.kinds import Document, Kind, Outcome, check_keys, report_progress
 from portal.as_code.values import located, mapping_at, text_at, without_blanks
 from portal.db.locks import in_turns, is_previewing, lock_catalog
 from portal.db.rows import in_batches
@@ -34,6 +35,8 @@ from portal.typos import nearest
 _ENTRIES_PER_FILE = 2000
 _BATCH = 400
 _DETAILS = ("display_name", "description", "system", "fqn")
+# The entries of a document, and the name of one of them.
+_Listed = tuple[Located, str]
 
 
 def export_entries() -> Iterator[tuple[list[str], Document]]:
@@ -85,32 +88,47 @@ def _in_template_order(aspect_type: AspectType, data: Document) -> Document:
     return {name: data[name] for name in [*declared, *sorted(data)] if name in data}
 
 
-def apply_entries(document: Located, outcome: Outcome) -> None:
-    listed = mapping_at(check_keys(document, document, "entries", ["kind", "entries"]), "entries")
-    to_do = [name for name in listed if (id(document), name) not in outcome.unchanged]
-    for names in in_batches(to_do, _BATCH) if is_previewing() else in_turns(to_do, _BATCH):
-        with transaction.atomic():
+def apply_entries(documents: list[Located], outcome: Outcome) -> None:
+    to_do: list[_Listed] = []
+    for document in documents:
+        with outcome.collecting(document):
+            listed = mapping_at(check_keys(document, document, "entries", ["kind", "entries"]), "entries")
+            to_do += [(listed, name) for name in listed if (id(listed), name) not in outcome.unchanged]
+    done = 0
+    for batch in in_batches(to_do, _BATCH) if is_previewing() else in_turns(to_do, _BATCH):
+        report_progress("entries", done, len(to_do))
+        with outcome.collecting(batch[0][0]), transaction.atomic():
             lock_catalog()
-            _apply_batch(document, listed, names, outcome)
+            _apply_batch(batch, outcome)
+        done += len(batch)
+        if outcome.goes_in_turns:
+            backlog.keep_up(outcome.batch, is_done=done == len(to_do))
 
 
-def _apply_batch(document: Located, listed: Located, names: list[str], outcome: Outcome) -> None:
-    found = entry_for_each(Entry.objects.live(), names)
-    ready: dict[str, Entry] = {}
-    for name in names:
+def _entries_for(batch: list[_Listed], outcome: Outcome) -> Iterator[tuple[Located, str, Entry]]:
+    """Also makes and changes the custom ones."""
+    found, may_be_new = entry_for_each(Entry.objects.live(), {name for _, name in batch}), False
+    for listed, name in batch:
         with outcome.collecting(), located(listed, name):
             given = check_keys(
                 mapping_at(listed, name), listed, name, ["custom", "aspects", "columns", "keep_on_call"]
             )
+            if may_be_new and isinstance(found[name], PortalError):
+                found |= entry_for_each(Entry.objects.live(), [name])
             entry = _custom(name, given, found[name], outcome) if "custom" in given else found[name]
             if isinstance(entry, PortalError):
                 raise entry
-            ready[name] = entry
+            may_be_new |= entry is not found[name]
+            yield listed, name, entry
+
+
+def _apply_batch(batch: list[_Listed], outcome: Outcome) -> None:
+    ready = list(_entries_for(batch, outcome))
     editor = OwnershipEditor(
-        (each.pk for each in ready.values()), actor=SYSTEM, batch=outcome.batch, how="apply"
+        (entry.pk for _, _, entry in ready), actor=SYSTEM, batch=outcome.batch, how="apply"
     )
     types = editable_types(SYSTEM)
-    for name, entry in ready.items():
+    for listed, name, entry in ready:
         given, differences = mapping_at(listed, name), len(outcome.differences)
         with outcome.collecting():
             _apply_entry(editor, entry, given, types, outcome, with_shards=name.endswith("*"))
@@ -121,9 +139,11 @@ def _apply_batch(document: Located, listed: Located, names: list[str], outcome: 
         if len(outcome.differences) > differences:
             outcome.changed.add(entry.pk)
         elif is_plain:
-            outcome.unchanged.add((id(document), name))
+            outcome.unchanged.add((id(listed), name))
     # A rehearsal keeps its edits in memory, where they lock no row.
-    if not is_previewing():
+    if outcome.goes_in_turns:
+        editor.save_turn()
+    elif not is_previewing():
         editor.save()
 
 
@@ -219,4 +239,4 @@ def _custom(name: str, given: Located, entry: Entry | PortalError, outcome: Outc
     return entry
 
 
-KIND = Kind("entries", 50, "entries", export_entries, apply_entries, has_own_transactions=True)
+KIND = Kind("entries", 50, "entries", export_entries, apply_together=apply_entries)

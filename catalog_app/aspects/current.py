@@ -24,6 +24,8 @@ class Aspect:
     path: str
     remote: RemoteAspect | None = None
     edits: list[AspectEdit] = field(default_factory=list)
+    # The remote data and the changes that were last laid over it, and the result.
+    _overlaid: tuple[list[Data], Data] | None = field(default=None, init=False, repr=False, compare=False)
 
     @property
     def key(self) -> str:
@@ -35,10 +37,12 @@ class Aspect:
 
     @property
     def data(self) -> Data:
-        data = self.remote_data
-        for edit in self.edits:
-            data = applied(data, edit.changes)
-        return data
+        if not self.edits:
+            return self.remote_data
+        layers = [self.remote_data, *[edit.changes for edit in self.edits]]
+        if self._overlaid is None or self._overlaid[0] != layers:
+            self._overlaid = layers, functools.reduce(applied, layers)
+        return self._overlaid[1]
 
     @property
     def exists(self) -> bool:

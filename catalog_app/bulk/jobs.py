@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from catalog_app.aspects.models import AspectType
@@ -17,6 +18,7 @@ from catalog_app.edits.editor import OwnershipEditor
 from catalog_app.edits.owners import target_among
 from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import Entry
+from catalog_app.index import backlog
 from catalog_app.ownership.permissions import check_maintains, speaks_for_any
 from catalog_app.ownership.rules import PORTAL_TYPE
 from portal import progress
@@ -27,9 +29,12 @@ from portal.db.rows import update_rows
 from portal.errors import ChangedMeanwhile, InvalidFields, NotAllowed, PortalError, StateConflict
 from portal.work import jobs
 from portal.work.jobs import JobContext
+from portal.work.models import Job
 
 JOB = "catalog.work_on_bulk_change"
 ROWS_PER_BATCH = 400
+# After this long a worker joins in, since the command may have been stopped.
+_HEAD_START_SECONDS = 30
 _PREVIEWS_KEPT_FOR = timedelta(days=7)
 State, RowState = BulkChange.State, BulkRow.State
 _HOW = {"search": "bulk change", "file": "file", "handover": "handover", "review": "review"}
@@ -50,27 +55,33 @@ _STATES_IN_WORDS: dict[str, str] = {
 
 
 def begin(change: BulkChange) -> BulkChange:
-    """Does the first batch at once, and leaves the rest to a worker."""
+    """Does the first batch at once. It leaves the rest to a worker, or to a command's call of `finish`."""
     if not advance(change.pk, is_first=True):
-        jobs.enqueue(JOB, {"change": change.pk})
+        is_of_a_command = BulkChange.objects.filter(pk=change.pk, acting=None).exists()
+        jobs.enqueue(JOB, {"change": change.pk}, head_start=_HEAD_START_SECONDS if is_of_a_command else 0)
     return BulkChange.objects.get(pk=change.pk)
 
 
 def finish(change: BulkChange) -> BulkChange:
     """Does all that is left of the change, for a command that waits for it."""
     while change.is_busy and not advance(change.pk):
+        backlog.keep_up(change.batch, is_done=False)
         counts = change.counts()
         total, left = sum(counts.values()), counts.get(_PHASES[change.state][0], 0)
         progress.report(f"{change.get_state_display()} {total:,} rows", total - left, total)
+    backlog.keep_up(change.batch, is_done=True)
+    Job.objects.filter(kind=JOB, payload={"change": change.pk}, attempts=0, due_at__gt=Now()).delete()
     progress.report("")
     return BulkChange.objects.get(pk=change.pk)
 
 
 def work_on_change(context: JobContext) -> Iterator[None]:
+    change = BulkChange.objects.filter(pk=context.payload["change"]).first()
     done = False
-    while not done:
+    while change and not done:
         with context.commit():
-            done = advance(context.payload["change"])
+            done = advance(change.pk)
+        backlog.keep_up(change.batch, is_done=done)
         yield
 
 
@@ -128,7 +139,7 @@ def advance(change_id: int, *, is_first: bool = False) -> bool:
         with previewing():
             _check(change, rows, types)
     else:
-        _edit(change, rows, types)
+        _edit(change, rows, types, is_last=is_last)
     checked = ["entry", "name", "wanted", "team_before", "owners_before", "steps"] if is_check else []
     update_rows(rows, ["state", "message", *checked])
     if is_last and change.state == State.CHECKING:
@@ -213,7 +224,7 @@ def _refuse_if_they_differ(first: BulkRow, row: BulkRow) -> None:
         raise InvalidFields({"table": cause.format(first.number)})
 
 
-def _edit(change: BulkChange, rows: list[BulkRow], types: dict[str, AspectType]) -> None:
+def _edit(change: BulkChange, rows: list[BulkRow], types: dict[str, AspectType], *, is_last: bool) -> None:
     is_undo = change.state == State.UNDOING
     of_aspects = [row for row in rows if not other_places.other_place_of(row)]
     editor = OwnershipEditor(
@@ -235,7 +246,10 @@ def _edit(change: BulkChange, rows: list[BulkRow], types: dict[str, AspectType])
             entry = editor.entries[row.entry_id or 0]
             _check_may_go_on(change, row, entry, moved)
             _edit_entry(row, entry, editor, types, is_undo=is_undo)
-    editor.save()
+    if is_last:
+        editor.save()
+    else:
+        editor.save_turn()
     for row in filter(other_places.other_place_of, rows):
         with _noting_outcome(row, is_undo=is_undo):
             other_places.change_place(row, is_undo=is_undo, actor=change.actor)

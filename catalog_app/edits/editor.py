@@ -6,8 +6,10 @@ from catalog_app.aspects.current import Aspect, aspect_of
 from catalog_app.aspects.fields import as_text
 from catalog_app.aspects.merge import Data, applied, combined, real_changes, value_at
 from catalog_app.aspects.models import AspectEdit
+from catalog_app.derived import refresh_owners
 from catalog_app.edits.services import Editor
 from catalog_app.entries.models import Entry
+from catalog_app.index import backlog
 from catalog_app.ownership.pagers import without_former_pager
 from catalog_app.ownership.rules import CONTACTS, OwnershipRules
 from catalog_app.ownership.shards import borrowed_claim, shards_stating
@@ -68,6 +70,15 @@ class OwnershipEditor(Editor):
             if with_shards:
                 self._change_shards(self.entries[entry_id], rule, aspect, changes)
         return edit
+
+    def save_turn(self) -> None:
+        """Saves one turn of a long write, which then calls `backlog.keep_up`."""
+        if not (self._edited and all(map(self.rule_of, self._edited))):
+            self.save()
+            return
+        self._store_edits()
+        refresh_owners([self.entries[pk] for pk in self.touched], self.aspects, self._cause)
+        backlog.add(sorted(self.touched), self._batch)
 
     def forget_former_pagers(self, entry_id: int) -> None:
         """Lets every on-call that the entry states count again, whichever team it came with."""

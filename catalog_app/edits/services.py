@@ -64,6 +64,7 @@ class Editor:
         self.touched: set[int] = set()
         self._actor, self._batch, self._is_vetted = actor, batch, is_vetted
         self._cause = Cause.of(how, actor, drops_pagers=drops_pagers)
+        self._edited: list[Aspect] = []
         self._added: list[AspectEdit] = []
         self._replaced: list[int] = []
         self._records: list[AuditRecord] = []
@@ -160,6 +161,7 @@ class Editor:
         if not any(each is aspect for each in self.aspects[entry_id]):
             self.aspects[entry_id].append(aspect)
         self.touched.add(entry_id)
+        self._edited.append(aspect)
         usual = "aspect.edited" if after else "aspect.attached" if keeps_empty else "aspect.removed"
         self._records.append(
             change_record(action or usual, entry, aspect, self._actor, before, after, self._batch)
@@ -199,6 +201,10 @@ class Editor:
         return edit
 
     def save(self) -> None:
+        self._store_edits()
+        refresh_entries(self.touched, self._cause)
+
+    def _store_edits(self) -> None:
         if self._replaced:
             items.close(OutboxItem.objects.filter(pk__any=self._replaced), State.REPLACED)
         items.add_items([edit.item for edit in self._added])
@@ -206,7 +212,6 @@ class Editor:
             edit.item_id = edit.item.pk
         insert_rows(self._added)
         copy_rows(self._records)
-        refresh_entries(self.touched, self._cause)
 
 
 def change_record(

@@ -39,7 +39,7 @@ def _hashes(words: list[str], places: Iterable[int]) -> set[int]:
 
 def follow_entries(entry_ids: list[int]) -> None:
     if backlog.is_waiting():
-        raise PassingError("An import has yet to index its entries.")
+        raise PassingError("Some entries have yet to be indexed.")
     names = ("entry__project", "entry__dataset", "entry__short_name", "entry__display_name")
     wanted = {}
     for pk, passages, *place in SearchDocument.objects.filter(entry__any=entry_ids).values_list(

@@ -49,6 +49,8 @@ class Outcome:
     later: list[tuple[Located, Callable[[Located, "Outcome"], None]]] = field(default_factory=list)
     # Whether to replace what has been changed elsewhere since the last `apply`.
     overwrite: bool = False
+    # Whether each step commits by itself.
+    goes_in_turns: bool = False
     # From what was last applied to what is there now.
     drift: list[Difference] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -93,13 +95,13 @@ class Kind:
     # Yields the parts of a file's path below that place, and its document.
     export: Callable[[], Iterator[tuple[list[str], Document]]]
     # It runs twice: in a rehearsal that is rolled back, which is all of a dry run, and then for good.
-    apply: Callable[[Located, Outcome], None]
+    apply: Callable[[Located, Outcome], None] = lambda document, outcome: None
     # Whether a document that names no kind is of this one.
     recognises: Callable[[Located], bool] = lambda document: False
     # Gets all its documents before the transaction starts, for what is slow.
     prepare: Callable[[list[Located], Outcome], None] = lambda documents, outcome: None
-    # Whether `apply` splits a document into transactions itself.
-    has_own_transactions: bool = False
+    # For a kind with many small things. It gets all its documents, and splits them into transactions itself.
+    apply_together: Callable[[list[Located], Outcome], None] | None = None
 
 
 _kinds: dict[str, Kind] = {}
@@ -250,15 +252,18 @@ def _ask_google(outcome: Outcome) -> None:
             (outcome.problems if is_at_fault else outcome.warnings).append(str(document.error(text)))
 
 
+def report_progress(things: str, done: int, total: int) -> None:
+    progress.report(f"{'Checking' if is_previewing() else 'Applying'} {things}", done, total)
+
+
 def _apply_all(by_kind: dict[Kind, list[Located]], outcome: Outcome) -> None:
     for kind, own in by_kind.items():
+        if kind.apply_together:
+            kind.apply_together(own, outcome)
+            continue
         for number, document in enumerate(own):
-            progress.report(f"{'Checking' if is_previewing() else 'Applying'} {kind.name}", number, len(own))
-            if kind.has_own_transactions:
-                with outcome.collecting(document):
-                    kind.apply(document, outcome)
-            else:
-                _attempt(kind.apply, document, outcome)
+            report_progress(kind.name, number, len(own))
+            _attempt(kind.apply, document, outcome)
     for document, step in [] if outcome.problems else outcome.later:
         _attempt(step, document, outcome)
 
@@ -274,6 +279,7 @@ def _apply_for_good(by_kind: dict[Kind, list[Located]], read: Outcome, rehearsed
             _apply_all(by_kind, outcome)
             transaction.set_rollback(bool(outcome.problems))
     else:
+        outcome.goes_in_turns = True
         _apply_all(by_kind, outcome)
         # Somebody has changed something since the rehearsal, and the rest has been applied.
         outcome.failures, outcome.problems = outcome.failures + outcome.problems, []

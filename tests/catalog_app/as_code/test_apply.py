@@ -146,3 +146,14 @@ def test_an_export_holds_no_sensitive_values_and_replaces_only_its_own_files(est
     sync()
     command("export", tmp_path)
     assert [path for path in files_in(tmp_path) if path.startswith("entries")] == ["entries/acme/mine.yaml"]
+
+
+def test_a_document_may_name_an_entry_that_an_earlier_one_makes(estate, apply):
+    name, kind = "projects/acme/locations/global/entryGroups/reports/entries/sales", "acme.global.report"
+    estate.add_entry_type(kind)
+    sync()
+    apply(
+        f"kind: entries\nentries:\n  {name}: {{custom: {{type: {kind}, display_name: Sales}}}}\n---\n"
+        f"kind: entries\nentries:\n  {name}: {{aspects: {{overview: {{content: Weekly.}}}}}}\n"
+    )
+    assert AspectEdit.objects.get(entry__name=name).changes == {"content": "Weekly."}
