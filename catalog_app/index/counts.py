@@ -8,7 +8,7 @@ from portal.db.rows import rows_of
 
 Key = TypeVar("Key", bound=Hashable)
 Sums = TypeVar("Sums")
-_MOST_KEPT = 64
+_MOST_KEPT = 16
 # A row is never changed, and a new one has a new id. So any change to the counts changes one of these.
 _VERSION = "SELECT count(*), sum(id) FROM catalog_app_documentcount"
 

@@ -22,6 +22,7 @@ _COLUMNS = f"""
     -merit, length(name), project, dataset, entry_id, kind, {_OWNERS}, described, sensitive, family::text,
     lake, zone, name, lifecycle, name_words
 """
+_BY_PLACE = "project, left(dataset, 200), dataset"
 # Of a tier that has more than there is room for, this many are drawn by merit.
 _MOST_BY_MERIT = 150
 _MOST_COMPARED = 2000
@@ -207,7 +208,7 @@ def counted(condition: Condition, *, is_by_place: bool = False) -> tuple[list[An
     rows = rows_of(
         f"SELECT project, dataset, kind, {_OWNERS}, described, sensitive, lake, zone, {size} FROM {table} "
         f"WHERE {where} GROUP BY GROUPING SETS ((project, dataset, kind, described, sensitive, lake, zone), "
-        f"(kind, team_id, co_owner_ids)) HAVING {size} > 0",
+        f"(kind, team_id, co_owner_ids)) HAVING {size} > 0 ORDER BY {_BY_PLACE}",
         parameters,
     )
     by_owners = Counter[str]()
@@ -219,7 +220,7 @@ def counted(condition: Condition, *, is_by_place: bool = False) -> tuple[list[An
 
 def in_order_of_name(condition: Condition, offset: int = 0, limit: int | None = None) -> Iterator[int]:
     where, parameters = condition.as_sql()
-    order = "project, left(dataset, 200), dataset, kind <> 'dataset', name, entry_id"
+    order = f"{_BY_PLACE}, kind <> 'dataset', name, entry_id"
     sql = f"SELECT entry_id FROM {_TABLE} WHERE {where} ORDER BY {order} OFFSET %s LIMIT %s"
     return (entry_id for (entry_id,) in rows_of(sql, (*parameters, offset, limit)))
 

@@ -10,7 +10,7 @@ from catalog_app.index import terms
 from catalog_app.index.terms import NO_TEAM, Condition, every, has
 from catalog_app.search.predicates import state_condition
 from portal.accounts.models import User
-from portal.db.rows import rows_of
+from portal.db.rows import ids_text, rows_of
 
 TITLES = {
     "kind": "Kind",
@@ -25,6 +25,12 @@ TITLES = {
 _TAGS = {"kind": terms.KIND, "team": terms.TEAM, "project": terms.PROJECT, "dataset": terms.DATASET}
 _TAGS |= {"lake": terms.LAKE, "zone": terms.ZONE}
 _IN_PRODUCT = "entry_id IN (SELECT entry_id FROM catalog_app_productasset WHERE product_id = %s)"
+_OF_OWNERS = "(team_id = ANY(%s::bigint[]) OR co_owner_ids && %s::bigint[])"
+_PLAIN_FILTERS = {
+    ("team", NO_TEAM): "team_id IS NULL",
+    ("state", "undescribed"): "NOT described",
+    ("state", "sensitive"): "sensitive",
+}
 _PRODUCTS = """
     SELECT product.id, product.display_name, found.count FROM (
         SELECT product_id, count(*)
@@ -56,13 +62,34 @@ def _condition(name: str, value: str) -> Condition:
         pk = int(value) if value.isascii() and value.isdecimal() and len(value) < 19 else 0
         return Condition("", _IN_PRODUCT, (pk,), is_narrow=True)
     if name == "team" and value != NO_TEAM:
-        key = key_of_owner(owner) if (owner := owner_in(value)) else ""
-        named = rows_of("SELECT coalesce(merged_into_id, id) FROM catalog_app_owner WHERE key = %s", [key])
-        return Condition(has(terms.TEAM, *(pk for (pk,) in named)), is_narrow=True)
-    return Condition(
-        has(_TAGS[name], *(value.split(",")[:_MOST_KINDS] if name == "kind" else [value])),
-        is_narrow=name in ("dataset", "zone"),
-    )
+        return Condition(has(terms.TEAM, *_owners_called(value)), is_narrow=True)
+    return Condition(has(_TAGS[name], *_values_in(name, value)), is_narrow=name in ("dataset", "zone"))
+
+
+def _owners_called(text: str) -> list[int]:
+    key = key_of_owner(owner) if (owner := owner_in(text)) else ""
+    named = rows_of("SELECT coalesce(merged_into_id, id) FROM catalog_app_owner WHERE key = %s", [key])
+    return [pk for (pk,) in named]
+
+
+def _values_in(name: str, value: str) -> list[str]:
+    return value.split(",")[:_MOST_KINDS] if name == "kind" else [value]
+
+
+def on_columns(filters: Mapping[str, str]) -> Condition | None:
+    """Returns the filters as a condition that the stored counts can answer too, if there is one."""
+    conditions = []
+    for name, value in filters.items():
+        if sql := _PLAIN_FILTERS.get((name, value)):
+            conditions.append(Condition("", sql))
+        elif name == "team":
+            conditions.append(Condition("", _OF_OWNERS, (ids_text(_owners_called(value)),) * 2))
+        elif name in _TAGS:
+            values = tuple(_values_in(name, value))
+            conditions.append(Condition("", f"{name} IN ({', '.join(['%s'] * len(values))})", values))
+        else:
+            return None
+    return every(conditions)
 
 
 def commonest_values(groups: Iterable[tuple[Any, ...]], by_owners: Counter[str] | None = None) -> Commonest:

@@ -9,16 +9,15 @@ from typing import Any
 from django.db.models import Count
 
 from catalog_app.entries.models import VISIBLE_BY_ID, Entry
-from catalog_app.index.counts import kept_until_counts_change
-from catalog_app.index.terms import Condition, every
+from catalog_app.index.terms import Condition
 from catalog_app.index.vocabulary import Meaning
 from catalog_app.ownership.answer import Answer, answers_for
 from catalog_app.ranking.stems import ARITHMETIC_WORDS, stem_of
-from catalog_app.search import candidates
+from catalog_app.search.browsing import browse
 from catalog_app.search.cards import Card, cards_for
 from catalog_app.search.close_matches import Relevance
-from catalog_app.search.facets import Commonest, commonest_values, facets_of, product_facet
-from catalog_app.search.finder import BadQuery, Found, browsed, find, fold_versions, lists_terms
+from catalog_app.search.facets import product_facet
+from catalog_app.search.finder import BadQuery, Found, find, fold_versions
 from catalog_app.search.lookalikes import without_version
 from catalog_app.search.matching import CLOSE
 from catalog_app.search.questions import OWNER
@@ -71,16 +70,6 @@ class Results:
         return self.count - self.found.close_count
 
 
-def _totals(condition: Condition, *, is_by_place: bool = False) -> tuple[int, Commonest]:
-    groups, by_owners = candidates.counted(condition, is_by_place=is_by_place)
-    return sum(group[-1] for group in groups), commonest_values(groups, by_owners)
-
-
-@kept_until_counts_change
-def _stored_totals(condition: Condition) -> tuple[int, Commonest]:
-    return _totals(condition, is_by_place=True)
-
-
 def search(
     user: User,
     text: str,
@@ -92,13 +81,8 @@ def search(
 ) -> Results:
     """Raises BadQuery."""
     if not text.strip():
-        limits = browsed(user, filters, with_terms=lists_terms(filters))
-        condition = every([limits, candidates.NEWEST_BY_COLUMN])
-        count, top = _totals(condition) if filters else _stored_totals(condition)
-        if not count:
-            count, top = _totals(condition := limits)
-        hits = hits_for(user, list(candidates.in_order_of_name(condition, offset, limit)))
-        return Results(hits, count, facets_of(top) | product_facet(condition, user))
+        listing = browse(user, filters, offset, limit)
+        return Results(hits_for(user, listing.entry_ids), listing.total, listing.facets)
     found = find(user, text, filters, correct=correct, with_close=correct)
     if (found.match and found.match.meanings) or found.relevance:
         fold_versions(found)
