@@ -18,6 +18,16 @@ TABLE = "larkspur-analytics.sales.fct_orders"
 _ROUNDS, _MOST_PAGES_CRAWLED = 7, 400
 # What the routes need that do nothing without a query.
 _QUERIES = {"node": TABLE, "table": TABLE, "q": "customer order"}
+_SEARCHES = (
+    "kind=table",
+    "team=-",
+    "state=undescribed",
+    "state=certified",
+    "page=300",
+    "q=models/absent.sql",
+)
+# A name that fits nothing is tried in every way, which makes it the slowest.
+_LOOK_UPS = ("api-owner", "lineage")
 # These would end the session, or name a folder or a host.
 _NEVER_SENT = re.compile("sign-|token|to-admin|channel|asset|lake-list|setup$")
 Request = Callable[[], Any]
@@ -86,6 +96,8 @@ def _addresses(client: Any) -> dict[str, str]:
     return found | {
         "entry, the widest": f"/entries/{ids[1].pk}",
         "api-search q": "/api/v1/search?q=customer+order",
+        **{f"search {query}": f"/search?{query}" for query in _SEARCHES},
+        **{f"{name}, not found": f"{reverse(name)}?table=absent&node=absent" for name in _LOOK_UPS},
     }
 
 

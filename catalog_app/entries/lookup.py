@@ -16,6 +16,7 @@ from catalog_app.entries.names import (
     shard_prefix,
 )
 from catalog_app.entries.project_numbers import project_ids
+from portal.db.rows import rows_of
 from portal.errors import Ambiguous, PortalError
 
 # A model's id or file. Every search looks its text up, so a bare name is not tried as a model's.
@@ -43,11 +44,13 @@ def entries_named(entries: EntryQuerySet, text: str, *, most: int = 50) -> list[
 
 def models_named(entries: EntryQuerySet, text: str, *, most: int = 50) -> list[Entry]:
     """Finds the tables of the dbt or Dataform models that have this name, id or file."""
-    types = [f"{CONTRIBUTED_PROJECT}.global.{tool}" for tool in ("dbt", "dataform")]
+    keys = [f"{CONTRIBUTED_PROJECT}.global.{tool}" for tool in ("dbt", "dataform")]
+    # Without their ids the planner cannot tell that few aspects have these types, and reads them all.
+    type_ids = [pk for (pk,) in rows_of("SELECT id FROM catalog_app_aspecttype WHERE key = ANY(%s)", [keys])]
     text = text.strip().removeprefix("./")
     fits = Q(remote_aspects__data__name__iexact=text) | Q(remote_aspects__data__id=text)
     fits |= Q(remote_aspects__data__file=text)
-    return list(entries.filter(fits, remote_aspects__type__key__in=types).order_by("id")[:most])
+    return list(entries.filter(fits, remote_aspects__type__in=type_ids).order_by("id")[:most])
 
 
 def _newest_shards(entries: EntryQuerySet, name: TableName, most: int) -> list[Entry]:

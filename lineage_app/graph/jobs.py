@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
+from django.contrib.postgres.aggregates import BoolAnd
+from django.db.models import Max, Min, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 
 from lineage_app.graph.cards import Card, hidden_among
 from lineage_app.graph.models import Link, Origin, Process, Run
@@ -76,8 +78,10 @@ def visible_jobs(viewer: Viewer) -> QuerySet[Process]:
 
 
 def with_status(processes: QuerySet[Process]) -> QuerySet[Process]:
-    links = Link.objects.filter(process=OuterRef("pk"))
-    return processes.annotate(is_retired=Exists(links) & ~Exists(links.filter(retired_at=None)))
+    # With EXISTS, PostgreSQL would read all links for one page of jobs.
+    links = Link.objects.filter(process=OuterRef("pk")).values("process")
+    all_retired = links.annotate(every=BoolAnd(Q(retired_at__isnull=False))).values("every")
+    return processes.annotate(is_retired=Coalesce(Subquery(all_retired), False))
 
 
 def writers_of(
