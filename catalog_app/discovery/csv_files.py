@@ -1,11 +1,12 @@
 """The dialect and the schema of a CSV file, from a sample of it."""
 
+import contextlib
 import csv
 import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from catalog_app.discovery import readings
 from catalog_app.discovery.csv_notes import note_on
@@ -25,12 +26,15 @@ from catalog_app.discovery.schema import MOST_COLUMNS, Field
 from catalog_app.discovery.settings import Settings
 from catalog_app.discovery.text_files import LONGEST_FIRST_ROWS, Sample
 from portal.files.cells import SEPARATORS, declared_separator, tidied
+from portal.files.quotations import lenient_rows
 
 _ROWS_FOR_THE_SHAPE = 100
 _LONGEST_NAME = 300
 _DATED = re.compile(r"[^\W\d] (19|20)\d\d$")
 _AMOUNT = re.compile(r"amount|price|cost|total|revenue|balance|fee|tax|rate|weight", re.I)
 _VERSION = re.compile(r"(?<!con)version$|(^|[_ ])(ver|release|revision|section|chapter)$", re.I)
+_WITH_POINT = re.compile(r"-?\d+\.\d+")
+_IP_ADDRESS = re.compile(r"[12]?\d?\d(\.[12]\d\d){3}")
 _YEAR = re.compile(r"(19|20)\d\d([-/]\d\d){0,2}")
 
 
@@ -39,8 +43,9 @@ def _width(row: Row) -> int:
     return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
 
 
-def read_csv(sample: Sample, settings: Settings) -> Contents:
-    declared, text = declared_separator(sample.head)
+def read_csv(sample: Sample, settings: Settings, *, is_sheet: bool = False) -> Contents:
+    # Files that were joined end to end each bring their byte-order mark.
+    declared, text = declared_separator(sample.head.replace("\n\ufeff", "\n"))
     delimiter = settings.delimiter or declared or _delimiter_of(text)
     rows = _rows(text, delimiter, sample.is_whole)
     if settings.header_rows is None:
@@ -53,17 +58,19 @@ def read_csv(sample: Sample, settings: Settings) -> Contents:
     width = _table_width(header, body, rows, delimiter)
     if '"' not in sample.tail or not any("\n" in cell for row in body for cell in row):
         lengths = {len(row) for row in body}
-        body += [row for row in _rows(sample.tail, delimiter, False) if len(row) in lengths and row != header]
+        body += [
+            row for row in _guessed_rows(sample.tail, delimiter) if len(row) in lengths and row != header
+        ]
     names = _names(header, width)
     has_units = bool(header and body) and looks_like_units(body[0]) and _tells_header(body[0], body[1:])
     may_have_total = len(body) > 1 and is_labelled_as_total(body[-1])
     last = body[-1:]
     body = body[1 if has_units else 0 : -1 if may_have_total else None]
     columns = _columns_of(body, width)
-    schema, styles, notes = _typed(names, columns, delimiter, settings)
+    schema, styles, notes = _typed(names, columns, delimiter, settings, is_sheet=is_sheet)
     if may_have_total and sample.is_whole and not Sums(styles, body).are_in(last[0]):
         may_have_total, columns = False, _columns_of(body + last, width)
-        schema, styles, notes = _typed(names, columns, delimiter, settings)
+        schema, styles, notes = _typed(names, columns, delimiter, settings, is_sheet=is_sheet)
     for place, field in enumerate(schema if settings.infer_types else ()):
         notes += tuple(filter(None, [note_on(field, columns[place] - NULL_WORDS, rows, place)]))
     is_plain = (
@@ -92,24 +99,28 @@ def _columns_of(body: list[Row], width: int) -> list[set[str]]:
 
 
 def _rows(text: str, delimiter: str, is_whole: bool) -> list[Row]:
-    # A line after the last shows whether a quotation is still open there.
-    rows = list(_lenient(io.StringIO(text.removesuffix("\n") + "\n\x01"), delimiter))
-    if rows[-1:] != [["\x01"]] and is_whole:
-        raise Unreadable(f"has a quotation mark in row {len(rows) or 1} that is never closed")
-    return rows[:-1]
+    with _long_cells():
+        return list(rows_in(io.StringIO(text), delimiter, is_whole=is_whole))
 
 
-def _lenient(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+def _guessed_rows(text: str, delimiter: str, most: int | None = None) -> list[Row]:
+    """For a text that may have another delimiter, or start inside a quotation."""
+    with _long_cells():
+        return list(itertools.islice(lenient_rows(io.StringIO(text), delimiter), most))
+
+
+@contextlib.contextmanager
+def _long_cells() -> Iterator[None]:
     limit = csv.field_size_limit(2 * LONGEST_FIRST_ROWS)
     try:
-        yield from rows_in(lines, delimiter)
+        yield
     finally:
         csv.field_size_limit(limit)
 
 
 def _delimiter_of(text: str) -> str:
     def merit(delimiter: str) -> tuple[float, bool, int]:
-        first = list(itertools.islice(_lenient(io.StringIO(text), delimiter), _ROWS_FOR_THE_SHAPE))
+        first = _guessed_rows(text, delimiter, _ROWS_FOR_THE_SHAPE)
         rows = [row for row in first if not is_blank(row)]
         lengths = Counter(len(row) for row in rows if len(row) > 1)
         length, count = max(lengths.items(), key=lambda each: each[::-1], default=(1, 0))
@@ -151,19 +162,22 @@ def _header_place(rows: list[Row]) -> tuple[int, bool]:
         if is_only_gap or ((after_gap or is_dated) and _tells_header(below, rest)):
             place, row = below_place, below
     verdict = _tells_header(row, [each for at, each in first if at > place])
-    cells = [cell.strip() for cell in row if cell.strip()]
-    is_header = (
-        verdict
-        or all(
-            readings.ways_of([cell]) == readings.TEXT and not readings.number_styles([cell]) for cell in cells
-        )
-        or _has_periods(row, [each for at, each in first if at > place])
-    )
-    # A header whose last names are missing is no title.
+    is_header = verdict or _is_all_text(row) or _has_periods(row, [each for at, each in first if at > place])
     above = rows[place - 1] if place else []
     if not is_header and len(above) >= usual and _width(above) > 1:
-        return place, True
+        # It is a header whose last names are missing, or else data whose last values are.
+        if _is_all_text(above) or _tells_header(above, rows[place:]):
+            return place, True
+        if all(len(each) >= usual and not _is_all_text(each) for at, each in first if at < place):
+            return first[0][0], False
     return place + is_header, is_header
+
+
+def _is_all_text(row: Row) -> bool:
+    return all(
+        readings.ways_of([cell]) == readings.TEXT and not readings.number_styles([cell])
+        for cell in filled_cells(row)
+    )
 
 
 def _check_title(rows: list[Row], length: int, *, has_header: bool) -> None:
@@ -175,7 +189,8 @@ def _check_title(rows: list[Row], length: int, *, has_header: bool) -> None:
     has_gap, several = is_blank(rows[length - 1]), [row for row in title if len(row) > 1]
     is_surely_header = has_header and _tells_header(first, body)
     if not several:
-        is_title = has_gap or is_surely_header or len(title) == 1
+        # One word may be the header of a single column whose values hold the delimiter.
+        is_title = has_gap or is_surely_header or (len(title) == 1 and not title[0][0].isidentifier())
     elif not has_header or len({*several[0]} & {*filled_cells(first)}) > 1:
         is_title = False
     elif len(several) == 1:
@@ -254,13 +269,13 @@ def _names(header: Row, width: int) -> list[str]:
 
 
 def _typed(
-    names: list[str], columns: list[set[str]], delimiter: str, settings: Settings
+    names: list[str], columns: list[set[str]], delimiter: str, settings: Settings, *, is_sheet: bool
 ) -> tuple[tuple[Field, ...], tuple[tuple[int, str], ...], tuple[str, ...]]:
     """The schema, the styles of its numbers, and notes on what was assumed."""
     if not settings.infer_types:
         return tuple(Field.read_as(name, readings.TEXT) for name in names), (), ()
     values = [each - NULL_WORDS for each in columns]
-    possible = [readings.number_styles(each) for each in values]
+    possible = [_possible_styles(each, is_sheet=is_sheet) for each in values]
     # 1,234 and 1.234 can be read in two ways, so the file's other numbers decide.
     signs = {COMMA in styles for styles in possible if len(styles) == 1}
     fields, chosen, notes = [], [], []
@@ -289,6 +304,16 @@ def _typed(
             ways = readings.TEXT
         fields.append(Field.read_as(name, ways))
     return tuple(fields), tuple(chosen), tuple(notes)
+
+
+def _possible_styles(values: set[str], *, is_sheet: bool) -> set[str]:
+    styles = readings.number_styles(values)
+    # A sheet's own numbers have a decimal point, whatever was typed into its cells of text.
+    if COMMA in styles and (
+        any(map(_WITH_POINT.fullmatch, values)) if is_sheet else all(map(_IP_ADDRESS.fullmatch, values))
+    ):
+        return styles - {COMMA}
+    return styles
 
 
 def _has_versions(values: set[str]) -> bool:

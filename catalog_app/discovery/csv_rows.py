@@ -10,10 +10,12 @@ from collections.abc import Iterable, Iterator
 
 from catalog_app.discovery import readings
 from catalog_app.discovery.findings import Dialect, Unreadable
+from portal.files.quotations import StrayQuotation, checked_rows
 
 Row = list[str]
 # The kinds of rows that are no data.
 TITLE, REPEATED_HEADER, UNITS, TOTAL = "of a title", "with the header again", "of units", "with a total"
+WITHOUT_VALUES = "without any value"
 TOTAL_LABEL = "(?i)((grand )?totals?|totaal|totale|sum|summe|gesamt|gesamtsumme|合计|итого) ?:?"
 _UNIT = re.compile(
     r"[(\[][^\d()\[\]]{1,20}\d?[)\]]|[%€$£¥]|°[CF]|[mk]?[gm]|cm|ms|s|min|h|kWh|pcs|EUR|USD|GBP"
@@ -22,8 +24,18 @@ _UNIT = re.compile(
 _ROUNDING = 0.011
 
 
-def rows_in(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
+def rows_in(lines: Iterable[str], delimiter: str, *, is_whole: bool = True) -> Iterator[Row]:
+    """A sample may end inside a quotation, and that row is then left out."""
+    try:
+        yield from checked_rows(lines, delimiter)
+    except StrayQuotation as stray:
+        if is_whole or not stray.is_open_at_the_end:
+            raise Unreadable(
+                f"has a quotation mark in row {stray.row}, column {stray.column + 1}, that is never closed",
+                "Put the cell into quotation marks, and double those inside it.",
+            ) from None
+    except csv.Error:
+        raise Unreadable("has a cell that is too long, or a quotation mark that is never closed") from None
 
 
 def is_blank(row: Row) -> bool:
@@ -73,7 +85,7 @@ class Sums:
 
 
 def data_rows(lines: Iterable[str], dialect: Dialect, width: int, left_out: Counter[str]) -> Iterator[Row]:
-    """Counts in `left_out` each row that has something in it and is no data."""
+    """Counts in `left_out` each row that is no data, apart from empty lines."""
     rows = _under_the_header(lines, dialect, width, left_out)
     left_out[UNITS] += len(list(itertools.islice(rows, int(dialect.has_units))))
     if not dialect.may_have_total:
@@ -103,8 +115,11 @@ def _under_the_header(
         # Files that were joined end to end each bring their byte-order mark.
         if header and row and [row[0].removeprefix("\ufeff"), *row[1:]] == header:
             left_out[REPEATED_HEADER] += 1
-        elif not is_blank(row):
+        # In a table of one column, "" is how a missing value is written.
+        elif not is_blank(row) or (width == 1 and row == [""] and not dialect.is_sheet):
             yield [*row, *[""] * width][:width]
+        elif len(row) > 1 and not dialect.is_sheet:
+            left_out[WITHOUT_VALUES] += 1
 
 
 def too_wide(number: int, delimiter: str) -> Unreadable:

@@ -105,11 +105,14 @@ def _note_unread(found: Findings, parts: list[Part], contents: UnitContents, lab
     failed = {
         (label_of(file), is_workbook(file)): action for file, action in reversed(contents.failures.items())
     }
-    foreign = {}
+    foreign, with_data = {}, {file.partitions for file in contents.read} if contents.others else set()
     for file in contents.others if parts else ():
-        if (ending := _UNREAD_ENDING.search(file.name)) and file.size > _LONGEST_EMPTY_ARRAY:
-            plain = file._replace(path=file.path.removesuffix(ending[0]) + ".csv")
-            if ending["surely"] or label_of.is_part(plain):
+        ending = _UNREAD_ENDING.search(file.name)
+        # A partition that has no other data is not empty, whatever its file is called.
+        is_partition = bool(file.partitions) and file.partitions not in with_data
+        if (ending or (is_partition and "." not in file.name)) and file.size > _LONGEST_EMPTY_ARRAY:
+            plain = file._replace(path=file.path.removesuffix(ending[0] if ending else "") + ".csv")
+            if is_partition or (ending and ending["surely"]) or label_of.is_part(plain):
                 cause = f"{file.path} is named like a part of a table, and is in a form that is not read."
                 remedy = "Unpack or convert it, or exclude it."
                 foreign[label_of(plain)] = Action(kinds.INVALID_FORMAT, file.path, cause, remedy)

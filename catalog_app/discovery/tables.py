@@ -62,7 +62,7 @@ def connect() -> "DuckDBPyConnection":
     return connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
 
-def _name(text: str) -> str:
+def quoted_name(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
@@ -71,7 +71,7 @@ def literal(text: str) -> str:
 
 
 def _duck_type(field: Field) -> str:
-    members = ", ".join(f"{_name(each.name)} {_duck_type(each)}" for each in field.fields)
+    members = ", ".join(f"{quoted_name(each.name)} {_duck_type(each)}" for each in field.fields)
     inner = f"STRUCT({members})" if field.type == STRUCT else _TYPES.get(field.type, field.type)
     return f"{inner}[]" if field.mode == REPEATED else inner
 
@@ -230,19 +230,21 @@ def _select(
                 f"rows.c{place}", field, ways, dict(contents.dialect.number_styles).get(place, "")
             )
         elif contents.format == JSON and field.sql_type in _READ_FROM_TEXT:
-            value = from_text(f"rows.{_name(seen.name)}", field, discovered.get(in_files, seen).readings, "")
+            value = from_text(
+                f"rows.{quoted_name(seen.name)}", field, discovered.get(in_files, seen).readings, ""
+            )
         else:
             is_kept = contents.format == JSON or field.fields or field.mode == REPEATED
             value = (
-                f"rows.{_name(seen.name)}"
+                f"rows.{quoted_name(seen.name)}"
                 if is_kept
-                else f"CAST(rows.{_name(seen.name)} AS {_duck_type(field)})"
+                else f"CAST(rows.{quoted_name(seen.name)} AS {_duck_type(field)})"
             )
-        columns.append(f"{value} AS {_name(field.name)}")
+        columns.append(f"{value} AS {quoted_name(field.name)}")
     source = f"{reader_of(schema, contents, list(paths.values()))} AS rows"
     if keys:
         columns += [
-            f"CAST(folders.p{place} AS {_duck_type(key)}) AS {_name(key.name)}"
+            f"CAST(folders.p{place} AS {_duck_type(key)}) AS {quoted_name(key.name)}"
             for place, key in enumerate(table.partitions)
         ]
         values = ", ".join(
@@ -252,9 +254,11 @@ def _select(
         names = ", ".join(f"p{place}" for place in range(len(table.partitions)))
         source += f" JOIN (VALUES {values}) folders(path, {names}) ON folders.path = rows.{FILE_COLUMN}"
     cells = ", ".join(f"rows.c{place}" for place in range(len(contents.schema)))
-    # A spreadsheet writes an empty row as delimiters alone.
+    # A spreadsheet writes an empty row as delimiters alone. A copy has none.
     return f"SELECT {', '.join(columns)} FROM {source}" + (
-        f" WHERE coalesce({cells}) IS NOT NULL" if contents.format == CSV else ""
+        f" WHERE coalesce({cells}) IS NOT NULL"
+        if contents.format == CSV and not _needs_copy(contents)
+        else ""
     )
 
 

@@ -47,6 +47,11 @@ _LONG_NUMBERS = r"""regexp_extract_all(json, '[:,\[]\s*"?(-?\d[\d.]{15,})', 1)""
 _IS_RESPELT = (
     "n NOT IN (coalesce(TRY_CAST(n AS BIGINT)::VARCHAR, ''), coalesce(TRY_CAST(n AS DOUBLE)::VARCHAR, ''))"
 )
+_DIGITS_OF = r"""
+    SELECT bool_or(length(trim(translate(text, '-.', ''), '0')) > 15),
+        bool_and(regexp_full_match(text, '-?\d{{0,29}}(\.\d{{0,9}}0*)?'))
+    FROM ({})
+"""
 
 
 class _NeedsCopy(Exception):
@@ -70,6 +75,7 @@ def checked_reading(files: TableFiles, connection: duckdb.DuckDBPyConnection) ->
         # A wider type must hold the rows that fitted the narrower one, and NUMERIC does not hold every float.
         for source in sources if any(each.type == "NUMERIC" for each in check.schema) else ():
             check.keep_digits(source)
+        check.keep_wide_decimals(sources)
         checked = files._replace(table=dataclasses.replace(files.table, schema=check.schema))
         notes = [*_left_out(sources), *list(check.notes.values())[:_MOST_NOTES]]
         yield tables.reading_of(checked, sources, notes)
@@ -101,6 +107,11 @@ class _Check:
             if source.contents.format == CSV:
                 self._check_csv(source)
             return self._check_json(source) if source.contents.format == JSON else source
+        except duckdb.IOException:
+            # The copy says which file is cut short.
+            if source.contents.compression and source.contents.dialect.is_plain:
+                raise _NeedsCopy from None
+            raise
         except duckdb.InvalidInputException:
             if source.contents.dialect.is_plain:
                 raise _NeedsCopy from None
@@ -124,6 +135,23 @@ class _Check:
             too_fine = rf"regexp_matches({cell}, '[.,]\d{{10,}}\s*$|[eE]-')"
             if self._connection.execute(f"SELECT 1 FROM {reader} WHERE {too_fine} LIMIT 1").fetchall():
                 self._widen((Field.read_as(field.name, readings.TEXT),), "numbers that no type holds exactly")
+
+    def keep_wide_decimals(self, sources: list[Source]) -> None:
+        """A BIGNUMERIC is read as a float. One that would then lose digits becomes NUMERIC, if it fits."""
+        for field in (each for each in self.schema if each.sql_type == "BIGNUMERIC" and self._may_widen):
+            texts = " UNION ALL ".join(
+                f"SELECT {tables.quoted_name(own.name)}::VARCHAR AS text "
+                f"FROM {tables.reader_of((), source.contents, list(source.paths.values()))}"
+                for source in sources
+                for own in source.contents.schema
+                if own.name.casefold() == field.name.casefold()
+            )
+            [(is_long, fits)] = self._connection.execute(_DIGITS_OF.format(texts)).fetchall()
+            if is_long and fits:
+                narrowed = dataclasses.replace(field, type="NUMERIC")
+                self.schema = tuple(narrowed if each is field else each for each in self.schema)
+            elif is_long:
+                self.notes[field.name] = f"{field.name} has more digits than the 15 that are compared."
 
     def _widen(self, found: Schema, cause: str) -> None:
         before = {each.name: each.sql_type for each in self.schema}
@@ -257,12 +285,14 @@ def _unless_usual(cell: str, field: Field, style: str) -> str:
 
 
 def _may_be_no_data(contents: Contents) -> str:
-    """Returns a condition that holds for a total or a repeated header that no copy has dealt with."""
+    """Returns a condition that holds for a total, an empty row or a repeated header that is still there."""
     dialect, width, tests = contents.dialect, len(contents.schema), ["false"]
     if not dialect.may_have_total:
         first = f"coalesce({', '.join(f'c{place}' for place in range(min(3, width)))})"
         label = rf"\pZ*({TOTAL_LABEL})\pZ*"
         tests.append(f"regexp_full_match({first}, {literal(label)})")
+    if dialect.is_plain:
+        tests.append(f"(c0 IS NULL AND coalesce({', '.join(f'c{place}' for place in range(width))}) IS NULL)")
     if dialect.is_plain and dialect.has_header:
         name = rf"(?i)\pZ*{re.escape(contents.schema[-1].name)}\pZ*"
         tests.append(f"regexp_full_match(c{width - 1}, {literal(name)})")

@@ -65,7 +65,8 @@ def read_workbook(path: Path, settings: Settings, sample_size: int) -> dict[str,
     for title, lines in sheets.items():
         key = title if len(sheets) > 1 else ""
         try:
-            contents = read_csv(sample_of_lines(lines, sample_size), replace(settings, delimiter=","))
+            sample = sample_of_lines(lines, sample_size)
+            contents = read_csv(sample, replace(settings, delimiter=","), is_sheet=True)
         except Unreadable as error:
             found[key] = error
         else:

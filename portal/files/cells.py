@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from portal.errors import PortalError
+from portal.files.quotations import StrayQuotation, checked_rows
 
 LARGEST_FILE = 20_000_000
 LARGEST_UNPACKED = 200_000_000
@@ -82,21 +83,13 @@ def declared_separator(text: str) -> tuple[str, str]:
 
 def text_lines(text: str, separator: str) -> Iterator[Line]:
     """Numbered as a spreadsheet numbers them, so a cell of several lines counts once."""
-    ended = False
-
-    def lines() -> Iterator[str]:
-        nonlocal ended
-        yield from io.StringIO(text)
-        ended = True
-
     number = 0
     try:
-        for number, cells in enumerate(csv.reader(lines(), delimiter=separator, skipinitialspace=True), 1):
-            # The reader asks for another line only while a quotation is open.
-            if ended:
-                where = f"Row {number}, column {column_letter(len(cells) - 1)}"
-                raise SheetError(f"{where}: a quotation mark is opened and never closed.")
+        for number, cells in enumerate(checked_rows(io.StringIO(text), separator), 1):
             yield Line(number, [tidied(cell) for cell in cells])
+    except StrayQuotation as stray:
+        where = f"Row {stray.row}, column {column_letter(stray.column)}"
+        raise SheetError(f"{where}: a quotation mark is opened and never closed.") from None
     except csv.Error:
         raise SheetError(
             f"Row {number + 1}: a cell is over {LONGEST_CELL:,} characters, or a quotation is never closed."
@@ -151,7 +144,7 @@ def _sheet_lines(sheet: Any, markup: bytes, most_columns: int) -> Iterator[Line]
         for number, stored in enumerate(sheet.iter_rows(), 1):
             # A row ends at its last value, and a merged cell may lie beyond that.
             row = [*stored, *[EMPTY_CELL] * (merged_width - len(stored))][: most_columns + 1]
-            line = Line(number, [_as_typed(cell.value) for cell in row])
+            line = Line(number, [_as_typed(cell) for cell in row])
             for index, cell in enumerate(row):
                 if cell.data_type == "e":
                     line.unreadable[index] = f"holds the error {cell.value}"
@@ -168,11 +161,13 @@ def _sheet_lines(sheet: Any, markup: bytes, most_columns: int) -> Iterator[Line]
         raise SheetError(f"The sheet {sheet.title!r} is damaged.", remedy=_SAVE_AS) from error
 
 
-def _as_typed(value: Any) -> str:
-    if isinstance(value, bool):
+def _as_typed(cell: Any) -> str:
+    if isinstance(value := cell.value, bool):
         return str(value).lower()
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
+    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
+        # A format such as 00000 shows a postcode with its leading zero.
+        shown = cell.number_format
+        return str(int(value)).zfill(0 if shown.strip("0") else len(shown))
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
     if isinstance(value, date | time):

@@ -8,6 +8,7 @@ import random
 from datetime import date
 from decimal import Decimal
 
+import openpyxl
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -286,3 +287,75 @@ def test_a_column_that_misses_its_type_by_little_gets_a_note_without_the_cell(tm
     content = f"id,{name}\n" + "".join(f"{number},{cell}\n" for number, cell in enumerate(cells))
     notes = table_at(write(tmp_path, {"t.csv": content}) / "t.csv", Settings())[1]
     assert [each[: len(note or "")] for each in notes] == ([note] if note else [])
+
+
+@pytest.mark.parametrize("rows_before", [1, 2 * MANY])
+@pytest.mark.parametrize("later", ["", '5,"a b"\n'])
+def test_a_stray_quotation_mark_swallows_no_rows(tmp_path, rows_before, later):
+    content = (
+        "id,note\n" + f"1,{PAD}\n" * rows_before + '2,"Big sale\n' + f"3,{PAD}\n" * 500 + later + "6,z\n"
+    )
+    with pytest.raises(PortalError, match=f"t.csv has a quotation mark in row {rows_before + 2}, column 2"):
+        read(tmp_path, content)
+
+
+def test_a_cell_that_only_starts_with_a_quotation_keeps_its_marks(tmp_path):
+    content = 'id\tnote\tmore\n1\t"Active" means paid\tx\n2\t"a ""b""" \t"two\nlines"\n'
+    assert read(tmp_path, content, "t.tsv")[1] == [
+        (1, '"Active" means paid', "x"),
+        (2, 'a "b"', "two\nlines"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "rows", "notes"),
+    [
+        ('email\na\n""\nb\n\n', [("a",), (None,), ("b",)], []),
+        ("id,at\n1,x\n,\n2,y\n\n", [(1, "x"), (2, "y")], ["1 row without any value is left out, in t.csv."]),
+        ("1,2.5,\n2,3.5,7\n3,4.5,8\n", [(1, 2.5, None), (2, 3.5, 7), (3, 4.5, 8)], []),
+        ("ip,n\n192.168.100.200,1\n10.100.100.100,2\n", [("192.168.100.200", 1), ("10.100.100.100", 2)], []),
+        (
+            "\ufeffid,kg\n1,2.5\n\ufeffid,kg\n3,4\n",
+            [(1, 2.5), (3, 4)],
+            ["1 row with the header again is left out, in t.csv."],
+        ),
+    ],
+)
+def test_no_row_or_value_goes_unnoticed(tmp_path, content, rows, notes):
+    assert read(tmp_path, content)[1:] == (rows, notes)
+
+
+def test_one_word_above_wider_rows_of_text_may_be_their_header(tmp_path):
+    with pytest.raises(PortalError, match="more cells in row 2"):
+        read(tmp_path, "address\n12 High St, London\n4 Rue X, Paris\n7 Via Y, Rome\n")
+
+
+def test_a_sheets_numbers_are_read_as_they_are_shown(tmp_path):
+    workbook, content = openpyxl.Workbook(), io.BytesIO()
+    for row in (["rate", "typed", "zip"], [1.125, "1,50", 1067], [2.375, "2,25", 80331]):
+        workbook.active.append(row)
+    for cell in workbook.active["C"]:
+        cell.number_format = "00000"
+    workbook.save(content)
+    assert read(tmp_path, content.getvalue(), "t.xlsx")[1] == [(1.125, 1.5, "01067"), (2.375, 2.25, "80331")]
+
+
+def test_a_wide_decimal_keeps_its_digits_or_says_that_it_cannot(tmp_path):
+    ids, fine = [Decimal(10**18 + each) for each in (1, 2)], [1 + Decimal(each) / 10**18 for each in (1, 2)]
+    columns = {"id": pa.array(ids, pa.decimal128(38, 0)), "fine": pa.array(fine, pa.decimal128(38, 18))}
+    parquet.write_table(pa.table(columns), content := io.BytesIO())
+    _, rows, notes = read(tmp_path, content.getvalue(), "t.parquet")
+    assert ([row[0] for row in rows], notes) == (ids, ["fine has more digits than the 15 that are compared."])
+
+
+def test_a_gzipped_file_that_is_cut_short_is_named(tmp_path):
+    packed = gzip.compress(b"id,pad\n" + "".join(f"{each},{PAD}\n" for each in range(4 * MANY)).encode())
+    with pytest.raises(PortalError, match=r"t\.csv\.gz is damaged or cut short"):
+        read(tmp_path, packed[:-2000], "t.csv.gz")
+
+
+@pytest.mark.parametrize("name", ["data", "export.zip"])
+def test_a_scan_skips_no_partition_that_it_cannot_read(tmp_path, name):
+    write(tmp_path, {"dt=2026-01-01/a.csv": "id,at\n1,x\n", f"dt=2026-01-02/{name}": "id,at\n,y\n,z\n" * 9})
+    with pytest.raises(PortalError, match=f"dt=2026-01-02/{name} is named like a part"):
+        table_at(tmp_path, Settings())

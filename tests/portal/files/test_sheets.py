@@ -81,6 +81,7 @@ def test_a_doubtful_row_is_named_and_left_out(content, problem):
         (b"a,b\n1,2\n", "a header with the column “table”"),
         (b"table,team,Team\n", "Row 1: columns B and C are both “team”"),
         (b'table,team\na,"b\nc,d\n', "Row 2, column B: a quotation mark is opened and never closed"),
+        (b'table,team\na,"b\nc,d\ne,"f"\n', "Row 2, column B: a quotation mark is opened and never closed"),
         ("table\né\n".encode() + b"\xe9x\n", "not UTF-8 text in line 3"),
         (b"\xd0\xcf\x11\xe0", "an old Excel file"),
         (SAVED["workbook"][:900], "no XLSX workbook that can be read"),
