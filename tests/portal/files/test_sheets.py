@@ -89,7 +89,7 @@ def test_a_doubtful_row_is_named_and_left_out(content, problem):
         (b"table\na\nb\nc\nd\n", "over 3 rows"),
         (b"x" * 20_000_001, "over 20 MB"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_file_that_cannot_be_read_says_why(content, cause):
     with pytest.raises(PortalError, match=cause):
