@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
 from typing import Any
 
+from lineage_app.comparison.breaks import Breaks
 from lineage_app.comparison.outlines import Item, Outline
 from lineage_app.comparison.projects import Version, near
 from lineage_app.comparison.sides import Side, Table
@@ -61,7 +62,6 @@ class Comparison:
         self.changes: dict[tuple[str, str], str] = {
             (name, ""): UNKNOWN for name in opaque & base.opaque.keys()
         }
-        self.breaks: dict[str, str] = {}
         # By table, the columns whose values may differ. An empty name stands for its rows. See `report`.
         self.altered: dict[str, set[str]] = {}
         self._edited: set[str] = set()
@@ -70,6 +70,8 @@ class Comparison:
         self.changes |= {(name, ""): DROPPED for name in old.keys() - new.keys()} | {
             (name, ""): ADDED for name in new.keys() - old.keys()
         }
+        # A model that was not compiled is still there.
+        self.changes |= {(name, ""): UNKNOWN for name in old.keys() & head.opaque.keys()}
         for name in sorted(old.keys() & new.keys()):
             self._compare_texts(name)
         for side in (self.base, self.head):
@@ -77,8 +79,9 @@ class Comparison:
                 self._note_marked(name, flow)
         for name in sorted(old.keys() & new.keys()):
             self._compare_shapes(name, old[name], new[name])
-        for name in sorted(new):
-            self._find_break(name)
+        self._note_migrations(edited)
+        gone = {place for place, kind in self.changes.items() if kind in (DROPPED, RENAMED)}
+        self.breaks = Breaks(self.base, self.head, gone, self._edited).found()
         # An edited script that names no table must not pass in silence.
         self.unread = sorted(name for name in edited if _is_lost(self.head.traces.get(name)))
 
@@ -97,14 +100,39 @@ class Comparison:
         self._edited.add(table)
         if self.head.tables[table].is_unread or self.base.tables[table].is_unread:
             self.changes[table, ""] = UNKNOWN
-        elif [each.rest for _, each in old] != [each.rest for _, each in new]:
+        elif len(old) != len(new) or any(
+            before.rest != after.rest and before.without_ordinals != after.without_ordinals
+            for (_, before), (_, after) in zip(old, new, strict=True)
+        ):
             self.changes[table, ""] = ROWS
         else:
             for (old_script, before), (new_script, after) in zip(old, new, strict=True):
+                self._compare_declared(table, before, after)
+                is_positional = after.is_positional or before.without_ordinals != after.without_ordinals
                 for lists in zip(before.lists, after.lists, strict=True):
-                    self._compare_lists(
-                        table, (old_script, new_script), lists, is_positional=after.is_positional
-                    )
+                    self._compare_lists(table, (old_script, new_script), lists, is_positional=is_positional)
+
+    def _compare_declared(self, table: str, before: Outline, after: Outline) -> None:
+        for column, kind in after.declared.items():
+            if before.declared.get(column, kind) != kind:
+                self.changes[table, column] = RETYPED
+            elif column not in before.declared and "null" in kind and "default" not in kind:
+                # What loads the table does not fill the required column yet.
+                self.changes[table, ""] = ROWS
+
+    def _note_migrations(self, edited: set[str]) -> None:
+        """Notes what new ALTER and DROP statements do to tables that are made elsewhere."""
+        before, after = (
+            [side.traces[each] for each in sorted(edited & side.traces.keys())]
+            for side in (self.base, self.head)
+        )
+        earlier = {each for trace in before for each in trace.altered.items()}
+        self.changes.update(each for trace in after for each in trace.altered.items() if each not in earlier)
+        known = {*self.base.tables, *(table for trace in self.base.traces.values() for table in trace.reads)}
+        remade = {table for trace in after for table in trace.written}
+        self.changes |= {
+            (table, ""): DROPPED for table in (self.head.dropped & known) - self.base.dropped - remade
+        }
 
     def _renames_only_inside(self, table: str, old: Outlines, new: Outlines) -> bool:
         """Says whether the edit only renames columns of subqueries, which the table does not show."""
@@ -183,38 +211,6 @@ class Comparison:
                 self.changes.setdefault((table, column), COMPUTED)
         self.changes |= {(table, column): ADDED for column in added}
 
-    def _find_break(self, table: str) -> None:
-        old, new = self.base.tables.get(table), self.head.tables[table]
-        causes = (
-            [each.message for each in sorted(self.head.faults_of(table) - old.faults)]
-            if old and new.faults - old.faults
-            else []
-        )
-        for source in new.flows:
-            causes += (
-                [f"It reads {source}, which is gone."] if self.changes.get((source, "")) == DROPPED else []
-            )
-        # The name may now seem to come from a table that has no schema, so the old trace counts too.
-        for source, flow in (old if old and table not in self._edited else new).flows.items():
-            gone = [
-                each
-                for each in sorted({old for old, _ in flow.columns} | flow.indirect)
-                if self.changes.get((source, each)) in (DROPPED, RENAMED)
-            ]
-            causes += [
-                f"It reads {source}.{each}, which is gone."
-                for each in gone
-                if each in self.head.words_of(table)
-            ]
-        if old is None:
-            lost = {column for (_, column), kind in self.changes.items() if kind in (DROPPED, RENAMED)}
-            causes += [each.message for each in sorted(new.faults) if each.column in lost]
-        if (promised := self.head.version.contracts.get(table)) and new.columns and table in self._edited:
-            differing = {each for each in promised if "." not in each} ^ set(new.columns)
-            causes += [f"Its contract and its SQL differ in {each}." for each in sorted(differing)]
-        if causes:
-            self.breaks[table] = causes[-1]
-
     def report(self) -> dict[str, Any]:
         """What is altered or unknown is passed on until nothing more is reached."""
         reached: dict[str, set[str]] = defaultdict(set, {name: {""} for name in self.breaks})
@@ -264,6 +260,12 @@ class Comparison:
                     flow.indirect,
                     flow.is_complete and not table.is_unread,
                 )
+        for name, table in self.head.tables.items():
+            # Jinja may hide a table's name, but for the last part of it.
+            for script in (each for each in table.scripts if self.head.traces[each].is_partly_hidden):
+                for source in self.base.tables.keys() - table.flows.keys() - {name}:
+                    if source.rpartition(".")[2].lower() in self.head.version.words[script]:
+                        yield Flow(source, name, is_complete=False)
         for name, (_, parents) in self.head.version.opaque.items():
             yield from (Flow(each, name, is_complete=False) for each in parents)
 
@@ -273,7 +275,11 @@ def _forms(outlines: Outlines, renames: Mapping[str, str] = {}) -> list[Any]:
         return [renames.get(each, each) for each in words]
 
     return [
-        (renamed(each.rest), [[renamed([item.name, *item.words]) for item in items] for items in each.lists])
+        (
+            renamed(each.rest),
+            [[renamed([item.name, *item.words]) for item in items] for items in each.lists],
+            each.declared,
+        )
         for _, each in outlines
     ]
 
@@ -283,4 +289,6 @@ def _is_reordered(own: list[Item], other: list[Item]) -> bool:
 
 
 def _is_lost(trace: Trace | None) -> bool:
-    return bool(trace and not trace.written and (trace.unparsed or (trace.reads and not trace.flows)))
+    if not trace or trace.written:
+        return False
+    return bool(trace.unparsed or trace.is_partly_hidden or (trace.reads and not trace.flows))

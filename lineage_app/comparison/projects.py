@@ -10,13 +10,14 @@ from pathlib import Path
 from lineage_app.dbt.artifacts import files_in, read_project
 from lineage_app.sql_files.scripts import scripts_at, targets_by_pattern
 from lineage_app.tracing import Trace, trace_scripts
+from lineage_app.tracing.templates import is_template
 from lineage_app.tracing.tracer import Memory
 from portal.errors import PortalError
 
 _WORD, _NAME = re.compile(r"\w+"), re.compile(r"\w+(?:\.\w+)*")
 # A name without a dataset counts only before what SQL has there, since comments have such words too.
 _WRITES = re.compile(
-    r"\b(?:(?:create|replace|materialized|external|alter|truncate)\s+(?:table\s+function|table|view|function)"
+    r"\b(?:(?:create|replace|materialized|external|alter|truncate|drop)\s+(?:table\s+function|table|view|function)"
     r"(?:\s+if(?:\s+not)?\s+exists)?|(?:insert|merge)(?:\s+into)?|update|delete(?:\s+from)?)\s+"
     r"([\w:-]+\.[\w.:-]+|\w+(?=\s*(?:\(|(?:as|set|select|values|using|where|options|partition|cluster)\b)))"
 )
@@ -37,6 +38,8 @@ class Version:
 
     # By table, the columns that a dbt contract demands.
     contracts: dict[str, list[str]] = field(default_factory=dict)
+    # By a dbt test or a model's config, the table that it is about and the columns that it names.
+    needs: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
     memory: Memory = field(default_factory=dict)
 
     @functools.cached_property
@@ -89,7 +92,7 @@ def _made_by(sql: str, target: str) -> set[str]:
 def _named_in(sql: str, target: str) -> set[str]:
     names = {_short_name(each, target) for each in set(_NAME.findall(sql.lower().replace("`", "")))}
     # Its dataset may be set as it runs, or by a template.
-    return names | {_ANYTHING} if "@@dataset" in sql or "{% set" in sql else names
+    return names | {_ANYTHING} if "@@dataset" in sql or is_template(sql) else names
 
 
 def near(changed: set[str], *versions: Version, only_upstream: bool = False) -> set[str]:
@@ -170,4 +173,8 @@ def _of_dbt(path: Path) -> Version:
     for key, test in project.tests.items():
         if test.sql:
             version.scripts[key], version.targets[key] = test.sql, key
+        elif test.subject in tables:
+            version.needs[key] = tables[test.subject], [test.column]
+    for key, each in project.resources.items():
+        version.needs[f"the config of {key}"] = tables[key], each.key_columns
     return version

@@ -103,7 +103,7 @@ class Side:
         return [(name, self._outline(name, table)) for name in self.tables[table].scripts]
 
     def _outline(self, script: str, table: str) -> Outline:
-        sql, outline = self.version.scripts[script], Outline()
+        sql, outline = self.version.scripts[script], Outline(project=self.version.project.lower())
         others = {each.rpartition(".")[2].lower() for each in self.traces[script].written} - {
             table.rpartition(".")[2].lower()
         }
@@ -124,6 +124,15 @@ class Side:
                 waiting += self._functions[name]
                 outline.rest += [each.key or each.text for body in self._functions[name] for each in body]
         return outline
+
+    @property
+    def function_names(self) -> set[str]:
+        return set(self._functions)
+
+    @property
+    def dropped(self) -> set[str]:
+        """Returns the tables that a script drops and does not make again."""
+        return {table for trace in self.traces.values() for table in trace.dropped}
 
     def calls_functions(self, table: str) -> bool:
         return any(

@@ -147,7 +147,18 @@ def _resource(key: str, kind: str, node: Fields, groups: dict[str, list[str]]) -
         has_contract=has_contract,
         meta=_as_texts({name: value for name, value in meta.items() if name not in _OWNER_KEYS}),
         model=node.text("name"),
+        key_columns=_key_columns(config.values),
     )
+
+
+def _key_columns(config: dict[str, Any]) -> list[str]:
+    partition = config.get("partition_by")
+    named = (
+        config.get("unique_key"),
+        config.get("cluster_by"),
+        isinstance(partition, dict) and partition.get("field"),
+    )
+    return [column for each in named for column in _texts(each)]
 
 
 def _test(node: Fields) -> Test:

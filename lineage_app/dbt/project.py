@@ -39,6 +39,8 @@ class Resource:
     model: str = ""
     # Its SQL is whole statements, which name what they write.
     is_script: bool = False
+    # Its config merges, partitions or clusters by these.
+    key_columns: list[str] = field(default_factory=list)
 
 
 @dataclass

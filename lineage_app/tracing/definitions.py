@@ -9,11 +9,12 @@ from lineage_app.tracing.expressions import value_of
 from lineage_app.tracing.limits import Unreadable
 from lineage_app.tracing.names import RUN_TIME_PART, Path, read_path
 from lineage_app.tracing.parsing import function_key
+from lineage_app.tracing.results import Fault
 from lineage_app.tracing.schemas import declared_row, emptied
 from lineage_app.tracing.scopes import Context, Scope
 from lineage_app.tracing.shapes import Column, Row, Unlisted, Value
 from lineage_app.tracing.table_functions import read_table
-from lineage_app.tracing.tables import Relation, Uses
+from lineage_app.tracing.tables import Relation, Tables, Uses
 from lineage_app.tracing.tokens import Cursor, Tokens, from_end, is_query, names_in, split, token_at
 from lineage_app.tracing.unions import by_position
 
@@ -104,6 +105,10 @@ def _content(cursor: Cursor, context: Context) -> Row:
         elif keyword.key in _STATEMENT_STARTS or keyword.key == "{" or is_query(keyword.inner):
             raise Unreadable("AS or a semicolon is missing.")
     if declared and row and declared.names:
+        if row.names and len(row.names) != len(declared.names):
+            context.script.tables.trace.faults.add(
+                Fault("Its query has another number of columns than it lists.")
+            )
         return by_position(declared, row)
     return row or declared or Row([Unlisted()])
 
@@ -162,24 +167,35 @@ def alter(cursor: Cursor, context: Context, place: Place) -> None:
     row = before = tables.look_up(path).row
     for action in split(cursor.rest()):
         context.spend(row.size)
-        row = _altered(row, Cursor(action), lambda old, new: tables.move_flows(path, old, new))
+        row = _altered(row, Cursor(action), path, tables)
     if row is not before:
         tables.reshape(path, row)
 
 
-def _altered(row: Row, cursor: Cursor, note_rename: Callable[[str, str], None]) -> Row:
+def _altered(row: Row, cursor: Cursor, path: Path, tables: Tables) -> Row:
     verb = cursor.take().key
     if not cursor.accept("COLUMN"):
         return row
     _accept_condition(cursor)
     if verb == "ADD":
         added = declared_row(cursor.rest()).without(row.listed)
+        for each in added.listed:
+            tables.note_altered(path, each, "added")
         return Row([*row.entries, *added.entries])
     name = cursor.name()
+    if row.names and name not in row.listed:
+        return row
     if verb == "RENAME" and cursor.accept("TO"):
-        note_rename(name, new := cursor.name())
+        tables.move_flows(path, name, new := cursor.name())
+        tables.note_altered(path, name, "renamed")
+        tables.note_altered(path, new, "added")
         return row.replacing({name: Column(new, row.find(name) or Value())})
-    return row.without({name}) if verb == "DROP" else row
+    if verb == "DROP":
+        tables.note_altered(path, name, "dropped")
+        return row.without({name})
+    if cursor.accept("SET", "DATA", "TYPE"):
+        tables.note_altered(path, name, "retyped")
+    return row
 
 
 def load(cursor: Cursor, context: Context, place: Place) -> None:

@@ -44,6 +44,8 @@ class Trace:
     # Tables whose whole content the script defines. One shard or partition is not the whole.
     replaced: set[str] = field(default_factory=set)
     dropped: set[str] = field(default_factory=set)
+    # By table and column, what ALTER does to one that is made elsewhere: added, dropped, renamed or retyped.
+    altered: dict[tuple[str, str], str] = field(default_factory=dict)
     # Statements that could not be read.
     unparsed: list[Problem] = field(default_factory=list)
     # Statements that were read, but not all of whose columns could be traced.

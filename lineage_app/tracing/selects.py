@@ -9,7 +9,7 @@ from lineage_app.tracing.joins import read_from
 from lineage_app.tracing.parsing import FUNCTION_PREFIX
 from lineage_app.tracing.scopes import Context, Scope
 from lineage_app.tracing.shapes import Column, Entry, Row, Value, members_of
-from lineage_app.tracing.tokens import Cursor, Token, Tokens, split, token_at, unexpected
+from lineage_app.tracing.tokens import Cursor, Token, Tokens, descendants, split, token_at, unexpected
 
 _CLAUSES = frozenset(("FROM", "WHERE", "GROUP", "HAVING", "QUALIFY", "WINDOW", "ORDER", "LIMIT"))
 _AGGREGATES = tuple(
@@ -45,6 +45,8 @@ def read_select(tokens: Tokens, context: Context, piped: Scope | None = None) ->
         for item, own in zip(expressions.items, entries, strict=True):
             if not any(call.name.startswith(_AGGREGATES) for call in item.find_all(exp.Anonymous)):
                 context.use_indirectly(Row(own).as_struct)
+    if "GROUP" in clauses:
+        _check_grouped(expressions.items, clauses["GROUP"], scope)
     for clause in ("GROUP", "HAVING", "QUALIFY", "ORDER"):
         if clause in clauses:
             use_as_keys(clauses[clause], replace(scope, aliases=row.listed), row)
@@ -52,6 +54,24 @@ def read_select(tokens: Tokens, context: Context, piped: Scope | None = None) ->
         element = row.entries[0].value if row.entries else Value()
         return Row(members_of(element).entries, element=element)
     return Row(row.entries, element=row.as_struct) if kind else row
+
+
+def _check_grouped(items: list[exp.Expr], keys: Tokens, scope: Scope) -> None:
+    """Notes a fault for a selected column that no key names. Expressions are not looked into."""
+    named = {part for each in descendants(keys) for part in each.name.split(".")}
+    places = {int(each.text) for each in descendants(keys) if each.text.isdecimal() and len(each.text) < 6}
+    plain = [(place, item, item.unalias()) for place, item in enumerate(items, 1)]
+    if any(value.is_star for _, _, value in plain):
+        return
+    names = {
+        place: {item.alias.lower(), *(each.name.lower() for each in value.parts)} - {""}
+        for place, item, value in plain
+        if isinstance(value, exp.Column) and value.name.lower() in scope.row.listed
+    }
+    named.update(*(own for place, own in names.items() if place in places or own & named))
+    for place in (each for each, own in names.items() if own.isdisjoint(named)):
+        column = items[place - 1].unalias().name.lower()
+        scope.context.note_fault(f"The column {column} is neither grouped nor aggregated.", column)
 
 
 def _clauses(cursor: Cursor) -> dict[str, Tokens]:

@@ -7,10 +7,20 @@ from lineage_app.tracing.limits import Budget
 from lineage_app.tracing.names import Path, TableName, is_metadata, is_run_time, table_name
 from lineage_app.tracing.results import Fault, Flow, Schemas, Trace
 from lineage_app.tracing.schemas import emptied, row_from_paths, stored_as
-from lineage_app.tracing.shapes import DOUBT, Column, Row, Source, Unlisted, in_doubt, untraceable
+from lineage_app.tracing.shapes import (
+    DOUBT,
+    PSEUDO_COLUMNS,
+    Column,
+    Row,
+    Source,
+    Unlisted,
+    in_doubt,
+    untraceable,
+)
 from lineage_app.tracing.unions import by_name, by_position
 
 _DBT_TEMPORARY = re.compile(r"__dbt_tmp_?\d*$")
+_NUMBERED = re.compile(r"(^|/)[vV]?\d[^/]*$")
 
 
 @dataclass
@@ -57,12 +67,24 @@ class Definitions:
         self._cataloged: dict[str, Row | None] = {}
         # By table, and then by the script that creates it.
         self.created: dict[str, dict[str, Row]] = {}
+        # By table, those of its scripts that only alter it.
+        self.altering: dict[str, set[str]] = {}
         # The stored functions that read tables.
         self.functions: dict[Path, Relation] = {}
 
+    def scripts_for(self, table: str, asking_script: str) -> list[str]:
+        """Returns the scripts that give the table its columns, the last to alter it first.
+
+        Migrations run in the order of their names, so a numbered script does not see what later ones alter.
+        """
+        altering = self.altering.get(table, set())
+        seen = sorted(altering - {asking_script}, key=_in_running_order, reverse=True)
+        if seen and (asking_script in altering or _NUMBERED.search(asking_script)):
+            seen = [each for each in seen if _in_running_order(each) < _in_running_order(asking_script)]
+        return seen + sorted(self.created.get(table, {}).keys() - altering - {asking_script})
+
     def shape_of(self, table: str, asking_script: str) -> Row | None:
-        created = self.created.get(table, {})
-        rows = [created[script] for script in sorted(created) if script != asking_script]
+        rows = [self.created[table][script] for script in self.scripts_for(table, asking_script)]
         if complete := next((row for row in rows if row.names), None):
             return complete
         if table not in self._cataloged:
@@ -86,6 +108,7 @@ class Tables:
         self._definitions, self._script_name = definitions, script_name
         self._flows: dict[tuple[str, str], Flow] = {}
         self._unread_dbt_tables: set[str] = set()
+        self._made: set[str] = set()
 
     def name_of(self, path: Path) -> TableName:
         return table_name(path, self.project, self.dataset)
@@ -163,6 +186,10 @@ class Tables:
                 if row.names and len(row.names) != len(current.row.names):
                     self.trace.faults.add(Fault(f"{name.id} has another number of columns than it is given."))
                 row = by_position(emptied(current.row), row)
+            for column in row.listed if by_names and current.row.names else ():
+                if column not in current.row.listed and column not in PSEUDO_COLUMNS:
+                    cause = f"A statement writes {name.id}.{column}, which is no column."
+                    self.trace.faults.add(Fault(cause, column))
             self._note_written(name, current.row)
             self.connect(name.id, row, uses)
 
@@ -181,6 +208,12 @@ class Tables:
         self.created[name.exact] = row
         if name.id in self.trace.written:
             self.trace.written[name.id] = row.names
+
+    def note_altered(self, path: Path, column: str, how: str) -> None:
+        name = self.name_of(path)
+        if not (self.temporary_key(path) or name.id in self._made):
+            is_back = how == "added" and (name.id, column) in self.trace.altered
+            self.trace.altered[name.id, column] = "retyped" if is_back else how
 
     def move_flows(self, path: Path, old: str, new: str) -> None:
         """What the script has put into a column follows it when it is renamed."""
@@ -247,6 +280,7 @@ class Tables:
         row = _with_default_names(content.row)
         self.trace.faults.update(Fault(f"The result has the column {each} twice.") for each in row.repeated)
         self.connect(name.id, row, content.uses)
+        self._made.add(name.id)
         if replaces or not self._shape_of(name):
             self.created[name.exact] = self.created[name.id] = row
         self._note_written(name, row)
@@ -274,6 +308,10 @@ class Tables:
             flow.columns.add((column, target_column))
         else:
             flow.indirect.add(column)
+
+
+def _in_running_order(script: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), script)
 
 
 def _is_uri(table: str) -> bool:

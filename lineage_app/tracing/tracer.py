@@ -85,6 +85,9 @@ def trace_scripts(
         results[name] = result
         for table, row in result.created.items():
             definitions.created.setdefault(table, {})[name] = row
+        for table, _ in result.trace.altered:
+            if table in result.created:
+                definitions.altering.setdefault(table, set()).add(name)
 
     for name in _needed_first({name: likely_needs.get(name, []) for name in sorted(scripts)}):
         trace(name)
@@ -99,7 +102,7 @@ def trace_scripts(
                 trace(name)
     needs = {
         name: sorted(
-            {script for table in results[name].shapes for script in definitions.created.get(table, ())}
+            {script for table in results[name].shapes for script in definitions.scripts_for(table, name)}
         )
         for name in sorted(scripts)
     }

@@ -105,7 +105,9 @@ def test_two_dbt_manifests(tmp_path):
     model["compiled_code"] = model["compiled_code"].replace("payment_method", "payment_method as method")
     (tmp_path / "manifest.json").write_text(json.dumps(manifest))
     report = json.loads(outcome_of("impact", "--base", folder, "--head", tmp_path, "--json")[1])
-    assert report["breaks"] == ["your-project.jaffle_shop.orders"]
+    test, table = report["breaks"]
+    assert "accepted_values_stg_payments_payment_method" in test
+    assert table == "your-project.jaffle_shop.orders"
 
 
 JOINED = "SELECT a.x, b.y FROM p-1.d.a a JOIN d.b b USING (id), UNNEST(a.tags) AS tags WHERE tags > ''"
