@@ -33,11 +33,13 @@ class ChangeForm(forms.Form):
     """
 
     seen = forms.JSONField(widget=forms.HiddenInput, required=False)
+    # The other fields mean something else once one of these has changed, so such a change is always shown.
+    leading_fields: tuple[str, ...] = ()
 
     def get_initial_for_field(self, field: forms.Field, field_name: str) -> Any:
         if field_name != "seen":
             return super().get_initial_for_field(field, field_name)
-        return self._stored() if self.initial else None
+        return self.stored() if self.initial else None
 
     def show(self, values: dict[str, Any]) -> None:
         """Replaces what was sent, for the page that shows the form again."""
@@ -49,13 +51,18 @@ class ChangeForm(forms.Form):
 
     def clean(self) -> dict[str, Any]:
         sent = self.cleaned_data.pop("seen", None)
-        stored = self._stored() if self.initial else {}
+        stored = self.stored() if self.initial else {}
         self.values_seen = stored | {
             name: sent[name] for name in stored if isinstance(sent, dict) and name in sent
         }
         moved = differences(self.values_seen, stored).keys() & self.cleaned_data.keys()
         typed = {name: _with_plain_line_ends(self.cleaned_data[name]) for name in moved}
         changes, clashes = merge(self.values_seen, typed, stored)
+        clashes += [
+            name
+            for name in self.leading_fields
+            if name in moved and name not in clashes and typed[name] != stored[name]
+        ]
         self.cleaned_data |= {name: changes.get(name, stored[name]) for name in moved}
         for name in clashes:
             self.add_error(name, _changed_meanwhile(stored[name]))
@@ -65,7 +72,7 @@ class ChangeForm(forms.Form):
             )
         return self.cleaned_data
 
-    def _stored(self) -> dict[str, Any]:
+    def stored(self) -> dict[str, Any]:
         """Returns each field's stored value as it would be if a person had typed it."""
         values = {}
         for name, field in self.fields.items():

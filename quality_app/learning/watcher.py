@@ -20,6 +20,8 @@ _DAYS_OF_DOUBT = 4
 # What goes on for this many loads and days is the new normal, without anybody saying so.
 _NEW_NORMAL_LOADS, _NEW_NORMAL_DAYS = 6, 3
 _RECENT_DAYS = 21
+# Where the logarithms of a week's usual sizes differ by more, one range does not describe them all.
+_NOTABLE_SPREAD = 0.2
 # Bad loads that follow each other within this time are one finding.
 _ONE_FINDING_SECONDS = 20 * HOUR
 
@@ -53,6 +55,8 @@ class State:
     missed: int = 0
     is_judged: bool = True
     is_late: bool = False
+    # A load is still missing, and somebody has said that this was expected.
+    is_late_as_expected: bool = False
     # Nothing is missing that was due before this time.
     excused_until: float = 0
     # The kind of the last load's finding, if it had one, and when and how far off that load was.
@@ -149,7 +153,7 @@ class Watcher:
         marks = (LATE if state.is_late else 0) | (AFTER_A_BLIND_SPELL if after_a_blind_spell else 0)
         size = None if after_a_blind_spell else size
         self.history.add(time, math.nan if size is None else size, marks)
-        state.is_late, found = False, []
+        state.is_late, state.is_late_as_expected, found = False, False, []
         state.odd_kind = state.odd_kind if schedule and size is not None else ""
         if schedule:
             slot = schedule.slot_of(time)
@@ -187,10 +191,14 @@ class Watcher:
     def what_is_usual(self, slot: int | None) -> str:
         if slot is None or self.state.schedule is None:
             return f"Its stated schedule is “{self.stated.text if self.stated else ''}”"
-        sizes = self.usual_sizes(slot)
-        return f"Usually loaded {wording.rhythm(self.state.schedule, slot)}" + (
-            f" with {wording.amount(self.unit, *sizes)}" if sizes else ""
-        )
+        schedule, volume, sizes = self.state.schedule, self.state.volume, self.usual_sizes(slot)
+        usual = f"Usually loaded {wording.rhythm(schedule, slot)}"
+        if not (sizes and volume):
+            return usual
+        known = [each for each in volume.weekly if each is not None]
+        varies = max(known) - min(known) > max(_NOTABLE_SPREAD, 4 * volume.noise)
+        when = f", and {wording.slots_like(schedule, slot)}" if varies else ""
+        return f"{usual}{when} with {wording.amount(self.unit, *sizes)}"
 
     def _judge_size(self, now: float) -> list[Finding]:
         state, schedule, volume = self.state, self.state.schedule, self.state.volume

@@ -67,3 +67,9 @@ def rhythm(schedule: Schedule, slot: int) -> str:
     )
     is_all_day = sum(schedule.weekly) >= 0.9 * len(days) * schedule.slots_in_a_day
     return f"{every}{'' if is_all_day else ' for a part of the day'}{on}"
+
+
+def slots_like(schedule: Schedule, slot: int) -> str:
+    """Says when the loads come that have the usual size of this slot."""
+    day = f"on {WEEKDAYS[weekday_of(schedule.day_of(slot))]}s"
+    return day if schedule.period == DAY else f"{day} around {clock(schedule.time_in(slot, schedule.usual))}"

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from typing import Any
 
-from django.db.models import Count
+from django.db.models import Count, Q
 
 from catalog_app.entries.models import Entry
 from catalog_app.index.models import DocumentCount
@@ -14,7 +14,7 @@ from portal.accounts.access import PageRequest
 from portal.accounts.models import User
 from quality_app.monitors.models import Finding, Monitor
 from quality_app.monitors.selectors import freshness_of, key_of
-from quality_app.monitors.settings import Settings
+from quality_app.monitors.settings import Settings, tables_turned_off
 from quality_app.specs.shapes import Json
 
 _MOST_CHARTED, _MOST_TEAMS = 400, 30
@@ -78,9 +78,10 @@ def watched_by_team(user: User) -> list[dict[str, Any]]:
     documents = DocumentCount.objects.visible_to(user).filter(kind="table", is_older_shard=False)
     tables = Counter(dict(documents.summed_by("team_id")))
     seen = Monitor.objects.visible_to(user).filter(entry__deleted_at=None).exclude(loaded_at=None)
+    watched = Count("due_at", filter=~Q(entry__any=tables_turned_off()))
     counts = {
         row[0]: row[1:]
-        for row in seen.values_list("entry__team").annotate(Count("pk"), Count("due_at")).order_by()
+        for row in seen.values_list("entry__team").annotate(Count("pk"), watched=watched).order_by()
     }
     names = dict(
         Owner.objects.filter(pk__in=[pk for pk, _ in tables.most_common(_MOST_TEAMS) if pk]).values_list(

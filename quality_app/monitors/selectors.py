@@ -39,7 +39,7 @@ class Freshness:
     def status(self) -> str:
         """A time when the portal could not look says nothing."""
         monitor = self.monitor
-        if monitor.state.get("is_late"):
+        if monitor.state.get("is_late") or monitor.state.get("is_late_as_expected"):
             return LATE
         if monitor.expected_at is None:
             return UNKNOWN
@@ -58,6 +58,10 @@ class Freshness:
         )
         if self.findings and not self.is_borrowed:
             return self.findings[-1].message
+        if monitor.state.get("is_late_as_expected") and not monitor.state.get("is_late"):
+            said[LATE] = "It is late, which was expected."
+        if monitor.state.get("odd_kind"):
+            said[FRESH] = "It came in time, but its size was unusual."
         if self.status != UNKNOWN:
             return f"{said[self.status]} {monitor.usual}."
         if monitor.expected_at:

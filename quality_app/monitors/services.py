@@ -51,6 +51,7 @@ def answer(
                 watcher, is_own = batch.watcher(monitor), finding.entry_id == own.scan.entry_id
                 if finding.kind == Finding.Kind.LATE:
                     watcher.excuse(batch.now.timestamp())
+                    watcher.state.is_late_as_expected = True
                 if choice == NEW_NORMAL and is_own:
                     watcher.start_again() if finding.kind == Finding.Kind.LATE else watcher.accept_size()
             if choice == NEW_NORMAL and finding.kind == Finding.Kind.NULLS:

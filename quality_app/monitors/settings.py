@@ -46,6 +46,21 @@ class Settings:
         return next(filter(None, own), None) or self._by_search.get(entry.pk) or self._usual
 
 
+def tables_turned_off() -> list[int]:
+    covered = Q()
+    for each in MonitorSetting.objects.filter(sensitivity="off").select_related("entry"):
+        if each.entry is None:
+            covered |= Q(pk__any=each.entry_ids)
+        elif each.target == Target.DATASET:
+            covered |= Q(parent_key=each.entry.name_key)
+        else:
+            covered |= Q(family=each.entry.family) if each.entry.family else Q(pk=each.entry.pk)
+    if not covered:
+        return []
+    settings, tables = Settings(), Entry.objects.filter(covered).only("project", "dataset", "family")
+    return [each.pk for each in tables if settings.of(each).sensitivity == "off"]
+
+
 def _place_of(entry: Entry, target: str) -> str:
     return f"{entry.project}.{entry.dataset}" if target == Target.DATASET else str(entry.family or entry.pk)
 
@@ -106,6 +121,13 @@ def _setting_for(target: str, name: str, actor: Viewer) -> MonitorSetting:
     )
     _check_may_change(setting, actor)
     return setting
+
+
+def stored_setting(target: str, name: str, actor: Viewer) -> MonitorSetting | None:
+    """Finds it by any spelling of its name."""
+    with contextlib.suppress(PortalError), transaction.atomic():
+        return setting if (setting := _setting_for(target, name, actor)).pk else None
+    return None
 
 
 def _check_may_change(setting: MonitorSetting, actor: Viewer) -> None:

@@ -1,7 +1,9 @@
+import json
 from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
@@ -42,6 +44,19 @@ class SettingForm(ChangeForm):
         ),
     )
 
+    def clean(self) -> dict[str, Any]:
+        """A page that did not show the stored setting asks before it replaces that."""
+        seen = self.cleaned_data.get("seen")
+        if self.initial and not (isinstance(seen, dict) and seen.get("name") == self.initial["name"].strip()):
+            stored = self.stored()
+            quiet = ", ".join(stored["quiet"].split()) or "none"
+            self.show({"seen": json.dumps(stored)})
+            raise ValidationError(
+                f"This has a setting already: the sensitivity is {stored['sensitivity']}, paging is "
+                f"{stored['paging']}, and its quiet periods are {quiet}. Save again to replace it with yours."
+            )
+        return super().clean()
+
 
 @requires(Role.VIEWER)
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -55,7 +70,7 @@ def monitors_page(request: PageRequest) -> HttpResponse:
         return redirect("monitors")
     chosen = request.POST or request.GET
     initial: dict[str, Any] = {name: chosen[name] for name in ("target", "name") if name in chosen}
-    if len(initial) == 2 and (stored := visible.filter(**initial).first()):
+    if len(initial) == 2 and (stored := settings.stored_setting(**initial, actor=user)):
         initial |= {
             "sensitivity": stored.sensitivity,
             "paging": stored.paging,

@@ -110,3 +110,12 @@ def test_a_stated_schedule_wins_over_a_learnt_one():
     assert watcher.look(sunday := MONDAY + 34 * DAY) == []
     watcher.stated = stated_in("daily")
     assert "Its stated schedule is “daily”" in watcher.look(sunday)[0].message
+
+
+@pytest.mark.parametrize(
+    ("weekend", "said"), [(1, "every day with 2."), (0.5, "every day, and on Saturdays with 1.")]
+)
+def test_a_usual_size_that_holds_only_for_some_days_says_so(weekend, said):
+    weekends = {day: weekend for day in range(47) if day % 7 > 4}
+    [late] = replay(sorted(weekdays(47, weekends)), MONDAY + 48 * DAY)
+    assert said in late.message

@@ -6,6 +6,7 @@ from django.urls import reverse
 from portal.work import jobs
 from quality_app.incidents.models import Incident
 from quality_app.monitors.models import MonitorSetting
+from quality_app.monitors.presenters import watched_by_team
 from quality_app.monitors.registration import PASS_JOB
 from tests.helpers import (
     command,
@@ -218,3 +219,29 @@ def test_an_answer_from_an_older_tab_changes_nothing_and_keeps_its_comment(clock
         )
     assert all(each in text_of(page) for each in ("has been resolved", "The vendor has moved."))
     assert "This is the new normal." not in text_of(page)
+
+
+def test_a_delay_that_was_expected_is_still_a_delay(clock, pages):
+    pass_at(clock, DAYS, 12)
+    pages("oncall").post(reverse("answer-finding", args=[Incident.objects.get().pk]), {"answer": "expected"})
+    code, said = outcome_of("gate", "--fresh", RAW)
+    assert (code, "It is late, which was expected." in said) == (1, True)
+    night(clock, DAYS + 1)
+    assert outcome_of("gate", "--fresh", RAW)[0] == 0
+
+
+def test_the_blank_form_asks_before_it_replaces_a_setting(pages):
+    steward, url = pages("steward"), "/quality/monitors"
+    apply({"kind": "monitors", "table": RAW, "paging": "always", "quiet": ["Sunday"]})
+    typed = {"target": "table", "name": "raw", "sensitivity": "low"}
+    asked = steward.post(url, form_in(steward.get(url), "Quiet periods") | typed)
+    assert "paging is always, and its quiet periods are Sunday" in text_of(asked)
+    assert MonitorSetting.objects.get().quiet == ["Sunday"]
+    steward.post(url, form_in(asked, "Quiet periods"))
+    assert MonitorSetting.objects.values_list("sensitivity", "quiet").get() == ("low", [])
+
+
+def test_a_table_that_is_turned_off_does_not_count_as_watched(person):
+    before = watched_by_team(viewer := person("viewer"))[0]["watched"]
+    apply({"kind": "monitors", "table": RAW, "sensitivity": "off"})
+    assert watched_by_team(viewer)[0]["watched"] == before - 1
