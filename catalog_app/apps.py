@@ -99,9 +99,13 @@ class CatalogConfig(AppConfig):
         from catalog_app.descriptions import writeback
         from catalog_app.entries import changes
         from catalog_app.products import jobs as products
+        from catalog_app.products.presenters import facts_on_promise
+        from catalog_app.search import cards, questions
+        from catalog_app.statuses.services import drop_hidden_replacements
         from portal.inbox.sections import register_section
         from portal.outbox.inbox import section_for
         from portal.outbox.kinds import register_writes
+        from portal.people.restrictions import restriction_listeners
         from portal.sources import services
         from portal.sources.models import Source
         from portal.sources.runs import Stage, register_stage
@@ -116,6 +120,8 @@ class CatalogConfig(AppConfig):
             )
         )
         register_section(requests.SECTION)
+        restriction_listeners.append(drop_hidden_replacements)
+        cards.fact_finders[questions.TRUST].append(facts_on_promise)
         jobs.handlers["catalog.expire_certifications"] = derived.expire_certifications
         schedule.intervals["catalog.expire_certifications"] = timedelta(hours=6)
         jobs.handlers[products.JOB] = products.read_product_assets

@@ -16,12 +16,13 @@ from catalog_app.ownership.permissions import acting_owner_ids, check_maintains
 from portal.accounts.models import User
 from portal.audit import log
 from portal.db.locks import lock_catalog
-from portal.errors import InvalidFields, NotAllowed, StateConflict
+from portal.errors import ChangedMeanwhile, InvalidFields, NotAllowed, StateConflict
 from portal.inbox.models import Notice
 from portal.inbox.sections import Item, Section
 
 Kind, State = Request.Kind, Request.State
 LONGEST_TEXT = 4000
+NO_LONGER_OPEN = "This has been decided, or replaced by a newer request."
 _MOST_OPEN, _MOST_SEARCHED = 200, 100
 _READER = "roles/bigquery.dataViewer"
 _ANSWERS = Contributor(ANSWERS, "Questions and answers")
@@ -110,13 +111,25 @@ def grant_command(entry: Entry, address: str) -> str:
     return shlex.join(["bq", "query", "--nouse_legacy_sql", sql])
 
 
-@transaction.atomic
 def decide(request: Request, *, accept: bool, answer: str = "", actor: User) -> Request:
     """Accepting a question answers it. Declining one, even after its answer, takes it off the page."""
+    try:
+        return _decide(request, accept, answer, actor)
+    except ChangedMeanwhile:
+        now = shown_description(Entry.objects.get(pk=request.entry_id), request.column)
+        Request.objects.filter(pk=request.pk).update(replaces=now)
+        raise StateConflict(
+            f"Since this was proposed, the description has become “{now[:300]}”.",
+            remedy="Approve again to replace that.",
+        ) from None
+
+
+@transaction.atomic
+def _decide(request: Request, accept: bool, answer: str, actor: User) -> Request:
     lock_catalog()
     own = Request.objects.select_related("entry", "author").filter(pk=request.pk).first()
     if own is None or not (own.state == State.OPEN or (own.kind == Kind.QUESTION and not accept)):
-        raise StateConflict("This has been decided, or replaced by a newer request.")
+        raise StateConflict(NO_LONGER_OPEN)
     check_maintains(actor, entry := own.entry)
     own.answer = _checked(answer, "answer", needed=accept and own.kind == Kind.QUESTION)
     if accept and own.kind == Kind.DESCRIPTION:

@@ -1,6 +1,6 @@
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from catalog_app.conversations import requests
@@ -9,7 +9,7 @@ from catalog_app.entries.selectors import visible_entry
 from catalog_app.ownership.permissions import check_maintains
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
-from portal.pages import errors_as_messages
+from portal.pages import errors_as_messages, ids_in
 
 
 @requires(Role.VIEWER)
@@ -33,11 +33,23 @@ def ask(request: PageRequest, pk: int) -> HttpResponse:
 @requires(Role.VIEWER)
 @require_POST
 def decide(request: PageRequest, pk: int) -> HttpResponse:
-    asked = get_object_or_404(requests.visible_requests(request.user), pk=pk)
+    asked = requests.visible_requests(request.user).filter(pk=pk).first()
+    answer = request.POST.get("answer", "")
+    if asked is None:
+        # A newer request takes the place of the old one, so only the page knows its entry.
+        entry = visible_entry(request.user, next(iter(ids_in(request.POST, "entry")), 0))
+        messages.error(request, requests.NO_LONGER_OPEN)
+        _show_again(request, answer)
+        return redirect(f"{entry.get_absolute_url()}?tab=questions")
     check_maintains(request.user, asked.entry)
     if (choice := request.POST.get("choice")) in ("accept", "decline"):
         with errors_as_messages(request):
-            requests.decide(
-                asked, accept=choice == "accept", answer=request.POST.get("answer", ""), actor=request.user
-            )
+            requests.decide(asked, accept=choice == "accept", answer=answer, actor=request.user)
+            return redirect(asked)
+        _show_again(request, answer)
     return redirect(asked)
+
+
+def _show_again(request: PageRequest, answer: str) -> None:
+    if answer.strip():
+        messages.info(request, f"Your answer was not saved. You wrote: {answer[: requests.LONGEST_TEXT]}")

@@ -3,6 +3,7 @@
 from catalog_app.aspects.events import Change, Event
 from catalog_app.aspects.fields import as_text
 from catalog_app.aspects.merge import same
+from catalog_app.entries.hidden_names import HiddenNames
 from portal.accounts.models import User
 from portal.audit.models import AuditRecord
 
@@ -48,8 +49,13 @@ def event_for(record: AuditRecord, user: User) -> Event:
     column = record.context.get("aspect", "").partition("@")[2].removeprefix("Schema.")
     title = record.context.get("title", "") + (f" on {column}" if column else "")
     before, after = record.before or {}, record.after or {}
+
+    def shown(values: dict[str, object], name: str) -> str:
+        text = as_text(values.get(name))
+        return HiddenNames.for_user(user).in_text(text, "") if name == "replacement" else text
+
     changes = [
-        Change(name, as_text(before.get(name)), as_text(after.get(name)))
+        Change(name, shown(before, name), shown(after, name))
         for name in before | after
         if not same(before.get(name), after.get(name))
     ]

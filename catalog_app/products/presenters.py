@@ -1,16 +1,22 @@
 """A data product's tables, and whether they keep its promise of how often they are refreshed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from catalog_app.aspects.current import Aspect
+from catalog_app.aspects.current import Aspect, aspects_of
 from catalog_app.aspects.refresh_schedule import refresh_schedule
-from catalog_app.entries.models import Entry, EntryQuerySet
+from catalog_app.entries.models import PRODUCT_KIND, Entry, EntryQuerySet
 from catalog_app.products.models import ProductAsset
 from catalog_app.products.services import assets_of, visible_products
+from catalog_app.search.cards import Fact
 from portal.accounts.models import User
 
 KEPT, BROKEN, UNKNOWN = "kept", "broken", "unknown"
+_VERDICTS = {
+    KEPT: "Its tables are refreshed as promised.",
+    BROKEN: "One of its tables is late.",
+    UNKNOWN: "It is not known whether all its tables are refreshed as promised.",
+}
 # Given a schedule in words, one says whether a table keeps to it. The monitors supply it.
 promise_judges: list[Callable[[Entry, str, User], str]] = []
 
@@ -33,6 +39,12 @@ def promise_of(product: Entry, aspects: list[Aspect], user: User) -> Promise:
     return Promise(
         refresh, tables, BROKEN if BROKEN in said else KEPT if said == {KEPT} and is_whole else UNKNOWN
     )
+
+
+def facts_on_promise(entry: Entry, user: User) -> Iterator[Fact]:
+    if entry.kind == PRODUCT_KIND and (promise := promise_of(entry, aspects_of(entry), user)).refresh:
+        url = f"{entry.get_absolute_url()}?tab=tables"
+        yield Fact("Promise", _VERDICTS[promise.verdict], "its tables' loads", url, promise.verdict == BROKEN)
 
 
 def products_holding(entry: Entry, user: User) -> EntryQuerySet:

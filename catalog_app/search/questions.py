@@ -57,8 +57,10 @@ _WAYS_TO_ASK = {
         f"what{_IS} (?:an? |the )?(.+?)",
     ],
 }
-_PATTERNS = [(OWNER, re.compile(ASKS_FOR_OWNER.pattern + r"(.+?) ?\?*", re.I))] + [
-    (topic, re.compile(way.replace("X", f"{_THE}(.+?)").replace("C", f"({_A_COLUMN})") + r" ?\?*", re.I))
+# A question that was copied from a message may bring its closing quotation mark.
+_END = r""" ?(?:\?+["”]?)?"""
+_PATTERNS = [(OWNER, re.compile(ASKS_FOR_OWNER.pattern + f"(.+?){_END}", re.I))] + [
+    (topic, re.compile(way.replace("X", f"{_THE}(.+?)").replace("C", f"({_A_COLUMN})") + _END, re.I))
     for topic, ways in _WAYS_TO_ASK.items()
     for way in ways
 ]

@@ -45,6 +45,13 @@ def is_sentence(text: str) -> bool:
     return has_grammar or (is_a_question and len(plain) > 2) or len(plain) > 4 * _FEWEST_WORDS
 
 
+def is_plain_text(text: str) -> bool:
+    """Says whether it has several words, and no operator or predicate."""
+    pieces = text.split()
+    has_syntax = any(each in _OPERATORS[:3] or re.search(r"\w[:=<>]", each) for each in pieces)
+    return not has_syntax and sum(bool(_PLAIN_WORD.fullmatch(each)) for each in pieces) > 3
+
+
 def telling_words(text: str) -> list[str]:
     words = [each for each in words_in(text) if each not in STOP_WORDS]
     return [each for each in words if each not in ASKING_WORDS] or words

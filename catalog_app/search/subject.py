@@ -8,7 +8,7 @@ from catalog_app.entries.models import Entry, EntryQuerySet
 from catalog_app.entries.names import EntryName, TableName, read_pasted_name, shard_prefix
 from catalog_app.search.pasted_sql import LONGEST_SQL, is_sql, tables_in
 from catalog_app.search.questions import ASKS_FOR_OWNER, COLUMN, MEANING, OWNER, question_in
-from catalog_app.search.sentences import Sentence, is_sentence, sentence_in
+from catalog_app.search.sentences import Sentence, is_plain_text, is_sentence, sentence_in
 from catalog_app.search.syntax import (
     KEYS,
     LONGEST_QUERY,
@@ -127,9 +127,18 @@ def subject_of(user: User, typed: str, *, reads_questions: bool = True) -> Subje
         is_asked_name or _LOOKS_QUALIFIED.fullmatch(subject.text) or shard_prefix(subject.text)
     ):
         _look_up(subject, entries)
-    if not subject.pasted and is_sentence(subject.text):
+    may_be_prose = bool(topic or (not reads_questions and question_in(text)[0])) or is_plain_text(text)
+    if not subject.pasted and (is_sentence(subject.text) or (may_be_prose and not _is_valid(subject.text))):
         subject.sentence = sentence_in(subject.text)
     return subject
+
+
+def _is_valid(text: str) -> bool:
+    try:
+        parse(text)
+    except QueryError:
+        return False
+    return True
 
 
 def _names_listed_in(typed: str) -> list[str] | None:

@@ -1,12 +1,15 @@
 """Certifies or deprecates an entry. The edit itself records who did it, and when."""
 
+import contextlib
 from datetime import date
 
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from catalog_app.aspects.current import aspects_by_entry
 from catalog_app.aspects.lifecycle import CERTIFIED_FOR
+from catalog_app.aspects.models import AspectType
 from catalog_app.aspects.own_types import NEITHER, STATUS, own_type
 from catalog_app.edits.services import Editor
 from catalog_app.entries.lookup import entry_for_each
@@ -14,10 +17,33 @@ from catalog_app.entries.models import CERTIFIED, DEPRECATED, Entry
 from catalog_app.ownership.permissions import check_maintains
 from portal.accounts.models import AccessScope
 from portal.accounts.viewer import Viewer
-from portal.errors import InvalidFields, PortalError
+from portal.errors import InvalidFields, PortalError, StateConflict
 
 STATES = (CERTIFIED, DEPRECATED, NEITHER)
 LONGEST_REASON = 1000
+
+
+def _is_more_restricted(other: Entry, entry: Entry) -> bool:
+    restricted = AccessScope.objects.filter(
+        Q(pk=other.scope_id) | Q(children=other.scope_id), restricted=True
+    )
+    return restricted.exclude(pk=entry.scope_id).exclude(children=entry.scope_id).exists()
+
+
+def drop_hidden_replacements(actor: Viewer) -> None:
+    """A deprecation stops naming a replacement that some of its readers may no longer see."""
+    deprecated = Entry.objects.live().filter(lifecycle=DEPRECATED).values_list("pk", flat=True)
+    stored = AspectType.objects.filter(type_id=STATUS)
+    for pk, aspects in aspects_by_entry(deprecated, stored).items():
+        for aspect in (each for each in aspects if each.data.get("replacement")):
+            name = str(aspect.data["replacement"])
+            other = entry_for_each(Entry.objects.all(), [name])[name]
+            if isinstance(other, Entry) and _is_more_restricted(other, Entry.objects.get(pk=pk)):
+                editor = Editor([pk], actor=actor, is_vetted=True)
+                # An edit that is in conflict must not keep an admin from restricting.
+                with contextlib.suppress(StateConflict):
+                    editor.edit(pk, editor.aspect(pk, aspect.type, aspect.path), {"replacement": None})
+                    editor.save()
 
 
 def _replacement(name: str, entry: Entry, actor: Viewer) -> str:
@@ -26,10 +52,7 @@ def _replacement(name: str, entry: Entry, actor: Viewer) -> str:
         raise InvalidFields({"replacement": str(found)})
     if found == entry or found.lifecycle == DEPRECATED:
         raise InvalidFields({"replacement": "Name another table, which is not deprecated."})
-    restricted = AccessScope.objects.filter(
-        Q(pk=found.scope_id) | Q(children=found.scope_id), restricted=True
-    )
-    if restricted.exclude(pk=entry.scope_id).exclude(children=entry.scope_id).exists():
+    if _is_more_restricted(found, entry):
         raise InvalidFields(
             {"replacement": "It is restricted, and its name would show to all who see this one."}
         )

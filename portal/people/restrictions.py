@@ -1,5 +1,7 @@
 """Restricts a source or a dataset to groups."""
 
+from collections.abc import Callable
+
 from django.contrib.auth.models import Group
 from django.db import transaction
 
@@ -8,6 +10,9 @@ from portal.accounts.viewer import Viewer
 from portal.audit import log
 from portal.errors import PortalError
 from portal.people.groups import groups_named
+
+# Called in the transaction that restricts a scope which was open.
+restriction_listeners: list[Callable[[Viewer], None]] = []
 
 
 def groups_of_scope(key: str) -> list[str]:
@@ -27,4 +32,6 @@ def restrict_scope(key: str, groups: list[str] | None, *, actor: Viewer) -> Acce
     scope.save()
     scope.groups.set(groups_named(groups or []))
     log.record("scope.restricted", scope, key, actor, before={"groups": before}, after={"groups": groups})
+    for listener in restriction_listeners if before is None and scope.restricted else ():
+        listener(actor)
     return scope

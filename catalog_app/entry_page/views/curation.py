@@ -36,6 +36,7 @@ class DescriptionForm(ChangeForm):
 
 
 class StatusForm(ChangeForm):
+    leading_fields = ("state",)
     state = forms.ChoiceField(label="Status", choices=[(each, each.capitalize()) for each in STATES])
     reason = forms.CharField(label="Why", required=False, widget=forms.Textarea({"rows": 2}))
     date = forms.CharField(

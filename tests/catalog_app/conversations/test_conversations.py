@@ -118,3 +118,19 @@ def test_a_term_is_followed(api, tmp_path):
         api("viewer").put(f"/api/v1/entries/{Term.objects.get().pk}/follow")
         follow_changes()
     assert inbox(api("viewer"))["news"] == ["Revenue: It now means: Money in, less refunds"]
+
+
+def test_a_proposal_for_a_description_that_has_changed_is_approved_at_the_second_asking(owner, api):
+    asked = ask(api("viewer"), "description", "Proposed.")
+    owner.put(f"/api/v1/entries/{entry(ORDERS).pk}/description", {"text": "Newer."}, format="json")
+    first = decide(owner, asked)
+    assert (first.status_code, "has become “Newer.”" in first.json()["detail"]) == (409, True)
+    assert (decide(owner, asked).status_code, entry(ORDERS).description) == (200, "Proposed.")
+
+
+def test_an_answer_to_a_replaced_request_is_not_lost(owner, api, pages):
+    old = ask(api("viewer"), "description", "First.").json()["id"]
+    ask(api("viewer"), "description", "Second.")
+    sent = {"choice": "accept", "answer": "Thank you.", "entry": entry(ORDERS).pk}
+    page = text_of(pages("steward").post(f"/requests/{old}/decide", sent, follow=True))
+    assert all(each in page for each in ("replaced by a newer request", "You wrote: Thank you."))

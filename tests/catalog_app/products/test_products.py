@@ -52,6 +52,7 @@ def test_a_promise_is_judged_by_the_tables_loads(api):
     ):
         given = {"name": refresh, "refresh": refresh, "tables": tables}
         assert api("steward").post("/api/v1/products", given, format="json").json()["promise"] == verdict
+    assert "One of its tables is late." in api("viewer").get("/api/v1/search?q=is+hourly+fresh").text
 
 
 def test_dataplexs_products_are_mirrored(estate, api):

@@ -82,6 +82,20 @@ def test_no_punctuation_makes_a_sentence_an_error_or_an_empty_page(shop, ask):
         assert "daily_revenue" in names(ask(" ".join(words))), words
 
 
+@pytest.mark.parametrize(
+    "question",
+    [
+        'what is the 15" daily revenue table?',
+        'what is "daily revenue?',
+        'is daily_revenue fresh?"',
+        'who owns daily_revenue?"',
+        "revenue per day, please :(",
+    ],
+)
+def test_a_stray_sign_in_a_short_question_is_no_error(shop, ask, question):
+    assert "daily_revenue" in names(ask(question))
+
+
 def test_what_has_every_word_comes_first_and_the_rest_says_what_it_lacks(shop, ask, pages):
     found = ask("cust reason")
     assert [(each["display_name"], each["close"], each["missing"]) for each in found["results"][:2]] == [

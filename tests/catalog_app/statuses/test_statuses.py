@@ -87,3 +87,26 @@ def test_a_person_overrules_a_label_but_a_certification_hides_no_deprecation(api
     load(exported(OLD, updated="2026-04-01T00:00:00Z", labels={"deprecated": "true"}))
     assert put(api("steward"), state="certified", reason="x").json()["by"] == "a label"
     assert put(api("steward"), state="neither").json()["state"] == entry(OLD).lifecycle == ""
+
+
+def test_a_replacement_that_is_restricted_later_is_no_longer_named(api, pages):
+    put(api("steward"), state="deprecated", reason="It has moved.", replacement=NEW)
+    follow_changes()
+    command("scope", "restrict", "bigquery:acme.marts", "--new-group", "marts")
+    viewer, url = api("viewer"), f"/api/v1/entries/{entry(OLD).pk}"
+    replies = [viewer.get(url + each) for each in ("", "/status", "/history", "/trust")]
+    replies += [pages("viewer").get(f"/entries/{entry(OLD).pk}?tab={tab}") for tab in ("aspects", "history")]
+    assert [(each.status_code, b"acme.marts" in each.content) for each in replies] == [(200, False)] * 6
+    assert replies[1].json()["state"] == "deprecated"
+    assert viewer.get("/api/v1/search?q=marts").json()["count"] == 0
+
+
+def test_an_older_tab_is_told_of_another_state(api, pages):
+    put(api("steward"), state="certified", reason="Checked.")
+    steward, url = pages("steward"), f"/entries/{entry(OLD).pk}/status"
+    form = form_in(steward.get(url), "entry-form") | {"reason": "Checked each month."}
+    put(api("steward"), state="deprecated", reason="Checked.")
+    asked = steward.post(url, form)
+    assert ("changed this to “deprecated”" in asked.text, entry(OLD).lifecycle) == (True, "deprecated")
+    steward.post(url, form_in(asked, "entry-form"))
+    assert entry(OLD).lifecycle == "certified"
