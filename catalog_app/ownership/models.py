@@ -3,6 +3,7 @@ from typing import Any, Self
 
 from django.conf import settings
 from django.db import models
+from django.db.models.lookups import GreaterThan, IsNull
 from django.urls import reverse
 from django.utils import timezone
 
@@ -37,10 +38,21 @@ class OwnerQuerySet(models.QuerySet["Owner"]):
         return self.filter(models.Q(is_curated=True) | owns_any(owned), merged_into=None)
 
 
-def owns_any(entries: models.QuerySet[Entry]) -> models.Exists:
-    """A condition on owners: that each is among the owners of one of these entries."""
-    itself = models.Func(models.OuterRef("pk"), template="ARRAY[%(expressions)s]")
-    return models.Exists(entries.filter(owner_ids__contains=itself))
+def owns_any(entries: models.QuerySet[Entry]) -> models.Q:
+    """A condition on owners: that each is among the owners of one of these entries.
+
+    With EXISTS, PostgreSQL would read the entries from their start for each owner. A sorted range, and a
+    count, make it use the indexes.
+    """
+    own = models.OuterRef("pk")
+    first = entries.filter(team__gte=own, team__lte=own).order_by("team_id").values("team")[:1]
+    shared = entries.filter(owner_ids__contains=models.Func(own, template="ARRAY[%(expressions)s]"))
+    counted = shared.order_by().values(
+        number=models.Func(template="count(*)", output_field=models.IntegerField())
+    )
+    return models.Q(IsNull(models.Subquery(first), False)) | models.Q(
+        GreaterThan(models.Subquery(counted), 0)
+    )
 
 
 class Owner(models.Model):
