@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 
 from lineage_app.comparison.sides import Side
 from lineage_app.tracing import Trace
+from lineage_app.tracing.migrations import runs_before
 
 
 class Breaks:
@@ -31,7 +32,9 @@ class Breaks:
         old, new = self._base.tables.get(table), head.tables[table]
         if old and new.faults - old.faults:
             yield from (each.message for each in sorted(head.faults_of(table) - old.faults))
-        yield from self._of_gone_tables(new.flows, new.scripts)
+        yield from self._of_gone_tables(
+            [each for each in new.flows if not self._has_run(table, each, "")], new.scripts
+        )
         for function in sorted(self._base.function_names - head.function_names):
             call = re.compile(rf"\b{re.escape(function)}`?\s*\(", re.I)
             is_called = any(call.search(head.version.scripts[each]) for each in new.scripts)
@@ -40,13 +43,27 @@ class Breaks:
         # The name may now seem to come from a table that has no schema, so the old trace counts too.
         for source, flow in (old if old and table not in self._edited else new).flows.items():
             for column in sorted({each for each, _ in flow.columns} | flow.indirect):
-                if (source, column) in self._gone and column in head.words_of(table):
+                is_named = (source, column) in self._gone and column in head.words_of(table)
+                if is_named and not self._has_run(table, source, column):
                     yield f"It reads {source}.{column}, which is gone."
         if old is None:
             yield from (each.message for each in sorted(new.faults) if each.column in self._lost_names)
         if (promised := head.version.contracts.get(table)) and new.columns and table in self._edited:
             differing = {each for each in promised if "." not in each} ^ set(new.columns)
             yield from (f"Its contract and its SQL differ in {each}." for each in sorted(differing))
+
+    def _has_run(self, table: str, source: str, column: str) -> bool:
+        """Says whether the table was filled once, by migrations before the one that takes the source away."""
+        if (source, column) not in self._gone:
+            return False
+        removing = [
+            script
+            for script, trace in self._head.traces.items()
+            if (source, column) in trace.altered or (not column and source in trace.dropped)
+        ]
+        scripts = self._head.tables[table].scripts
+        is_earlier = any(all(each == one or runs_before(each, one) for each in scripts) for one in removing)
+        return is_earlier and self._head.words_of(table).isdisjoint(("view", "procedure"))
 
     def _of_script(self, name: str, trace: Trace) -> Iterator[str]:
         """For a script that writes no table, such as an assertion, an export or a function."""

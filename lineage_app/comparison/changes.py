@@ -4,16 +4,18 @@ A change outside a select list counts as a change of rows. A changed item of a l
 table, and the tracer then says which columns the marker reaches, and whether it filters or groups.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import Any
 
 from lineage_app.comparison.breaks import Breaks
 from lineage_app.comparison.outlines import Item, Outline
 from lineage_app.comparison.projects import Version, near
 from lineage_app.comparison.sides import Side, Table
-from lineage_app.tracing import Flow, Trace
+from lineage_app.tracing import Flow
+from lineage_app.tracing.tokens import statements_in
 
 ADDED, DROPPED, RENAMED, RETYPED, COMPUTED, ROWS, UNKNOWN = (
     "added",
@@ -24,6 +26,12 @@ ADDED, DROPPED, RENAMED, RETYPED, COMPUTED, ROWS, UNKNOWN = (
     "rows",
     "unknown",
 )
+_NOT_FOLLOWED = re.compile(
+    r"^\s*(?:drop (?:schema|procedure)\b|alter table\b[^;]*expiration)[^;]*", re.I | re.M
+)
+_AGGREGATES = frozenset(
+    ("count", "countif", "sum", "avg", "min", "max", "any_value", "array_agg", "string_agg")
+)
 Outlines = list[tuple[str, Outline]]
 
 
@@ -33,6 +41,15 @@ def _star_words(item: Item) -> tuple[str, ...]:
         return item.words
     start = item.words.index("except")
     return item.words[:start] + item.words[item.words.index(")", start) + 1 :]
+
+
+def _tokens_of(sql: str) -> list[str]:
+    return [token.text for statement in statements_in(sql) for token in statement]
+
+
+def _is_aggregate(item: Item) -> bool:
+    is_called = any(word in _AGGREGATES and following == "(" for word, following in pairwise(item.words))
+    return is_called and not {"over", "select"} & {*item.words}
 
 
 def _cast_in(item: Item) -> str:
@@ -83,7 +100,16 @@ class Comparison:
         gone = {place for place, kind in self.changes.items() if kind in (DROPPED, RENAMED)}
         self.breaks = Breaks(self.base, self.head, gone, self._edited).found()
         # An edited script that names no table must not pass in silence.
-        self.unread = sorted(name for name in edited if _is_lost(self.head.traces.get(name)))
+        self.unread = sorted(name for name in edited if self._is_lost(name))
+
+    def _is_lost(self, script: str) -> bool:
+        trace, before = self.head.traces.get(script), self.base.version.scripts.get(script, "")
+        if not trace or _tokens_of(sql := self.head.version.scripts[script]) == _tokens_of(before):
+            return False
+        if set(_NOT_FOLLOWED.findall(sql)) - set(_NOT_FOLLOWED.findall(before)):
+            return True
+        is_unclear = trace.unparsed or trace.untraced or (trace.reads and not trace.flows)
+        return bool(is_unclear and not trace.written)
 
     def _compare_texts(self, table: str) -> None:
         texts = [
@@ -158,6 +184,10 @@ class Comparison:
         *,
         is_positional: bool,
     ) -> None:
+        if len({any(map(_is_aggregate, items)) for items in lists}) > 1 and "group" not in self.head.words_of(
+            table
+        ):
+            self.changes[table, ""] = ROWS
         stars = [[_star_words(each) for each in items if each.is_star] for items in lists]
         if stars[0] != stars[1] and (any(stars) and (is_positional or "replace" in str(stars) or all(stars))):
             self.changes[table, ""] = ROWS
@@ -286,9 +316,3 @@ def _forms(outlines: Outlines, renames: Mapping[str, str] = {}) -> list[Any]:
 
 def _is_reordered(own: list[Item], other: list[Item]) -> bool:
     return any(one.words != two.words for one, two in zip(own, other, strict=False))
-
-
-def _is_lost(trace: Trace | None) -> bool:
-    if not trace or trace.written:
-        return False
-    return bool(trace.unparsed or trace.is_partly_hidden or (trace.reads and not trace.flows))

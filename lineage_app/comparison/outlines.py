@@ -19,6 +19,7 @@ _END_A_CONDITION = _LIST_ENDS | {"AND", "OR", "HAVING", "QUALIFY", "JOIN", "LEFT
 _BEFORE_A_TABLE = frozenset(
     ("FROM", "JOIN", ",", "TABLE", "VIEW", "EXISTS", "INTO", "INSERT", "MERGE", "USING", "UPDATE")
 )
+_AFTER_KEYS = _LIST_ENDS | {"HAVING", "QUALIFY", "WINDOW"}
 _BY_POSITION = frozenset(("UNION", "INTERSECT", "INSERT", "STRUCT"))
 
 
@@ -40,7 +41,7 @@ class Outline:
     lists: list[list[Item]] = field(default_factory=list)
     # The order of a list's items may matter.
     is_positional: bool = False
-    # By their places in `rest`, the words of the items that numbers such as that of GROUP BY 1 stand for.
+    # By their places in `rest`, the words of the items that keys such as that of GROUP BY 1 stand for.
     ordinals: dict[int, Words] = field(default_factory=dict)
     # The types of the columns of a CREATE TABLE without a query.
     declared: dict[str, Words] = field(default_factory=dict)
@@ -73,14 +74,23 @@ class Outline:
             self.declared[name.name] = self._words(kind[:described])
         return [*statement[:at], *statement[at + 1 :]]
 
-    def _walk(self, tokens: Tokens, after: str = "") -> None:
-        """`after` is the keyword that the tokens follow."""
-        at, is_in_keys, items = 0, False, list[Item]()
+    def _walk(self, tokens: Tokens, after: str = "", grouped: list[Item] | None = None) -> None:
+        """`after` is the keyword that the tokens follow. With `grouped`, they are that select list's keys."""
+        at, is_in_keys, items = 0, grouped is not None, grouped or []
         while at < len(tokens):
             token, at = tokens[at], at + 1
-            is_in_keys = token.key == "BY" or (is_in_keys and token.key not in _LIST_ENDS)
-            if is_in_keys and token.text.isdecimal() and tokens[at - 2].key in ("BY", ","):
+            before = tokens[at - 2].key if at > 1 else ","
+            is_in_keys = token.key == "BY" or (is_in_keys and token.key not in _AFTER_KEYS)
+            is_a_key = is_in_keys and before in ("BY", ",") and _ends_a_key(token_at(tokens, at))
+            if is_a_key and token.text.isdecimal():
                 self._add_ordinal(token.text, items)
+            elif is_a_key and (named := [each for each in items if each.name and each.name == token.name]):
+                self.ordinals[len(self.rest)] = named[0].words
+                self.rest.append(token.name)
+            elif is_in_keys and token.key == "(" and before in ("ROLLUP", "CUBE", "SETS", ","):
+                self.rest.append("(")
+                self._walk(token.inner, grouped=items)
+                self.rest.append(")")
             elif token.key == "(" and _is_redundant(tokens, at - 1, after):
                 self._walk(token.inner, "AND")
             elif token.key == "OPTIONS" and not any(
@@ -167,6 +177,10 @@ def _is_redundant(tokens: Tokens, at: int, first_before: str) -> bool:
     is_alone = before in _START_A_CONDITION and (not after.text or after.key in _END_A_CONDITION)
     binds_less = "OR" in inner and "AND" in (before, after.key)
     return is_alone and not binds_less and inner.isdisjoint((",", "SELECT", "WITH", "FROM"))
+
+
+def _ends_a_key(token: Token) -> bool:
+    return not token.text or token.key in _AFTER_KEYS or token.key in (",", "ASC", "DESC", "NULLS", "EXCEPT")
 
 
 def _ends_a_value(token: Token) -> bool:

@@ -7,6 +7,7 @@ from lineage_app.comparison.outlines import Item, Outline
 from lineage_app.comparison.projects import Version, near
 from lineage_app.tracing import Flow, Trace
 from lineage_app.tracing.limits import Unreadable
+from lineage_app.tracing.migrations import in_running_order, is_numbered, runs_before
 from lineage_app.tracing.results import Fault
 from lineage_app.tracing.templates import is_template
 from lineage_app.tracing.tokens import Tokens, nested, statements_in
@@ -55,16 +56,31 @@ class Table:
         return {(table, name) for table, flow in self.flows.items() for name in ("", *flow.indirect)}
 
 
+def _is_over(table: str, script: str, last: str, traces: dict[str, Trace]) -> bool:
+    """What a migration made of a table no longer counts once a later one replaces it, unless it was read."""
+    between = (
+        each for name, each in traces.items() if runs_before(script, name) and not runs_before(last, name)
+    )
+    return runs_before(script, last) and all(table not in each.reads for each in between)
+
+
 def _tables_in(traces: dict[str, Trace]) -> dict[str, Table]:
     tables: dict[str, Table] = defaultdict(Table)
+    # By table, the last migration that replaces or drops it.
+    last = {
+        name: script
+        for script in sorted(filter(is_numbered, traces), key=in_running_order)
+        for name in traces[script].replaced | traces[script].dropped
+    }
     for script, trace in sorted(traces.items()):
-        for name, columns in trace.written.items():
+        past = {name for name in trace.written if name in last and _is_over(name, script, last[name], traces)}
+        for name, columns in (each for each in trace.written.items() if each[0] not in past):
             table = tables[name]
             table.columns = columns if name in trace.replaced or not table.columns else table.columns
             table.scripts.append(script)
             table.is_unread |= bool(trace.unparsed) or trace.is_partly_hidden
             table.faults |= trace.faults
-        for flow in trace.flows:
+        for flow in (each for each in trace.flows if each.target not in past):
             own = tables[flow.target].flows.setdefault(flow.source, Flow(flow.source, flow.target))
             own.columns |= flow.columns
             own.indirect |= flow.indirect
@@ -91,11 +107,15 @@ class Side:
         self.tables = _tables_in(self.traces)
         self._marks: dict[str, set[Item]] = defaultdict(set)
         self._functions: dict[str, list[Tokens]] = defaultdict(list)
-        for name in sorted(self.traces):
+        for name in sorted(self.traces, key=in_running_order):
             for statement in (
                 statements_in(version.scripts[name]) if "function" in version.words[name] else ()
             ):
-                if any(each.key == "FUNCTION" for each in statement[:5]):
+                if all(each.key != "FUNCTION" for each in statement[:5]):
+                    continue
+                if statement[0].key == "DROP":
+                    self._functions.pop(subject_of(statement[1:]), None)
+                else:
                     self._functions[subject_of(statement)].append(statement)
 
     def outlines(self, table: str) -> list[tuple[str, Outline]]:
@@ -104,9 +124,9 @@ class Side:
 
     def _outline(self, script: str, table: str) -> Outline:
         sql, outline = self.version.scripts[script], Outline(project=self.version.project.lower())
-        others = {each.rpartition(".")[2].lower() for each in self.traces[script].written} - {
-            table.rpartition(".")[2].lower()
-        }
+        trace = self.traces[script]
+        touched = {*trace.written, *trace.dropped, *(each for each, _ in trace.altered)}
+        others = {each.rpartition(".")[2].lower() for each in touched} - {table.rpartition(".")[2].lower()}
         statements = [each for each in statements_in(sql) if subject_of(each) not in others]
         try:
             if is_template(sql):

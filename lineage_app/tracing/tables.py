@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from lineage_app.tracing.limits import Budget
+from lineage_app.tracing.migrations import in_running_order, is_numbered
 from lineage_app.tracing.names import Path, TableName, is_metadata, is_run_time, table_name
 from lineage_app.tracing.results import Fault, Flow, Schemas, Trace
 from lineage_app.tracing.schemas import emptied, row_from_paths, stored_as
@@ -20,7 +21,6 @@ from lineage_app.tracing.shapes import (
 from lineage_app.tracing.unions import by_name, by_position
 
 _DBT_TEMPORARY = re.compile(r"__dbt_tmp_?\d*$")
-_NUMBERED = re.compile(r"(^|/)[vV]?\d[^/]*$")
 
 
 @dataclass
@@ -78,9 +78,9 @@ class Definitions:
         Migrations run in the order of their names, so a numbered script does not see what later ones alter.
         """
         altering = self.altering.get(table, set())
-        seen = sorted(altering - {asking_script}, key=_in_running_order, reverse=True)
-        if seen and (asking_script in altering or _NUMBERED.search(asking_script)):
-            seen = [each for each in seen if _in_running_order(each) < _in_running_order(asking_script)]
+        seen = sorted(altering - {asking_script}, key=in_running_order, reverse=True)
+        if seen and (asking_script in altering or is_numbered(asking_script)):
+            seen = [each for each in seen if in_running_order(each) < in_running_order(asking_script)]
         return seen + sorted(self.created.get(table, {}).keys() - altering - {asking_script})
 
     def shape_of(self, table: str, asking_script: str) -> Row | None:
@@ -308,10 +308,6 @@ class Tables:
             flow.columns.add((column, target_column))
         else:
             flow.indirect.add(column)
-
-
-def _in_running_order(script: str) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), script)
 
 
 def _is_uri(table: str) -> bool:

@@ -45,6 +45,11 @@ def edited(name, *pairs):
         ("ALTER TABLE s.o DROP COLUMN old", {}),
         ("ALTER TABLE s.o ADD COLUMN note STRING", {}),
         ("DROP TABLE IF EXISTS s.unheard_of", {}),
+        ("CREATE TABLE s.bak AS SELECT old FROM s.o; ALTER TABLE s.o DROP COLUMN old", {}),
+        ("DROP FUNCTION lib.f", {"breaks": "s.states"}),
+        ("DROP SCHEMA raw CASCADE", {"unread": "m/V10.sql"}),
+        ("ALTER TABLE s.o SET OPTIONS (partition_expiration_days = 1)", {"unread": "m/V10.sql"}),
+        ("CALL s.clear()", {"unread": "m/V10.sql"}),
     ],
 )
 def test_a_new_migration(sql, expected):
@@ -87,6 +92,44 @@ def test_whatever_names_a_dropped_column_breaks(sql, broken):
 )
 def test_an_edit_in_place(edits, expected):
     assert outcome(edits) == expected
+
+
+@pytest.mark.parametrize(
+    ("before_the_drop", "expected"),
+    [
+        ("", {"breaks": "s.n"}),
+        ("DROP VIEW s.n;", {}),
+        ("CREATE OR REPLACE VIEW s.n AS SELECT id FROM s.o;", {}),
+    ],
+)
+def test_a_later_migration_takes_the_place_of_an_earlier_one(before_the_drop, expected):
+    view = {"m/V3.sql": "CREATE OR REPLACE VIEW s.n AS SELECT id, old FROM s.o"}
+    assert outcome({"m/V4.sql": f"{before_the_drop} ALTER TABLE s.o DROP COLUMN old"}, view) == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "alters"),
+    [
+        ("id, amt FROM s.o GROUP BY ROLLUP(1, 2)", "amt, id FROM s.o GROUP BY ROLLUP(1, 2)", True),
+        ("id, amt FROM s.o GROUP BY ROLLUP(1, 2)", "id, amt FROM s.o GROUP BY ROLLUP(id, amt)", False),
+        ("id + 1 AS k FROM s.o GROUP BY 1", "id + 1 AS k FROM s.o GROUP BY k", False),
+        ("id FROM s.o ORDER BY 1 + amt LIMIT 1", "id FROM s.o ORDER BY id + amt LIMIT 1", True),
+        ("1 AS one FROM s.o", "1 AS one, COUNT(*) AS n FROM s.o", True),
+        ("id FROM s.o", "id, COUNT(*) OVER () AS n FROM s.o", False),
+    ],
+)
+def test_what_decides_the_groups(old, new, alters):
+    base, head = ({"v.sql": f"CREATE VIEW s.v AS SELECT {each}"} for each in (old, new))
+    assert outcome(head, base) == ({"alters": "s.v"} if alters else {})
+
+
+def test_a_numbered_pipelines_scratch_table_is_still_compared():
+    steps = {
+        "1.sql": "CREATE TABLE w.tmp AS SELECT id, kind FROM raw.events",
+        "2.sql": "CREATE TABLE w.out AS SELECT kind FROM w.tmp",
+        "3.sql": "DROP TABLE w.tmp",
+    }
+    assert outcome({"1.sql": steps["1.sql"].replace(", kind", "")}, steps) == {"breaks": "w.out"}
 
 
 def test_brackets_that_bind_a_condition_count():
