@@ -35,6 +35,7 @@ _AMOUNT = re.compile(r"amount|price|cost|total|revenue|balance|fee|tax|rate|weig
 _VERSION = re.compile(r"(?<!con)version$|(^|[_ ])(ver|release|revision|section|chapter)$", re.I)
 _WITH_POINT = re.compile(r"-?\d+\.\d+")
 _IP_ADDRESS = re.compile(r"[12]?\d?\d(\.[12]\d\d){3}")
+_ADDRESS = re.compile(r"[^@\s]+@[\w-]+(\.[\w-]+)+")
 _YEAR = re.compile(r"(19|20)\d\d([-/]\d\d){0,2}")
 
 
@@ -159,11 +160,16 @@ def _header_place(rows: list[Row]) -> tuple[int, bool]:
         is_dated = above == row and _DATED.search(" ".join(above)) and not _DATED.search(" ".join(below))
         rest = [each for at, each in first if at > below_place]
         is_only_gap = after_gap and usual == 1 and first[-1][0] - below_place == len(rest) > 0
-        if is_only_gap or ((after_gap or is_dated) and _tells_header(below, rest)):
+        # A lower-case word is rather the name of the column, and so is one above what is no name.
+        is_only_gap &= not (_are_names(above) and (above[0].islower() or not _are_names(below)))
+        looks_like_header = _tells_header(below, rest) or (is_dated and _are_names(below))
+        if is_only_gap or ((after_gap or is_dated) and looks_like_header):
             place, row = below_place, below
     verdict = _tells_header(row, [each for at, each in first if at > place])
     is_header = verdict or _is_all_text(row) or _has_periods(row, [each for at, each in first if at > place])
     above = rows[place - 1] if place else []
+    if not verdict and len(above) == usual == _width(above) + 1 > 2 and _are_names(above):
+        return place, True
     if not is_header and len(above) >= usual and _width(above) > 1:
         # It is a header whose last names are missing, or else data whose last values are.
         if _is_all_text(above) or _tells_header(above, rows[place:]):
@@ -173,9 +179,15 @@ def _header_place(rows: list[Row]) -> tuple[int, bool]:
     return place + is_header, is_header
 
 
+def _are_names(row: Row) -> bool:
+    return all(map(str.isidentifier, filled_cells(row)))
+
+
 def _is_all_text(row: Row) -> bool:
+    """An email address is a value, and never a column's name."""
     return all(
-        readings.ways_of([cell]) == readings.TEXT and not readings.number_styles([cell])
+        readings.ways_of([cell]) == readings.TEXT
+        and not (readings.number_styles([cell]) or _ADDRESS.fullmatch(cell))
         for cell in filled_cells(row)
     )
 

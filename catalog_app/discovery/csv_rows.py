@@ -125,5 +125,6 @@ def _under_the_header(
 def too_wide(number: int, delimiter: str) -> Unreadable:
     return Unreadable(
         f"has more cells in row {number} than its header has names",
-        f"Put values that hold {delimiter!r} into quotation marks, or set the delimiter or the header rows.",
+        f"Give each column a name, or set the header rows. In a text file, put values that hold "
+        f"{delimiter!r} into quotation marks, or set the delimiter.",
     )

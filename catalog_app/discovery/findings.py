@@ -153,7 +153,13 @@ class Table(Found):
             for each in self.schema
             if is_ambiguous(each.readings)
         ]
-        return ambiguous + sorted({note for each in self.kinds for note in each.notes})
+        own = {field.name.casefold() for each in self.kinds for field in each.schema}
+        covered = [
+            f"The files' own column {each.name} is not read, since the partition key has its name."
+            for each in self.partitions
+            if each.name.casefold() in own and self.format not in TABLE_FORMATS
+        ]
+        return ambiguous + covered + sorted({note for each in self.kinds for note in each.notes})
 
     @functools.cached_property
     def kinds(self) -> list[Contents]:

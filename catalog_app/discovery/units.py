@@ -121,6 +121,7 @@ def _only_table(found: Findings, path: Path, sheet: str) -> Table:
     if not wanted:
         raise PortalError(
             f"{path} holds no table.",
-            remedy="A table's files end in .csv, .tsv, .json, .jsonl, .xlsx, .parquet, .avro or .orc.",
+            remedy="A table's files end in .csv, .tsv, .json, .jsonl, .xlsx, .parquet, .avro or .orc. "
+            "JSON must be an array of objects, or have an object on each line.",
         )
     return wanted[0]

@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
+_MOST_LINES_LIKE_ROWS = 5
 _QUOTED = r' *"(?P<quoted>(?:[^"]|"")*+)"'
 
 
@@ -37,8 +38,17 @@ def checked_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
             row = _cells_of("".join(of_the_row).rstrip("\r\n"), separator, number)
         if row is None:
             return
+        if len(of_the_row) > _MOST_LINES_LIKE_ROWS and len(row) > 1:
+            _check_swallows_nothing(row, of_the_row, separator, number)
         yield row
         of_the_row.clear()
+
+
+def _check_swallows_nothing(row: list[str], lines: list[str], separator: str, number: int) -> None:
+    """Two stray marks make a valid cell. It gives itself away if each of its lines is as wide as a row."""
+    if all(line.count(separator) == len(row) - 1 for line in lines):
+        column = next((place for place, cell in enumerate(row) if "\n" in cell), 0)
+        raise StrayQuotation(number, column, is_open_at_the_end=False)
 
 
 def _cells_of(text: str, separator: str, row: int) -> list[str]:

@@ -299,6 +299,12 @@ def test_a_stray_quotation_mark_swallows_no_rows(tmp_path, rows_before, later):
         read(tmp_path, content)
 
 
+def test_two_stray_quotation_marks_swallow_no_rows(tmp_path):
+    content = "id\ttitle\n" + "1\tx\n" * 9 + '2\t"Rock and roll\n' + "3\ty\n" * 9 + '4\tVinyl 12"\n5\tz\n'
+    with pytest.raises(PortalError, match="quotation mark in row 11, column 2"):
+        read(tmp_path, content)
+
+
 def test_a_cell_that_only_starts_with_a_quotation_keeps_its_marks(tmp_path):
     content = 'id\tnote\tmore\n1\t"Active" means paid\tx\n2\t"a ""b""" \t"two\nlines"\n'
     assert read(tmp_path, content, "t.tsv")[1] == [
@@ -312,6 +318,14 @@ def test_a_cell_that_only_starts_with_a_quotation_keeps_its_marks(tmp_path):
     [
         ('email\na\n""\nb\n\n', [("a",), (None,), ("b",)], []),
         ("id,at\n1,x\n,\n2,y\n\n", [(1, "x"), (2, "y")], ["1 row without any value is left out, in t.csv."]),
+        ("email\n\na@x.com\nb@x.com\n", [("a@x.com",), ("b@x.com",)], []),
+        ("a@x.com\nb@x.com\n", [("a@x.com",), ("b@x.com",)], []),
+        ("name,city,\nAda,Ulm,x\nBo,Kiel,y\n", [("Ada", "Ulm", "x"), ("Bo", "Kiel", "y")], []),
+        (
+            "Sales, March 2026\nname,city\nAda,Ulm\n",
+            [("Ada", "Ulm")],
+            ["1 row of a title is left out, in t.csv."],
+        ),
         ("1,2.5,\n2,3.5,7\n3,4.5,8\n", [(1, 2.5, None), (2, 3.5, 7), (3, 4.5, 8)], []),
         ("ip,n\n192.168.100.200,1\n10.100.100.100,2\n", [("192.168.100.200", 1), ("10.100.100.100", 2)], []),
         (
@@ -359,3 +373,8 @@ def test_a_scan_skips_no_partition_that_it_cannot_read(tmp_path, name):
     write(tmp_path, {"dt=2026-01-01/a.csv": "id,at\n1,x\n", f"dt=2026-01-02/{name}": "id,at\n,y\n,z\n" * 9})
     with pytest.raises(PortalError, match=f"dt=2026-01-02/{name} is named like a part"):
         table_at(tmp_path, Settings())
+
+
+def test_a_column_that_a_partition_key_covers_is_named(tmp_path):
+    write(tmp_path, {f"day=2026-01-0{each}/a.csv": "id,day\n1,1999-01-01\n" for each in (1, 2)})
+    assert "The files' own column day is not read" in table_at(tmp_path, Settings())[1][0]
