@@ -224,3 +224,9 @@ def guess_from_sample(path: str, data_type: str, description: str, sample: Seque
             return Guess(kind, reason, agrees or (share >= _SURE_SHARE and kind != ADDRESS))
     form = _OF_ONE_FORM.get(named.kind) if named else None
     return None if form and not any(re.search(form, each) for each in values) else named
+
+
+def may_be_personal(path: str, data_type: str, values: Sequence[str]) -> bool:
+    """Errs on the safe side, for values that are about to be shown."""
+    is_like_one = any(test(each.strip()) for each in values for _, test in _VALUE_TESTS)
+    return is_like_one or guess_from_name(path, data_type) is not None

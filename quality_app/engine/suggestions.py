@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
+from lineage_app.personal_data.finder import may_be_personal
 from quality_app.engine.columns import MOMENTS, NUMBERS
 from quality_app.engine.profiles import TOP_VALUES_COUNTED, Facts
 from quality_app.specs import model
@@ -58,7 +59,9 @@ def _column_rules(facts: Facts, rows: int, *, is_first: bool) -> Iterator[tuple[
     is_small_set = is_plain and distinct <= min(TOP_VALUES_COUNTED, filled / 2)
     # Few numbers may be a count, which can grow. Few ids are those of today's customers.
     is_open = column.name.lower().endswith("id") or (column.type == "INT64" and not is_id and distinct > 2)
-    if is_small_set and not is_open and max(map(len, values)) <= _LONGEST_SET_VALUE:
+    is_listed = is_small_set and not is_open and max(map(len, values)) <= _LONGEST_SET_VALUE
+    # All who see the table can read its rules.
+    if is_listed and not may_be_personal(column.name, column.type, values):
         yield "known-values", "VALIDITY", {model.SET: {"values": values}}
     elif column.type == "STRING":
         if facts["shortest"] == facts["longest"] <= _LONGEST_FIXED_LENGTH and filled >= _ENOUGH_VALUES:

@@ -170,3 +170,9 @@ def test_a_profile_that_cannot_be_made_is_exit_2(tmp_path, spec, options, cause)
     data = write_parquet(tmp_path / "rows.parquet", {"id": range(50)})
     code, said = outcome_of("profile", tmp_path / "spec.yaml", "--data", data, *options)
     assert (code, cause in said) == (2, True), said
+
+
+def test_no_suggested_rule_lists_personal_values(tmp_path):
+    rows = {"login": ["ann@example.com", "bob@example.com"], "last_name": ["Ng", "Li"], "kind": ["a", "b"]}
+    spec = suggested_for(tmp_path, pa.table({name: values * 30 for name, values in rows.items()}))
+    assert [each.column for each in spec.rules if each.kind == "setExpectation"] == ["kind"]
