@@ -28,6 +28,8 @@ class Command(DatabaseCommand):
         parser.add_argument("--json", action="store_true")
 
     def handle(self, *args: Any, **options: Any) -> None:
+        if not options["dry_run"]:
+            self._finish_earlier_runs()
         if options["undo"] is not None:
             change = BulkChange.objects.filter(pk=options["undo"]).first()
             if change is None or options["dry_run"]:
@@ -49,6 +51,13 @@ class Command(DatabaseCommand):
             raise PortalError(
                 "Some rows were left as they are." if change.applied_at else "Nothing was changed."
             )
+
+    def _finish_earlier_runs(self) -> None:
+        """Otherwise a worker would finish one that was cut off later, over what this run does."""
+        going = [BulkChange.State.APPLYING, BulkChange.State.UNDOING]
+        for change in BulkChange.objects.filter(acting=None, state__in=going).order_by("id"):
+            self.note(f"The bulk change {change.pk} had not ended, and is finished first.")
+            jobs.finish(change)
 
     def _draft(self, path: Path, encoding: str) -> BulkChange:
         name = path.name.encode(errors="replace").decode()

@@ -71,3 +71,11 @@ def test_a_worker_finishes_what_a_stopped_command_began(api):
     change.refresh_from_db()
     assert (change.state, team_of("acme.sales.visits")) == ("applied", "Zebra")
     assert not found(api, "walrus")
+
+
+def test_a_run_that_was_cut_off_can_be_undone_without_a_worker():
+    change = jobs.finish(draft_from_file(ROWS.encode(), "owners.csv", actor=SYSTEM))
+    jobs.apply_change(change, actor=SYSTEM)
+    assert f"{change.pk} had not ended" in command("assign_owners", "--undo", change.pk)
+    assert [team_of(name) for name in TABLES[:2]] == ["Walrus", None]
+    assert not Job.objects.filter(kind=jobs.JOB).exists()
