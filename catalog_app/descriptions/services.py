@@ -5,15 +5,13 @@ from django.db import transaction
 from catalog_app.aspects.contributed import described_columns
 from catalog_app.aspects.current import aspects_of
 from catalog_app.aspects.own_types import DESCRIPTION, own_type
+from catalog_app.edits.own_aspects import check_description
 from catalog_app.edits.services import Editor
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.permissions import check_maintains
 from portal.accounts.viewer import Viewer
 from portal.errors import InvalidFields
 from portal.stale_guard import check_as_seen
-
-# BigQuery takes no more.
-LONGEST_OF_AN_ENTRY, LONGEST_OF_A_COLUMN = 16_384, 1024
 
 
 def shown_description(entry: Entry, column: str) -> str:
@@ -26,9 +24,7 @@ def shown_description(entry: Entry, column: str) -> str:
 
 
 def checked_description(text: str, column: str) -> str:
-    text, most = text.replace("\r\n", "\n").strip(), LONGEST_OF_A_COLUMN if column else LONGEST_OF_AN_ENTRY
-    if len(text) > most:
-        raise InvalidFields({"text": f"Give at most {most:,} characters."})
+    check_description(text := text.replace("\r\n", "\n").strip(), is_of_a_column=bool(column))
     return text
 
 

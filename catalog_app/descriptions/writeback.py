@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from catalog_app.aspects.current import aspects_by_entry, system_data
+from catalog_app.aspects.current import aspects_by_entry, aspects_of, system_data
 from catalog_app.aspects.models import AspectEdit, AspectType
 from catalog_app.aspects.own_types import DESCRIPTION, own_type, written_descriptions
 from catalog_app.bigquery.calls import read_table, update_table
@@ -96,6 +96,7 @@ def _fields(record: Json, prefix: str = "") -> Iterator[tuple[str, Json]]:
 
 class BigQueryDescriptionWrite(DefinitionWrite):
     kind = OUTBOX_KIND
+    system = "BigQuery"
 
     def subject(self) -> tuple[str, str]:
         payload = self.item.payload
@@ -128,9 +129,16 @@ class BigQueryDescriptionWrite(DefinitionWrite):
         self.note(theirs=self._theirs)
         return f"Changed here and in BigQuery: {', '.join(disputed)}."
 
+    def rebase(self, *, keep_ours: bool, actor: Viewer) -> bool:
+        self._decided_on = self.item.payload["ours"]
+        return super().rebase(keep_ours=keep_ours, actor=actor)
+
     def show(self, definition: Json, actor: Viewer) -> None:
+        """A text that was written after the one in conflict stays. It has a write of its own."""
+        written = written_descriptions(aspects_of(self._entry()))
         for key, text in definition.items():
-            if text == self.theirs().get(key):
+            is_latest = written.get("" if key == _TABLE else key) == self._decided_on.get(key)
+            if is_latest and text == self.theirs().get(key):
                 describe(self._entry(), "" if key == _TABLE else key, text, actor=actor)
 
     def can_be_sent(self) -> bool:

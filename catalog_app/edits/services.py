@@ -14,6 +14,7 @@ from catalog_app.aspects.models import AspectEdit, AspectType
 from catalog_app.aspects.sensitivity import marks_sensitive
 from catalog_app.aspects.values import LARGEST_ASPECT
 from catalog_app.derived import refresh_entries
+from catalog_app.edits.own_aspects import check_own_aspect
 from catalog_app.entries.models import Entry
 from catalog_app.entries.refresh_queue import Cause
 from catalog_app.ownership.permissions import check_maintains
@@ -137,6 +138,7 @@ class Editor:
         check_as_seen(seen, {field: value_at(before, field) for field in seen}, as_text)
         if stays:
             _check_fits(entry, aspect, after)
+            check_own_aspect(entry, aspect, after, self._actor)
         check_keeps_what_is_required(entry, aspect, after if stays else None)
         return True
 

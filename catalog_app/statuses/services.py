@@ -1,33 +1,24 @@
 """Certifies or deprecates an entry. The edit itself records who did it, and when."""
 
 import contextlib
-from datetime import date
 
 from django.db import transaction
-from django.db.models import Q
 from django.utils import timezone
 
 from catalog_app.aspects.current import aspects_by_entry
 from catalog_app.aspects.lifecycle import CERTIFIED_FOR
 from catalog_app.aspects.models import AspectType
 from catalog_app.aspects.own_types import NEITHER, STATUS, own_type
+from catalog_app.edits.own_aspects import WHEN_CERTIFICATIONS_END, checked_day, names_a_hidden_entry
 from catalog_app.edits.services import Editor
 from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import CERTIFIED, DEPRECATED, Entry
 from catalog_app.ownership.permissions import check_maintains
-from portal.accounts.models import AccessScope
-from portal.accounts.viewer import Viewer
+from portal.accounts.viewer import SYSTEM, Viewer
 from portal.errors import InvalidFields, PortalError, StateConflict
 
 STATES = (CERTIFIED, DEPRECATED, NEITHER)
 LONGEST_REASON = 1000
-
-
-def _is_more_restricted(other: Entry, entry: Entry) -> bool:
-    restricted = AccessScope.objects.filter(
-        Q(pk=other.scope_id) | Q(children=other.scope_id), restricted=True
-    )
-    return restricted.exclude(pk=entry.scope_id).exclude(children=entry.scope_id).exists()
 
 
 def drop_hidden_replacements(actor: Viewer) -> None:
@@ -36,9 +27,7 @@ def drop_hidden_replacements(actor: Viewer) -> None:
     stored = AspectType.objects.filter(type_id=STATUS)
     for pk, aspects in aspects_by_entry(deprecated, stored).items():
         for aspect in (each for each in aspects if each.data.get("replacement")):
-            name = str(aspect.data["replacement"])
-            other = entry_for_each(Entry.objects.all(), [name])[name]
-            if isinstance(other, Entry) and _is_more_restricted(other, Entry.objects.get(pk=pk)):
+            if names_a_hidden_entry(str(aspect.data["replacement"]), Entry.objects.get(pk=pk), SYSTEM):
                 editor = Editor([pk], actor=actor, is_vetted=True)
                 # An edit that is in conflict must not keep an admin from restricting.
                 with contextlib.suppress(StateConflict):
@@ -52,10 +41,6 @@ def _replacement(name: str, entry: Entry, actor: Viewer) -> str:
         raise InvalidFields({"replacement": str(found)})
     if found == entry or found.lifecycle == DEPRECATED:
         raise InvalidFields({"replacement": "Name another table, which is not deprecated."})
-    if _is_more_restricted(found, entry):
-        raise InvalidFields(
-            {"replacement": "It is restricted, and its name would show to all who see this one."}
-        )
     return found.unique_label
 
 
@@ -70,12 +55,9 @@ def set_status(
         raise InvalidFields({"state": f"Give one of {', '.join(STATES)}."})
     if len(reason := reason.strip()) > LONGEST_REASON or not (reason or state == NEITHER):
         raise InvalidFields({"reason": f"Say why, in at most {LONGEST_REASON:,} characters."})
-    try:
-        day = date.fromisoformat(until) if until else None
-    except ValueError:
-        raise InvalidFields({"date": "Give a day such as 2027-03-31."}) from None
-    if state == CERTIFIED and not today <= (day := day or today + CERTIFIED_FOR) <= today + 2 * CERTIFIED_FOR:
-        raise InvalidFields({"date": "A certification ends between today and two years from now."})
+    day = checked_day(until) if until else None
+    if state == CERTIFIED and (day := day or today + CERTIFIED_FOR) < today:
+        raise InvalidFields({"date": WHEN_CERTIFICATIONS_END})
     name = replacement.strip() if state == DEPRECATED else ""
     changes = {
         "state": state,

@@ -36,6 +36,7 @@ class Write(ABC):
     role: ClassVar[str | None] = Role.STEWARD
     # The quota of a slow kind is so small that thousands of them would hold every other write up.
     is_slow: ClassVar[bool] = False
+    system: ClassVar[str] = "Dataplex"
 
     def __init__(self, item: OutboxItem) -> None:
         self.item = item

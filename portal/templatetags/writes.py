@@ -8,6 +8,11 @@ register = template.Library()
 register.filter(conflict_version)
 
 
+@register.filter
+def written_to(item: OutboxItem) -> str:
+    return write_for(item).system
+
+
 @register.simple_tag(takes_context=True)
 def disputes_of(context: template.RequestContext, item: OutboxItem) -> list[Dispute]:
     return write_for(item).disputes(context["user"]) if item.state == OutboxItem.State.CONFLICT else []

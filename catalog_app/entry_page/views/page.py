@@ -154,6 +154,9 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
         "header_lines": lines,
         "description": description_html(entry.description),
         "is_from_dbt": entry.borrows_description and "" not in written_descriptions(aspects),
+        "has_undecided_text": any(
+            _needs_a_look(each) for each in aspects if each.type.type_id == DESCRIPTION and not each.path
+        ),
         "lifecycle_status": status_of(entry, aspects),
         "is_followed": is_followed,
         "products": products_holding(entry, user) if is_in_products else [],

@@ -106,6 +106,18 @@ def test_a_change_between_the_read_and_the_write_is_a_conflict(estate, google, o
     assert (estate.in_bigquery[ORDERS]["table"]["description"], entry(ORDERS).description) == (text, text)
 
 
+def test_taking_bigquerys_text_spares_one_that_was_written_since(estate, orders, pages):
+    command("source", "set", "acme", "--describes-bigquery")
+    estate.in_bigquery[ORDERS]["table"].update(description="Theirs")
+    describe(entry(ORDERS), "", "Ours", actor=SYSTEM)
+    send()
+    item, steward = OutboxItem.objects.get(state="conflict"), pages("steward")
+    describe(entry(ORDERS), "", "Newer", actor=SYSTEM)
+    assert "Take BigQuery's" in text_of(page := steward.get("/inbox"))
+    steward.post(f"/writes/{item.pk}/settle", form_in(page, "settle") | {"choice": "theirs"})
+    assert entry(ORDERS).description == "Newer"
+
+
 def test_others_propose_and_the_owner_approves(orders, pages, api):
     analyst, owner, url = (
         pages("viewer"),

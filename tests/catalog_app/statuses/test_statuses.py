@@ -110,3 +110,20 @@ def test_an_older_tab_is_told_of_another_state(api, pages):
     assert ("changed this to “deprecated”" in asked.text, entry(OLD).lifecycle) == (True, "deprecated")
     steward.post(url, form_in(asked, "entry-form"))
     assert entry(OLD).lifecycle == "certified"
+
+
+@pytest.mark.parametrize(
+    ("aspect", "data", "cause"),
+    [
+        ("portal-status", {"state": "certified", "date": "2099-01-01"}, "two years"),
+        ("portal-status", {"state": "certified", "date": "soon"}, "Give a day"),
+        ("portal-status", {"state": "deprecated", "replacement": NEW}, "It is restricted"),
+        ("portal-description", {"text": "x" * 16_385}, "at most 16,384"),
+    ],
+)
+def test_the_rules_of_the_forms_hold_for_an_aspect_too(api, aspect, data, cause):
+    command("scope", "restrict", "bigquery:acme.marts", "--new-group", "marts")
+    reply = api("admin").patch(
+        f"/api/v1/entries/{entry(OLD).pk}/aspects/{aspect}", {"data": data}, format="json"
+    )
+    assert (reply.status_code, cause in reply.text) == (400, True), reply.text
