@@ -113,7 +113,8 @@ def test_taking_bigquerys_text_spares_one_that_was_written_since(estate, orders,
     send()
     item, steward = OutboxItem.objects.get(state="conflict"), pages("steward")
     describe(entry(ORDERS), "", "Newer", actor=SYSTEM)
-    assert "Take BigQuery's" in text_of(page := steward.get("/inbox"))
+    page = steward.get("/inbox")
+    assert "Take BigQuery's" in text_of(page)
     steward.post(f"/writes/{item.pk}/settle", form_in(page, "settle") | {"choice": "theirs"})
     assert entry(ORDERS).description == "Newer"
 
