@@ -26,7 +26,10 @@ def owner_card(request: PageRequest, pk: int) -> HttpResponse:
     entry = visible_entry(request.user, pk)
     if not request.htmx:
         return redirect(entry)
-    context = owner_card_context(entry, request.user, aspects_of(entry))
+    aspects = aspects_of(entry)
+    # The edit may have arrived between those two reads, and the card would then never say so.
+    entry.refresh_from_db(fields=["write_count"])
+    context = owner_card_context(entry, request.user, aspects)
     polled = "polled" in request.GET
     response = render(request, "catalog/_owner.html", context | {"take_focus": not polled})
     # The tabs beside the card count aspects and history.

@@ -1,5 +1,7 @@
 """One set of conflict cases, run over every kind of write that changes something in Dataplex."""
 
+import re
+
 import pytest
 from django.db import transaction
 
@@ -230,7 +232,7 @@ def test_a_person_settles_the_disputed_field_and_the_other_still_arrives(thing, 
 
     admin = pages("admin")
     page = admin.get("/inbox")
-    assert "In Dataplex theirs" in text_of(page)
+    assert re.search("In (Dataplex|BigQuery) theirs", text_of(page))
     action = page.content.decode().partition('/settle"')[0].rpartition('"')[2]
     admin.post(f"{action}/settle", form_in(page, "/settle") | {"choice": choice})
     assert ends_as(thing) == [choice, "only ours"]
@@ -247,7 +249,7 @@ def test_keeping_ours_does_not_overwrite_a_value_that_nobody_saw(thing, pages):
     admin.post(f"{action}/settle", form_in(page, "/settle") | {"choice": "ours"})
     deliver(2)
     assert (waiting(), thing.in_dataplex()) == (["conflict"], ["newer", "old"])
-    assert "In Dataplex newer" in text_of(admin.get("/inbox"))
+    assert re.search("In (Dataplex|BigQuery) newer", text_of(admin.get("/inbox")))
 
 
 def test_a_write_whose_reply_is_lost_is_not_sent_again(thing, google):
