@@ -56,10 +56,11 @@ _STATES_IN_WORDS: dict[str, str] = {
 
 def begin(change: BulkChange) -> BulkChange:
     """Does the first batch at once. It leaves the rest to a worker, or to a command's call of `finish`."""
-    if not advance(change.pk, is_first=True):
-        is_of_a_command = BulkChange.objects.filter(pk=change.pk, acting=None).exists()
-        jobs.enqueue(JOB, {"change": change.pk}, head_start=_HEAD_START_SECONDS if is_of_a_command else 0)
-    return BulkChange.objects.get(pk=change.pk)
+    is_done = advance(change.pk, is_first=True)
+    change = BulkChange.objects.get(pk=change.pk)
+    if not is_done:
+        jobs.enqueue(JOB, {"change": change.pk}, head_start=0 if change.acting_id else _HEAD_START_SECONDS)
+    return change
 
 
 def finish(change: BulkChange) -> BulkChange:

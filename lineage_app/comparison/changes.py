@@ -103,13 +103,14 @@ class Comparison:
         self.unread = sorted(name for name in edited if self._is_lost(name))
 
     def _is_lost(self, script: str) -> bool:
-        trace, before = self.head.traces.get(script), self.base.version.scripts.get(script, "")
-        if not trace or _tokens_of(sql := self.head.version.scripts[script]) == _tokens_of(before):
+        if not (trace := self.head.traces.get(script)):
             return False
-        if set(_NOT_FOLLOWED.findall(sql)) - set(_NOT_FOLLOWED.findall(before)):
-            return True
-        is_unclear = trace.unparsed or trace.untraced or (trace.reads and not trace.flows)
-        return bool(is_unclear and not trace.written)
+        sql, before = self.head.version.scripts[script], self.base.version.scripts.get(script, "")
+        is_unclear = not trace.written and (
+            trace.unparsed or trace.untraced or (trace.reads and not trace.flows)
+        )
+        is_not_followed = set(_NOT_FOLLOWED.findall(sql)) - set(_NOT_FOLLOWED.findall(before))
+        return bool(is_unclear or is_not_followed) and _tokens_of(sql) != _tokens_of(before)
 
     def _compare_texts(self, table: str) -> None:
         texts = [
