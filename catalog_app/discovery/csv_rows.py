@@ -32,7 +32,8 @@ def rows_in(lines: Iterable[str], delimiter: str, *, is_whole: bool = True) -> I
         if is_whole or not stray.is_open_at_the_end:
             raise Unreadable(
                 f"has a quotation mark in row {stray.row}, column {stray.column + 1}, that is never closed",
-                "Put the cell into quotation marks, and double those inside it.",
+                "Put the cell into quotation marks, and double those inside it. "
+                "A backslash does not escape one.",
             ) from None
     except csv.Error:
         raise Unreadable("has a cell that is too long, or a quotation mark that is never closed") from None

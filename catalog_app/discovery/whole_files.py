@@ -24,6 +24,7 @@ from catalog_app.discovery.settings import Settings
 from catalog_app.discovery.tables import FILE_COLUMN, Reading, Source, TableFiles, literal
 from catalog_app.discovery.text_files import Sample
 from portal.errors import PortalError
+from portal.files.quotations import MOST_LINES_LIKE_ROWS
 
 _ROWS_AT_ONCE = 50_000
 _MOST_NOTES = 20
@@ -173,8 +174,9 @@ class _Check:
             place: each for place, each in self._fields_to_widen(contents).items() if each.type != "STRING"
         }
         columns = [(f"c{place}", field, styles.get(place, "")) for place, field in typed.items()]
-        cells = [*itertools.starmap(_unless_usual, columns), no_data := _may_be_no_data(contents)]
-        suspects = [f"NOT ({_surely_fits(*each)})" for each in columns]
+        no_data, swallows = _may_be_no_data(contents), _may_swallow_rows(contents)
+        cells = [*itertools.starmap(_unless_usual, columns), f"{no_data} OR {swallows}"]
+        suspects = [swallows, *(f"NOT ({_surely_fits(*each)})" for each in columns)]
         # A label or a name in a typed first column is unusual anyway, which spares the test of every row.
         suspects.append(f"(c0 IS NULL AND {no_data})" if 0 in typed else no_data)
         reader = tables.reader_of((), contents, list(source.paths.values()))
@@ -297,6 +299,16 @@ def _may_be_no_data(contents: Contents) -> str:
         name = rf"(?i)\pZ*{re.escape(contents.schema[-1].name)}\pZ*"
         tests.append(f"regexp_full_match(c{width - 1}, {literal(name)})")
     return f"({' OR '.join(tests)})"
+
+
+def _may_swallow_rows(contents: Contents) -> str:
+    """Returns a condition that holds for a cell which two stray quotation marks may have made of rows."""
+    width, dialect = len(contents.schema), contents.dialect
+    cells = [f"c{place}" for place in range(width)] if dialect.is_plain and width > 1 else []
+    line = rf"([^\n]*?{re.escape(dialect.delimiter)}){{{min(width - 1, 10)}}}[^\n]*\n"
+    rows = literal(rf"\n({line}){{{MOST_LINES_LIKE_ROWS - 1}}}")
+    tests = (f"CASE WHEN contains({each}, chr(10)) THEN regexp_matches({each}, {rows}) END" for each in cells)
+    return f"({' OR '.join(['false', *tests])})"
 
 
 def _first_misfit(field: Field, cells: list[str], style: str) -> str:

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
-_MOST_LINES_LIKE_ROWS = 5
+MOST_LINES_LIKE_ROWS = 5
 _QUOTED = r' *"(?P<quoted>(?:[^"]|"")*+)"'
 
 
@@ -38,7 +38,7 @@ def checked_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
             row = _cells_of("".join(of_the_row).rstrip("\r\n"), separator, number)
         if row is None:
             return
-        if len(of_the_row) > _MOST_LINES_LIKE_ROWS and len(row) > 1:
+        if len(of_the_row) > MOST_LINES_LIKE_ROWS and len(row) > 1:
             _check_swallows_nothing(row, of_the_row, separator, number)
         yield row
         of_the_row.clear()
@@ -52,10 +52,13 @@ def _check_swallows_nothing(row: list[str], lines: list[str], separator: str, nu
 
 
 def _cells_of(text: str, separator: str, row: int) -> list[str]:
-    """Spaces may follow a closing mark. A cell such as `"Active" means paid` keeps its marks."""
+    """Spaces may follow a closing mark. A cell such as `"Active" means paid` keeps its marks.
+
+    It does not if a backslash stands before the second, which some writers mean as an escape.
+    """
     end = re.escape(separator)
     cell = re.compile(
-        rf'(?:{_QUOTED} *|(?P<plain>(?: *"[^"\n\r{end}]*"|(?! *"))[^\n\r{end}]*))(?P<end>{end}|\Z)'
+        rf'(?:{_QUOTED} *|(?P<plain>(?: *"[^"\n\r{end}]*(?<!\\)"|(?! *"))[^\n\r{end}]*))(?P<end>{end}|\Z)'
     )
     cells, place = list[str](), 0
     while found := cell.match(text, place):

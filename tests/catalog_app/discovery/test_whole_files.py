@@ -299,10 +299,18 @@ def test_a_stray_quotation_mark_swallows_no_rows(tmp_path, rows_before, later):
         read(tmp_path, content)
 
 
-def test_two_stray_quotation_marks_swallow_no_rows(tmp_path):
-    content = "id\ttitle\n" + "1\tx\n" * 9 + '2\t"Rock and roll\n' + "3\ty\n" * 9 + '4\tVinyl 12"\n5\tz\n'
-    with pytest.raises(PortalError, match="quotation mark in row 11, column 2"):
-        read(tmp_path, content)
+@pytest.mark.parametrize("around", [9, 2 * MANY])
+def test_two_stray_quotation_marks_swallow_no_rows(tmp_path, around):
+    usual, stray = f"1\t{PAD}\n" * around, '2\t"Rock and roll\n' + "3\ty\n" * 9 + '4\tVinyl 12"\n'
+    with pytest.raises(PortalError, match=f"quotation mark in row {around + 2}, column 2"):
+        read(tmp_path, f"id\ttitle\n{usual}{stray}{usual}")
+
+
+@pytest.mark.parametrize("around", [1, 2 * MANY])
+def test_a_mark_after_a_backslash_is_refused_and_not_garbled(tmp_path, around):
+    usual = f"1,{PAD},5\n" * around
+    with pytest.raises(PortalError, match=f"row {around + 2}, column 2.*backslash"):
+        read(tmp_path, f'id,note,n\n{usual}2,"said \\"hi\\" twice",6\n{usual}')
 
 
 def test_a_cell_that_only_starts_with_a_quotation_keeps_its_marks(tmp_path):
