@@ -1,6 +1,8 @@
 """Does the same work with the released commit and with this one, in one run, and gives the ratios."""
 
 import gzip
+import itertools
+import json
 import random
 import shutil
 import statistics
@@ -20,6 +22,7 @@ from benchmarks.measuring import Report, family_of, peak_of, pss_megabytes, rss_
 from benchmarks.mirror import query, stand_in_for, timed, wait_for_workers
 from benchmarks.quality import scan_many_rules
 from benchmarks.search import Client, load_estate, p95
+from catalog_app.discovery.tables import connect, literal
 from tests.end_to_end.released import released_portal
 from tests.end_to_end.running_portal import Portal
 
@@ -36,6 +39,12 @@ Figures = dict[str, Figure]
 # It gets a portal that has not been started, a folder of its own, and the number of tables.
 Work = Callable[[Portal, Path, int], Figures]
 _DBT_MODELS, _OWNED_TABLES, _IDLE_SECONDS = 3000, 10_000, 30
+_TEXT_ROWS = """
+    SELECT i AS id, 'customer ' || hash(i) % 90000 AS name,
+        (hash(i + 1) % 100000 / 100)::DECIMAL(9, 2) AS amount,
+        DATE '2026-01-01' + (i % 300)::INT AS day, TIMESTAMP '2026-01-01' + to_seconds(i * 7) AS created,
+        ['new', 'paid', 'sent'][1 + i % 3] AS status, hash(i + 2) % 9 AS quantity, i % 2 = 0 AS is_gift
+"""
 
 
 def _dbt(portal: Portal, folder: Path, tables: int) -> Figures:
@@ -114,6 +123,23 @@ def _rules(portal: Portal, folder: Path, tables: int) -> Figures:
     }
 
 
+def _text(portal: Portal, folder: Path, tables: int) -> Figures:
+    rules = [
+        {"column": "id", "nonNullExpectation": {}},
+        {"column": "amount", "rangeExpectation": {"minValue": "0"}},
+        {"column": "status", "setExpectation": {"values": ["new", "paid", "sent"]}},
+    ]
+    spec = folder / "spec.json"
+    spec.write_text(json.dumps({"rules": [each | {"dimension": "VALIDITY"} for each in rules]}))
+    figures = {}
+    for rows, ending in itertools.product((1000, 2_000_000), ("csv", "jsonl")):
+        data = folder / f"orders.{ending}"
+        connect().execute(f"COPY ({_TEXT_ROWS} FROM range({rows}) AS numbers(i)) TO {literal(str(data))}")
+        seconds = [timed(portal, "scan", str(spec), "--data", str(data)) for _ in range(7)]
+        figures[f"3 rules on {rows:,} rows of {ending}"] = Figure(statistics.median(seconds) * 1000, "ms", 1)
+    return figures
+
+
 def _until_done(work: Future[float]) -> Callable[[int], bool]:
     return lambda _: not work.done()
 
@@ -162,7 +188,7 @@ def _memory(portal: Portal, folder: Path, tables: int) -> Figures:
 
 
 WORK: dict[str, Work] = {
-    each.__name__[1:]: each for each in (_dbt, _manifest, _owners, _pages, _rules, _readers, _memory)
+    each.__name__[1:]: each for each in (_dbt, _manifest, _owners, _pages, _rules, _text, _readers, _memory)
 }
 
 

@@ -44,12 +44,9 @@ def read_parquet(path: Path) -> Contents:
         if codec not in ("", *_BIGQUERY_CODECS)
         else ()
     )
+    columns, unsigned = _schema_of(schema.remove_metadata().serialize().to_pybytes())
     return Contents(
-        PARQUET,
-        _schema_of(schema.remove_metadata().serialize().to_pybytes()),
-        codec,
-        obstacles=obstacles,
-        row_count=footer.num_rows,
+        PARQUET, columns, codec, obstacles=obstacles, unsigned=unsigned, row_count=footer.num_rows
     )
 
 
@@ -62,15 +59,15 @@ def read_orc(path: Path) -> Contents:
             schema, row_count = reader.schema, reader.nrows
     except (pa.ArrowException, OSError, ValueError) as error:
         raise Unreadable("is no ORC file, or is damaged or cut short") from error
-    return Contents(ORC, _schema_of(schema.serialize().to_pybytes()), row_count=row_count)
+    return Contents(ORC, _schema_of(schema.serialize().to_pybytes())[0], row_count=row_count)
 
 
 @functools.lru_cache(maxsize=64)
-def _schema_of(serialized: bytes) -> Schema:
-    """The files of a table mostly have the same."""
-    return tuple(
-        field_of(each.name, each.type, each.nullable) for each in pa.ipc.read_schema(pa.py_buffer(serialized))
-    )
+def _schema_of(serialized: bytes) -> tuple[Schema, tuple[str, ...]]:
+    """Also returns the names of the unsigned columns. The files of a table mostly have the same."""
+    schema = pa.ipc.read_schema(pa.py_buffer(serialized))
+    unsigned = tuple(each.name for each in schema if types.is_uint64(each.type))
+    return tuple(field_of(each.name, each.type, each.nullable) for each in schema), unsigned
 
 
 def field_of(name: str, kind: Any, nullable: bool, *, local_type: str = "TIMESTAMP") -> Field:

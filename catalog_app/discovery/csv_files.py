@@ -7,6 +7,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from catalog_app.discovery import readings
 from catalog_app.discovery.csv_notes import note_on
@@ -20,21 +21,18 @@ from catalog_app.discovery.csv_rows import (
     rows_in,
     too_wide,
 )
+from catalog_app.discovery.csv_types import obstacles_in, typed
 from catalog_app.discovery.findings import CSV, Contents, Dialect, Unreadable
-from catalog_app.discovery.readings import COMMA, GROUPED, NULL_WORDS
-from catalog_app.discovery.schema import MOST_COLUMNS, Field
+from catalog_app.discovery.readings import NULL_WORDS
+from catalog_app.discovery.schema import MOST_COLUMNS
 from catalog_app.discovery.settings import Settings
 from catalog_app.discovery.text_files import LONGEST_FIRST_ROWS, Sample
 from portal.files.cells import SEPARATORS, declared_separator, tidied
-from portal.files.quotations import lenient_rows
+from portal.files.quotations import BACKSLASH, DOUBLE, lenient_rows
 
 _ROWS_FOR_THE_SHAPE = 100
 _LONGEST_NAME = 300
 _DATED = re.compile(r"[^\W\d] (19|20)\d\d$")
-_AMOUNT = re.compile(r"amount|price|cost|total|revenue|balance|fee|tax|rate|weight", re.I)
-_VERSION = re.compile(r"(?<!con)version$|(^|[_ ])(ver|release|revision|section|chapter)$", re.I)
-_WITH_POINT = re.compile(r"-?\d+\.\d+")
-_IP_ADDRESS = re.compile(r"[12]?\d?\d(\.[12]\d\d){3}")
 _ADDRESS = re.compile(r"[^@\s]+@[\w-]+(\.[\w-]+)+")
 _YEAR = re.compile(r"(19|20)\d\d([-/]\d\d){0,2}")
 
@@ -45,10 +43,20 @@ def _width(row: Row) -> int:
 
 
 def read_csv(sample: Sample, settings: Settings, *, is_sheet: bool = False) -> Contents:
+    try:
+        return _read(sample, settings, is_sheet=is_sheet)
+    except Unreadable:
+        if not settings.quoting and '\\"' in sample.head:
+            with contextlib.suppress(Unreadable):
+                return _read(sample, replace(settings, quoting=BACKSLASH), is_sheet=is_sheet)
+        raise
+
+
+def _read(sample: Sample, settings: Settings, *, is_sheet: bool) -> Contents:
     # Files that were joined end to end each bring their byte-order mark.
     declared, text = declared_separator(sample.head.replace("\n\ufeff", "\n"))
     delimiter = settings.delimiter or declared or _delimiter_of(text)
-    rows = _rows(text, delimiter, sample.is_whole)
+    rows = _rows(text, delimiter, settings.quoting, sample.is_whole)
     if settings.header_rows is None:
         skipped, has_header = _header_place(rows)
         _check_title(rows, skipped - has_header, has_header=has_header)
@@ -57,7 +65,8 @@ def read_csv(sample: Sample, settings: Settings, *, is_sheet: bool = False) -> C
     header = rows[skipped - 1] if has_header and skipped <= len(rows) else []
     body = [row for row in rows[skipped:] if row != header and not is_blank(row)]
     width = _table_width(header, body, rows, delimiter)
-    if '"' not in sample.tail or not any("\n" in cell for row in body for cell in row):
+    is_guessable = settings.quoting in ("", DOUBLE) and '\\"' not in sample.tail
+    if '"' not in sample.tail or (is_guessable and not any("\n" in cell for row in body for cell in row)):
         lengths = {len(row) for row in body}
         body += [
             row for row in _guessed_rows(sample.tail, delimiter) if len(row) in lengths and row != header
@@ -68,14 +77,15 @@ def read_csv(sample: Sample, settings: Settings, *, is_sheet: bool = False) -> C
     last = body[-1:]
     body = body[1 if has_units else 0 : -1 if may_have_total else None]
     columns = _columns_of(body, width)
-    schema, styles, notes = _typed(names, columns, delimiter, settings, is_sheet=is_sheet)
+    schema, styles, places, notes = typed(names, columns, delimiter, settings, is_sheet=is_sheet)
     if may_have_total and sample.is_whole and not Sums(styles, body).are_in(last[0]):
         may_have_total, columns = False, _columns_of(body + last, width)
-        schema, styles, notes = _typed(names, columns, delimiter, settings, is_sheet=is_sheet)
+        schema, styles, places, notes = typed(names, columns, delimiter, settings, is_sheet=is_sheet)
     for place, field in enumerate(schema if settings.infer_types else ()):
         notes += tuple(filter(None, [note_on(field, columns[place] - NULL_WORDS, rows, place)]))
     is_plain = (
         sample.has_one_line_ending
+        and settings.quoting in ("", DOUBLE)
         and not (has_units or may_have_total)
         and skipped <= has_header
         and all(len(row) in (0, width) for row in rows)
@@ -84,13 +94,24 @@ def read_csv(sample: Sample, settings: Settings, *, is_sheet: bool = False) -> C
         and f'{delimiter} "' not in text
     )
     dialect = Dialect(
-        sample.encoding, delimiter, skipped, has_header, styles, is_plain, has_units, may_have_total
+        sample.encoding,
+        delimiter,
+        skipped,
+        has_header,
+        styles,
+        is_plain,
+        has_units,
+        may_have_total,
+        quoting=settings.quoting,
+        decimal_places=places,
     )
-    obstacles = _obstacles(names, columns, schema, styles) + (
+    obstacles = obstacles_in(names, columns, schema, styles) + (
         ("Its rows differ in length.",) if any(len(row) != width for row in body) else ()
     )
     if has_units or may_have_total:
         obstacles += ("It has a row of units or a total.",)
+    if settings.quoting == BACKSLASH:
+        obstacles += ("A backslash escapes its quotation marks, and BigQuery needs them doubled.",)
     return Contents(CSV, schema, sample.compression, dialect, obstacles, notes)
 
 
@@ -99,9 +120,9 @@ def _columns_of(body: list[Row], width: int) -> list[set[str]]:
     return [set(map(str.strip, set(each))) - {""} for each in cells[:width]]
 
 
-def _rows(text: str, delimiter: str, is_whole: bool) -> list[Row]:
+def _rows(text: str, delimiter: str, quoting: str, is_whole: bool) -> list[Row]:
     with _long_cells():
-        return list(rows_in(io.StringIO(text), delimiter, is_whole=is_whole))
+        return list(rows_in(io.StringIO(text), delimiter, quoting, is_whole=is_whole))
 
 
 def _guessed_rows(text: str, delimiter: str, most: int | None = None) -> list[Row]:
@@ -278,71 +299,3 @@ def _names(header: Row, width: int) -> list[str]:
         names.append(name)
         taken.add(name.casefold())
     return names
-
-
-def _typed(
-    names: list[str], columns: list[set[str]], delimiter: str, settings: Settings, *, is_sheet: bool
-) -> tuple[tuple[Field, ...], tuple[tuple[int, str], ...], tuple[str, ...]]:
-    """The schema, the styles of its numbers, and notes on what was assumed."""
-    if not settings.infer_types:
-        return tuple(Field.read_as(name, readings.TEXT) for name in names), (), ()
-    values = [each - NULL_WORDS for each in columns]
-    possible = [_possible_styles(each, is_sheet=is_sheet) for each in values]
-    # 1,234 and 1.234 can be read in two ways, so the file's other numbers decide.
-    signs = {COMMA in styles for styles in possible if len(styles) == 1}
-    fields, chosen, notes = [], [], []
-    for place, (name, styles) in enumerate(zip(names, possible, strict=True)):
-        if len(styles) > 1 and len(signs) == 1:
-            styles = {COMMA} if True in signs else styles - {COMMA}
-        elif len(styles) > 1:
-            styles = styles & {""} or ({COMMA} if delimiter == ";" else set())
-            if delimiter == ";" or not styles:
-                taken = (
-                    "stay text"
-                    if not styles
-                    else f"were taken to have a decimal {'comma' if COMMA in styles else 'point'}"
-                )
-                notes.append(
-                    f"The numbers in {name} could have decimals or thousands "
-                    f"after their separator, and {taken}."
-                )
-        if style := "".join(styles):
-            chosen.append((place, style))
-        ways = readings.ways_of(values[place], style=style, date_order=settings.date_order)
-        if ways == ("float",) and not style and not _AMOUNT.search(name) and _has_versions(values[place]):
-            ways = readings.TEXT
-            notes.append(f"{name} stays text, because it has values that differ as 1.1 and 1.10 do.")
-        elif ways == ("float",) and not style and _VERSION.search(name):
-            ways = readings.TEXT
-        fields.append(Field.read_as(name, ways))
-    return tuple(fields), tuple(chosen), tuple(notes)
-
-
-def _possible_styles(values: set[str], *, is_sheet: bool) -> set[str]:
-    styles = readings.number_styles(values)
-    # A sheet's own numbers have a decimal point, whatever was typed into its cells of text.
-    if COMMA in styles and (
-        any(map(_WITH_POINT.fullmatch, values)) if is_sheet else all(map(_IP_ADDRESS.fullmatch, values))
-    ):
-        return styles - {COMMA}
-    return styles
-
-
-def _has_versions(values: set[str]) -> bool:
-    shorter = (each.rstrip("0") for each in values if each[-1] == "0" and "." in each)
-    return any(each in values and each[-1] != "." for each in shorter)
-
-
-def _obstacles(
-    names: list[str], columns: list[set[str]], schema: tuple[Field, ...], styles: tuple[tuple[int, str], ...]
-) -> tuple[str, ...]:
-    told = {COMMA: "decimal commas", GROUPED: "separators between thousands"}
-    found = [f"{names[place]} has {told[style]}." for place, style in styles]
-    for field, values in zip(schema, columns, strict=True):
-        if field.type != "STRING" and not values.isdisjoint(NULL_WORDS):
-            found.append(f"{field.name} has a word such as NULL or N/A for a missing value.")
-        elif field.type in ("DATE", "TIMESTAMP") and not all(
-            each[4:5] == "-" and each[:4].isdigit() for each in values
-        ):
-            found.append(f"The dates in {field.name} are not written as YYYY-MM-DD.")
-    return tuple(found[:3])

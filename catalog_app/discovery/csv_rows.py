@@ -24,16 +24,16 @@ _UNIT = re.compile(
 _ROUNDING = 0.011
 
 
-def rows_in(lines: Iterable[str], delimiter: str, *, is_whole: bool = True) -> Iterator[Row]:
+def rows_in(lines: Iterable[str], delimiter: str, quoting: str, *, is_whole: bool = True) -> Iterator[Row]:
     """A sample may end inside a quotation, and that row is then left out."""
     try:
-        yield from checked_rows(lines, delimiter)
+        yield from checked_rows(lines, delimiter, quoting)
     except StrayQuotation as stray:
         if is_whole or not stray.is_open_at_the_end:
             raise Unreadable(
                 f"has a quotation mark in row {stray.row}, column {stray.column + 1}, that is never closed",
                 "Put the cell into quotation marks, and double those inside it. "
-                "A backslash does not escape one.",
+                "Or set the quoting: none if all marks are text, and double if the cell has several lines.",
             ) from None
     except csv.Error:
         raise Unreadable("has a cell that is too long, or a quotation mark that is never closed") from None
@@ -106,7 +106,7 @@ def data_rows(lines: Iterable[str], dialect: Dialect, width: int, left_out: Coun
 def _under_the_header(
     lines: Iterable[str], dialect: Dialect, width: int, left_out: Counter[str]
 ) -> Iterator[Row]:
-    rows = rows_in((line.rstrip("\x1a") for line in lines), dialect.delimiter)
+    rows = rows_in((line.rstrip("\x1a") for line in lines), dialect.delimiter, dialect.quoting)
     title = list(itertools.islice(rows, dialect.skipped_rows))
     header = title.pop() if dialect.has_header and title else None
     left_out[TITLE] += sum(not (is_blank(row) or row[0].lower().startswith("sep=")) for row in title)

@@ -7,6 +7,7 @@ from catalog_app.discovery.findings import AVRO, CSV, JSON, PARQUET, Contents, T
 from catalog_app.discovery.names import free_name, identifier
 from catalog_app.discovery.schema import Field, Schema, every_field
 from catalog_app.discovery.text_files import BZIP2, GZIP
+from portal.files.quotations import NONE
 
 BUCKET = "gs://BUCKET"
 _COLUMN_NAME = re.compile(r"(?!_TABLE_|_FILE_|_PARTITION)[A-Za-z_]\w{0,299}", re.A | re.I)
@@ -111,6 +112,7 @@ def options_of(table: Table) -> str:
             "skip_leading_rows": str(first.dialect.skipped_rows),
             "allow_quoted_newlines": "true",
         }
+        options |= {"quote": "''"} if first.dialect.quoting == NONE else {}
         options |= {"encoding": _literal(name)} if (name := _ENCODINGS[first.dialect.encoding]) else {}
     if table.format in (CSV, JSON) and first.compression == GZIP:
         options["compression"] = "'GZIP'"

@@ -67,6 +67,10 @@ class Dialect:
     # The text is a JSON array, or is made from the sheet of a workbook.
     is_array: bool = False
     is_sheet: bool = False
+    # It is empty unless it was stated, or the file has no other reading.
+    quoting: str = ""
+    # By column, how many decimal places the sample's numbers have. With 0, each has no more than it needs.
+    decimal_places: tuple[tuple[int, int], ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,8 @@ class Contents:
     # Why BigQuery cannot read it.
     obstacles: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    # The columns of unsigned 64-bit numbers, which may be too large for an INT64.
+    unsigned: tuple[str, ...] = ()
     # Of the one file that it was read from, if its footer tells.
     row_count: int | None = field(default=None, compare=False)
 

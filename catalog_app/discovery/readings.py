@@ -12,6 +12,8 @@ DAY_FIRST, MONTH_FIRST = "dmy", "mdy"
 NULL_WORDS = frozenset(["NULL", "null", "Null", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "\\N"])
 # How a column's numbers are written, where it is not plainly.
 COMMA, GROUPED = "comma", "grouped"
+# The decimal mark that is no COMMA.
+POINT = "point"
 # Numbers with more digits than a float keeps, and dates with the name of their month.
 EXACT, NAMED = "exact", "named"
 NAMED_FORMATS = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y")

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from catalog_app.discovery.readings import DAY_FIRST, MONTH_FIRST
+from catalog_app.discovery.readings import COMMA, DAY_FIRST, MONTH_FIRST, POINT
 from portal.cron import checked_schedule, next_time
 from portal.errors import InvalidFields, PortalError
+from portal.files.quotations import QUOTINGS
 from portal.files.text import checked_encoding
 
 DEFAULT_SCHEDULE = "*/15 * * * *"
@@ -20,6 +21,7 @@ _MOST_HEADER_ROWS = 1000
 _GLOB_PARTS = re.compile(r"\*\*/|/\*\*$|\*+|\?|\[[!^]?[\w.-]+\]|\{[^{}*]*\}|.", re.S)
 _WILDCARDS = {"**/": "(?:.*/)?", "/**": "/.*", "*": "[^/]*", "?": "[^/]"}
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+_CHOICES = {"date_order": (DAY_FIRST, MONTH_FIRST), "decimal_mark": (POINT, COMMA), "quoting": QUOTINGS}
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Settings:
     encoding: str = ""
     infer_types: bool = True
     date_order: str = ""
+    decimal_mark: str = ""
+    quoting: str = ""
 
     @classmethod
     def of(cls, *layers: Mapping[str, Any]) -> "Settings":
@@ -104,8 +108,8 @@ def _checked(name: str, value: Any) -> Any:
         raise ValueError("Give one character other than a quotation mark, or the word tab.")
     if name == "header_rows" and not 0 <= value <= _MOST_HEADER_ROWS:
         raise ValueError(f"Give a number from 0 to {_MOST_HEADER_ROWS:,}.")
-    if name == "date_order" and value not in (DAY_FIRST, MONTH_FIRST):
-        raise ValueError(f"Give {DAY_FIRST} or {MONTH_FIRST}.")
+    if name in _CHOICES and value not in _CHOICES[name]:
+        raise ValueError(f"Give {' or '.join(_CHOICES[name])}.")
     return value
 
 
@@ -136,3 +140,5 @@ def add_reading_options(parser: ArgumentParser) -> None:
     parser.add_argument("--encoding", help="of CSV and JSON files without a byte-order mark (utf-8)")
     parser.add_argument("--infer-types", action=BooleanOptionalAction, help="if not, all text is STRING")
     parser.add_argument("--date-order", help=f"{DAY_FIRST} or {MONTH_FIRST}, for dates such as 01/02/2026")
+    parser.add_argument("--decimal-mark", help=f"{POINT} or {COMMA}, for numbers such as 1.234 and 1,234")
+    parser.add_argument("--quoting", help=f"how CSV writes a quotation mark in a cell: {', '.join(QUOTINGS)}")

@@ -8,6 +8,7 @@ import tempfile
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -31,6 +32,7 @@ from catalog_app.discovery.schema import REPEATED, STRUCT, Field, Schema
 from catalog_app.discovery.text_files import BZIP2, LONGEST_FIRST_ROWS, open_text
 from catalog_app.discovery.workbooks import lines_of_sheet
 from portal.errors import PortalError
+from portal.files.quotations import BACKSLASH
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -97,6 +99,8 @@ class Source(NamedTuple):
     paths: dict[File, Path]
     # The rows that are no data, by their kind and their file.
     left_out: dict[File, Counter[str]]
+    # Every line is known to be a row whose values a plain cast reads.
+    is_usual: bool = False
 
 
 class Reading(NamedTuple):
@@ -118,11 +122,11 @@ def source_of(
     root: Path, contents: Contents, files: list[File], scratch: str, most_rows: int | None = None
 ) -> Source:
     """A file that DuckDB cannot read as it is gets a copy in `scratch`. Of text, `most_rows` are copied."""
-    source = Source(contents, {file: _inside(root, file) for file in files}, defaultdict(Counter))
+    source = Source(contents, {file: _inside(root, file) for file in files}, {})
     for file, path in source.paths.items() if _needs_copy(contents) else ():
         source.paths[file] = target = Path(scratch, uuid.uuid4().hex)
         try:
-            _copy(path, file.sheet, target, contents, most_rows, source.left_out[file])
+            source.left_out[file] = _copy(path, file.sheet, target, contents, most_rows)
         except Unreadable as error:
             raise PortalError(f"{file.label} {error}.", remedy=error.remedy) from None
     return source
@@ -130,7 +134,7 @@ def source_of(
 
 def reading_of(files: TableFiles, sources: list[Source], notes: Iterable[str] = ()) -> Reading:
     schema, renames = files.schema or files.table.schema, files.renames or {}
-    selects = (_select(files.table, schema, renames, each.contents, each.paths) for each in sources)
+    selects = (_select(files.table, schema, renames, each) for each in sources)
     paths = [path for each in sources for path in each.paths.values()]
     has_copies = any(_needs_copy(each.contents) for each in sources)
     return Reading(" UNION ALL BY NAME ".join(selects), paths, has_copies, files.columns, list(notes))
@@ -184,21 +188,33 @@ def lines_of(path: Path, sheet: str, contents: Contents) -> Iterator[Iterator[st
             yield lines_of_array(text) if contents.dialect.is_array else text
 
 
-def _copy(
-    path: Path, sheet: str, target: Path, contents: Contents, most_rows: int | None, left_out: Counter[str]
-) -> None:
-    if contents.format in (CSV, JSON):
-        dialect = contents.dialect
-        with (
-            lines_of(path, sheet, contents) as lines,
-            target.open("w", encoding="utf-8") as copy,
-        ):
-            if contents.format == JSON:
-                copy.writelines(map(mended, itertools.islice(lines, most_rows)))
-            else:
-                csv.field_size_limit(max(csv.field_size_limit(), LONGEST_FIRST_ROWS))
-                rows = data_rows(lines, dialect, len(contents.schema), left_out)
-                csv.writer(copy, lineterminator="\n").writerows(itertools.islice(rows, most_rows))
+def _copy_csv(
+    path: Path, sheet: str, target: Path, contents: Contents, most_rows: int | None
+) -> Counter[str]:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_FIRST_ROWS))
+    left_out = Counter[str]()
+    try:
+        with lines_of(path, sheet, contents) as lines, target.open("w", encoding="utf-8") as copy:
+            rows = data_rows(lines, contents.dialect, len(contents.schema), left_out)
+            csv.writer(copy, lineterminator="\n").writerows(itertools.islice(rows, most_rows))
+    except Unreadable:
+        # The first mark that a backslash escapes may lie beyond the sample.
+        if not contents.dialect.quoting:
+            escaped = replace(contents, dialect=replace(contents.dialect, quoting=BACKSLASH))
+            with contextlib.suppress(Unreadable), lines_of(path, sheet, contents) as lines:
+                if any('\\"' in line for line in lines):
+                    return _copy_csv(path, sheet, target, escaped, most_rows)
+        raise
+    return left_out
+
+
+def _copy(path: Path, sheet: str, target: Path, contents: Contents, most_rows: int | None) -> Counter[str]:
+    """Returns how many rows of each kind were left out."""
+    if contents.format == CSV:
+        return _copy_csv(path, sheet, target, contents, most_rows)
+    if contents.format == JSON:
+        with lines_of(path, sheet, contents) as lines, target.open("w", encoding="utf-8") as copy:
+            copy.writelines(map(mended, itertools.islice(lines, most_rows)))
     elif contents.format in TABLE_FORMATS:
         table_formats.copy_as_parquet(path, target, contents.format)
     elif contents.format == AVRO:
@@ -209,11 +225,11 @@ def _copy(
         from catalog_app.discovery.arrow_files import copy_as_parquet as copy_columnar
 
         copy_columnar(path, target, contents.format)
+    return Counter()
 
 
-def _select(
-    table: Table, schema: Schema, renames: Mapping[str, str], contents: Contents, paths: dict[File, Path]
-) -> str:
+def _select(table: Table, schema: Schema, renames: Mapping[str, str], source: Source) -> str:
+    contents, paths, styles = source.contents, source.paths, dict(source.contents.dialect.number_styles)
     own = {field.name.casefold(): (place, field) for place, field in enumerate(contents.schema)}
     discovered = {field.name.casefold(): field for field in table.schema}
     # A table format's reader gives the partition keys as columns.
@@ -224,15 +240,13 @@ def _select(
         place, seen = own.get(in_files, (0, None))
         if seen is None:
             value = f"CAST(NULL AS {_duck_type(field)})" if not field.fields else "NULL"
-        elif contents.format == CSV:
-            ways = discovered.get(in_files, seen).readings
-            value = from_text(
-                f"rows.c{place}", field, ways, dict(contents.dialect.number_styles).get(place, "")
-            )
-        elif contents.format == JSON and field.sql_type in _READ_FROM_TEXT:
-            value = from_text(
-                f"rows.{quoted_name(seen.name)}", field, discovered.get(in_files, seen).readings, ""
-            )
+        elif contents.format == CSV or (contents.format == JSON and field.sql_type in _READ_FROM_TEXT):
+            cell = f"rows.c{place}" if contents.format == CSV else f"rows.{quoted_name(seen.name)}"
+            if source.is_usual and place not in styles:
+                # DuckDB would hand the cast of a bare column to its reader, which fails at a word for NULL.
+                value = f"TRY_CAST(nullif({cell}, '') AS {_duck_type(field)})"
+            else:
+                value = from_text(cell, field, discovered.get(in_files, seen).readings, styles.get(place, ""))
         else:
             is_kept = contents.format == JSON or field.fields or field.mode == REPEATED
             value = (
@@ -241,7 +255,7 @@ def _select(
                 else f"CAST(rows.{quoted_name(seen.name)} AS {_duck_type(field)})"
             )
         columns.append(f"{value} AS {quoted_name(field.name)}")
-    source = f"{reader_of(schema, contents, list(paths.values()))} AS rows"
+    rows = f"{reader_of(schema, contents, list(paths.values()))} AS rows"
     if keys:
         columns += [
             f"CAST(folders.p{place} AS {_duck_type(key)}) AS {quoted_name(key.name)}"
@@ -252,12 +266,12 @@ def _select(
             for file, path in paths.items()
         )
         names = ", ".join(f"p{place}" for place in range(len(table.partitions)))
-        source += f" JOIN (VALUES {values}) folders(path, {names}) ON folders.path = rows.{FILE_COLUMN}"
+        rows += f" JOIN (VALUES {values}) folders(path, {names}) ON folders.path = rows.{FILE_COLUMN}"
     cells = ", ".join(f"rows.c{place}" for place in range(len(contents.schema)))
     # A spreadsheet writes an empty row as delimiters alone. A copy has none.
-    return f"SELECT {', '.join(columns)} FROM {source}" + (
+    return f"SELECT {', '.join(columns)} FROM {rows}" + (
         f" WHERE coalesce({cells}) IS NOT NULL"
-        if contents.format == CSV and not _needs_copy(contents)
+        if contents.format == CSV and not (source.is_usual or _needs_copy(contents))
         else ""
     )
 
@@ -279,7 +293,6 @@ def reader_of(schema: Schema, contents: Contents, paths: list[Path]) -> str:
     if contents.format not in (CSV, JSON):
         # A file's statistics leave NaN out, and would let it pass for a number in range.
         return f"read_parquet({shared}, union_by_name = true, can_have_nan = true)"
-    is_copy, dialect = _needs_copy(contents), contents.dialect
     shared += f", compression = '{_compression(contents)}', auto_detect = false"
     if contents.format == JSON:
         spelt = {field.name.casefold(): field.name for field in contents.schema}
@@ -289,11 +302,28 @@ def reader_of(schema: Schema, contents: Contents, paths: list[Path]) -> str:
         )
         return f"read_json({shared}, format = 'newline_delimited', records = true, columns = {{{types}}})"
     types = ", ".join(f"'c{place}': 'VARCHAR'" for place in range(len(contents.schema)))
-    layout = (
-        f"delim = {literal(',' if is_copy else dialect.delimiter)}, "
-        f"header = {dialect.has_header and not is_copy}"
-    )
+    layout = f"delim = {literal(delimiter_of(contents))}, header = {_has_header(contents)}"
     return f"""read_csv({shared}, {layout}, quote = '"', escape = '"', columns = {{{types}}})"""
+
+
+def delimiter_of(contents: Contents) -> str:
+    """Returns that of the CSV file which DuckDB reads."""
+    return "," if _needs_copy(contents) else contents.dialect.delimiter
+
+
+def _has_header(contents: Contents) -> bool:
+    return contents.dialect.has_header and not _needs_copy(contents)
+
+
+def lines_in(contents: Contents, paths: list[Path]) -> str:
+    """Returns a reader of the lines under the header of text files, with the column `line`."""
+    if contents.format == JSON:
+        return f"{objects_in(contents, paths)} AS lines(line)"
+    return (
+        f"read_csv({_listed(paths)}, hive_partitioning = false, compression = '{_compression(contents)}', "
+        f"auto_detect = false, header = {_has_header(contents)}, delim = chr(1), quote = '', escape = '', "
+        "columns = {'line': 'VARCHAR'})"
+    )
 
 
 def objects_in(contents: Contents, paths: list[Path]) -> str:

@@ -7,7 +7,6 @@ import contextlib
 import dataclasses
 import itertools
 import json
-import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -15,42 +14,25 @@ from pathlib import Path
 
 import duckdb
 
-from catalog_app.discovery import readings, tables
-from catalog_app.discovery.csv_rows import TOTAL_LABEL
+from catalog_app.discovery import readings, spellings, suspects, tables
+from catalog_app.discovery.csv_types import TWO_SPELLINGS, may_be_versions
 from catalog_app.discovery.findings import CSV, JSON, Contents, File, Unreadable
 from catalog_app.discovery.json_files import read_json, unmended
-from catalog_app.discovery.schema import STRUCT, Field, Schema, every_field, widened
+from catalog_app.discovery.schema import Field, Schema, every_field, widened
 from catalog_app.discovery.settings import Settings
 from catalog_app.discovery.tables import FILE_COLUMN, Reading, Source, TableFiles, literal
 from catalog_app.discovery.text_files import Sample
 from portal.errors import PortalError
-from portal.files.quotations import MOST_LINES_LIKE_ROWS
+from portal.files.cells import SEPARATORS
 
 _ROWS_AT_ONCE = 50_000
 _MOST_NOTES = 20
-_WHOLE = r"-?(0|[1-9]\d{0,13})"
-# Every day that all years have. The 29th of February gets a closer look.
-_ISO_DAY = r"[1-9]\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
-_OTHER_DAY = r"\d\d?[-/.]\d\d?[-/.]\d{4}"
-_DAY = f"({_ISO_DAY}|{_OTHER_DAY})"
-_CLOCK = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?"
-# By a column's type, the spellings that need no closer look.
-_USUAL = {
-    "INT64": _WHOLE,
-    "FLOAT64": rf"{_WHOLE}(\.\d+)?",
-    "NUMERIC": rf"{_WHOLE}(\.\d{{1,9}})?",
-    "BOOL": "(?i)true|false",
-    "TIME": _CLOCK,
-    "DATE": _DAY,
-    "TIMESTAMP": rf"{_DAY}([ T]{_CLOCK}(Z|[+-]\d\d(:?\d\d)?)?)?",
-}
-_LONG_NUMBERS = r"""regexp_extract_all(json, '[:,\[]\s*"?(-?\d[\d.]{15,})', 1)"""
-_IS_RESPELT = (
-    "n NOT IN (coalesce(TRY_CAST(n AS BIGINT)::VARCHAR, ''), coalesce(TRY_CAST(n AS DOUBLE)::VARCHAR, ''))"
-)
+# Between these limits, one regular expression for a whole line is quicker than a test of each cell.
+_LEAST_BYTES_BY_LINE, _MOST_COLUMNS_BY_LINE = 1_000_000, {CSV: 40, JSON: 120}
 _DIGITS_OF = r"""
     SELECT bool_or(length(trim(translate(text, '-.', ''), '0')) > 15),
-        bool_and(regexp_full_match(text, '-?\d{{0,29}}(\.\d{{0,9}}0*)?'))
+        bool_and(regexp_full_match(text, '-?\d{{0,29}}(\.\d{{0,9}}0*)?')),
+        count(DISTINCT text::DOUBLE) < count(DISTINCT rtrim(text, '0'))
     FROM ({})
 """
 
@@ -77,6 +59,7 @@ def checked_reading(files: TableFiles, connection: duckdb.DuckDBPyConnection) ->
         for source in sources if any(each.type == "NUMERIC" for each in check.schema) else ():
             check.keep_digits(source)
         check.keep_wide_decimals(sources)
+        check.keep_unsigned(sources)
         checked = files._replace(table=dataclasses.replace(files.table, schema=check.schema))
         notes = [*_left_out(sources), *list(check.notes.values())[:_MOST_NOTES]]
         yield tables.reading_of(checked, sources, notes)
@@ -105,6 +88,8 @@ class _Check:
     def passed(self, source: Source) -> Source:
         """Returns the source with the columns that its files turn out to have."""
         try:
+            if self._has_only_usual_lines(source):
+                return source._replace(is_usual=True)
             if source.contents.format == CSV:
                 self._check_csv(source)
             return self._check_json(source) if source.contents.format == JSON else source
@@ -120,6 +105,31 @@ class _Check:
                 self._blame_a_line(source)
             raise
 
+    def _has_only_usual_lines(self, source: Source) -> bool:
+        contents = source.contents
+        if (
+            not self._may_widen
+            or sum(file.size for file in source.paths) < _LEAST_BYTES_BY_LINE
+            or len(list(every_field(contents.schema))) > _MOST_COLUMNS_BY_LINE.get(contents.format, 0)
+        ):
+            return False
+        if contents.format == JSON:
+            is_usual = suspects.matches("line", spellings.usual_json_object(contents.schema))
+        elif (delimiter := tables.delimiter_of(contents)) in SEPARATORS:
+            usual = spellings.usual_csv_line(contents, self._typed_columns(contents), delimiter)
+            no_data = spellings.csv_line_without_data(contents, delimiter)
+            is_usual = f"{suspects.matches('line', usual)} AND NOT {suspects.matches('line', no_data)}"
+        else:
+            return False
+        reader = tables.lines_in(contents, list(source.paths.values()))
+        try:
+            return not self._has_row(f"{reader} WHERE NOT ({is_usual})")
+        except duckdb.InvalidInputException:
+            return False
+
+    def _has_row(self, rows: str) -> bool:
+        return bool(self._connection.execute(f"SELECT 1 FROM {rows} LIMIT 1").fetchall())
+
     def keep_digits(self, source: Source) -> None:
         """Turns a NUMERIC column of text into STRING if it has a number with too many decimal places."""
         contents, paths = source.contents, list(source.paths.values())
@@ -130,15 +140,15 @@ class _Check:
                 cell, reader = f"c{place}", tables.reader_of((), contents, paths)
             else:
                 cell, reader = (
-                    f"json_extract_string(json, {_pointer(contents.schema[place])})",
+                    f"json_extract_string(json, {suspects.pointer(contents.schema[place])})",
                     tables.objects_in(contents, paths),
                 )
             too_fine = rf"regexp_matches({cell}, '[.,]\d{{10,}}\s*$|[eE]-')"
-            if self._connection.execute(f"SELECT 1 FROM {reader} WHERE {too_fine} LIMIT 1").fetchall():
+            if self._has_row(f"{reader} WHERE {too_fine}"):
                 self._widen((Field.read_as(field.name, readings.TEXT),), "numbers that no type holds exactly")
 
     def keep_wide_decimals(self, sources: list[Source]) -> None:
-        """A BIGNUMERIC is read as a float. One that would then lose digits becomes NUMERIC, if it fits."""
+        """A BIGNUMERIC is read as a float, unless that merges values or loses digits that NUMERIC keeps."""
         for field in (each for each in self.schema if each.sql_type == "BIGNUMERIC" and self._may_widen):
             texts = " UNION ALL ".join(
                 f"SELECT {tables.quoted_name(own.name)}::VARCHAR AS text "
@@ -147,12 +157,30 @@ class _Check:
                 for own in source.contents.schema
                 if own.name.casefold() == field.name.casefold()
             )
-            [(is_long, fits)] = self._connection.execute(_DIGITS_OF.format(texts)).fetchall()
+            [(is_long, fits, merges)] = self._connection.execute(_DIGITS_OF.format(texts)).fetchall()
             if is_long and fits:
-                narrowed = dataclasses.replace(field, type="NUMERIC")
-                self.schema = tuple(narrowed if each is field else each for each in self.schema)
+                self._retype(field, "NUMERIC")
+            elif is_long and merges:
+                self._retype(field, "STRING")
+                self.notes[field.name] = (
+                    f"{field.name} is read as STRING, because a float would merge values."
+                )
             elif is_long:
                 self.notes[field.name] = f"{field.name} has more digits than the 15 that are compared."
+
+    def keep_unsigned(self, sources: list[Source]) -> None:
+        for source in (each for each in sources if each.contents.unsigned):
+            reader = tables.reader_of((), source.contents, list(source.paths.values()))
+            for place, field in self._fields_to_widen(source.contents).items():
+                name = source.contents.schema[place].name
+                is_narrow = field.type == "INT64" and name in source.contents.unsigned
+                if is_narrow and self._has_row(f"{reader} WHERE {tables.quoted_name(name)} >= {2**63}"):
+                    self._retype(field, "NUMERIC")
+
+    def _retype(self, field: Field, kind: str) -> None:
+        self.schema = tuple(
+            dataclasses.replace(each, type=kind) if each is field else each for each in self.schema
+        )
 
     def _widen(self, found: Schema, cause: str) -> None:
         before = {each.name: each.sql_type for each in self.schema}
@@ -168,20 +196,25 @@ class _Check:
         names = enumerate(each.name.casefold() for each in contents.schema)
         return {place: by_name[name] for place, name in names if name in by_name}
 
-    def _check_csv(self, source: Source) -> None:
-        contents, styles = source.contents, dict(source.contents.dialect.number_styles)
-        typed = {
+    def _typed_columns(self, contents: Contents) -> dict[int, Field]:
+        return {
             place: each for place, each in self._fields_to_widen(contents).items() if each.type != "STRING"
         }
-        columns = [(f"c{place}", field, styles.get(place, "")) for place, field in typed.items()]
-        no_data, swallows = _may_be_no_data(contents), _may_swallow_rows(contents)
-        cells = [*itertools.starmap(_unless_usual, columns), f"{no_data} OR {swallows}"]
-        suspects = [swallows, *(f"NOT ({_surely_fits(*each)})" for each in columns)]
+
+    def _check_csv(self, source: Source) -> None:
+        contents, typed = source.contents, self._typed_columns(source.contents)
+        styles, places = dict(contents.dialect.number_styles), dict(contents.dialect.decimal_places)
+        columns = [
+            (f"c{place}", field, styles.get(place, ""), places.get(place)) for place, field in typed.items()
+        ]
+        no_data, swallows = suspects.may_be_no_data(contents), suspects.may_swallow_rows(contents)
+        cells = [*itertools.starmap(suspects.unless_usual, columns), f"{no_data} OR {swallows}"]
+        tests = [swallows, *(f"NOT ({suspects.surely_fits(*each)})" for each in columns)]
         # A label or a name in a typed first column is unusual anyway, which spares the test of every row.
-        suspects.append(f"(c0 IS NULL AND {no_data})" if 0 in typed else no_data)
+        tests.append(f"(c0 IS NULL AND {no_data})" if 0 in typed else no_data)
         reader = tables.reader_of((), contents, list(source.paths.values()))
         found = self._connection.execute(
-            f"SELECT {', '.join(cells)}, {FILE_COLUMN} FROM {reader} WHERE {' OR '.join(suspects)}"
+            f"SELECT {', '.join(cells)}, {FILE_COLUMN} FROM {reader} WHERE {' OR '.join(tests)}"
         )
         misfits = []
         while rows := found.fetchmany(_ROWS_AT_ONCE):
@@ -193,6 +226,8 @@ class _Check:
                     for row in rows
                     if row[number] and row[number] not in readings.NULL_WORDS
                 }
+                if paths:
+                    places.pop(place, None)
                 ways = readings.ways_of(paths, style=styles.get(place, ""))
                 [typed[place]] = widened((field,), (Field.read_as(field.name, ways),))
                 if typed[place].type != field.type:
@@ -202,6 +237,26 @@ class _Check:
             self._widen((field,), self._row_with(source, place, cell, path))
         # The type may be the same, and its dates now have an order.
         self._widen(tuple(typed.values()), "its later rows")
+        irregular = {
+            place: field
+            for place, field in typed.items()
+            if place not in places and may_be_versions(field, styles.get(place, ""))
+        }
+        if irregular:
+            self._keep_spellings_apart(reader, irregular)
+
+    def _keep_spellings_apart(self, reader: str, fields: dict[int, Field]) -> None:
+        """Turns a column into STRING if one file has two spellings of a number in it."""
+        cells = ", ".join(f"({place}, trim(c{place}))" for place in fields)
+        found = self._connection.execute(
+            f"SELECT DISTINCT cell[1] FROM (SELECT {FILE_COLUMN}, unnest([{cells}]) AS cell FROM {reader}) "
+            rf"WHERE regexp_full_match(cell[2], '-?\d+\.\d+') "
+            f"GROUP BY {FILE_COLUMN}, cell[1], rtrim(cell[2], '0') HAVING min(cell[2]) <> max(cell[2])"
+        )
+        self._widen(
+            tuple(Field.read_as(fields[each].name, readings.TEXT) for (each,) in found.fetchall()),
+            TWO_SPELLINGS,
+        )
 
     def _row_with(self, source: Source, place: int, cell: str, path: str) -> str:
         reader = tables.reader_of((), source.contents, [Path(path)])
@@ -212,24 +267,10 @@ class _Check:
 
     def _check_json(self, source: Source) -> Source:
         """One line stands for all that have the same keys and types."""
-        # An object that is a map has other keys in every line, so there only the outer ones can be compared.
-        has_maps = any(each.type == "JSON" for _, each in every_field(self.schema))
-        traits = ["json_keys(json)", "json_type(json, '$.*')"] if has_maps else ["json_structure(json)"]
-        for field in self.schema:
-            member = _pointer(field)
-            if has_maps and (field.type == STRUCT or field.sql_type.startswith("ARRAY")):
-                traits.append(f"json_structure(json_extract(json, {member}))")
-            elif field.sql_type in ("DATE", "TIMESTAMP"):
-                unusual = _unless_usual("cell", field, "")
-                traits.append(
-                    f"hash(invoke(lambda cell: {unusual}, json_extract_string(json, {member}))) % 1000"
-                )
-        respelt = f"hash(list_filter({_LONG_NUMBERS}, lambda n: {_IS_RESPELT})) % 1000"
-        traits.append(rf"CASE WHEN regexp_matches(json, '[\d.]{{16}}') THEN {respelt} END")
         reader = tables.objects_in(source.contents, list(source.paths.values()))
         lines = self._connection.execute(
             f"SELECT filename, string_agg(line, chr(10)) FROM (SELECT filename, any_value(json) AS line "
-            f"FROM {reader} GROUP BY filename, hash({', '.join(traits)})) GROUP BY ALL ORDER BY ALL"
+            f"FROM {reader} GROUP BY filename, {suspects.json_shape(self.schema)}) GROUP BY ALL ORDER BY ALL"
         ).fetchall()
         schema, files = source.contents.schema, _files_by_path(source)
         for path, text in lines:
@@ -261,54 +302,8 @@ class _Check:
                     raise PortalError(f"{file.path} has no JSON object in line {number:,}.")
 
 
-def _pointer(field: Field) -> str:
-    return literal("/" + field.name.replace("~", "~0").replace("/", "~1"))
-
-
 def _files_by_path(source: Source) -> dict[str, File]:
     return {str(path): file for file, path in source.paths.items()}
-
-
-def _surely_fits(cell: str, field: Field, style: str) -> str:
-    """Returns a condition that holds where the cell is spelt as the field's type usually is."""
-    spelling = _USUAL[field.type].replace(r"\.", ",") if style == readings.COMMA else _USUAL[field.type]
-    further = ""
-    if field.type == "FLOAT64":
-        further = f" AND (strlen({cell}) < 16 OR TRY_CAST({cell} AS DOUBLE)::VARCHAR = {cell})"
-    elif field.type in ("DATE", "TIMESTAMP") and field.readings[0].startswith("date"):
-        spelling = spelling.replace(_DAY, _ISO_DAY)
-    elif field.type in ("DATE", "TIMESTAMP"):
-        further = f" AND TRY({tables.from_text(cell, field, field.readings, '')}) IS NOT NULL"
-    return f"regexp_full_match({cell}, {literal(spelling)}){further}"
-
-
-def _unless_usual(cell: str, field: Field, style: str) -> str:
-    return f"CASE WHEN {_surely_fits(cell, field, style)} THEN NULL ELSE trim({cell}) END"
-
-
-def _may_be_no_data(contents: Contents) -> str:
-    """Returns a condition that holds for a total, an empty row or a repeated header that is still there."""
-    dialect, width, tests = contents.dialect, len(contents.schema), ["false"]
-    if not dialect.may_have_total:
-        first = f"coalesce({', '.join(f'c{place}' for place in range(min(3, width)))})"
-        label = rf"\pZ*({TOTAL_LABEL})\pZ*"
-        tests.append(f"regexp_full_match({first}, {literal(label)})")
-    if dialect.is_plain:
-        tests.append(f"(c0 IS NULL AND coalesce({', '.join(f'c{place}' for place in range(width))}) IS NULL)")
-    if dialect.is_plain and dialect.has_header:
-        name = rf"(?i)\pZ*{re.escape(contents.schema[-1].name)}\pZ*"
-        tests.append(f"regexp_full_match(c{width - 1}, {literal(name)})")
-    return f"({' OR '.join(tests)})"
-
-
-def _may_swallow_rows(contents: Contents) -> str:
-    """Returns a condition that holds for a cell which two stray quotation marks may have made of rows."""
-    width, dialect = len(contents.schema), contents.dialect
-    cells = [f"c{place}" for place in range(width)] if dialect.is_plain and width > 1 else []
-    line = rf"([^\n]*?{re.escape(dialect.delimiter)}){{{min(width - 1, 10)}}}[^\n]*\n"
-    rows = literal(rf"\n({line}){{{MOST_LINES_LIKE_ROWS - 1}}}")
-    tests = (f"CASE WHEN contains({each}, chr(10)) THEN regexp_matches({each}, {rows}) END" for each in cells)
-    return f"({' OR '.join(['false', *tests])})"
 
 
 def _first_misfit(field: Field, cells: list[str], style: str) -> str:

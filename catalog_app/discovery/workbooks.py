@@ -13,6 +13,7 @@ from catalog_app.discovery.schema import MOST_COLUMNS
 from catalog_app.discovery.settings import Settings
 from catalog_app.discovery.text_files import sample_of_lines
 from portal.files import cells
+from portal.files.quotations import DOUBLE
 
 
 @contextlib.contextmanager
@@ -66,7 +67,7 @@ def read_workbook(path: Path, settings: Settings, sample_size: int) -> dict[str,
         key = title if len(sheets) > 1 else ""
         try:
             sample = sample_of_lines(lines, sample_size)
-            contents = read_csv(sample, replace(settings, delimiter=","), is_sheet=True)
+            contents = read_csv(sample, replace(settings, delimiter=",", quoting=DOUBLE), is_sheet=True)
         except Unreadable as error:
             found[key] = error
         else:

@@ -3,10 +3,11 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from catalog_app.discovery.readings import DAY_FIRST, MONTH_FIRST
+from catalog_app.discovery.readings import COMMA, DAY_FIRST, MONTH_FIRST, POINT
 from catalog_app.discovery.schema import schema_text
 from catalog_app.discovery.settings import DEFAULT_SCHEDULE
 from catalog_app.lakes.models import Entity, Zone
+from portal.files import quotations
 from portal.forms import ChangeForm
 
 LABELS = {
@@ -19,6 +20,8 @@ LABELS = {
     "encoding": "Encoding",
     "infer_types": "Type inference",
     "date_order": "Dates such as 01/02/2026",
+    "decimal_mark": "Decimal mark in numbers such as 1.234",
+    "quoting": "CSV quoting",
 }
 _CODE = {"spellcheck": "false", "class": "mono"}
 _UNSET = ("", "Not set")
@@ -41,6 +44,10 @@ def _text(name: str, help_text: str, rows: int = 0) -> forms.Field:
     return forms.CharField(label=LABELS[name], required=False, widget=widget, help_text=help_text)
 
 
+def _choice(name: str, choices: dict[str, str]) -> forms.Field:
+    return forms.ChoiceField(label=LABELS[name], required=False, choices=[_UNSET, *choices.items()])
+
+
 class SettingsForm(ChangeForm):
     enabled = _switch("enabled")
     schedule = _text("schedule", f"Cron, in UTC unless it starts with CRON_TZ=. Usually {DEFAULT_SCHEDULE}")
@@ -54,10 +61,15 @@ class SettingsForm(ChangeForm):
     )
     encoding = _text("encoding", "Of files without a byte-order mark, such as windows-1252. Usually utf-8.")
     infer_types = _switch("infer_types", "Off, every column of a CSV or JSON file is a STRING.")
-    date_order = forms.ChoiceField(
-        label=LABELS["date_order"],
-        required=False,
-        choices=[_UNSET, (DAY_FIRST, "Day first"), (MONTH_FIRST, "Month first")],
+    date_order = _choice("date_order", {DAY_FIRST: "Day first", MONTH_FIRST: "Month first"})
+    decimal_mark = _choice("decimal_mark", {POINT: "Point", COMMA: "Comma"})
+    quoting = _choice(
+        "quoting",
+        {
+            quotations.DOUBLE: "A mark inside a cell is doubled",
+            quotations.BACKSLASH: "A backslash escapes a mark",
+            quotations.NONE: "None: every mark is text",
+        },
     )
 
     def __init__(self, data: Any, settings: dict[str, Any]) -> None:

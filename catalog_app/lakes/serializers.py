@@ -118,6 +118,8 @@ class SettingsSerializer(serializers.Serializer):
     encoding = serializers.CharField(**_OPTIONAL)
     infer_types = serializers.BooleanField(**_OPTIONAL)
     date_order = serializers.CharField(**_OPTIONAL, help_text="dmy or mdy")
+    decimal_mark = serializers.CharField(**_OPTIONAL, help_text="point or comma")
+    quoting = serializers.CharField(**_OPTIONAL, help_text="double, backslash or none")
 
 
 class ZoneChangeSerializer(SettingsSerializer):

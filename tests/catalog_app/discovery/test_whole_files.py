@@ -27,9 +27,10 @@ MANY = 12_000
 PAD = "x" * 90
 
 
-def read(folder, content, name="t.csv"):
+def read(folder, content, name="t.csv", **settings):
     """Returns the types, the rows and the notes that a scan gets."""
-    with files_warehouse({"t": table_at(write(folder, {name: content}) / name, Settings())[0]}) as warehouse:
+    files = table_at(write(folder, {name: content}) / name, Settings(**settings))[0]
+    with files_warehouse({"t": files}) as warehouse:
         return [each.sql_type for each in warehouse.schema], warehouse.rows("FROM t"), warehouse.notes
 
 
@@ -136,6 +137,7 @@ def test_a_late_cell_in_another_spelling_keeps_the_type(tmp_path, usual, odd, va
     [
         ("1", "1.5", "FLOAT64", 1.5),
         ("1", "NaN", "INT64", None),
+        ("1.5", "NaN", "FLOAT64", None),
         ('"a"', "NaN", "STRING", None),
         ("1", '"01067"', "STRING", "01067"),
         ("1", "1" * 25, "STRING", "1" * 25),
@@ -299,20 +301,6 @@ def test_a_stray_quotation_mark_swallows_no_rows(tmp_path, rows_before, later):
         read(tmp_path, content)
 
 
-@pytest.mark.parametrize("around", [9, 2 * MANY])
-def test_two_stray_quotation_marks_swallow_no_rows(tmp_path, around):
-    usual, stray = f"1\t{PAD}\n" * around, '2\t"Rock and roll\n' + "3\ty\n" * 9 + '4\tVinyl 12"\n'
-    with pytest.raises(PortalError, match=f"quotation mark in row {around + 2}, column 2"):
-        read(tmp_path, f"id\ttitle\n{usual}{stray}{usual}")
-
-
-@pytest.mark.parametrize("around", [1, 2 * MANY])
-def test_a_mark_after_a_backslash_is_refused_and_not_garbled(tmp_path, around):
-    usual = f"1,{PAD},5\n" * around
-    with pytest.raises(PortalError, match=f"row {around + 2}, column 2.*backslash"):
-        read(tmp_path, f'id,note,n\n{usual}2,"said \\"hi\\" twice",6\n{usual}')
-
-
 def test_a_cell_that_only_starts_with_a_quotation_keeps_its_marks(tmp_path):
     content = 'id\tnote\tmore\n1\t"Active" means paid\tx\n2\t"a ""b""" \t"two\nlines"\n'
     assert read(tmp_path, content, "t.tsv")[1] == [
@@ -363,11 +351,23 @@ def test_a_sheets_numbers_are_read_as_they_are_shown(tmp_path):
 
 
 def test_a_wide_decimal_keeps_its_digits_or_says_that_it_cannot(tmp_path):
-    ids, fine = [Decimal(10**18 + each) for each in (1, 2)], [1 + Decimal(each) / 10**18 for each in (1, 2)]
+    ids, fine = [Decimal(10**18 + each) for each in (1, 2)], [each + Decimal(1) / 10**18 for each in (1, 2)]
     columns = {"id": pa.array(ids, pa.decimal128(38, 0)), "fine": pa.array(fine, pa.decimal128(38, 18))}
     parquet.write_table(pa.table(columns), content := io.BytesIO())
     _, rows, notes = read(tmp_path, content.getvalue(), "t.parquet")
     assert ([row[0] for row in rows], notes) == (ids, ["fine has more digits than the 15 that are compared."])
+
+
+def test_wide_decimals_that_a_float_would_merge_are_text(tmp_path):
+    fine = [1 + Decimal(each) / 10**18 for each in (1, 2)]
+    parquet.write_table(pa.table({"fine": pa.array(fine, pa.decimal128(38, 18))}), content := io.BytesIO())
+    assert read(tmp_path, content.getvalue(), "t.parquet")[1] == [(str(each),) for each in fine]
+
+
+@pytest.mark.parametrize(("largest", "kind"), [(2**63 - 1, "INT64"), (2**64 - 1, "NUMERIC")])
+def test_an_unsigned_number_keeps_its_digits(tmp_path, largest, kind):
+    parquet.write_table(pa.table({"hash": pa.array([1, largest], pa.uint64())}), content := io.BytesIO())
+    assert read(tmp_path, content.getvalue(), "t.parquet")[:2] == ([kind], [(1,), (largest,)])
 
 
 def test_a_gzipped_file_that_is_cut_short_is_named(tmp_path):
@@ -386,3 +386,10 @@ def test_a_scan_skips_no_partition_that_it_cannot_read(tmp_path, name):
 def test_a_column_that_a_partition_key_covers_is_named(tmp_path):
     write(tmp_path, {f"day=2026-01-0{each}/a.csv": "id,day\n1,1999-01-01\n" for each in (1, 2)})
     assert "The files' own column day is not read" in table_at(tmp_path, Settings())[1][0]
+
+
+def test_a_json_file_with_many_dates_is_checked_in_little_memory(tmp_path):
+    line = json.dumps({f"at_{each}": "2026-01-01 10:00:00" for each in range(150)}) + "\n"
+    files = table_at(write(tmp_path, {"t.jsonl": line * 2500}) / "t.jsonl", Settings())[0]
+    with files_warehouse({"t": files}, megabytes=500) as warehouse:
+        assert warehouse.rows("SELECT count(at_149) FROM t") == [(2500,)]
