@@ -11,10 +11,15 @@ from catalog_app.discovery.schema import Field
 _NUMBER = r"[-+]?\d[\d.,\uff0e\uff0c]*"
 _PLAIN = re.compile(_NUMBER, re.A)
 _DRESSED = re.compile(rf"[$€£¥]\s?{_NUMBER}|{_NUMBER}(\s?[%$€£¥]|\s[^\W\d]{{1,4}}\d?)?")
+_DECIMAL = re.compile(r"[-+]?[\d.,]+([.,])\d+")
 _NAMES_A_DAY = re.compile(r"(?<![a-z])(date|day|datum)$|^date", re.I)
 # A spreadsheet counts days from 1900. These are the years from 1982 to 2064.
 _SERIAL_DAYS = range(30_000, 60_000)
 _VALUES_TRIED = 40
+
+
+def _has_both_marks(values: Collection[str]) -> bool:
+    return {match[1] for each in values if (match := _DECIMAL.fullmatch(each))} == {".", ","}
 
 
 def note_on(field: Field, values: Collection[str], rows: list[Row], place: int) -> str:
@@ -28,6 +33,8 @@ def note_on(field: Field, values: Collection[str], rows: list[Row], place: int) 
     if not any(map(_DRESSED.fullmatch, itertools.islice(values, _VALUES_TRIED))):
         return ""
     odd = {each for each in values if not _PLAIN.fullmatch(each)}
+    if not odd and _has_both_marks(values):
+        return f"{field.name} stays text, because some of its numbers have a decimal comma and some a point."
     if odd and all(map(_DRESSED.fullmatch, odd)):
         cause = "a number with a unit, or in other digits"
     elif 0 < len(odd) * 2 < len(values):

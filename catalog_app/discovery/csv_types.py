@@ -12,6 +12,7 @@ from catalog_app.discovery.settings import Settings
 _AMOUNT = re.compile(r"amount|price|cost|total|revenue|balance|fee|tax|rate|weight", re.I)
 _VERSION = re.compile(r"(?<!con)version$|(^|[_ ])(ver|release|revision|section|chapter)$", re.I)
 _WITH_POINT = re.compile(r"-?\d+\.\d+")
+_SHEETS_OWN = re.compile(r"-?\d+\.\d*[1-9]")
 _IP_ADDRESS = re.compile(r"[12]?\d?\d(\.[12]\d\d){3}")
 TWO_SPELLINGS = "values that differ as 1.1 and 1.10 do"
 
@@ -80,7 +81,7 @@ def _possible_styles(values: set[str], *, is_sheet: bool) -> set[str]:
     styles = readings.number_styles(values)
     # A sheet's own numbers have a decimal point, whatever was typed into its cells of text.
     if COMMA in styles and (
-        any(map(_WITH_POINT.fullmatch, values)) if is_sheet else all(map(_IP_ADDRESS.fullmatch, values))
+        any(map(_SHEETS_OWN.fullmatch, values)) if is_sheet else all(map(_IP_ADDRESS.fullmatch, values))
     ):
         return styles - {COMMA}
     return styles

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -26,17 +27,31 @@ def _explained() -> Iterator[None]:
         ) from None
 
 
+def _rows(lines: Iterator[cells.Line]) -> Iterator[list[str]]:
+    for line in lines:
+        # A cell with an error has its text, such as #DIV/0!, and so is not lost.
+        for place in (each for each in line.unreadable if not line.cells[each]):
+            cell = f"{cells.column_letter(place)}{line.number}"
+            raise Unreadable(f"{line.unreadable[place]}: see cell {cell}", "")
+        yield line.cells
+
+
+def _without_margin(rows: Iterator[list[str]]) -> Iterator[list[str]]:
+    """Leaves out the empty columns to the left of the table."""
+    seen, margin = [], MOST_COLUMNS
+    for row in rows:
+        seen.append(row)
+        if not (margin := next((place for place, cell in enumerate(row[:margin]) if cell), margin)):
+            break
+    return (row[margin:] for row in itertools.chain(seen, rows))
+
+
 def _as_csv(lines: Iterator[cells.Line]) -> Iterator[str]:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     with _explained():
-        for line in lines:
-            # A cell with an error has its text, such as #DIV/0!, and so is not lost.
-            for place in (each for each in line.unreadable if not line.cells[each]):
-                raise Unreadable(
-                    f"{line.unreadable[place]}: see cell {cells.column_letter(place)}{line.number}", ""
-                )
-            writer.writerow(line.cells)
+        for row in _without_margin(_rows(lines)):
+            writer.writerow(row)
             yield text.getvalue()
             text.seek(0)
             text.truncate()

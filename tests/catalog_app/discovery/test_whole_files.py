@@ -393,3 +393,24 @@ def test_a_json_file_with_many_dates_is_checked_in_little_memory(tmp_path):
     files = table_at(write(tmp_path, {"t.jsonl": line * 2500}) / "t.jsonl", Settings())[0]
     with files_warehouse({"t": files}, megabytes=500) as warehouse:
         assert warehouse.rows("SELECT count(at_149) FROM t") == [(2500,)]
+
+
+def read_sheet(folder, *rows):
+    workbook, content = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        workbook.active.append(row)
+    workbook.save(content)
+    return read(folder, content.getvalue(), "t.xlsx")
+
+
+def test_a_sheets_empty_margin_is_no_column(tmp_path):
+    rows = [[], [None, None, "id", "kg"], [None, None, 1, 2.5], [None, None, 2, 3.5]]
+    assert read_sheet(tmp_path, *rows) == (["INT64", "FLOAT64"], [(1, 2.5), (2, 3.5)], [])
+    assert read_sheet(tmp_path, *rows, [None, "late", 3, 4.5])[1][-1] == ("late", 3, 4.5)
+
+
+def test_decimal_commas_typed_into_a_sheet_are_numbers_or_get_a_note(tmp_path):
+    assert read_sheet(tmp_path, ["kg"], ["1.250,5"], ["12.000"])[1:] == ([(1250.5,), (12000.0,)], [])
+    assert read_sheet(tmp_path, ["kg"], ["1.250,5"], [12.345])[1] == [("1.250,5",), ("12.345",)]
+    [note] = table_at(tmp_path / "t.xlsx", Settings())[1]
+    assert "kg stays text, because some of its numbers have a decimal comma" in note
