@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import shutil
+import statistics
 import time
 from datetime import date, timedelta
 from pathlib import Path
@@ -69,6 +71,21 @@ def _expect(portal: Portal, name: str, tables: int, files: int) -> None:
     )
     if tuple(found) != (tables, files):
         raise SystemExit(f"Discovery found {found} tables and files in {name}, and not {tables} and {files}.")
+
+
+def times_of_discovery(portal: Portal, folder: Path) -> dict[str, float]:
+    """Returns medians of three sources with the same files, for a comparison of two commits."""
+    _write_tables(folder / "tables", 10_000)
+    _write_csv(folder / "csv")
+    rounds = []
+    for number in range(3):
+        for name in ("tables", "csv"):
+            shutil.copytree(folder / name, folder / f"{name}{number}", copy_function=os.link)
+            _add(portal, f"{name}{number}", folder / f"{name}{number}")
+        rounds.append([_discover(portal, f"{name}{number}")[0] for name in ("tables", "tables", "csv")])
+        _expect(portal, f"tables{number}", _TABLES, 10_000)
+    titles = ("Discovery of 10,000 Parquet files", "  again, with nothing changed", "A CSV file of 2 GB")
+    return dict(zip(titles, map(statistics.median, zip(*rounds, strict=True)), strict=True))
 
 
 def measure_discovery(scratch: Path, tables: int, report: Report) -> None:

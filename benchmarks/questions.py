@@ -4,6 +4,7 @@ import csv
 import fnmatch
 import gzip
 import math
+import os
 import random
 import re
 import statistics
@@ -29,6 +30,7 @@ from tests.end_to_end.running_portal import ROOT, Portal, eventually
 
 _CORPUS = ROOT.parent / "shared/corpus"
 _OWN_QUESTIONS = Path(__file__).with_name("catalog_questions.csv")
+_MODEL = os.environ.get("PORTAL_SEARCH_MODEL") or DEFAULT_SEARCH_MODEL
 _SCHEMA = "655216118709.global.schema"
 _REALLY_EMBEDDED = 3000
 _BORROW = f"""
@@ -47,7 +49,7 @@ Ranking = Callable[[str], list[str]]
 
 def _baselines(tables: list[Json]) -> dict[str, Ranking]:
     """BM25 counts the name three times. The model reads the name, the description and the columns' names."""
-    stemmer, model, ids = Stemmer("english"), Model(DEFAULT_SEARCH_MODEL), [each["id"] for each in tables]
+    stemmer, model, ids = Stemmer("english"), Model(_MODEL), [each["id"] for each in tables]
 
     def stems(text: str) -> list[str]:
         return stemmer.stemWords([each for each in words_in(text) if each not in STOP_WORDS])
@@ -120,7 +122,7 @@ def wait_until_indexed(portal: Portal) -> None:
 
 def _ours(home: Path, export: Path, questions: list[str]) -> dict[str, Ranking]:
     rankings: dict[str, Ranking] = {}
-    for name, model in (("ours without the model", "none"), ("ours", "")):
+    for name, model in (("ours without the model", "none"), ("ours", _MODEL)):
         with Portal(home, PORTAL_SEARCH_MODEL=model).start() as portal:
             portal.command("import_entries", str(export))
             wait_until_indexed(portal)
@@ -187,6 +189,10 @@ def _judge_short_questions(scratch: Path, report: Report) -> None:
 def measure_questions(scratch: Path, tables: int, report: Report) -> None:
     if not _CORPUS.exists():
         raise SystemExit(f"This benchmark needs the corpus in {_CORPUS}.")
+    model, started = Model(_MODEL), time.perf_counter()
+    for number in range(100):
+        model.vector_of(f"which table has the revenue of each shop in week {number}?")
+    report.figure(f"{_MODEL} embeds a question in", (time.perf_counter() - started) * 10, "ms")
     _judge_long_questions(scratch, report)
     _judge_short_questions(scratch, report)
 

@@ -16,6 +16,7 @@ import requests
 
 from benchmarks import faults
 from benchmarks.dbt_project import write_dbt_project
+from benchmarks.discovery import times_of_discovery
 from benchmarks.estate import NOUNS, write_numbered_tables
 from benchmarks.lineage import load_graph
 from benchmarks.measuring import Report, family_of, peak_of, pss_megabytes, rss_megabytes
@@ -123,7 +124,7 @@ def _rules(portal: Portal, folder: Path, tables: int) -> Figures:
     }
 
 
-def _text(portal: Portal, folder: Path, tables: int) -> Figures:
+def _scans(portal: Portal, folder: Path, tables: int) -> Figures:
     rules = [
         {"column": "id", "nonNullExpectation": {}},
         {"column": "amount", "rangeExpectation": {"minValue": "0"}},
@@ -132,12 +133,16 @@ def _text(portal: Portal, folder: Path, tables: int) -> Figures:
     spec = folder / "spec.json"
     spec.write_text(json.dumps({"rules": [each | {"dimension": "VALIDITY"} for each in rules]}))
     figures = {}
-    for rows, ending in itertools.product((1000, 2_000_000), ("csv", "jsonl")):
+    for rows, ending in itertools.product((1000, 2_000_000), ("parquet", "csv", "jsonl")):
         data = folder / f"orders.{ending}"
         connect().execute(f"COPY ({_TEXT_ROWS} FROM range({rows}) AS numbers(i)) TO {literal(str(data))}")
         seconds = [timed(portal, "scan", str(spec), "--data", str(data)) for _ in range(7)]
         figures[f"3 rules on {rows:,} rows of {ending}"] = Figure(statistics.median(seconds) * 1000, "ms", 1)
     return figures
+
+
+def _discovery(portal: Portal, folder: Path, tables: int) -> Figures:
+    return {name: Figure(each, "s", 1) for name, each in times_of_discovery(portal.start(), folder).items()}
 
 
 def _until_done(work: Future[float]) -> Callable[[int], bool]:
@@ -188,7 +193,8 @@ def _memory(portal: Portal, folder: Path, tables: int) -> Figures:
 
 
 WORK: dict[str, Work] = {
-    each.__name__[1:]: each for each in (_dbt, _manifest, _owners, _pages, _rules, _text, _readers, _memory)
+    each.__name__[1:]: each
+    for each in (_dbt, _manifest, _owners, _pages, _rules, _scans, _discovery, _readers, _memory)
 }
 
 
