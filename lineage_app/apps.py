@@ -30,6 +30,7 @@ class LineageConfig(AppConfig):
         from lineage_app.views.graph import entry_tab
         from lineage_app.views.usage import usage_tab
         from portal.operations.assumptions import probes
+        from portal.people.restrictions import restriction_listeners
         from portal.sources.models import Source
         from portal.sources.runs import Stage, register_stage
         from portal.work import jobs, schedule
@@ -67,4 +68,5 @@ class LineageConfig(AppConfig):
         )
         further_tabs["usage"] = Tab("lineage/_usage_tab.html", lambda entry: entry.is_table, usage_tab)
         changes.followers |= {"suspects": suspects.find_suspects, "deprecations": deprecations.announce}
+        restriction_listeners.append(deprecations.unname_hidden_replacements)
         inheritance_finders.append(copies.inherited_by)

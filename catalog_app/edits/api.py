@@ -15,7 +15,7 @@ from catalog_app.aspects.current import aspect_at
 from catalog_app.aspects.models import AspectEdit, RemoteAspect
 from catalog_app.edits import lost_aspects
 from catalog_app.edits.aspects import editable_types, remove_aspect, save_aspect, type_among
-from catalog_app.edits.presenters import conflict_of, edits_visible_to
+from catalog_app.edits.presenters import as_shown, conflict_of, edits_visible_to
 from catalog_app.edits.services import check_readable
 from catalog_app.entries.models import Entry
 from catalog_app.entries.names import aspect_key
@@ -49,6 +49,10 @@ class EditSerializer(serializers.ModelSerializer):
 
     def get_theirs(self, edit: AspectEdit) -> dict[str, Any]:
         return conflict_of(edit)[0]
+
+    def to_representation(self, instance: AspectEdit) -> dict[str, Any]:
+        fields = super().to_representation(instance)
+        return fields | {name: as_shown(instance, fields[name]) for name in ("base", "changes", "theirs")}
 
 
 class SettleSerializer(serializers.Serializer):

@@ -2,16 +2,14 @@
 
 from datetime import date
 
-from django.db.models import Q
 from django.utils import timezone
 
 from catalog_app.aspects.current import Aspect
 from catalog_app.aspects.lifecycle import CERTIFIED_FOR
 from catalog_app.aspects.merge import Data
 from catalog_app.aspects.own_types import DESCRIPTION, STATUS
-from catalog_app.entries.lookup import entry_for_each
+from catalog_app.entries.hidden_names import names_a_hidden_entry
 from catalog_app.entries.models import CERTIFIED, Entry
-from portal.accounts.models import AccessScope
 from portal.accounts.viewer import Viewer
 from portal.errors import InvalidFields
 
@@ -47,12 +45,3 @@ def checked_day(text: str) -> date:
         return date.fromisoformat(text)
     except ValueError:
         raise InvalidFields({"date": "Give a day such as 2027-03-31."}) from None
-
-
-def names_a_hidden_entry(name: str, entry: Entry, actor: Viewer) -> bool:
-    """Says whether some of those who see `entry` may not see the one with this name."""
-    other = entry_for_each(Entry.objects.visible_to(actor), [name])[name]
-    if not isinstance(other, Entry):
-        return False
-    closed = AccessScope.objects.filter(Q(pk=other.scope_id) | Q(children=other.scope_id), restricted=True)
-    return closed.exclude(pk=entry.scope_id).exclude(children=entry.scope_id).exists()

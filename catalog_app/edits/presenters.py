@@ -8,6 +8,8 @@ from catalog_app.aspects.current import remote_data_of
 from catalog_app.aspects.fields import fields_of
 from catalog_app.aspects.merge import Data, applied, value_at
 from catalog_app.aspects.models import AspectEdit, AspectType
+from catalog_app.aspects.own_types import STATUS
+from catalog_app.entries.hidden_names import with_replacement_hidden
 from catalog_app.ownership.claims import as_readable_text
 from catalog_app.ownership.pagers import disputed_in
 from catalog_app.ownership.permissions import acting_owner_ids
@@ -50,12 +52,16 @@ def conflict_of(edit: AspectEdit) -> tuple[Data, list[str]]:
     return theirs, edit.disputed if theirs == edit.theirs else disputed_in(edit, theirs)
 
 
+def as_shown(edit: AspectEdit, data: Data) -> Data:
+    return with_replacement_hidden(data, edit.entry) if edit.type.type_id == STATUS else data
+
+
 def review_of(edit: AspectEdit) -> Review:
     known, (theirs, disputed) = fields_of(edit.type.template), conflict_of(edit)
-    ours = applied(edit.base, edit.changes)
+    sides = [as_shown(edit, each) for each in (edit.base, applied(edit.base, edit.changes), theirs)]
 
     def change_of(name: str) -> FieldChange:
-        values = (as_readable_text(value_at(data, name)) for data in (edit.base, ours, theirs))
+        values = (as_readable_text(value_at(data, name)) for data in sides)
         return FieldChange(known[name].label if name in known else name, *values)
 
     others = [change_of(name) for name in edit.changes if name not in disputed]

@@ -8,9 +8,11 @@ from typing import Any, Self
 
 from django.db.models import Q
 
+from catalog_app.entries.lookup import entry_for_each
+from catalog_app.entries.models import Entry
 from catalog_app.entries.revealing_names import RevealingName
 from portal.accounts.models import AccessScope
-from portal.accounts.viewer import Viewer
+from portal.accounts.viewer import SYSTEM, Viewer
 
 HIDDEN_TABLE, HIDDEN_SQL = "(a hidden table)", "(hidden, as it reads a table that you may not see)"
 HIDDEN_TEST = "(a test that reads a hidden table)"
@@ -71,3 +73,19 @@ class HiddenNames:
         if isinstance(value, str) and (shown := self.in_text(value, table_id)) != value:
             return HIDDEN_SQL if key in _SQL_KEYS else shown
         return value
+
+
+def names_a_hidden_entry(name: str, entry: Entry, actor: Viewer = SYSTEM) -> bool:
+    """Says whether some of those who see `entry` may not see the one with this name."""
+    other = entry_for_each(Entry.objects.visible_to(actor), [name])[name]
+    if not isinstance(other, Entry):
+        return False
+    closed = AccessScope.objects.filter(Q(pk=other.scope_id) | Q(children=other.scope_id), restricted=True)
+    return closed.exclude(pk=entry.scope_id).exclude(children=entry.scope_id).exists()
+
+
+def with_replacement_hidden(status: dict[str, Any], entry: Entry) -> dict[str, Any]:
+    """An earlier deprecation of `entry` may name a table that has been restricted since."""
+    if status.get("replacement") and names_a_hidden_entry(str(status["replacement"]), entry):
+        return status | {"replacement": HIDDEN_TABLE}
+    return status

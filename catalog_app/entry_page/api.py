@@ -85,9 +85,9 @@ class EntryViewSet(viewsets.ReadOnlyModelViewSet):
     @action(["get"], detail=True, filterset_class=None)
     def history(self, request: Request, pk: str) -> Response:
         """Changes made in the portal and seen upstream, newest first."""
-        hidden = caller(request).hidden_scope_ids
-        records = self.paginate_queryset(records_about(self.get_object(), hidden)) or []
-        events = [event_for(record, caller(request)) for record in records]
+        entry, user = self.get_object(), caller(request)
+        records = self.paginate_queryset(records_about(entry, user.hidden_scope_ids)) or []
+        events = [event_for(record, entry, user) for record in records]
         return self.get_paginated_response(serializers.EventSerializer(events, many=True).data)
 
 

@@ -3,7 +3,8 @@
 from catalog_app.aspects.events import Change, Event
 from catalog_app.aspects.fields import as_text
 from catalog_app.aspects.merge import same
-from catalog_app.entries.hidden_names import HiddenNames
+from catalog_app.entries.hidden_names import with_replacement_hidden
+from catalog_app.entries.models import Entry
 from portal.accounts.models import User
 from portal.audit.models import AuditRecord
 
@@ -45,17 +46,13 @@ _SENTENCES = {
 }
 
 
-def event_for(record: AuditRecord, user: User) -> Event:
+def event_for(record: AuditRecord, entry: Entry, user: User) -> Event:
     column = record.context.get("aspect", "").partition("@")[2].removeprefix("Schema.")
     title = record.context.get("title", "") + (f" on {column}" if column else "")
     before, after = record.before or {}, record.after or {}
-
-    def shown(values: dict[str, object], name: str) -> str:
-        text = as_text(values.get(name))
-        return HiddenNames.for_user(user).in_text(text, "") if name == "replacement" else text
-
+    old, new = (with_replacement_hidden(each, entry) for each in (before, after))
     changes = [
-        Change(name, shown(before, name), shown(after, name))
+        Change(name, as_text(old.get(name)), as_text(new.get(name)))
         for name in before | after
         if not same(before.get(name), after.get(name))
     ]

@@ -1,20 +1,19 @@
 """Certifies or deprecates an entry. The edit itself records who did it, and when."""
 
-import contextlib
-
 from django.db import transaction
 from django.utils import timezone
 
 from catalog_app.aspects.current import aspects_by_entry
 from catalog_app.aspects.lifecycle import CERTIFIED_FOR
-from catalog_app.aspects.models import AspectType
+from catalog_app.aspects.models import AspectEdit, AspectType
 from catalog_app.aspects.own_types import NEITHER, STATUS, own_type
-from catalog_app.edits.own_aspects import WHEN_CERTIFICATIONS_END, checked_day, names_a_hidden_entry
+from catalog_app.edits.own_aspects import WHEN_CERTIFICATIONS_END, checked_day
 from catalog_app.edits.services import Editor
+from catalog_app.entries.hidden_names import names_a_hidden_entry
 from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import CERTIFIED, DEPRECATED, Entry
 from catalog_app.ownership.permissions import check_maintains
-from portal.accounts.viewer import SYSTEM, Viewer
+from portal.accounts.viewer import Viewer
 from portal.errors import InvalidFields, PortalError, StateConflict
 
 STATES = (CERTIFIED, DEPRECATED, NEITHER)
@@ -27,12 +26,17 @@ def drop_hidden_replacements(actor: Viewer) -> None:
     stored = AspectType.objects.filter(type_id=STATUS)
     for pk, aspects in aspects_by_entry(deprecated, stored).items():
         for aspect in (each for each in aspects if each.data.get("replacement")):
-            if names_a_hidden_entry(str(aspect.data["replacement"]), Entry.objects.get(pk=pk), SYSTEM):
-                editor = Editor([pk], actor=actor, is_vetted=True)
-                # An edit that is in conflict must not keep an admin from restricting.
-                with contextlib.suppress(StateConflict):
-                    editor.edit(pk, editor.aspect(pk, aspect.type, aspect.path), {"replacement": None})
-                    editor.save()
+            if not names_a_hidden_entry(str(aspect.data["replacement"]), Entry.objects.get(pk=pk)):
+                continue
+            editor, cleared = Editor([pk], actor=actor, is_vetted=True), {"replacement": None}
+            try:
+                editor.edit(pk, editor.aspect(pk, aspect.type, aspect.path), cleared)
+            except StateConflict:
+                # No edit can follow one that is in conflict, so the last one clears the name.
+                last = aspect.edits[-1]
+                AspectEdit.objects.filter(pk=last.pk).update(changes=last.changes | cleared)
+                editor.touched.add(pk)
+            editor.save()
 
 
 def _replacement(name: str, entry: Entry, actor: Viewer) -> str:

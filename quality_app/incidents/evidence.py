@@ -46,12 +46,10 @@ def evidence_for(incident: Incident, user: User) -> dict[str, Any]:
     columns = columns_at_fault(incident)
     impacts = impacts_of(card, columns or [""], viewer, listed=_LISTED)
     feeding = cards_for(walk(card.id, "upstream", 1, viewer, most_nodes=50).depths)
-    tables = Entry.objects.visible_to(user).filter(
-        pk__in=[each.entry_id for each in (card, *feeding.values())]
-    )
+    tables = Entry.objects.visible_to(user).in_bulk([each.entry_id for each in (card, *feeding.values())])
     changes = AuditRecord.objects.filter(
         subject_type=Entry._meta.label_lower,
-        subject_id__in=tables.values("pk"),
+        subject_id__in=tables,
         action__in=["schema.changed", "entry.recreated"],
         at__gt=incident.opened_at - _CHANGES_SINCE,
         at__lte=incident.resolved_at or timezone.now(),
@@ -60,6 +58,8 @@ def evidence_for(incident: Incident, user: User) -> dict[str, Any]:
         "card": card,
         "column": next(iter(columns), ""),
         "writers": writers_of(card, viewer, until=run.clock if run else None)[:3],
-        "changes": [(each, event_for(each, user)) for each in changes.order_by("-at")[:5]],
+        "changes": [
+            (each, event_for(each, tables[each.subject_id], user)) for each in changes.order_by("-at")[:5]
+        ],
         "impacts": [(headline(each), each) for each in impacts],
     }

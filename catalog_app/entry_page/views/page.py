@@ -145,7 +145,7 @@ def render_entry_page(request: PageRequest, entry: Entry, **extra: Any) -> HttpR
         context = {"page": page, "cards": cards}
     else:
         page = page_of(request, history)
-        context = {"page": page, "events": [event_for(record, user) for record in page]}
+        context = {"page": page, "events": [event_for(record, entry, user) for record in page]}
     overview = overview_content(system_data(aspects, "overview"))
     lines = [each for each in header_lines if each.applies_to(entry)]
     for line in lines:

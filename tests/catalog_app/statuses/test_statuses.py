@@ -3,6 +3,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from catalog_app.aspects.models import AspectEdit, RemoteAspect
+from catalog_app.aspects.own_types import STATUS, own_type
+from portal.outbox.models import OutboxItem
 from portal.work import jobs
 from tests.helpers import (
     command,
@@ -89,16 +92,29 @@ def test_a_person_overrules_a_label_but_a_certification_hides_no_deprecation(api
     assert put(api("steward"), state="neither").json()["state"] == entry(OLD).lifecycle == ""
 
 
-def test_a_replacement_that_is_restricted_later_is_no_longer_named(api, pages):
-    put(api("steward"), state="deprecated", reason="It has moved.", replacement=NEW)
+@pytest.mark.parametrize("state", ["kept", "sent", "conflict"])
+def test_a_replacement_that_is_restricted_later_is_no_longer_named(api, pages, state):
+    steward, browser = api("steward", name="lee"), pages("steward", name="kim")
+    join("Finance", "lee", "kim")
+    trace_and_save("CREATE TABLE sales.report AS SELECT id FROM sales.old")
+    put(steward, state="deprecated", reason="It has moved.", replacement=NEW)
     follow_changes()
+    if state != "kept":
+        data = AspectEdit.objects.get().changes
+        theirs = data if state == "sent" else data | {"reason": "It is old."}
+        RemoteAspect.objects.create(entry=entry(OLD), type=own_type(STATUS), data=theirs)
+        OutboxItem.objects.update(state=state, closed_at=timezone.now() if state == "sent" else None)
+    assert NEW in inbox(steward)["news"][0]
     command("scope", "restrict", "bigquery:acme.marts", "--new-group", "marts")
-    viewer, url = api("viewer"), f"/api/v1/entries/{entry(OLD).pk}"
-    replies = [viewer.get(url + each) for each in ("", "/status", "/history", "/trust")]
-    replies += [pages("viewer").get(f"/entries/{entry(OLD).pk}?tab={tab}") for tab in ("aspects", "history")]
-    assert [(each.status_code, b"acme.marts" in each.content) for each in replies] == [(200, False)] * 6
+    url = f"/entries/{entry(OLD).pk}"
+    replies = [steward.get(f"/api/v1{url}{each}") for each in ("", "/status", "/history", "/trust")]
+    replies += [steward.get(f"/api/v1/{each}") for each in ("edits", "inbox")]
+    replies += [browser.get(url + each) for each in ("?tab=aspects", "?tab=history", "/status")]
+    replies += [browser.get(f"/edits?tab={tab}") for tab in ("kept", "sent", "decide")]
+    replies += [browser.get("/inbox")]
+    assert [(each.status_code, b"acme.marts" in each.content) for each in replies] == [(200, False)] * 13
     assert replies[1].json()["state"] == "deprecated"
-    assert viewer.get("/api/v1/search?q=marts").json()["count"] == 0
+    assert steward.get("/api/v1/search?q=marts").json()["count"] == 0
 
 
 def test_an_older_tab_is_told_of_another_state(api, pages):
