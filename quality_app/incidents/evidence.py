@@ -53,13 +53,11 @@ def evidence_for(incident: Incident, user: User) -> dict[str, Any]:
         action__in=["schema.changed", "entry.recreated"],
         at__gt=incident.opened_at - _CHANGES_SINCE,
         at__lte=incident.resolved_at or timezone.now(),
-    )
+    ).order_by("-at")
     return {
         "card": card,
         "column": next(iter(columns), ""),
         "writers": writers_of(card, viewer, until=run.clock if run else None)[:3],
-        "changes": [
-            (each, event_for(each, tables[each.subject_id], user)) for each in changes.order_by("-at")[:5]
-        ],
+        "changes": [(each, event_for(each, tables[each.subject_id], user)) for each in changes[:5]],
         "impacts": [(headline(each), each) for each in impacts],
     }
