@@ -95,6 +95,9 @@ def _progress_of(command: str) -> contextlib.AbstractContextManager[None]:
 
 
 def _run_on_files(arguments: list[str]) -> None:
+    if arguments[0] == "scan":
+        # PyArrow works without NumPy, but imports it if it can, which takes a fifth of a small scan's time.
+        sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
     try:
         with _for_good():
             module = importlib.import_module(_COMMANDS_ON_FILES[arguments[0]])

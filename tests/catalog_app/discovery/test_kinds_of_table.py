@@ -3,6 +3,8 @@
 import gzip
 import json
 import shutil
+import subprocess
+import sys
 from datetime import date
 
 import openpyxl
@@ -17,6 +19,7 @@ from catalog_app.discovery.units import table_at
 from portal.errors import PortalError
 from quality_app.engine.files import files_warehouse
 from tests.catalog_app.lakes.helpers import ROWS, discovered, kinds_in, tables_in, write
+from tests.quality_app.helpers import table_condition, write_spec
 
 CSV = "id,name\n1,a\n"
 UUID = "9a77946d-1688-4bba-9cd0-048122c3b145"
@@ -233,3 +236,17 @@ def test_an_unknown_feature_and_hudi_are_actions_and_never_a_count_of_files(tmp_
     log = {f"new/_delta_log/{2:020}.json": json.dumps({"protocol": features})}
     found = discovered(write(tmp_path, log | {"old/.hoodie/hoodie.properties": "", "old/1.parquet": ROWS}))
     assert (found["tables"], kinds_in(found)) == ([], ["invalid_data_format"] * 2)
+
+
+def test_the_command_reads_each_kind_in_a_process_without_numpy(tmp_path):
+    write(tmp_path, {f"t.{ending}": ROWS for ending in ("parquet", "orc", "avro")})
+    write_workbook(tmp_path / "t.xlsx", Plain=[["id"], [1], [2]])
+    write_delta(tmp_path / "lake/delta")
+    write_iceberg(tmp_path / "lake/iceberg")
+    paths = sorted([*tmp_path.glob("t.*"), *tmp_path.glob("lake/*")])
+    others = [f"--with=t{number}={path}" for number, path in enumerate(paths)]
+    total = " + ".join(f"(SELECT SUM(id) FROM t{number})" for number in range(6))
+    spec = write_spec(tmp_path, table_condition(f"{total} = 24"))
+    arguments = [sys.executable, "-m", "portal", "scan", spec, "--data", paths[0], *others]
+    done = subprocess.run(arguments, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
