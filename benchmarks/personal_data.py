@@ -1,5 +1,6 @@
 """The precision and recall of the finder of personal data, beside Presidio's pattern recognisers."""
 
+import csv
 import gzip
 import json
 import random
@@ -10,7 +11,8 @@ from pathlib import Path
 from benchmarks.measuring import Report
 from benchmarks.peers import Peer
 from catalog_app.entries.columns import columns_of
-from lineage_app.personal_data.finder import guess_from_name, guess_from_sample
+from lineage_app.personal_data.names import guess_from_name
+from lineage_app.personal_data.values import guess_from_sample
 from tests.end_to_end.running_portal import ROOT
 
 _CORPUS = ROOT.parent / "shared/corpus"
@@ -104,6 +106,10 @@ def measure_personal_data(scratch: Path, tables: int, report: Report) -> None:
         name, _, labelled = part.partition("]")
         found: set[object] = {each[0] for each in _real_columns(name) if guess_from_name(*each)}
         _show(report, f"Real names in corpus/{name}", found, set(labelled.split()))
+    with Path(__file__).with_name("business_columns.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    found = {each["name"] for each in rows if guess_from_name(each["name"], each["type"])}
+    _show(report, "Business names", found, {each["name"] for each in rows if each["is_personal"] == "yes"})
     makers = [(name, make, own is _PERSONAL) for own in (_PERSONAL, _DECOYS) for name, make in own.items()]
     columns = [
         (each, [make() for _ in range(100)], is_personal)

@@ -10,8 +10,9 @@ from catalog_app.aspects.contributed import described_columns
 from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
 from catalog_app.edits.aspects import save_aspect
 from catalog_app.entries.models import Entry
-from lineage_app.personal_data.finder import CALLED, INFO_TYPES, Guess, guess_from_name
+from lineage_app.personal_data.kinds import CALLED, INFO_TYPES, Guess
 from lineage_app.personal_data.models import Suspect
+from lineage_app.personal_data.names import guess_from_name
 from lineage_app.personal_data.services import LONGEST_REASON, own_mark
 from portal.accounts.models import User
 from portal.audit import log

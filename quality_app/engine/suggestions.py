@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
-from lineage_app.personal_data.finder import may_be_personal
+from lineage_app.personal_data.values import may_be_personal
 from quality_app.engine.columns import MOMENTS, NUMBERS
 from quality_app.engine.profiles import TOP_VALUES_COUNTED, Facts
 from quality_app.specs import model

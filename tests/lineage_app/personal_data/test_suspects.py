@@ -4,9 +4,10 @@ import pyarrow as pa
 import pytest
 
 from catalog_app.entries.models import Entry
-from lineage_app.personal_data.finder import guess_from_name, guess_from_sample
 from lineage_app.personal_data.models import Suspect
+from lineage_app.personal_data.names import guess_from_name
 from lineage_app.personal_data.propagation import guarded_columns
+from lineage_app.personal_data.values import guess_from_sample
 from portal.work import jobs
 from quality_app.samples.services import JOB
 from tests.helpers import columns, entry, exported, follow_changes, load, run_jobs, sync, text_of
@@ -20,6 +21,8 @@ ROWS = {"contact": [f"p{each}@example.com" for each in range(9)], "email_count":
     ("name", "kind"),
     [
         *[("billingEmail", "email"), ("customer.name", "name"), ("phone_2", "phone"), ("DOB", "birth_date")],
+        *[("CUST_FRST_NM", "name"), ("MailingStreet", "address"), ("bank_acct_no", "iban")],
+        *[(each, None) for each in ("font_family_name", "username", "sent_emails", "levels.full.name")],
         *[
             (each, None)
             for each in ("product_name", "email_count", "is_email", "server_ip", "mac_address", "name")
@@ -83,6 +86,13 @@ def test_files_are_sampled_by_themselves_and_no_value_is_kept_or_shown(tmp_path,
     )
     [column] = json.loads(outcome_of("classify", "--data", tmp_path / "shop/orders", "--json")[1])["columns"]
     assert column == {"name": "contact", "kind": "email", "reason": Suspect.objects.get().reason}
+
+
+def test_arrays_are_sampled_too(tmp_path):
+    rows = [{"cc": [each], "people": [{"handle": each, "tags": ["a"]}]} for each in ROWS["contact"]]
+    (tmp_path / "mails.jsonl").write_text("\n".join(map(json.dumps, [*rows, {"cc": [], "people": None}])))
+    said = outcome_of("classify", "--data", tmp_path / "mails.jsonl", "--json")[1]
+    assert [each["name"] for each in json.loads(said)["columns"]] == ["cc", "people.handle"]
 
 
 def test_bigquery_is_sampled_only_when_asked_and_under_the_cap(estate, api, settings):
