@@ -24,7 +24,7 @@ from benchmarks.monitors import measure_monitors
 from benchmarks.personal_data import measure_personal_data
 from benchmarks.pull_requests import measure_pull_requests
 from benchmarks.quality import measure_quality
-from benchmarks.questions import measure_question_speed, measure_questions
+from benchmarks.questions import measure_models, measure_question_speed, measure_questions
 from benchmarks.release import WORK, measure_against_release
 from benchmarks.search import measure_search
 from benchmarks.search_peer import measure_search_peer
@@ -44,6 +44,7 @@ BENCHMARKS: dict[str, Callable[[Path, int, Report], None]] = {
     "search-peer": measure_search_peer,
     "questions": measure_questions,
     "question-speed": measure_question_speed,
+    "models": measure_models,
     "monitors": measure_monitors,
     "monitor-pass": measure_monitor_pass,
     "personal-data": measure_personal_data,

@@ -22,7 +22,7 @@ from benchmarks import queries
 from benchmarks.measuring import Report, pss_megabytes
 from benchmarks.mirror import query
 from benchmarks.search import Client, load_estate, p95
-from catalog_app.ranking.model import Model
+from catalog_app.ranking.model import Model, files_of
 from catalog_app.ranking.stems import STOP_WORDS
 from catalog_app.words import words_in
 from portal.home import DEFAULT_SEARCH_MODEL
@@ -30,7 +30,6 @@ from tests.end_to_end.running_portal import ROOT, Portal, eventually
 
 _CORPUS = ROOT.parent / "shared/corpus"
 _OWN_QUESTIONS = Path(__file__).with_name("catalog_questions.csv")
-_MODEL = os.environ.get("PORTAL_SEARCH_MODEL") or DEFAULT_SEARCH_MODEL
 _SCHEMA = "655216118709.global.schema"
 _REALLY_EMBEDDED = 3000
 _BORROW = f"""
@@ -47,9 +46,9 @@ Json = dict[str, Any]
 Ranking = Callable[[str], list[str]]
 
 
-def _baselines(tables: list[Json]) -> dict[str, Ranking]:
+def _baselines(tables: list[Json], model: Model) -> dict[str, Ranking]:
     """BM25 counts the name three times. The model reads the name, the description and the columns' names."""
-    stemmer, model, ids = Stemmer("english"), Model(_MODEL), [each["id"] for each in tables]
+    stemmer, ids = Stemmer("english"), [each["id"] for each in tables]
 
     def stems(text: str) -> list[str]:
         return stemmer.stemWords([each for each in words_in(text) if each not in STOP_WORDS])
@@ -122,7 +121,7 @@ def wait_until_indexed(portal: Portal) -> None:
 
 def _ours(home: Path, export: Path, questions: list[str]) -> dict[str, Ranking]:
     rankings: dict[str, Ranking] = {}
-    for name, model in (("ours without the model", "none"), ("ours", _MODEL)):
+    for name, model in (("ours without the model", "none"), ("ours", "")):
         with Portal(home, PORTAL_SEARCH_MODEL=model).start() as portal:
             portal.command("import_entries", str(export))
             wait_until_indexed(portal)
@@ -136,19 +135,26 @@ def _ours(home: Path, export: Path, questions: list[str]) -> dict[str, Ranking]:
     return rankings
 
 
-def _judge_long_questions(scratch: Path, report: Report) -> None:
+def _spider() -> tuple[list[Json], dict[str, list[str]]]:
+    """Returns the tables, and the right ones for each question."""
     tables = orjson.loads(gzip.decompress((_CORPUS / "questions/tables.json.gz").read_bytes()))
-    gold = {
-        each["question"]: each["gold"]
-        for each in orjson.loads((_CORPUS / "questions/questions.json").read_bytes())
-    }
+    questions = orjson.loads((_CORPUS / "questions/questions.json").read_bytes())
+    return tables, {each["question"]: each["gold"] for each in questions}
+
+
+def _recall(ranking: Ranking, gold: dict[str, list[str]]) -> float:
+    shares = (len({*ranking(text)[:10]} & {*wanted}) / len(wanted) for text, wanted in gold.items())
+    return 100 * statistics.mean(shares)
+
+
+def _judge_long_questions(scratch: Path, model: Model, report: Report) -> None:
+    tables, gold = _spider()
     (export := scratch / "spider.jsonl").write_bytes(
         b"\n".join(orjson.dumps({"entry": _as_entry(each)}) for each in tables)
     )
     recalls: dict[str, float] = {}
-    for name, ranking in (_baselines(tables) | _ours(scratch / "spider", export, list(gold))).items():
-        shares = (len({*ranking(text)[:10]} & {*wanted}) / len(wanted) for text, wanted in gold.items())
-        recalls[name] = 100 * statistics.mean(shares)
+    for name, ranking in (_baselines(tables, model) | _ours(scratch / "spider", export, list(gold))).items():
+        recalls[name] = _recall(ranking, gold)
         goals = {"ours": recalls.get("their plain fusion", 0) + 5, "ours without the model": recalls["BM25"]}
         report.figure(
             f"Recall at 10, {name}",
@@ -164,37 +170,54 @@ def _is_right(table_id: str, patterns: str) -> bool:
     return any(fnmatch.fnmatch(plain, each) for each in patterns.split())
 
 
-def _judge_short_questions(scratch: Path, report: Report) -> None:
-    (export := scratch / "catalog.jsonl").write_bytes(
-        gzip.decompress((_CORPUS / "catalog/bigquery_etl.jsonl.gz").read_bytes())
-    )
-    entries = [orjson.loads(line)["entry"] for line in export.read_bytes().splitlines()]
+def _mozilla() -> tuple[bytes, list[Json], list[Json]]:
+    """Returns the export, its tables and the questions."""
+    export = gzip.decompress((_CORPUS / "catalog/bigquery_etl.jsonl.gz").read_bytes())
+    entries = [orjson.loads(line)["entry"] for line in export.splitlines()]
     tables = [_as_table(each) for each in entries if "/tables/" in each["name"]]
-    rows = list(csv.DictReader(_OWN_QUESTIONS.read_text().splitlines()))
-    rankings = _baselines(tables) | _ours(scratch / "catalog", export, [each["question"] for each in rows])
+    return export, tables, list(csv.DictReader(_OWN_QUESTIONS.read_text().splitlines()))
+
+
+def _share_right(ranking: Ranking, rows: list[Json], places: int) -> float:
+    right = (any(_is_right(hit, row["tables"]) for hit in ranking(row["question"])[:places]) for row in rows)
+    return 100 * statistics.mean(right)
+
+
+def _judge_short_questions(scratch: Path, model: Model, report: Report) -> None:
+    lines, tables, rows = _mozilla()
+    (export := scratch / "catalog.jsonl").write_bytes(lines)
+    ours = _ours(scratch / "catalog", export, [each["question"] for each in rows])
+    rankings = _baselines(tables, model) | ours
     for half in ("tuning", "kept back"):
         for kind, places, goal in (("plain", 5, 80), ("keyword", 1, 90)):
             own = [each for each in rows if (each["half"], each["kind"]) == (half, kind)]
             print(f"{len(own)} {kind} questions of the {half} half, right in the first {places}:")
             for name, ranking in rankings.items():
-                right = (
-                    any(_is_right(hit, row["tables"]) for hit in ranking(row["question"])[:places])
-                    for row in own
-                )
-                report.figure(
-                    f"  {name}", 100 * statistics.mean(right), "%", at_least=goal if name == "ours" else None
-                )
+                share = _share_right(ranking, own, places)
+                report.figure(f"  {name}", share, "%", at_least=goal if name == "ours" else None)
 
 
 def measure_questions(scratch: Path, tables: int, report: Report) -> None:
     if not _CORPUS.exists():
         raise SystemExit(f"This benchmark needs the corpus in {_CORPUS}.")
-    model, started = Model(_MODEL), time.perf_counter()
-    for number in range(100):
-        model.vector_of(f"which table has the revenue of each shop in week {number}?")
-    report.figure(f"{_MODEL} embeds a question in", (time.perf_counter() - started) * 10, "ms")
-    _judge_long_questions(scratch, report)
-    _judge_short_questions(scratch, report)
+    model = Model(DEFAULT_SEARCH_MODEL)
+    _judge_long_questions(scratch, model, report)
+    _judge_short_questions(scratch, model, report)
+
+
+def measure_models(scratch: Path, tables: int, report: Report) -> None:
+    """Compares the default with the models that `MODELS` names. No weight that was tuned takes part."""
+    (spider, gold), (_, mozilla, rows) = _spider(), _mozilla()
+    plain = [each for each in rows if each["kind"] == "plain"]
+    for name in (DEFAULT_SEARCH_MODEL, *os.environ.get("MODELS", "").split()):
+        model, started = Model(name), time.process_time()
+        on_spider, on_mozilla = _baselines(spider, model), _baselines(mozilla, model)
+        each_table = 1000 * (time.process_time() - started) / (len(spider) + len(mozilla))
+        report.figure(name, files_of(name)[0].stat().st_size / 1e6, "MB")
+        report.figure("  CPU time for a table", each_table, "ms")
+        for way in ("the model alone", "their plain fusion"):
+            report.figure(f"  Spider, {way}", _recall(on_spider[way], gold), "%")
+            report.figure(f"  Mozilla, {way}", _share_right(on_mozilla[way], plain, 5), "%")
 
 
 def _borrow_vectors(portal: Portal) -> None:
