@@ -7,15 +7,14 @@ import contextlib
 import functools
 import json
 import re
-import time
-import tracemalloc
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 from bs4 import BeautifulSoup
 
-TABLE = "larkspur-analytics.sales.fct_orders"
-_ROUNDS, _MOST_PAGES_CRAWLED = 7, 400
+from benchmarks.route_costs import TABLE, Request, cost_of, undone
+
+_MOST_PAGES_CRAWLED = 400
 # What the routes need that do nothing without a query.
 _QUERIES = {"node": TABLE, "table": TABLE, "q": "customer order"}
 _SEARCHES = (
@@ -30,13 +29,6 @@ _SEARCHES = (
 _LOOK_UPS = ("api-owner", "lineage")
 # These would end the session, or name a folder or a host.
 _NEVER_SENT = re.compile("sign-|token|to-admin|channel|asset|lake-list|setup$")
-Request = Callable[[], Any]
-
-
-class Cost(NamedTuple):
-    milliseconds: float
-    queries: int
-    megabytes: float
 
 
 def _routes(patterns: list[Any]) -> Iterator[Any]:
@@ -101,15 +93,6 @@ def _addresses(client: Any) -> dict[str, str]:
     }
 
 
-def _undone(send: Request) -> Any:
-    from django.db import transaction
-
-    with transaction.atomic():
-        reply = send()
-        transaction.set_rollback(True)
-    return reply
-
-
 def _forms_on(client: Any, address: str) -> Iterator[tuple[str, str, Request]]:
     """Gives each form of a page with the values that it shows, and a word in each empty field it needs."""
     from tests.helpers import values_of
@@ -153,29 +136,9 @@ def _changes(client: Any, addresses: dict[str, str]) -> dict[str, Request]:
         route = str(resolve(address.partition("?")[0].partition("#")[0]).url_name)
         if (name := f"{route} {method}") in found or _NEVER_SENT.search(route):
             continue
-        if _undone(send).status_code < 400:
-            found[name] = functools.partial(_undone, send)
+        if undone(send).status_code < 400:
+            found[name] = functools.partial(undone, send)
     return found
-
-
-def _cost_of(send: Request) -> Cost:
-    """The time is the second longest of a few rounds. Memory is the peak of what Python allocates."""
-    from django.db import connection
-    from django.test.utils import CaptureQueriesContext
-
-    times: list[float] = []
-    while len(times) < _ROUNDS and (len(times) < 2 or sum(times) < 3000):
-        started = time.perf_counter()
-        send().getvalue()
-        times.append(1000 * (time.perf_counter() - started))
-    if min(times) > 3000:
-        return Cost(min(times), 0, 0)
-    tracemalloc.start()
-    with CaptureQueriesContext(connection) as queries:
-        send().getvalue()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return Cost(sorted(times)[-2], len(queries), peak / 1e6)
 
 
 def _sweep_routes() -> dict[str, Any]:
@@ -183,6 +146,8 @@ def _sweep_routes() -> dict[str, Any]:
     from django.test import Client
     from django.urls import get_resolver
 
+    from benchmarks.sweep_steps import SUBJECTS, Steps
+    from catalog_app.entries.models import Entry
     from portal.people.services import local_admin
 
     settings.PORTAL_REQUESTS_A_MINUTE = 0
@@ -193,11 +158,13 @@ def _sweep_routes() -> dict[str, Any]:
         name: functools.partial(client.get, each) for name, each in addresses.items()
     }
     requests |= _changes(client, addresses)
-    read = {name.partition(" ")[0] for name in requests}
-    return {
-        "costs": {name: _cost_of(send) for name, send in requests.items()},
-        "unread": [each.name for each in _routes(get_resolver().url_patterns) if each.name not in read],
-    }
+    costs = {name: cost_of(send) for name, send in requests.items()}
+    steps = Steps(client, lambda name, send: costs.update({name: cost_of(send)}))
+    for subject in SUBJECTS:
+        undone(functools.partial(subject, steps, Entry.objects.get(table_id=TABLE)))
+    read = {name.partition(" ")[0] for name in costs}
+    unread = [each.name for each in _routes(get_resolver().url_patterns) if each.name not in read]
+    return {"costs": costs, "unread": unread}
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Times every page, form and API route, and every command, at one size and at ten times that.
 
-Routes come from the URL table and commands from the help's, so a new one is swept or named as left out.
+Routes come from the URL table and commands from the help's, so a new one is swept, or stops the sweep.
 The catalog is the demo, with the generated estate and the shared real catalog beside it.
 """
 
@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks.estate import write_export
 from benchmarks.measuring import Report, run_process
 from benchmarks.mirror import wait_for_workers
-from benchmarks.route_sweep import TABLE, Cost
+from benchmarks.route_costs import TABLE, TWINS, Cost
 from portal.usage import COMMANDS_BY_JOB
 from tests.end_to_end.running_portal import ROOT, Portal
 
@@ -52,6 +52,12 @@ _COMMANDS = {
 }
 # These run until they are stopped or ask a person, and `restore` needs the portal stopped.
 _NOT_TIMED = ("demo", "up", "serve", "mcp", "changepassword", "test", "restore")
+# These call Google, a sign-on provider or a worker, or begin or end a session.
+_ROUTES_NOT_TIMED = {
+    *("check-access", "create-ownership-type", "api-ownership-type", "settle-write", "api-write-settle"),
+    *("approve-deletions", "api-source-approve-deletions", "api-answer"),
+    *("sign-in-link", "sign-out", "openid_connect_login", "openid_connect_callback"),
+}
 
 
 def _load(portal: Portal, scratch: Path, tables: int, copies: range) -> None:
@@ -60,6 +66,9 @@ def _load(portal: Portal, scratch: Path, tables: int, copies: range) -> None:
         real = gzip.decompress(_REAL_CATALOG.read_bytes())
         file.writelines(real.replace(b"moz-fx-", f"moz{number}-".encode()) for number in copies)
     portal.command("import_entries", str(export), timeout=7200)
+    for name in TWINS:
+        (portal.home / f"lake/curated/{name}.csv").write_text("id,name\n1,a\n")
+    portal.command("sync", "lake")
     wait_for_workers(portal)
 
 
@@ -96,6 +105,8 @@ def measure_sweep(scratch: Path, tables: int, report: Report) -> None:
             stdout=subprocess.PIPE,
         )
         found = json.loads(swept.stdout)
+        if missing := set(found["unread"]) - _ROUTES_NOT_TIMED:
+            raise SystemExit(f"The sweep has no request for {', '.join(sorted(missing))}.")
         sweeps.append(({name: Cost(*each) for name, each in found["costs"].items()}, commands))
     for place, goal in ((0, 150 if tables <= 100_000 else 400), (1, None)):
         small, large = (each[place] for each in sweeps)
@@ -110,4 +121,3 @@ def measure_sweep(scratch: Path, tables: int, report: Report) -> None:
             large[name].milliseconds / each.milliseconds for name, each in small.items() if name in large
         )
         report.figure("The steepest growth", steepest, "x", at_most=10)
-    print("Routes for which no request was found:", ", ".join(found["unread"]))
