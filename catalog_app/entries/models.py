@@ -225,6 +225,7 @@ class Entry(QuickModel):
         indexes = [
             models.Index(Upper("short_name"), name="entry_by_short_name"),
             GinIndex(fields=["owner_ids"], name="entry_by_owner"),
+            GinIndex(fields=["fqn"], opclasses=["gin_trgm_ops"], name="entry_fqn_trigrams"),
             # It holds what long lists count and sort by, so they need not read the wide rows.
             models.Index(
                 fields=["id"],

@@ -25,12 +25,14 @@ from catalog_app.search.periods import COMPARISONS, bounds_of, period_of
 from catalog_app.search.syntax import Predicate, QueryError
 from catalog_app.words import folded, runs_in
 from portal.accounts.models import User
+from portal.db.rows import rows_of
 
 # The index slows down on a longer list of alternatives. So many match so much that reading rows is quick.
 _MOST_ALTERNATIVES = 200
 _SOME_TERM = "EXISTS (SELECT FROM unnest(tsvector_to_array(terms)) one WHERE one {})"
 _FACT_HOLDS = "EXISTS (SELECT FROM jsonb_array_elements_text(facts -> %s) one WHERE strpos(one, %s) > 0)"
 ASSETS_ONLY = Condition("", f"kind <> '{TERM_KIND}'")
+_PLACE_FITS = "(kind <> 'dataset' AND project || '.' || dataset ILIKE %s)"
 _FQN_HOLDS = "entry_id IN (SELECT id FROM catalog_app_entry WHERE fqn ILIKE %s)"
 
 
@@ -127,10 +129,16 @@ def _parent(value: str, is_exact: bool, user: User) -> Condition:
         )
         keys = list(containers.filter(part).values_list("name_key", flat=True))
     if not keys:
-        # An export may have a dataset's tables without the dataset.
-        pattern = like_escaped(value) if is_exact else f"%{like_escaped(value)}%"
-        return Condition("", "(kind <> 'dataset' AND project || '.' || dataset ILIKE %s)", (pattern,))
+        return _in_dataset(like_escaped(value) if is_exact else f"%{like_escaped(value)}%")
     return _one_of(terms.PARENT, [key.hex for key in keys])
+
+
+def _in_dataset(pattern: str) -> Condition:
+    """An export may have a dataset's tables without the dataset. The stored counts know every dataset."""
+    fitting = f"SELECT DISTINCT dataset FROM catalog_app_documentcount WHERE {_PLACE_FITS} LIMIT %s"
+    datasets = [each for (each,) in rows_of(fitting, [pattern, _MOST_ALTERNATIVES + 1])]
+    narrowed = has(terms.DATASET, *datasets) if len(datasets) <= _MOST_ALTERNATIVES else ""
+    return Condition(narrowed, _PLACE_FITS, (pattern,))
 
 
 def _spellings(project: str, location: str, type_id: str) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from catalog_app.search import predicates
 from catalog_app.search.syntax import KEYS
 from tests.google_stand_in.templates import field, record
-from tests.helpers import CONTACTS, OWNERSHIP, join, sync, text_of
+from tests.helpers import CONTACTS, OWNERSHIP, exported, join, load, sync, text_of
 
 TERMS = "acme.global.terms"
 CASES = {
@@ -132,3 +132,14 @@ parts = values | st.tuples(
 def test_any_text_gets_results_or_a_message(ask, text):
     reply = ask(text).json()
     assert reply["q"][0] if "q" in reply else len(reply["results"]) == reply["count"]
+
+
+def test_parent_finds_tables_whose_dataset_has_no_entry(api):
+    load(exported("acme.sales.orders"), exported("other.sales.refunds"), exported("acme.supply.parts"))
+    viewer, queries = api("viewer"), ("parent:me.SAL", "parent:absent", "-parent:sales")
+    found = [viewer.get("/api/v1/search", {"q": each}).json()["results"] for each in queries]
+    assert [[hit["table_id"] for hit in each] for each in found] == [
+        ["acme.sales.orders"],
+        [],
+        ["acme.supply.parts"],
+    ]
