@@ -29,12 +29,13 @@ WITH_ENTRIES = """
         )
     END
 """
+# If the planner saw that there are a few thousand ids, it would read every entry.
 _CARDS = f"""
     SELECT node.id, CASE WHEN node.is_sharded THEN node.fqn ELSE coalesce(entry.fqn, node.fqn) END,
         entry.id, entry.kind, entry.display_name, entry.owners::text, entry.on_call, entry.health,
         entry.deleted_at, entry.use_count, entry.sensitive_columns, entry.lifecycle
     FROM {WITH_ENTRIES}
-    WHERE node.id = ANY(%s::bigint[])
+    WHERE node.id = ANY((SELECT %s::bigint[])::bigint[])
 """
 _HIDDEN = f"""
     SELECT node.id FROM {WITH_ENTRIES} WHERE node.id = ANY(%(ids)s::bigint[]) AND (
