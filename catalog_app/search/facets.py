@@ -124,11 +124,17 @@ def commonest_values(groups: Iterable[tuple[Any, ...]], by_owners: Counter[str] 
 
 def facets_of(top: Commonest) -> dict[str, list[dict[str, Any]]]:
     named = rows_of(
-        "SELECT id, key, name FROM catalog_app_owner WHERE id = ANY(%s::bigint[])",
+        "SELECT id, key, name, address FROM catalog_app_owner WHERE id = ANY(%s::bigint[])",
         [[pk for pk, _ in top["team"] if pk]],
     )
+    # A person who shares a name with another owner shows with their address.
+    names = Counter(name.casefold() for _, _, name, _ in named)
+    owners = {
+        pk: (key, f"{name} ({address})" if address and names[name.casefold()] > 1 else name)
+        for pk, key, name, address in named
+    }
     labels: dict[str, dict[Any, tuple[str, str]]] = {
-        "team": {None: (NO_TEAM, "No owner")} | {pk: (key, name) for pk, key, name in named},
+        "team": {None: (NO_TEAM, "No owner")} | owners,
         "state": {state: (state, label) for state, label in _STATES.items()},
     }
     return {

@@ -6,6 +6,7 @@ from tests.helpers import (
     OVERVIEW,
     columns,
     command,
+    contacts,
     edit_owner,
     entry,
     exported,
@@ -245,6 +246,15 @@ def test_results_carry_the_owner_and_facets_filter(found, pages):
     page = pages("viewer").get("/search?q=invoices&team=billing")
     assert "acme.eu. invoices Exact name No description Owner: billing" in text_of(page)
     assert "?q=invoices&amp;team=billing&amp;dataset=eu" in page.text
+
+
+def test_a_team_and_a_contact_of_one_name_are_told_apart_in_the_facet(api):
+    load(
+        exported("acme.eu.orders", **ownership("Growth")),
+        exported("acme.eu.refunds", aspects=contacts(("owner", "Growth", "growth@acme.example"))),
+    )
+    labels = [each["label"] for each in api("viewer").get("/api/v1/search").json()["facets"]["team"]]
+    assert labels == ["Growth", "Growth (growth@acme.example)"]
 
 
 def test_a_hit_is_what_the_list_of_entries_gives(found, api):
