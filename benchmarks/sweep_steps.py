@@ -133,10 +133,14 @@ def _lakes(steps: Steps, table: Entry) -> None:
 
 
 def _lineage(steps: Steps, table: Entry) -> None:
-    event = {"eventType": "COMPLETE", "eventTime": "2026-03-01T05:00:00Z", "run": {"runId": "1"}}
+    event: dict[str, Any] = {
+        "eventType": "COMPLETE",
+        "eventTime": "2026-03-01T05:00:00Z",
+        "run": {"runId": "1"},
+    }
     names = {"inputs": table.table_id, "outputs": "sweep.sweep.sweep"}
-    ends = {side: [{"namespace": "bigquery", "name": name}] for side, name in names.items()}
-    steps.tried("api-lineage", **event, **ends, job={"namespace": "sweep", "name": "sweep"})
+    event |= {side: [{"namespace": "bigquery", "name": name}] for side, name in names.items()}
+    steps.tried("api-lineage", **event, job={"namespace": "sweep", "name": "sweep"})
     steps.tried("api-lineage-check", gone={table.table_id: ["order_id"]})
     steps.tried("api-dbt", manifest=ROOT.parent / "shared/corpus/dbt/v12_dbt1.9_elementary/manifest.json.gz")
     token = steps.done("api-token-list", role="viewer")["token"]
