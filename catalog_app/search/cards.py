@@ -11,8 +11,10 @@ from catalog_app.aspects.current import aspects_by_entry, aspects_of
 from catalog_app.aspects.lifecycle import status_of
 from catalog_app.aspects.refresh_schedule import refresh_schedule
 from catalog_app.bigquery.facts import facts_of
-from catalog_app.entries.models import TERM_KIND, Entry
+from catalog_app.entries.models import DEPRECATED, TERM_KIND, Entry
 from catalog_app.ownership.answer import origin_of
+from catalog_app.ownership.explanation import ancestors_of, explain_owner
+from catalog_app.ownership.rules import OwnershipRules
 from catalog_app.search import questions
 from catalog_app.search.finder import Found
 from catalog_app.search.matching import NEAR_NAME
@@ -74,19 +76,23 @@ def cards_for(found: Found, user: User) -> list[Card]:
 
 
 def facts_about(entry: Entry, topic: str, user: User) -> list[Fact]:
-    own = list(_of_trust(entry)) if topic == questions.TRUST else []
+    own = list(_of_trust(entry, user)) if topic == questions.TRUST else []
     facts = own + [fact for find in fact_finders[topic] for fact in find(entry, user)]
     return sorted(facts, key=lambda each: not each.is_warning) if own else facts
 
 
-def _of_trust(entry: Entry) -> Iterator[Fact]:
+def _of_trust(entry: Entry, user: User) -> Iterator[Fact]:
     facts, source = facts_of(entry), f"the source {entry.source.name}"
     aspects = aspects_of(entry)
     if entry.lifecycle:
         status = status_of(entry, aspects)
         instead = f"Use {status.replacement}." if status.replacement else ""
-        text = " ".join(filter(None, [f"It is {entry.lifecycle}.", status.reason, instead]))
-        yield Fact("Status", text, status.by, "", entry.lifecycle == "deprecated")
+        is_deprecated = entry.lifecycle == DEPRECATED
+        goes = f"It is to go on {status.date:%-d %b %Y}." if is_deprecated and status.date else ""
+        text = " ".join(filter(None, [f"It is {entry.lifecycle}.", status.reason, goes, instead]))
+        yield Fact("Status", text, status.by, "", is_deprecated)
+    if classification := explain_owner(entry, ancestors_of(entry, user), OwnershipRules()).classification:
+        yield Fact("Classification", classification, "the ownership aspect")
     changed = max(filter(None, [entry.modified_at, facts.modified_at if facts else None]), default=None)
     yield Fact("Last changed", f"{changed:%-d %b %Y, %H:%M} UTC" if changed else "Not known", source)
     if schedule := refresh_schedule(entry, aspects, facts):

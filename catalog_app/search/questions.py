@@ -20,7 +20,7 @@ _GOOD = (
     "fresh|up.to.date|current|stale|late|outdated|out.of.date|safe(?: to use)?|ok(?:ay)?(?: to use)?"
     "|reliable|healthy|trustworthy|broken|deprecated|certified"
 )
-_A_COLUMN = r"""[`'"]?\w[\w.]*(?: \w+){0,2}?[`'"]?"""
+_A_COLUMN = r"""[`'"]?\w+(?:\.\w+)*(?: \w+){0,2}?[`'"]?"""
 _TABLES_HAVE = "(?:(?:which|what) )?(?:tables?|views?) (?:that )?(?:has|have|contains?|with)"
 # X stands for what is asked about, and C for a column.
 _WAYS_TO_ASK = {
@@ -31,7 +31,7 @@ _WAYS_TO_ASK = {
         "where is (?:the )?(?:column|field) C",
     ],
     TRUST: [
-        f"(?:is|are) X (?:still )?(?:{_GOOD})(?: (?:today|now|yet))?",
+        f"(?:is|are) X (?:still )?(?:{_GOOD})(?:(?:,| or| and) (?:{_GOOD}))*(?: (?:today|now|yet))?",
         "(?:can|should) (?:i|we) (?:still )?(?:trust|use|rely on) X",
         "is it (?:safe|ok|okay) to use X",
         "when (?:was|were) X (?:last )?(?:updated|refreshed|loaded)",
@@ -58,7 +58,7 @@ _WAYS_TO_ASK = {
     ],
 }
 # A question that was copied from a message may bring its closing quotation mark.
-_END = r""" ?(?:\?+["”]?)?"""
+_END = r""" ?(?:[?!.]+["”]?)?"""
 _PATTERNS = [(OWNER, re.compile(ASKS_FOR_OWNER.pattern + f"(.+?){_END}", re.I))] + [
     (topic, re.compile(way.replace("X", f"{_THE}(.+?)").replace("C", f"({_A_COLUMN})") + _END, re.I))
     for topic, ways in _WAYS_TO_ASK.items()

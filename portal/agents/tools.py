@@ -93,13 +93,18 @@ class Tools:
             "fqn table_id kind description overview lifecycle tags labels team owners on_call inherited_from"
         )
         about = _only(entry, f"{facts} refresh_schedule modified_at sensitive_columns")
+        if not all(each["description"] for each in entry["columns"]):
+            inherited = (await self._get(f"entries/{entry['id']}/description"))["inherited"]
+            for each in (each for each in entry["columns"] if each["path"] in inherited):
+                origin = inherited[each["path"]]
+                each.update(description=origin["text"], inherited_from=origin["table"])
         fitting = [
             each
             for each in entry["columns"]
             if columns.casefold() in f"{each['path']} {each['description']}".casefold()
         ]
         listed = [
-            _only(each, "path data_type mode description")
+            _only(each, "path data_type mode description inherited_from")
             for each in fitting[: _MOST_COLUMNS if full else _FIRST_COLUMNS]
         ]
         terms = [_only(each, "term_name column definition") for each in links["results"]]
@@ -149,7 +154,9 @@ class Tools:
             "lineage/graph", node=table, direction=direction, depth=depth, column=column, limit=_MOST_LISTED
         )
         return {
-            "nodes": [_only(each, "fqn team owners health depth path_columns") for each in graph["nodes"]],
+            "nodes": [
+                _only(each, "fqn team owners health lifecycle depth path_columns") for each in graph["nodes"]
+            ],
             "edges": [_only(each, "source target") for each in graph["edges"]],
             "truncated": graph["truncated"],
         }

@@ -180,6 +180,8 @@ def facts_in(found):
     ("question", "kind", "fact"),
     [
         ("is fct_orders up to date", "trust", ("Checks", "It has never been scanned.")),
+        ("Is fct_orders fresh or safe to use!", "trust", ("Owner", "Sales")),
+        ("which tables have a column cust_id.", "column", ("", "acme.sales.refunds.cust_id")),
         ("Can I trust the orders table?", "trust", ("Owner", "Sales")),
         ("what feeds daily_revenue?", "upstream", ("Directly", "acme.sales.fct_orders")),
         ("where does sales.daily_revenue come from", "upstream", ("Directly", "acme.sales.fct_orders")),

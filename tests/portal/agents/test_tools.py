@@ -6,15 +6,20 @@ from asgiref.sync import async_to_sync, sync_to_async
 from catalog_app.statuses.services import set_status
 from portal.accounts.viewer import SYSTEM
 from portal.agents.tools import Tools
-from tests.helpers import contacts, entry, exported, load
+from tests.helpers import columns, contacts, entry, exported, load, ownership
+from tests.lineage_app.helpers import trace_and_save
 
 WIDE = "acme.sales.wide"
 
 
 @pytest.fixture
-def describe(api):
+def tools(api):
     client = api("viewer")
-    tools = Tools(sync_to_async(lambda path, body: client.get(f"/api/v1/{path}").json()))
+    return Tools(sync_to_async(lambda path, body: client.get(f"/api/v1/{path}").json()))
+
+
+@pytest.fixture
+def describe(tools):
     return async_to_sync(tools.describe_table)
 
 
@@ -29,7 +34,9 @@ def wide(db):
     }
     aspects |= contacts("ada@acme.example", "bob@acme.example")
     load(exported(WIDE, aspects=aspects), exported("acme.sales.better"))
-    set_status(entry(WIDE), "deprecated", "Counts refunds twice", "", "acme.sales.better", actor=SYSTEM)
+    set_status(
+        entry(WIDE), "deprecated", "Counts refunds twice", "2030-01-31", "acme.sales.better", actor=SYSTEM
+    )
 
 
 def test_a_wide_table_is_described_briefly_with_all_that_should_stop_an_agent(wide, describe):
@@ -42,7 +49,8 @@ def test_a_wide_table_is_described_briefly_with_all_that_should_stop_an_agent(wi
         {"type": "acme.global.usage", "data": '{"restricted_to": "finance"}'},
         {"type": "acme.global.usage", "column": "c1", "data": '{"restricted_to": "hr"}'},
     ]
-    assert all(each in " ".join(table["warnings"]) for each in ("Counts refunds twice", "acme.sales.better"))
+    warned = " ".join(table["warnings"])
+    assert all(each in warned for each in ("Counts refunds twice", "31 Jan 2030", "acme.sales.better"))
     assert any(each.startswith("Last changed") for each in table["facts"])
 
 
@@ -50,3 +58,16 @@ def test_an_agent_can_ask_for_some_columns_or_for_whole_texts(wide, describe):
     assert [each["path"] for each in describe(WIDE, columns="C899")["columns"]] == ["c899"]
     whole = describe(WIDE, full=True)
     assert (len(whole["columns"]), "…" in json.dumps(whole, ensure_ascii=False)) == (300, False)
+
+
+def test_an_agent_hears_what_a_table_inherits_and_what_is_deprecated_upstream(wide, describe, tools):
+    dataset = exported("acme.hr", **ownership("People", classification="restricted"))
+    table = exported("acme.hr.pay", aspects=columns("c1"))
+    table["entry"]["parentEntry"] = dataset["entry"]["name"]
+    load(dataset, table)
+    trace_and_save("CREATE TABLE hr.pay AS SELECT c1 FROM sales.wide")
+    said = describe("hr.pay")
+    assert "Classification: restricted" in said["facts"]
+    assert (said["columns"][0]["description"][:5], said["columns"][0]["inherited_from"]) == ("Long.", WIDE)
+    nodes = async_to_sync(tools.lineage)("hr.pay")["nodes"]
+    assert {each.get("lifecycle") for each in nodes} == {None, "deprecated"}
