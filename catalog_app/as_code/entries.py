@@ -19,13 +19,14 @@ from catalog_app.custom import services as custom
 from catalog_app.edits.aspects import changes_to, editable_types, fitted_data, may_be_empty, type_among
 from catalog_app.edits.editor import OwnershipEditor
 from catalog_app.entries.lookup import entry_for_each
-from catalog_app.entries.models import Entry
+from catalog_app.entries.models import PRODUCT_KIND, Entry
 from catalog_app.entries.names import EntryName
 from catalog_app.index import backlog
 from catalog_app.ownership.rules import OwnershipRules
+from catalog_app.products import services as products
 from portal.accounts.viewer import SYSTEM
 from portal.as_code.kinds import Document, Kind, Outcome, check_keys, report_progress
-from portal.as_code.values import located, mapping_at, text_at, without_blanks
+from portal.as_code.values import located, mapping_at, text_at, texts_at, without_blanks
 from portal.db.locks import in_turns, is_previewing, lock_catalog
 from portal.db.rows import in_batches
 from portal.errors import PortalError
@@ -35,6 +36,7 @@ from portal.typos import nearest
 _ENTRIES_PER_FILE = 2000
 _BATCH = 400
 _DETAILS = ("display_name", "description", "system", "fqn")
+_KEYS = ["custom", "aspects", "columns", "keep_on_call", "tables"]
 # The entries of a document, and the name of one of them.
 _Listed = tuple[Located, str]
 
@@ -74,13 +76,22 @@ def _described(entry: Entry, aspects: list[Aspect], rules: OwnershipRules) -> Do
         place[aspect.type.key] = _in_template_order(aspect.type, rules.without_departed_pagers(aspect))
     return without_blanks(
         {"custom": _details(entry) if entry.is_draft else None, "aspects": own, "columns": columns}
+        | (_tables_of(entry) if _is_own_product(entry) else {})
     )
 
 
 def _details(entry: Entry) -> Document:
-    return without_blanks(
-        {"type": entry.entry_type and entry.entry_type.key} | {key: getattr(entry, key) for key in _DETAILS}
-    )
+    """A description that was written in the portal is an aspect, and is exported as one."""
+    details = {key: getattr(entry, key) for key in _DETAILS} | {"description": entry.description_in_source}
+    return without_blanks({"type": entry.entry_type and entry.entry_type.key} | details)
+
+
+def _is_own_product(entry: Entry) -> bool:
+    return entry.is_draft and entry.kind == PRODUCT_KIND
+
+
+def _tables_of(product: Entry) -> Document:
+    return {"tables": [each.unique_label for each in products.assets_of(product, SYSTEM).live()]}
 
 
 def _in_template_order(aspect_type: AspectType, data: Document) -> Document:
@@ -103,6 +114,23 @@ def apply_entries(documents: list[Located], outcome: Outcome) -> None:
         done += len(batch)
         if outcome.goes_in_turns:
             backlog.keep_up(outcome.batch, is_done=done == len(to_do))
+    # A product may hold custom entries that any of the batches has made.
+    for listed, name in to_do:
+        if isinstance(given := listed[name], Located) and "tables" in given:
+            with outcome.collecting(), located(given, "tables"), transaction.atomic():
+                _apply_tables(name, given, outcome)
+
+
+def _apply_tables(name: str, given: Located, outcome: Outcome) -> None:
+    lock_catalog()
+    product = entry_for_each(Entry.objects.live(), [name])[name]
+    if not (isinstance(product, Entry) and _is_own_product(product)):
+        raise PortalError("Only a data product that was made in the portal has tables here.")
+    before = _tables_of(product)
+    # No file names those that were deleted upstream, and they may come back.
+    deleted = [each.name for each in products.assets_of(product, SYSTEM).exclude(deleted_at=None)]
+    products.set_tables(product, [*texts_at(given, "tables"), *deleted], actor=SYSTEM)
+    outcome.compare(f"entry {name}", before, _tables_of(product))
 
 
 def _entries_for(batch: list[_Listed], outcome: Outcome) -> Iterator[tuple[Located, str, Entry]]:
@@ -110,9 +138,7 @@ def _entries_for(batch: list[_Listed], outcome: Outcome) -> Iterator[tuple[Locat
     found, may_be_new = entry_for_each(Entry.objects.live(), {name for _, name in batch}), False
     for listed, name in batch:
         with outcome.collecting(), located(listed, name):
-            given = check_keys(
-                mapping_at(listed, name), listed, name, ["custom", "aspects", "columns", "keep_on_call"]
-            )
+            given = check_keys(mapping_at(listed, name), listed, name, _KEYS)
             if may_be_new and isinstance(found[name], PortalError):
                 found |= entry_for_each(Entry.objects.live(), [name])
             entry = _custom(name, given, found[name], outcome) if "custom" in given else found[name]
@@ -135,7 +161,8 @@ def _apply_batch(batch: list[_Listed], outcome: Outcome) -> None:
         if not is_previewing():
             continue
         # A later document may undo an earlier one, and one for all shards may reach those that differ.
-        is_plain = "custom" not in given and not name.endswith("*") and entry.pk not in outcome.changed
+        is_special = given.keys() & {"custom", "tables"} or name.endswith("*")
+        is_plain = not is_special and entry.pk not in outcome.changed
         if len(outcome.differences) > differences:
             outcome.changed.add(entry.pk)
         elif is_plain:

@@ -41,6 +41,22 @@ def set_assets(product: Entry, entry_ids: Collection[int]) -> None:
     )
 
 
+def set_tables(product: Entry, tables: Collection[str], *, actor: Viewer) -> None:
+    """Tables that the person may not see stay in the product."""
+    if len(names := {each.strip() for each in tables} - {""}) > MOST_ASSETS:
+        raise InvalidFields({"tables": f"Give at most {MOST_ASSETS}."})
+    found = entry_for_each(Entry.objects.visible_to(actor).assets().exclude(kind=PRODUCT_KIND), names)
+    if problems := [str(each) for each in found.values() if isinstance(each, PortalError)]:
+        raise InvalidFields({"tables": " ".join(problems[:5])})
+    before = set(assets_of(product, SYSTEM))
+    hidden = before - set(assets_of(product, actor))
+    after = {each for each in found.values() if isinstance(each, Entry)} | hidden
+    set_assets(product, [each.pk for each in after])
+    for each in before ^ after:
+        said = {"before" if each in before else "after": {"table": each.label}}
+        log.record("product.changed", product, product.label, actor, context={"scope": each.scope_id}, **said)
+
+
 def _created(name: str, actor: Viewer) -> Entry:
     if not actor.is_steward:
         raise NotAllowed("Only a steward can make a data product.")
@@ -58,30 +74,20 @@ def _created(name: str, actor: Viewer) -> Entry:
 def save_product(
     product: Entry | None, name: str, purpose: str, refresh: str, tables: Collection[str], *, actor: Viewer
 ) -> Entry:
-    """Tables that the person may not see stay in the product."""
     lock_catalog()
     if not 0 < len(name := name.strip()) <= 200:
         raise InvalidFields({"name": "Give from 1 to 200 characters."})
-    if len(names := {each.strip() for each in tables} - {""}) > MOST_ASSETS:
-        raise InvalidFields({"tables": f"Give at most {MOST_ASSETS}."})
-    found = entry_for_each(Entry.objects.visible_to(actor).assets().exclude(kind=PRODUCT_KIND), names)
-    if problems := [str(each) for each in found.values() if isinstance(each, PortalError)]:
-        raise InvalidFields({"tables": " ".join(problems[:5])})
     product = product or _created(name, actor)
     check_maintains(actor, product)
     if not product.is_draft:
         raise StateConflict("Dataplex has this product, so it is changed there.")
     change_draft(product, actor=actor, display_name=name)
-    describe(product, "", purpose, actor=actor)
+    try:
+        describe(product, "", purpose, actor=actor)
+    except InvalidFields as error:
+        raise InvalidFields({"purpose": " ".join(error.problems.values())}) from error
     if refresh.strip() or own_aspect(aspects_of(product), PRODUCT):
         save_aspect(product, own_type(PRODUCT), {"refresh": refresh.strip()}, actor=actor)
-    before = set(assets_of(product, SYSTEM))
-    after = {each for each in found.values() if isinstance(each, Entry)} | before - set(
-        assets_of(product, actor)
-    )
-    set_assets(product, [each.pk for each in after])
-    for each in before ^ after:
-        said = {"before" if each in before else "after": {"table": each.label}}
-        log.record("product.changed", product, product.label, actor, context={"scope": each.scope_id}, **said)
+    set_tables(product, tables, actor=actor)
     product.refresh_from_db()
     return product

@@ -16,7 +16,7 @@ from portal.pages import errors_on, page_of
 
 class ProductForm(ChangeForm):
     name = forms.CharField(max_length=200)
-    purpose = forms.CharField(required=False, max_length=2000, widget=forms.Textarea({"rows": 3}))
+    purpose = forms.CharField(required=False, widget=forms.Textarea({"rows": 3}))
     refresh = forms.CharField(
         label="Promised refresh",
         required=False,

@@ -1,8 +1,10 @@
+import json
 from datetime import timedelta
 
 from django.utils import timezone
 
 from catalog_app.entries.models import Entry
+from catalog_app.products.models import ProductAsset
 from portal.work import jobs
 from quality_app.monitors.registration import PASS_JOB
 from tests.helpers import command, exported, form_in, load, run_jobs, sync, text_of
@@ -38,6 +40,32 @@ def test_a_stewards_product_is_a_result_and_a_facet_and_keeps_hidden_tables(page
     steward.post(edit, form_in(steward.get(edit), "entry-form") | {"tables": "", "refresh": ""})
     shown = api("admin").get(f"/api/v1/products/{hit['id']}").json()
     assert (shown["tables"], shown["refresh"]) == ([PAY], "")
+
+
+def test_a_product_is_rebuilt_whole_from_its_export(api, pages, tmp_path):
+    load(exported(ORDERS), exported(PAY))
+    steward, given = api("steward"), {"name": "Close", "purpose": "p" * 3000, "tables": [PAY, ORDERS]}
+    pk = steward.post("/api/v1/products", given, format="json").json()["id"]
+    browser, edit = pages("steward"), f"/products/{pk}/edit"
+    assert (
+        browser.post(edit, form_in(browser.get(edit), "entry-form") | {"refresh": "daily"}).status_code == 302
+    )
+    before = steward.get(f"/api/v1/products/{pk}").json()
+    command("export", tmp_path)
+    assert json.loads(command("apply", tmp_path, "--json"))["changes"] == []
+    browser.post(f"/entries/{pk}/delete")
+    ProductAsset.objects.all().delete()
+    command("apply", tmp_path)
+    assert steward.get(f"/api/v1/products/{pk}").json() == before
+
+
+def test_a_refused_description_keeps_the_name_too(api, pages):
+    pk = api("steward").post("/api/v1/products", {"name": "Close"}, format="json").json()["id"]
+    browser, url = pages("steward"), f"/entries/{pk}/description"
+    refused = browser.post(
+        url, form_in(browser.get(url), "entry-form") | {"name": "New", "text": "x" * 17_000}
+    )
+    assert ("at most 16,384" in refused.text, Entry.objects.get(pk=pk).display_name) == (True, "Close")
 
 
 def test_a_promise_is_judged_by_the_tables_loads(api):
