@@ -1,11 +1,13 @@
 """An aspect's data as HTML. Text stays text, unless its type calls it rich; then it is sanitised."""
 
+import html
 import re
 from typing import Any
 
 import nh3
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.text import Truncator
 from markdown_it import MarkdownIt
 
 from catalog_app.aspects.current import Aspect
@@ -53,6 +55,13 @@ def description_html(text: str) -> SafeString:
     if not _MAY_BE_MARKDOWN.search(text):
         return format_html('<div class="prose plain-text">{}</div>', _WRAPPED.sub(" ", text))
     return rich_text(markdown_as_html(_BARE_ADDRESS.sub(lambda found: found[1] or f"<{found[0]}>", text)))
+
+
+def description_start(text: str, length: int) -> str:
+    """Returns its first characters as plain text, without Markdown's signs."""
+    if _MAY_BE_MARKDOWN.search(text := text[: 4 * length]):
+        text = html.unescape(nh3.clean(markdown_as_html(text), tags=set()))
+    return Truncator(text).chars(length)
 
 
 def has_tags(text: str) -> bool:

@@ -16,7 +16,12 @@ CERTIFIED_FOR = timedelta(days=365)
 EXPIRED = "expired"
 _STATUS_LABELS = ("status", "state", "lifecycle", "certification")
 _NO = ("false", "no", "0", "off")
-_SAYS_DEPRECATED = re.compile(r"\W*(this (table|view|model) (is|has been) )?deprecated\b", re.I)
+# "Deprecated products are kept here" says nothing of the table.
+_SAYS_DEPRECATED = re.compile(
+    r"\W*(this (table|view|model) (is|has been) deprecated\b|(?-i:DEPRECATED)\b|deprecated\b"
+    r"(?! +(?!(as|by|do|for|from|in|on|please|see|since|table|use|view)\b)[a-z]))",
+    re.I,
+)
 
 
 class Status(NamedTuple):
@@ -49,7 +54,7 @@ def _set_by_a_person(aspect: Aspect) -> Status:
     )
 
 
-def _set_elsewhere(entry: Entry, aspects: list[Aspect]) -> Status:
+def set_elsewhere(entry: Entry, aspects: list[Aspect]) -> Status:
     if day := _day(contributed_data(aspects, DBT).get("deprecation_date", "")):
         return Status(DEPRECATED, "dbt", date=day)
     labels = {key.lower(): value.lower() for key, value in entry.labels.items()}
@@ -63,7 +68,7 @@ def _set_elsewhere(entry: Entry, aspects: list[Aspect]) -> Status:
 
 def status_of(entry: Entry, aspects: list[Aspect]) -> Status:
     """A certification does not hide that the table's source has deprecated it."""
-    other, aspect = _set_elsewhere(entry, aspects), own_aspect(aspects, STATUS)
+    other, aspect = set_elsewhere(entry, aspects), own_aspect(aspects, STATUS)
     own = _set_by_a_person(aspect) if aspect else other
     return other if own.state in (CERTIFIED, EXPIRED) and other.state == DEPRECATED else own
 

@@ -2,11 +2,13 @@
 
 import functools
 from collections.abc import Iterator
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
+from catalog_app.aspects.contributed import described_columns
 from catalog_app.aspects.current import Aspect
 from catalog_app.aspects.merge import Data, applied, combined, real_changes, value_at
 from catalog_app.aspects.models import AspectType, RemoteAspect
+from catalog_app.aspects.own_types import DESCRIPTION
 from catalog_app.bulk.leavers import Leaver
 from catalog_app.bulk.models import BulkRow
 from catalog_app.edits.aspects import changes_to, fitted_data, may_be_empty
@@ -34,6 +36,8 @@ class Step(TypedDict):
     before: Data
     after: Data
     existed: bool
+    # What showed before, where that is no part of the aspect: the description that the source gives.
+    covered: NotRequired[Data]
 
 
 Planned = dict[str, tuple[Aspect, Data]]
@@ -98,7 +102,16 @@ class Planner:
         if pair and pair[0] in real and (pager := value_at(applied(aspect.data, real), pair[1])):
             real[pair[1]] = pager
         before = {name: value_at(aspect.data, name) for name in real}
-        return Step(type=aspect.type.key, path=aspect.path, before=before, after=real, existed=aspect.exists)
+        step = Step(type=aspect.type.key, path=aspect.path, before=before, after=real, existed=aspect.exists)
+        if aspect.type.type_id == DESCRIPTION and not aspect.data:
+            step["covered"] = {"text": self._description(entry, aspect.path)}
+        return step
+
+    def _description(self, entry: Entry, path: str) -> str:
+        if not path:
+            return entry.description
+        columns = described_columns(self._editor.with_schema(entry.pk))
+        return next((each.description for each in columns if each.aspect_path == path), "")
 
     def _new_values(self, entry: Entry, values: dict[str, Any], row: BulkRow) -> dict[str, Any]:
         """Leaves out what only repeats what the entry has, so that nothing inherited is written onto it."""

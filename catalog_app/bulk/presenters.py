@@ -16,7 +16,8 @@ class FieldChange:
 
 def changes_in(row: BulkRow) -> list[FieldChange]:
     return [
-        FieldChange(step["type"], field, as_readable_text(step["before"][field]), as_readable_text(after))
+        FieldChange(step["type"], field, as_readable_text(before[field]), as_readable_text(after))
         for step in row.steps
+        for before in [step["before"] | step.get("covered", {})]
         for field, after in sorted(step["after"].items(), key=lambda each: each[0] != "team")
     ]

@@ -24,10 +24,13 @@ def follow(request: PageRequest, pk: int) -> HttpResponse:
 @require_POST
 def ask(request: PageRequest, pk: int) -> HttpResponse:
     entry = visible_entry(request.user, pk)
+    text, back = request.POST.get("text", ""), redirect(f"{entry.get_absolute_url()}?tab=questions")
     with errors_as_messages(request):
-        requests.ask(entry, request.POST.get("kind", ""), request.POST.get("text", ""), actor=request.user)
+        requests.ask(entry, request.POST.get("kind", ""), text, actor=request.user)
         messages.success(request, "Sent. The answer will come to your inbox.")
-    return redirect(f"{entry.get_absolute_url()}?tab=questions")
+        return back
+    _show_again(request, text)
+    return back
 
 
 @requires(Role.VIEWER)
@@ -50,6 +53,6 @@ def decide(request: PageRequest, pk: int) -> HttpResponse:
     return redirect(asked)
 
 
-def _show_again(request: PageRequest, answer: str) -> None:
-    if answer.strip():
-        messages.info(request, f"Your answer was not saved. You wrote: {answer[: requests.LONGEST_TEXT]}")
+def _show_again(request: PageRequest, text: str) -> None:
+    if text.strip():
+        messages.info(request, f"Your text was not saved. You wrote: {text[: requests.LONGEST_TEXT]}")

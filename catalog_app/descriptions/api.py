@@ -9,6 +9,7 @@ from catalog_app.aspects.contributed import described_columns
 from catalog_app.aspects.current import aspects_of
 from catalog_app.descriptions.services import describe
 from catalog_app.entries.selectors import visible_entry
+from catalog_app.entries.tabs import inherited_columns
 from catalog_app.ownership.permissions import check_maintains
 from portal.accounts.models import Role
 from portal.api.access import caller
@@ -23,9 +24,16 @@ class NewDescription(s.Serializer[None]):
     )
 
 
+class InheritedDescription(s.Serializer[None]):
+    text = s.CharField()
+    table = s.CharField()
+    column = s.CharField()
+
+
 class Descriptions(s.Serializer[None]):
     text = s.CharField()
     columns = s.DictField(child=s.CharField())
+    inherited = s.DictField(child=InheritedDescription(), help_text="Of plain copies that have none.")
 
 
 class DescriptionView(APIView):
@@ -35,8 +43,14 @@ class DescriptionView(APIView):
     def get(self, request: Request, pk: int) -> Response:
         """The descriptions of an entry and of its columns."""
         entry = visible_entry(caller(request), pk)
-        columns = {each.path: each.description for each in described_columns(aspects_of(entry))}
-        return Response({"text": entry.description, "columns": columns})
+        columns = list(described_columns(aspects_of(entry)))
+        inherited = {
+            path: {"text": each.description, "table": each.entry.label, "column": each.column}
+            for path, each in inherited_columns(entry, columns, caller(request)).items()
+            if each.description
+        }
+        own = {each.path: each.description for each in columns}
+        return Response({"text": entry.description, "columns": own, "inherited": inherited})
 
     @extend_schema(request=NewDescription, responses={204: None})
     def put(self, request: Request, pk: int) -> Response:

@@ -93,14 +93,18 @@ class Editor:
                 return each
         return Aspect(aspect_type, path)
 
+    def with_schema(self, entry_id: int) -> list[Aspect]:
+        """Returns all aspects of the entry, as they were stored."""
+        if entry_id not in self._with_schemas:
+            found = aspects_by_entry(self.entries)
+            self._with_schemas = {pk: found[pk] for pk in self.entries}
+        return self._with_schemas[entry_id]
+
     def column_path(self, entry_id: int, column: str) -> str:
         """Returns the path of an aspect on this column, spelt as the schema spells it."""
         if not column:
             return ""
-        if entry_id not in self._with_schemas:
-            found = aspects_by_entry(self.entries)
-            self._with_schemas = {pk: found[pk] for pk in self.entries}
-        paths = [each.aspect_path for each in known_columns(self._with_schemas[entry_id])]
+        paths = [each.aspect_path for each in known_columns(self.with_schema(entry_id))]
         # An aspect may outlive its column.
         paths += [each.path for each in self.aspects[entry_id] if each.path]
         for wanted in (f"Schema.{column}", column):

@@ -4,7 +4,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from catalog_app.aspects.current import aspects_by_entry
-from catalog_app.aspects.lifecycle import CERTIFIED_FOR
+from catalog_app.aspects.lifecycle import CERTIFIED_FOR, set_elsewhere
 from catalog_app.aspects.models import AspectEdit, AspectType
 from catalog_app.aspects.own_types import NEITHER, STATUS, own_type
 from catalog_app.edits.own_aspects import WHEN_CERTIFICATIONS_END, checked_day
@@ -62,6 +62,12 @@ def set_status(
     day = checked_day(until) if until else None
     if state == CERTIFIED and (day := day or today + CERTIFIED_FOR) < today:
         raise InvalidFields({"date": WHEN_CERTIFICATIONS_END})
+    other = set_elsewhere(editor.entries[entry.pk], editor.aspects[entry.pk])
+    if state == CERTIFIED and other.state == DEPRECATED:
+        raise StateConflict(
+            f"It is deprecated by {other.by}, which a certification does not hide.",
+            remedy="Change that first.",
+        )
     name = replacement.strip() if state == DEPRECATED else ""
     changes = {
         "state": state,

@@ -14,6 +14,7 @@ from catalog_app.entries.models import CERTIFIED, DEPRECATED, Entry
 from catalog_app.products.services import save_product
 from catalog_app.statuses.services import set_status
 from lineage_app.google import common_queries, usage
+from lineage_app.google.models import JobsMark
 from portal.accounts.models import User
 from portal.db.locks import Lock, hold_until_commit
 
@@ -58,6 +59,9 @@ def add_queries() -> None:
 def main() -> None:
     add_queries()
     revenue, admin = table("finance.daily_revenue"), User.objects.get(username="admin")
+    # The made-up history counts as whole, and as up to date for a year.
+    since, until = (timezone.now() + timedelta(days=days) for days in (-90, 365))
+    JobsMark.objects.create(source=revenue.source, project=PROJECT, location="eu", since=since, until=until)
     for each in (table("sales.fct_orders"), revenue):
         set_status(each, CERTIFIED, "It is reconciled with the ledger each month.", actor=admin)
     goes = str(timezone.now().date() + timedelta(days=90))

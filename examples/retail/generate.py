@@ -64,7 +64,7 @@ def curated_aspects(spec: Json, dataset: Json) -> Json:
 
 def system_aspects(table: str, spec: Json, dataset: Json) -> Json:
     usual = {"mart": 900, "staging": 120, "raw": 40}.get(dataset["layer"], 8)
-    queries = ESTATE["queries"].get(table) or 1 + zlib.crc32(table.encode()) % usual
+    queries = ESTATE["queries"].get(table, 1 + zlib.crc32(table.encode()) % usual)
     metrics = [{"name": "total_queries", "timeSeries": [{"value": queries}]}]
     aspects = aspect("dataplex-types", "usage", {"metrics": metrics})
     if "refresh" in dataset and not spec.get("view"):
@@ -122,7 +122,9 @@ def entries() -> Iterator[Json]:
             path, location, "dataset", dataset["description"], layer, curated_aspects(dataset, dataset)
         )
         for table, description, columns, options in tables_of(dataset):
-            aspects = aspect("dataplex-types", "schema", {"fields": [column(each) for each in columns]})
+            bare = {"description": ""} if options.get("bare") else {}
+            fields = [column(each) | bare for each in columns]
+            aspects = aspect("dataplex-types", "schema", {"fields": fields})
             aspects |= curated_aspects(options, dataset) | system_aspects(table, options, dataset)
             for column_path, category in ESTATE["personal_data"].items():
                 if column_path.partition(".")[0] in columns:

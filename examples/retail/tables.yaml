@@ -1,5 +1,5 @@
 # A table is [description, columns], with options third: team, labels, contacts, view, overview,
-# and shards for a number of daily tables.
+# shards for a number of daily tables, and bare for columns without descriptions.
 # A staging table names the raw table that it cleans.
 teams:
   Checkout: checkout-oncall@larkspur.example
@@ -12,7 +12,7 @@ teams:
   Trading: trading-data-oncall@larkspur.example
 
 # Recent queries, where it is not a made-up number that suits the layer.
-queries: {fct_orders: 5400, daily_revenue: 2100, dim_customers: 1700, churn_scores_v2: 310, email_sends: 95}
+queries: {fct_orders: 5400, daily_revenue: 2100, dim_customers: 1700, churn_scores_v2: 310, email_sends: 95, orders_backup_old: 0}
 
 personal_data: {email: CONTACT, phone: CONTACT, full_name: NAME, address.line_1: ADDRESS, address.postcode: ADDRESS}
 
@@ -126,7 +126,7 @@ datasets:
         - {team: Finance Analytics, labels: {tier: gold, refresh: daily}, overview: "<p>Refunds count on the day they are paid, so a day can be negative. Closed fiscal periods never change.</p>"}
       fct_payments: [Successful payments with the provider's fees., payment_id order_id payout_id date method amount_minor fee_minor currency]
       fct_refund_lines: [One row per refunded order line., refund_id order_line_id order_id sku date reason amount_minor currency refunds, {team: Finance Analytics, labels: {owner: payments, tier: gold}}]
-      payout_reconciliation: [Each payout against the payments that make it up., payout_id date amount_minor fee_minor variance_minor currency, {team: Payments}]
+      payout_reconciliation: [Each payout against the payments that make it up., payout_id date amount_minor fee_minor variance_minor currency, {team: Payments, bare: true}]
       vat_by_country: [Tax owed per country and fiscal period., fiscal_period country tax_minor currency]
       invoices: [Invoices to trade customers in the EU., invoice_id order_id customer_id date due_date amount_minor tax_minor currency status]
   larkspur-analytics.finance_uk:

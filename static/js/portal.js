@@ -59,6 +59,18 @@ document.addEventListener("htmx:afterSettle", () => {
   if (link) location.replace(link.href);
 });
 
+// Leaving through one editor must not silently drop what was typed in another.
+let lastUsedForm = null;
+for (const kind of ["click", "submit"]) {
+  document.addEventListener(kind, (event) => {
+    lastUsedForm = kind === "submit" || event.target.closest("a") ? event.target.closest("form") : null;
+  });
+}
+window.addEventListener("beforeunload", (event) => {
+  const typed = [...document.querySelectorAll(".in-place textarea")].filter((box) => box.value !== box.defaultValue);
+  if (typed.some((box) => box.form !== lastUsedForm)) event.preventDefault();
+});
+
 // A refresh must not close what the reader has opened.
 document.addEventListener("htmx:beforeSwap", (event) => {
   const open = [...event.detail.target.querySelectorAll("details[id][open]")].map((each) => each.id);

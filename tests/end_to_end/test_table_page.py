@@ -51,6 +51,18 @@ def test_a_description_is_proposed_in_place_and_approved(people):
     expect(analyst.locator("#columns strong")).to_have_text("article")
 
 
+def test_saving_one_description_spares_the_text_in_another_editor(people):
+    _, owner = people
+    owner.goto(f"{TABLES}.stock_cover")
+    rows = [owner.locator("#columns tbody tr").nth(number) for number in (1, 2)]
+    for row, text in zip(rows, ("First", "Second"), strict=True):
+        row.get_by_role("link", name="Describe").click()
+        row.get_by_label("Description").fill(text)
+    for row, text in zip(rows, ("First", "Second"), strict=True):
+        row.get_by_role("button", name="Save").click()
+        expect(row.locator(".prose")).to_have_text(text)
+
+
 def test_a_question_is_answered_and_access_is_approved(people):
     analyst, owner = people
     for text, button, decision in (
@@ -131,7 +143,7 @@ def test_a_steward_describes_columns_from_a_sheet_and_finds_the_unused_tables(st
     eventually(lambda: "The number on the shelf" in steward.request.get(f"{TABLES}.stock_cover").text())
     steward.goto("/lineage")
     steward.get_by_role("link", name="Unused").click()
-    expect(steward.get_by_text("No query has read these")).to_be_visible()
+    expect(steward.get_by_role("link", name="orders_backup_old")).to_be_visible()
     assert fits(steward)
 
 

@@ -2,12 +2,14 @@
 
 from django import forms
 from django.contrib import messages
+from django.db import transaction
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.text import slugify
 from django.views.decorators.http import require_http_methods
 
 from catalog_app.aspects.current import aspects_of
+from catalog_app.aspects.html import description_html
 from catalog_app.aspects.lifecycle import EXPIRED, status_of
 from catalog_app.aspects.own_types import NEITHER
 from catalog_app.conversations.models import Request
@@ -23,6 +25,8 @@ from portal.accounts.models import Role
 from portal.errors import InvalidFields
 from portal.forms import ChangeForm, saved_in_turn
 from portal.pages import errors_on
+
+_PROPOSED = "Proposed. Your inbox will say what the owners decide."
 
 
 class DescriptionForm(ChangeForm):
@@ -47,10 +51,11 @@ class StatusForm(ChangeForm):
     replacement = forms.CharField(required=False, help_text="For a deprecated table: the one to use instead.")
 
 
-def _form_page(request: PageRequest, entry: Entry, form: forms.Form, title: str, button: str) -> HttpResponse:
-    return render(
-        request, "catalog/entry_form.html", {"entry": entry, "form": form, "title": title, "button": button}
-    )
+def _form_page(
+    request: PageRequest, entry: Entry, form: forms.Form, title: str, button: str, **more: object
+) -> HttpResponse:
+    context = {"entry": entry, "form": form, "title": title, "button": button}
+    return render(request, "catalog/entry_form.html", context | more)
 
 
 @requires(Role.VIEWER)
@@ -70,7 +75,7 @@ def edit_description(request: PageRequest, pk: int) -> HttpResponse:
     if column or not (may_edit and is_custom(entry)):
         del form.fields["name"]
     if form.is_valid():
-        with errors_on(form):
+        with errors_on(form), transaction.atomic():
             text = form.cleaned_data["text"]
             if "name" in form.fields:
                 rename(entry, form.cleaned_data["name"], actor=user)
@@ -78,11 +83,16 @@ def edit_description(request: PageRequest, pk: int) -> HttpResponse:
                 describe(entry, column, text, actor=user)
             else:
                 ask(entry, Request.Kind.DESCRIPTION, text, column, actor=user)
-                messages.success(request, "Proposed. Your inbox will say what the owners decide.")
+            if column and request.htmx:
+                # The page stays, since other columns' editors may be open.
+                shown = description_html(shown_description(entry, column))
+                context = {"description": shown, "note": "" if may_edit else _PROPOSED}
+                return render(request, "catalog/_described.html", context)
+            if not may_edit:
+                messages.success(request, _PROPOSED)
             return redirect(entry)
-    return _form_page(
-        request, entry, form, f"Describe {column or entry.display_name}", "Save" if may_edit else "Propose"
-    )
+    title, button = f"Describe {column or entry.display_name}", "Save" if may_edit else "Propose"
+    return _form_page(request, entry, form, title, button, saves_in_place=bool(column and request.htmx))
 
 
 @requires(Role.VIEWER)

@@ -25,7 +25,7 @@ from catalog_app.entries.columns import columns_of
 from catalog_app.entries.lookup import entry_for_each
 from catalog_app.entries.models import PRODUCT_KIND, Entry
 from catalog_app.entries.selectors import visible_entry
-from catalog_app.entries.tabs import further_tabs, header_lines, inheritance_finders
+from catalog_app.entries.tabs import further_tabs, header_lines, inherited_columns
 from catalog_app.entries.visits import noting_visit
 from catalog_app.entry_page.timeline import event_for
 from catalog_app.glossary.links import links_of_entry
@@ -216,10 +216,7 @@ def _columns(
             on_column[aspect.path.casefold()].append(aspect)
     reasons = reasons_by_path(aspects, policy_tags)
     page = page_of(request, columns, _COLUMNS_PER_PAGE)
-    bare = {each.path.lower() for each in page if not each.description}
-    inherited = {
-        path: each for find in inheritance_finders for path, each in find(entry, bare, request.user).items()
-    }
+    inherited = inherited_columns(entry, page, request.user)
     tags = {
         each.path.casefold(): tags_of([each], of_columns=True)
         for each in aspects
@@ -231,7 +228,7 @@ def _columns(
         {
             "column": each,
             "description": each.description and description_html(each.description),
-            "inherited": inherited.get(each.path.lower()),
+            "inherited": inherited.get(each.path),
             "tags": sorted(
                 {*tags.get(each.aspect_path.casefold(), ()), *project_tags.get(each.path.lower(), ())}
             ),

@@ -139,7 +139,10 @@ def test_others_propose_and_the_owner_approves(orders, pages, api):
 
 def test_a_sheet_describes_many_and_is_undone(orders, api):
     steward = api("steward")
-    change, _ = upload(steward, f"table,column,description\n{ORDERS},,All orders\n{ORDERS},total,Gross\n")
+    describe(entry(ORDERS), "id", "Old", actor=SYSTEM)
+    sheet = f"table,column,description\n{ORDERS},,All orders\n{ORDERS},total,Gross\n{ORDERS},id,Key\n"
+    change, rows = upload(steward, sheet)
+    assert [row["changes"][0]["before"] for row in rows] == ["From BigQuery", "", "Old"]
     carry_out(steward, change)
     assert (entry(ORDERS).description, found(steward, "gross")) == ("All orders", [ORDERS])
     carry_out(steward, change, "undo")
@@ -163,7 +166,14 @@ def test_markdown_and_links_show_and_html_stays_text(text, html):
     assert html in description_html(text)
 
 
-def test_only_a_plain_copy_inherits(db, pages):
+def test_a_shortened_description_shows_no_markdown(orders, pages):
+    describe(entry(ORDERS), "", "# All **orders** & [refunds](https://example.com). " * 20, actor=SYSTEM)
+    viewer = pages("viewer")
+    for text in (page_of(viewer, ORDERS), text_of(viewer.get("/search?q=orders"))):
+        assert ("All orders & refunds." in text, "**" in text) == (True, False)
+
+
+def test_only_a_plain_copy_inherits(db, pages, api):
     load(
         exported("acme.raw.a", aspects=columns("id", "total", "state")),
         exported("acme.d.b", aspects=columns("key", "total", "state")),
@@ -181,8 +191,12 @@ def test_only_a_plain_copy_inherits(db, pages):
         False,
     ]
     assert "About state" in page_of(viewer, "acme.d.b")
+    program, url = api("viewer"), f"/api/v1/entries/{entry('acme.d.c').pk}/description"
+    assert program.get(url).json()["inherited"] == {
+        "key": {"text": "About id", "table": "acme.raw.a", "column": "id"}
+    }
     command("scope", "restrict", "bigquery:acme.raw", "--group", "insiders")
-    assert "About" not in page_of(viewer, "acme.d.c")
+    assert "About" not in page_of(viewer, "acme.d.c") + program.get(url).text
 
 
 def test_a_columns_badges_show_its_tags_and_a_types_first_field(db, pages, api):

@@ -87,9 +87,24 @@ def test_what_is_refused(api, given):
 
 
 def test_a_person_overrules_a_label_but_a_certification_hides_no_deprecation(api):
+    put(api("steward"), state="certified", reason="x")
     load(exported(OLD, updated="2026-04-01T00:00:00Z", labels={"deprecated": "true"}))
-    assert put(api("steward"), state="certified", reason="x").json()["by"] == "a label"
+    again = put(api("steward"), state="certified", reason="y")
+    assert (entry(OLD).lifecycle, again.status_code, "a label" in again.text) == ("deprecated", 409, True)
     assert put(api("steward"), state="neither").json()["state"] == entry(OLD).lifecycle == ""
+
+
+def test_only_a_description_that_says_so_of_the_table_deprecates_it():
+    texts = {
+        "DEPRECATED, please use b.": "deprecated",
+        "[Deprecated] Orders": "deprecated",
+        "Deprecated in favour of b": "deprecated",
+        "This table is deprecated and will go": "deprecated",
+        "Deprecated\nOrders of the shop": "deprecated",
+        "Deprecated products are kept here too.": "",
+    }
+    load(*(exported(f"acme.d.t{number}", description=text) for number, text in enumerate(texts)))
+    assert [entry(f"acme.d.t{number}").lifecycle for number in range(len(texts))] == [*texts.values()]
 
 
 @pytest.mark.parametrize("state", ["kept", "sent", "conflict"])
