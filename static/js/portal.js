@@ -67,8 +67,9 @@ for (const kind of ["click", "submit"]) {
   });
 }
 window.addEventListener("beforeunload", (event) => {
-  const typed = [...document.querySelectorAll(".in-place textarea")].filter((box) => box.value !== box.defaultValue);
-  if (typed.some((box) => box.form !== lastUsedForm)) event.preventDefault();
+  const isUnsaved = (box) => box.value !== box.defaultValue || box.matches("[aria-invalid]");
+  const unsaved = [...document.querySelectorAll(".in-place textarea")].filter(isUnsaved);
+  if (unsaved.some((box) => box.form !== lastUsedForm)) event.preventDefault();
 });
 
 // A refresh must not close what the reader has opened.
