@@ -65,10 +65,10 @@ def _load(portal: Portal, scratch: Path, tables: int, copies: range) -> None:
     with export.open("ab") as file:
         real = gzip.decompress(_REAL_CATALOG.read_bytes())
         file.writelines(real.replace(b"moz-fx-", f"moz{number}-".encode()) for number in copies)
-    portal.command("import_entries", str(export), timeout=7200)
     for name in TWINS:
         (portal.home / f"lake/curated/{name}.csv").write_text("id,name\n1,a\n")
     portal.command("sync", "lake")
+    portal.command("import_entries", str(export), timeout=7200)
     wait_for_workers(portal)
 
 

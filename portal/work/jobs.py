@@ -154,7 +154,8 @@ def work_on_one(
             if context.paused_for is not None:
                 lease.release(attempts=0, due_at=from_now(context.paused_for))
             elif not context.ended:
-                lease.release(due_at=from_now(0))
+                # A job without a run falls back a place with each slice, so that it starves no sync.
+                lease.release(due_at=from_now(0), position=lease.row.position + (lease.row.run_id is None))
     return True
 
 

@@ -26,6 +26,23 @@ def start(project):
     return start_run(source, started_by="test")[0]
 
 
+def test_a_long_job_does_not_keep_a_sync_waiting(db, handle):
+    done = []
+
+    def endless(context):
+        while True:
+            done.append("long")
+            yield
+
+    handle(endless)
+    handle(lambda context: iter(done.append("sync") or ()), "catalog.list_project")
+    jobs.enqueue("test", {})
+    start("acme")
+    for _ in range(3):
+        jobs.work_on_one(jobs.due_jobs(), seconds=0)
+    assert done == ["long", "long", "sync"]
+
+
 def test_a_leased_job_is_free_again_only_when_its_lease_runs_out(db):
     jobs.enqueue("test", {})
     assert [bool(Lease.claim(jobs.due_jobs())) for _ in range(2)] == [True, False]
