@@ -34,7 +34,7 @@ def tidy_index(context: JobContext) -> Iterator[None]:
         yield
     counts = context.run.counts if context.job.run_id else {}
     with connection.cursor() as cursor:
-        for index in ("document_terms", "document_names", "junction_hashes"):
+        for index in ("document_terms", "document_names", "junction_hashes", "entry_fqn_trigrams"):
             cursor.execute("SELECT gin_clean_pending_list(%s)", [index])
         # Merging rewrites every row, so it waits until that pays.
         cursor.execute("SELECT count(*) FILTER (WHERE NOT is_merged) > 100 + count(*) / 10 FROM " + _COUNTS)
