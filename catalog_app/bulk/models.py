@@ -100,7 +100,7 @@ class BulkRow(QuickModel):
     number = models.PositiveIntegerField(null=True, help_text="Of the row in its file.")
     name = models.TextField(blank=True)
     column = models.TextField(blank=True)
-    entry = models.ForeignKey(Entry, models.PROTECT, null=True, related_name="+", db_index=False)
+    entry = models.ForeignKey(Entry, models.PROTECT, null=True, related_name="+")
     wanted = QuickJSONField(default=dict, help_text="What was asked for, and what the check has learnt.")
     team_before = models.TextField(blank=True)
     owners_before = QuickJSONField(default=list)

@@ -258,6 +258,11 @@ class Entry(QuickModel):
             models.Index(
                 fields=["id"], condition=models.Q(confirmation__isnull=False), name="entry_confirmed"
             ),
+            # Without these two, deleting an entry or a confirmation would read every entry.
+            *(
+                models.Index(fields=[name], condition=~models.Q(**{name: None}), name=f"entry_by_{name}")
+                for name in ("inherited_from", "confirmation")
+            ),
             models.Index(fields=["id"], condition=~models.Q(kind__in=TABLE_KINDS), name="entry_not_a_table"),
             models.Index(
                 fields=["id"],

@@ -112,7 +112,6 @@ class OwnerChange(models.Model):
         models.PROTECT,
         null=True,
         related_name="+",
-        db_index=False,
         help_text="The dataset or the shard from which it has its new owners.",
     )
     how = models.TextField()

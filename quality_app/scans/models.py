@@ -75,7 +75,7 @@ class Scan(models.Model):
     definition = models.JSONField(help_text="A DataScan, as specs.shapes.canonical gives it.")
     applied = models.JSONField(null=True, help_text="What `apply` last put in place. Another value is drift.")
     next_run_at = models.DateTimeField(null=True, db_index=True)
-    last_run = models.ForeignKey("ScanRun", models.SET_NULL, null=True, related_name="+", db_index=False)
+    last_run = models.ForeignKey("ScanRun", models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
     deleted_at = models.DateTimeField(null=True)
 
