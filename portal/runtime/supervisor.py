@@ -32,8 +32,6 @@ ROW_QUERIES = 2
 # This many change feeds are read at once in a process. Further ones take turns.
 FEEDS_AT_ONCE = 4
 _CRASHES_TOLERATED_PER_MINUTE = 3
-# Pages come first, but not by so much that a sync would hold the catalog's lock for long.
-_SYNC_NICENESS = 6
 _LARGEST_LOG = 20_000_000
 # A process that has grown by this much is replaced between two tasks, which gives its memory back.
 _KILOBYTES_OF_GROWTH = 10_000
@@ -55,7 +53,7 @@ def _work(name: str, *, is_quick: bool = False, **options: Any) -> None:
     alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True, "quiet": True}
     worker = app.Worker(hostname=f"{name}@{socket.gethostname()}", **alone, **options)
     if not is_quick:
-        give_way(_SYNC_NICENESS)
+        give_way()
     else:
         threading.Thread(target=Service(app, scheduler_cls=Scheduler).start, daemon=True).start()
     worker.start()

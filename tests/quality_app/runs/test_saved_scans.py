@@ -1,6 +1,7 @@
 """Scans that the portal runs: from `apply` to a stored result."""
 
 import json
+import os
 import threading
 import time
 from datetime import UTC, datetime, timedelta
@@ -15,9 +16,11 @@ from portal import tasks
 from portal.accounts.viewer import SYSTEM
 from portal.work.models import Job
 from quality_app.definitions.services import store_scan
+from quality_app.engine import isolation
 from quality_app.runs import services
 from quality_app.scans.models import Scan, ScanRun
 from tests.catalog_app.lakes.helpers import write
+from tests.end_to_end.running_portal import eventually
 from tests.helpers import command, run_jobs, text_of
 from tests.quality_app.helpers import assertion, in_range, not_null, row_condition, table_condition
 from tests.quality_app.saved import (
@@ -217,6 +220,19 @@ def test_cancelling_kills_the_process(lake, pages, broker):
     assert "oncall cancelled it." in text_of(client.post(f"{url}/cancel", follow=True))
     worker.join()
     assert (scanning_children(), ScanRun.objects.get().state, saved().last_run) == ([], "CANCELLED", None)
+
+
+def test_work_on_rows_gives_way_to_pages_but_no_more_than_a_sync_does(lake, monkeypatch):
+    apply(scan_file(not_null("id")))
+    seen, watch = [], isolation._watch
+
+    def watch_and_look(child, talking, *more):
+        eventually(lambda: psutil.Process(child.pid).nice() != os.nice(0))
+        seen.append(psutil.Process(child.pid).nice())
+        watch(child, talking, *more)
+
+    monkeypatch.setattr(isolation, "_watch", watch_and_look)
+    assert (run_now().state, seen) == ("SUCCEEDED", [os.nice(0) + 6])
 
 
 def test_a_run_that_keeps_losing_its_worker_ends(lake):
