@@ -16,7 +16,7 @@ from types import FrameType
 from portal import progress
 from portal.errors import PortalError
 from portal.home import ASSETS, current_home, default_home
-from portal.runtime.priority import give_way
+from portal.runtime.priority import LOWEST, give_way
 from portal.terminal import printable
 from portal.usage import usage
 
@@ -159,7 +159,7 @@ def _run_django_command(arguments: list[str]) -> None:
         os.environ["PORTAL_HOME"] = str(default_home("demo"))
     if "--dry-run" in arguments:
         # It holds no lock, so nothing waits for it.
-        give_way()
+        give_way(LOWEST)
     _interrupt_on_signals()
     start_django()
 

@@ -1,18 +1,30 @@
-"""Lets work that takes every core give way to pages."""
+"""Long work gives way to the pages that are served on the same host."""
 
 import contextlib
 import os
 from pathlib import Path
 
-# Pages come first, but not by so much that a sync would hold the catalog's lock for long.
-# All long work has the same, since a lower one would starve beside a sync while somebody waits for it.
-_NICENESS = 6
+# Pages come first, but not by so much that a sync would hold the catalog's lock for long,
+# or that a short query would starve on a busy host.
+LOW = 6
+LOWEST = 15
 
 
-def give_way() -> None:
+def give_way(niceness: int = LOW) -> None:
     """Lowers this process's priority, and its session's if it leads one."""
-    os.nice(_NICENESS)
-    # Linux shares the cores among sessions first, so niceness alone counts only within one.
+    os.nice(niceness)
     if os.getsid(0) == os.getpid():
-        with contextlib.suppress(OSError):
-            Path("/proc/self/autogroup").write_text(str(_NICENESS))
+        _lower_session(os.getpid(), niceness)
+
+
+def put_last(leader: int) -> None:
+    """Gives the lowest priority to every thread of a process that leads a session."""
+    with contextlib.suppress(OSError):
+        os.setpriority(os.PRIO_PGRP, leader, LOWEST)
+    _lower_session(leader, LOWEST)
+
+
+def _lower_session(leader: int, niceness: int) -> None:
+    """Linux shares the cores among sessions first, so niceness alone counts only within one."""
+    with contextlib.suppress(OSError):
+        Path(f"/proc/{leader}/autogroup").write_text(str(niceness))

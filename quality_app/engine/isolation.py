@@ -20,6 +20,7 @@ import psutil
 from catalog_app.discovery.tables import TableFiles
 from portal.errors import PortalError
 from portal.google.queries import QueryRunner
+from portal.runtime.priority import put_last
 from portal.runtime.programs import child_environment
 from quality_app.engine.bigquery import BigQuery
 from quality_app.engine.profiles import run_profile
@@ -29,6 +30,8 @@ from quality_app.specs.model import Spec
 from quality_app.specs.shapes import Json
 
 _LOOK_SECONDS = 0.1
+# Work that has had this much processor time is long, and gets the lowest priority.
+_SHORT_SECONDS = 1.5
 # The imports take a while too, so the priority is lowered first.
 _CHILD = f"import portal.runtime.priority as own; own.give_way(); import {__name__} as own; own._serve()"
 # The rest is for Python, and for what DuckDB does not count.
@@ -143,7 +146,11 @@ def _watch(
                 f"It was stopped after {limits.seconds:g} seconds, which is PORTAL_SCAN_SECONDS."
             )
         with contextlib.suppress(psutil.Error):
-            if psutil.Process(child.pid).memory_info().rss > limits.megabytes * 10**6:
+            process = psutil.Process(child.pid)
+            used = process.cpu_times()
+            if used.user + used.system > _SHORT_SECONDS:
+                put_last(child.pid)
+            if process.memory_info().rss > limits.megabytes * 10**6:
                 raise PortalError(
                     f"It was stopped at {limits.megabytes:,} MB, which is PORTAL_SCAN_MEGABYTES."
                 )

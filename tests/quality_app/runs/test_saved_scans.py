@@ -14,9 +14,9 @@ from django.utils import timezone
 
 from portal import tasks
 from portal.accounts.viewer import SYSTEM
+from portal.runtime import priority
 from portal.work.models import Job
 from quality_app.definitions.services import store_scan
-from quality_app.engine import isolation
 from quality_app.runs import services
 from quality_app.scans.models import Scan, ScanRun
 from tests.catalog_app.lakes.helpers import write
@@ -222,17 +222,24 @@ def test_cancelling_kills_the_process(lake, pages, broker):
     assert (scanning_children(), ScanRun.objects.get().state, saved().last_run) == ([], "CANCELLED", None)
 
 
-def test_work_on_rows_gives_way_to_pages_but_no_more_than_a_sync_does(lake, monkeypatch):
-    apply(scan_file(not_null("id")))
-    seen, watch = [], isolation._watch
+@pytest.mark.django_db(transaction=True)
+def test_work_on_rows_gives_way_a_little_at_first_and_wholly_once_it_is_long(lake, pages, broker):
+    apply(scan_file(ENDLESS))
+    client = pages("oncall")
+    url = client.post(f"{saved().get_absolute_url()}/run").url
+    worker = threading.Thread(target=lambda: (run_jobs(), connection.close()))
+    worker.start()
+    try:
+        [child] = eventually(scanning_children)
 
-    def watch_and_look(child, talking, *more):
-        eventually(lambda: psutil.Process(child.pid).nice() != os.nice(0))
-        seen.append(psutil.Process(child.pid).nice())
-        watch(child, talking, *more)
+        def of_its_threads():
+            return {os.getpriority(os.PRIO_PROCESS, each.id) for each in child.threads()}
 
-    monkeypatch.setattr(isolation, "_watch", watch_and_look)
-    assert (run_now().state, seen) == ("SUCCEEDED", [os.nice(0) + 6])
+        eventually(lambda: child.nice() == os.nice(0) + priority.LOW)
+        eventually(lambda: len(child.threads()) > 1 and of_its_threads() == {priority.LOWEST})
+    finally:
+        client.post(f"{url}/cancel")
+        worker.join()
 
 
 def test_a_run_that_keeps_losing_its_worker_ends(lake):
