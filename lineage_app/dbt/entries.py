@@ -6,7 +6,7 @@ One without an entry gets one, which a sync adopts.
 from collections import Counter
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
 from catalog_app.aspects.contributed import DATAFORM, DBT
 from catalog_app.derived import refresh_entries
@@ -109,7 +109,7 @@ def withdraw_the_rest(source: Source, project: Project) -> int:
     # Another project may still speak of it.
     gone = source.entries.live().exclude(pk__any=kept)
     for each in _CONTRIBUTORS.values():
-        gone = gone.exclude(pk__in=each.aspects().values("entry"))
+        gone = gone.exclude(Exists(each.aspects().filter(entry=OuterRef("pk"))))
     return delete_entries(gone.values_list("pk", flat=True), Source.Kind.DBT)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from django.db.models import F, Max, QuerySet
+from django.db.models import BooleanField, F, Max, QuerySet
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 from django.utils import timezone
@@ -23,15 +23,16 @@ from portal.accounts.viewer import Viewer
 _LISTED, _QUERIES_SHOWN, _QUERIES_READ, _MOST_CONSUMERS = 10, 5, 300, 50
 # Job history that is further behind says nothing of today.
 _MOST_BEHIND = timedelta(days=2)
-_IN_USE = f"""
-    SELECT entry.id FROM {WITH_ENTRIES} WHERE entry.id IS NOT NULL AND (
+# NOT IN would take quadratic time once the tables in use no longer fit in PostgreSQL's memory.
+_IS_UNUSED = f"""NOT EXISTS (
+    SELECT FROM {WITH_ENTRIES} WHERE entry.id = catalog_app_entry.id AND (
         EXISTS (SELECT FROM lineage_app_dailyuse WHERE node_id = node.id AND reads > 0 AND day >= %s)
         OR EXISTS (
             SELECT FROM lineage_app_edge
             WHERE source_id = coalesce(node.same_as_id, node.id) AND retired_at IS NULL
         )
     )
-"""
+)"""
 
 
 def readers_of(node: int) -> Counter[str]:
@@ -95,8 +96,10 @@ def unused_tables(user: User) -> tuple[QuerySet[Entry], datetime]:
     known = marks.aggregate(since=Max(Coalesce("since", now - timedelta(days=DAYS_COUNTED))))["since"] or now
     since = max(known, now - timedelta(days=DAYS_KEPT))
     tables = Entry.objects.visible_to(user).live().filter(kind="table", is_older_shard=False, use_count=0)
-    unused = tables.filter(source__in=marks.values("source"), created_at__lt=since).exclude(
-        pk__in=RawSQL(_IN_USE, [first_day(DAYS_KEPT)])
+    unused = tables.filter(
+        RawSQL(_IS_UNUSED, [first_day(DAYS_KEPT)], output_field=BooleanField()),
+        source__in=list(marks.values_list("source", flat=True)),
+        created_at__lt=since,
     )
     return unused.annotate(size=F("bigquery_facts__size")).order_by(
         F("size").desc(nulls_last=True), "id"

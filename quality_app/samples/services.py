@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import Exists, F, OuterRef
 from django.utils import timezone
 
 from catalog_app.entries.models import Entry
@@ -41,7 +41,8 @@ def sample_files(context: JobContext) -> Iterator[None]:
     # A start and a first discovery have enough to do.
     tables = tables.filter(first_seen_at__lt=timezone.now() - _LEFT_ALONE_FOR)
     known = Sampled.objects.filter(columns=F("entry__column_count"), at__gt=timezone.now() - _TRUSTED_FOR)
-    for entry in tables.exclude(pk__in=known.values("entry")).order_by("-id")[:_TABLES_A_TURN]:
+    waiting = tables.exclude(Exists(known.filter(entry=OuterRef("pk"))))
+    for entry in waiting.order_by("-id")[:_TABLES_A_TURN]:
         at = timezone.now()
         try:
             sample_values(entry)

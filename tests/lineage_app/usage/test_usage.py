@@ -1,6 +1,8 @@
 import pytest
 
 from catalog_app.entries.models import Entry
+from lineage_app.usage.selectors import unused_tables
+from portal.accounts.models import User
 from tests.helpers import command, entry, follow_changes, inbox, join, page_of, sync, text_of
 from tests.lineage_app.helpers import edges, trace_and_save
 
@@ -73,3 +75,9 @@ def test_unused_tables_come_largest_first(estate, usage, api, pages):
         ("acme.old.small", 5),
     ]
     assert "8.8 KB" in text_of(pages("steward").get("/lineage/unused"))
+
+
+def test_tables_in_use_are_left_out_by_a_join(usage):
+    """NOT IN would read all of them again for each table, once they no longer fit in PostgreSQL's memory."""
+    tables, _ = unused_tables(User.objects.create(username="steward"))
+    assert "Anti Join" in tables.explain()
