@@ -206,16 +206,23 @@ def test_a_run_past_a_limit_is_killed(lake, settings, limit, value):
     assert scanning_children() == []
 
 
-@pytest.mark.django_db(transaction=True)
-def test_cancelling_kills_the_process(lake, pages, broker):
+def start_endless_run(client):
+    """Returns the run's address, its worker and its process."""
     apply(scan_file(ENDLESS))
-    client = pages("oncall")
     url = client.post(f"{saved().get_absolute_url()}/run").url
     worker = threading.Thread(target=lambda: (run_jobs(), connection.close()))
     worker.start()
-    while not scanning_children():
+    while not (children := scanning_children()):
         assert worker.is_alive()
         time.sleep(0.02)
+    [child] = children
+    return url, worker, child
+
+
+@pytest.mark.django_db(transaction=True)
+def test_cancelling_kills_the_process(lake, pages, broker):
+    client = pages("oncall")
+    url, worker, _ = start_endless_run(client)
 
     assert "oncall cancelled it." in text_of(client.post(f"{url}/cancel", follow=True))
     worker.join()
@@ -224,17 +231,13 @@ def test_cancelling_kills_the_process(lake, pages, broker):
 
 @pytest.mark.django_db(transaction=True)
 def test_work_on_rows_gives_way_a_little_at_first_and_wholly_once_it_is_long(lake, pages, broker):
-    apply(scan_file(ENDLESS))
     client = pages("oncall")
-    url = client.post(f"{saved().get_absolute_url()}/run").url
-    worker = threading.Thread(target=lambda: (run_jobs(), connection.close()))
-    worker.start()
+    url, worker, child = start_endless_run(client)
+
+    def of_its_threads():
+        return {os.getpriority(os.PRIO_PROCESS, each.id) for each in child.threads()}
+
     try:
-        [child] = eventually(scanning_children)
-
-        def of_its_threads():
-            return {os.getpriority(os.PRIO_PROCESS, each.id) for each in child.threads()}
-
         eventually(lambda: child.nice() == os.nice(0) + priority.LOW)
         eventually(lambda: len(child.threads()) > 1 and of_its_threads() == {priority.LOWEST})
     finally:
