@@ -3,6 +3,7 @@
 What they match surely fits its type. What they do not match may fit too, and gets a closer look.
 """
 
+import json
 import re
 
 from catalog_app.discovery import readings
@@ -21,7 +22,11 @@ _MOMENT = r"([ T]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?(Z|[+-](0\d|1[0-4])
 _SHORT_FLOATS = ((2, 13), (7, 8), (12, 3))
 # A cast would take NaN for a number.
 _NO_VALUE = "|".join(re.escape(each) for each in sorted(readings.NULL_WORDS) if each.lower() != "nan")
-_JSON_TEXT = r'"([^"\\]|\\.)*"'
+# Half of a surrogate pair is no character.
+_CODE_POINT = r"u(?i:[0-9a-cef][0-9a-f]{3}|d[0-7][0-9a-f]{2}|d[89ab][0-9a-f]{2}\\(?-i:u)d[c-f][0-9a-f]{2})"
+_JSON_TEXT = rf'"([^"\\\x00-\x1f]|\\(["\\/bfnrt]|{_CODE_POINT}))*"'
+# The pattern of an object has each member twice, so it grows quickly with their depth.
+_DEEPEST_OBJECT = 3
 # It matches nothing.
 _NEVER = r"[^\s\S]"
 
@@ -63,7 +68,7 @@ def usual_csv_line(contents: Contents, typed: dict[int, Field], delimiter: str) 
 
     def cell(place: int) -> str:
         if place not in typed:
-            return f'([^"{end}]*|"([^"]|"")*")'
+            return rf'([^"{end}\r\n]*|"([^"\r\n]|"")*")'
         field, style = typed[place], styles.get(place, "")
         if (style == readings.COMMA and delimiter == ",") or (
             may_be_versions(field, style) and place not in places
@@ -72,29 +77,41 @@ def usual_csv_line(contents: Contents, typed: dict[int, Field], delimiter: str) 
         value = f"({usual_spelling(field, style, places.get(place), is_sure=True)}|{_NO_VALUE})?"
         return f'({value}|"{value}")'
 
-    return end.join(map(cell, range(len(contents.schema))))
+    row = end.join(map(cell, range(len(contents.schema))))
+    # DuckDB passes over a blank line.
+    return f"({row})?"
 
 
 def csv_line_without_data(contents: Contents, delimiter: str) -> str:
     """Matches what may be a total, an empty row or a repeated header."""
     end, names = re.escape(delimiter), (re.escape(each.name) for each in contents.schema[:3])
-    return rf'(?i)["{end}\pZ\x{{feff}}]*(({"|".join([TOTAL_LABEL, *names])})["\pZ]*({end}.*)?)?'
+    filler, label = rf'["{end}\pZ\x{{feff}}]', "|".join([TOTAL_LABEL, *names])
+    # With one column, DuckDB takes a blank line for a row.
+    empty = filler + ("*" if len(contents.schema) == 1 else "+")
+    return rf'(?i){empty}|{filler}*({label})["\pZ]*({end}.*)?'
 
 
-def usual_json_object(schema: Schema) -> str:
-    """Keys may be missing, but they keep their order."""
-    members = (f'("{re.escape(each.name)}": ?({_json_value(each)}|null)(, ?)?)?' for each in schema)
-    return rf"\{{{''.join(members)}\}}"
+def usual_json_object(schema: Schema, depth: int = 0) -> str:
+    """Matches only valid JSON. Keys may be missing, but they keep their order."""
+    some = _NEVER
+    for field in schema if depth < _DEEPEST_OBJECT else ():
+        keys = {re.escape(json.dumps(field.name, ensure_ascii=each)) for each in (True, False)}
+        member = f"({'|'.join(sorted(keys))}): ?({_json_value(field, depth)}|null)"
+        # Some of the members so far, of which this one is the last, the only one or none.
+        some = f"({some})(, ?{member})?|{member}"
+    return rf"\{{({some})?\}}"
 
 
-def _json_value(field: Field) -> str:
+def _json_value(field: Field, depth: int) -> str:
     if field.type == STRUCT:
-        value = usual_json_object(field.fields)
+        value = usual_json_object(field.fields, depth + 1)
     elif field.type in ("JSON", "NUMERIC") or field.readings == readings.EMPTY:
         value = _NEVER
     elif field.type == "STRING":
         value = _JSON_TEXT
+    elif field.type == "BOOL":
+        value = "true|false"
     else:
         value = usual_spelling(field, is_sure=True)
         value = f'"{value}"' if field.type in ("DATE", "TIMESTAMP") else value
-    return rf"\[(({value}|null)(, ?)?)*\]" if field.mode == REPEATED else value
+    return rf"\[(({value}|null)(, ?({value}|null))*)?\]" if field.mode == REPEATED else value

@@ -38,8 +38,6 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 FILE_COLUMN = "_portal_file"
-# DuckDB's reader of JSON would round a fraction, and knows one way to write a date.
-_READ_FROM_TEXT = ("INT64", "DATE", "TIMESTAMP")
 _TYPES = {
     "STRING": "VARCHAR",
     "INT64": "BIGINT",
@@ -240,7 +238,9 @@ def _select(table: Table, schema: Schema, renames: Mapping[str, str], source: So
         place, seen = own.get(in_files, (0, None))
         if seen is None:
             value = f"CAST(NULL AS {_duck_type(field)})" if not field.fields else "NULL"
-        elif contents.format == CSV or (contents.format == JSON and field.sql_type in _READ_FROM_TEXT):
+        elif contents.format == CSV or (
+            contents.format == JSON and _is_read_from_text(field, source.is_usual)
+        ):
             cell = f"rows.c{place}" if contents.format == CSV else f"rows.{quoted_name(seen.name)}"
             if source.is_usual and place not in styles:
                 # DuckDB would hand the cast of a bare column to its reader, which fails at a word for NULL.
@@ -255,7 +255,7 @@ def _select(table: Table, schema: Schema, renames: Mapping[str, str], source: So
                 else f"CAST(rows.{quoted_name(seen.name)} AS {_duck_type(field)})"
             )
         columns.append(f"{value} AS {quoted_name(field.name)}")
-    rows = f"{reader_of(schema, contents, list(paths.values()))} AS rows"
+    rows = f"{reader_of(schema, contents, list(paths.values()), is_usual=source.is_usual)} AS rows"
     if keys:
         columns += [
             f"CAST(folders.p{place} AS {_duck_type(key)}) AS {quoted_name(key.name)}"
@@ -276,8 +276,13 @@ def _select(table: Table, schema: Schema, renames: Mapping[str, str], source: So
     )
 
 
-def _json_type(field: Field) -> str:
-    return "VARCHAR" if field.sql_type in _READ_FROM_TEXT else _duck_type(field)
+def _is_read_from_text(field: Field, is_usual: bool) -> bool:
+    """DuckDB's reader of JSON knows one way to write a date, and would round a fraction."""
+    return field.sql_type in ("DATE", "TIMESTAMP") or (field.sql_type == "INT64" and not is_usual)
+
+
+def _json_type(field: Field, is_usual: bool) -> str:
+    return "VARCHAR" if _is_read_from_text(field, is_usual) else _duck_type(field)
 
 
 def _key_value(partition: tuple[str, str]) -> str:
@@ -288,21 +293,21 @@ def _listed(paths: list[Path]) -> str:
     return f"[{', '.join(literal(as_pattern(path)) for path in paths)}]"
 
 
-def reader_of(schema: Schema, contents: Contents, paths: list[Path]) -> str:
+def reader_of(schema: Schema, contents: Contents, paths: list[Path], *, is_usual: bool = False) -> str:
     shared = f"{_listed(paths)}, filename = '{FILE_COLUMN}', hive_partitioning = false"
     if contents.format not in (CSV, JSON):
         # A file's statistics leave NaN out, and would let it pass for a number in range.
         return f"read_parquet({shared}, union_by_name = true, can_have_nan = true)"
-    shared += f", compression = '{_compression(contents)}', auto_detect = false"
+    shared += f", {_compression_option(contents)}, auto_detect = false"
     if contents.format == JSON:
         spelt = {field.name.casefold(): field.name for field in contents.schema}
         types = ", ".join(
-            f"{literal(spelt.get(each.name.casefold(), each.name))}: {literal(_json_type(each))}"
+            f"{literal(spelt.get(each.name.casefold(), each.name))}: {literal(_json_type(each, is_usual))}"
             for each in schema
         )
         return f"read_json({shared}, format = 'newline_delimited', records = true, columns = {{{types}}})"
     types = ", ".join(f"'c{place}': 'VARCHAR'" for place in range(len(contents.schema)))
-    layout = f"delim = {literal(delimiter_of(contents))}, header = {_has_header(contents)}"
+    layout = f"delim = {literal(delimiter_of(contents))}, header = {has_header(contents)}"
     return f"""read_csv({shared}, {layout}, quote = '"', escape = '"', columns = {{{types}}})"""
 
 
@@ -311,29 +316,23 @@ def delimiter_of(contents: Contents) -> str:
     return "," if _needs_copy(contents) else contents.dialect.delimiter
 
 
-def _has_header(contents: Contents) -> bool:
+def has_header(contents: Contents) -> bool:
     return contents.dialect.has_header and not _needs_copy(contents)
-
-
-def lines_in(contents: Contents, paths: list[Path]) -> str:
-    """Returns a reader of the lines under the header of text files, with the column `line`."""
-    if contents.format == JSON:
-        return f"{objects_in(contents, paths)} AS lines(line)"
-    return (
-        f"read_csv({_listed(paths)}, hive_partitioning = false, compression = '{_compression(contents)}', "
-        f"auto_detect = false, header = {_has_header(contents)}, delim = chr(1), quote = '', escape = '', "
-        "columns = {'line': 'VARCHAR'})"
-    )
 
 
 def objects_in(contents: Contents, paths: list[Path]) -> str:
     """Returns a reader of the lines of JSON files, with the columns `json` and `filename`."""
-    options = f"filename = true, hive_partitioning = false, compression = '{_compression(contents)}'"
+    options = f"filename = true, hive_partitioning = false, {_compression_option(contents)}"
     return f"read_ndjson_objects({_listed(paths)}, {options})"
 
 
-def _compression(contents: Contents) -> str:
-    return "gzip" if contents.compression and not _needs_copy(contents) else "uncompressed"
+def compression_of(contents: Contents) -> str:
+    """Returns that of the file which DuckDB reads."""
+    return "" if _needs_copy(contents) else contents.compression
+
+
+def _compression_option(contents: Contents) -> str:
+    return f"compression = '{compression_of(contents) or 'uncompressed'}'"
 
 
 def from_text(cell: str, field: Field, ways: tuple[str, ...], style: str) -> str:

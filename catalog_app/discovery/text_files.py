@@ -38,7 +38,7 @@ def compression_of(start: bytes) -> str:
     return GZIP if start.startswith(b"\x1f\x8b") else BZIP2 if re.match(rb"BZh\d1AY&SY", start) else ""
 
 
-def _unpacked(path: Path, compression: str) -> IO[bytes]:
+def unpacked(path: Path, compression: str) -> IO[bytes]:
     return {GZIP: gzip.open, BZIP2: bz2.open, "": open}[compression](path, "rb")  # type: ignore[operator]
 
 
@@ -53,7 +53,7 @@ def _explaining_damage(compression: str) -> Iterator[None]:
 
 
 def encoding_at(path: Path, compression: str, stated: str) -> str:
-    with _explaining_damage(compression), _unpacked(path, compression) as file:
+    with _explaining_damage(compression), unpacked(path, compression) as file:
         return encoding_of(file.read(4), stated)
 
 
@@ -61,14 +61,14 @@ def encoding_at(path: Path, compression: str, stated: str) -> str:
 def open_text(path: Path, compression: str, encoding: str) -> Iterator[IO[str]]:
     """Raises NotInEncoding when the reading comes to a byte that does not fit."""
     try:
-        with _explaining_damage(compression), as_text(_unpacked(path, compression), encoding) as text:
+        with _explaining_damage(compression), as_text(unpacked(path, compression), encoding) as text:
             yield text
     except UnicodeError:
         raise _not_in_encoding(path, compression, encoding) from None
 
 
 def _not_in_encoding(path: Path, compression: str, encoding: str) -> NotInEncoding:
-    with _unpacked(path, compression) as file:
+    with unpacked(path, compression) as file:
         cause = encoding_fault(file, encoding)
     remedy = "Save it as UTF-8, or state its encoding in the zone's settings or with --encoding."
     return NotInEncoding(cause, remedy)
@@ -77,7 +77,7 @@ def _not_in_encoding(path: Path, compression: str, encoding: str) -> NotInEncodi
 def sample_of(path: Path, start: bytes, most: int, encoding: str) -> Sample:
     """Reads about `most` bytes, or more if those hold too few lines."""
     compression, tail = compression_of(start), b""
-    with _explaining_damage(compression), _unpacked(path, compression) as file:
+    with _explaining_damage(compression), unpacked(path, compression) as file:
         head = file.read(most)
         while (
             len(head) < LONGEST_FIRST_ROWS

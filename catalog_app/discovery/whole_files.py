@@ -27,8 +27,8 @@ from portal.files.cells import SEPARATORS
 
 _ROWS_AT_ONCE = 50_000
 _MOST_NOTES = 20
-# Between these limits, one regular expression for a whole line is quicker than a test of each cell.
-_LEAST_BYTES_BY_LINE, _MOST_COLUMNS_BY_LINE = 1_000_000, {CSV: 40, JSON: 120}
+# Up to this many columns, one regular expression for a whole line is quicker than a test of each cell.
+_MOST_COLUMNS_BY_LINE = {CSV: 500, JSON: 250}
 _DIGITS_OF = r"""
     SELECT bool_or(length(trim(translate(text, '-.', ''), '0')) > 15),
         bool_and(regexp_full_match(text, '-?\d{{0,29}}(\.\d{{0,9}}0*)?')),
@@ -107,25 +107,23 @@ class _Check:
 
     def _has_only_usual_lines(self, source: Source) -> bool:
         contents = source.contents
-        if (
-            not self._may_widen
-            or sum(file.size for file in source.paths) < _LEAST_BYTES_BY_LINE
-            or len(list(every_field(contents.schema))) > _MOST_COLUMNS_BY_LINE.get(contents.format, 0)
-        ):
+        width = len(list(every_field(contents.schema)))
+        if not self._may_widen or width > _MOST_COLUMNS_BY_LINE.get(contents.format, -1):
             return False
+        from catalog_app.discovery.usual_lines import UsualLines, has_only
+
         if contents.format == JSON:
-            is_usual = suspects.matches("line", spellings.usual_json_object(contents.schema))
+            usual = UsualLines(f"({spellings.usual_json_object(contents.schema)})?")
         elif (delimiter := tables.delimiter_of(contents)) in SEPARATORS:
-            usual = spellings.usual_csv_line(contents, self._typed_columns(contents), delimiter)
-            no_data = spellings.csv_line_without_data(contents, delimiter)
-            is_usual = f"{suspects.matches('line', usual)} AND NOT {suspects.matches('line', no_data)}"
+            usual = UsualLines(
+                spellings.usual_csv_line(contents, self._typed_columns(contents), delimiter),
+                spellings.csv_line_without_data(contents, delimiter),
+                tables.has_header(contents),
+            )
         else:
             return False
-        reader = tables.lines_in(contents, list(source.paths.values()))
-        try:
-            return not self._has_row(f"{reader} WHERE NOT ({is_usual})")
-        except duckdb.InvalidInputException:
-            return False
+        [(threads,)] = self._connection.execute("SELECT current_setting('threads')").fetchall()
+        return has_only(usual, source.paths.values(), tables.compression_of(contents), threads)
 
     def _has_row(self, rows: str) -> bool:
         return bool(self._connection.execute(f"SELECT 1 FROM {rows} LIMIT 1").fetchall())

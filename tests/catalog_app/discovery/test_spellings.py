@@ -25,6 +25,7 @@ CELLS = {
     "TIMESTAMPTZ": "2026-03-01 05:20:00",
 }
 DUCKDB = connect()
+BY_LINE = whole_files._MOST_COLUMNS_BY_LINE
 
 
 @pytest.mark.parametrize("kind", CELLS)
@@ -51,8 +52,8 @@ def test_a_check_by_line_gives_what_a_check_by_cell_does(tmp_path, monkeypatch, 
         lines = ["a,b,c", *(",".join(map(spelt, row.values())) for row in rows)]
         content = "\n".join(lines if name == "t.csv" else map(json.dumps, rows))
         found = []
-        for least in (0, 10**9):
-            monkeypatch.setattr(whole_files, "_LEAST_BYTES_BY_LINE", least)
+        for most in (BY_LINE, {}):
+            monkeypatch.setattr(whole_files, "_MOST_COLUMNS_BY_LINE", most)
             found.append(read(tmp_path, content, name))
         assert found[0] == found[1]
 
