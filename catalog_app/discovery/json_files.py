@@ -13,7 +13,7 @@ from catalog_app.discovery.text_files import Sample
 # An object with more keys than this is a map, and no record.
 _MOST_MEMBERS = 500
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|NaN|-?\d[\d.]{15,}(?:[eE][+-]?\d+)?')
-_MAY_NEED_MENDING = re.compile(r"NaN|[\d.]{16}")
+_DIGITS_AS_POINTS = bytes.maketrans(b"0123456789", b"." * 10)
 
 
 class _Fraction(str):
@@ -37,7 +37,9 @@ def mended(text: str) -> str:
         is_safe = token[0][0] == '"' or "." not in token[0] or readings.survives_as_float(token[0])
         return token[0] if is_safe else f'"{token[0]}"'
 
-    return _TOKEN.sub(kept, text) if _MAY_NEED_MENDING.search(text) else text
+    # A regular expression takes ten times as long to find that there is none.
+    has_long_number = b"." * 16 in text.encode(errors="replace").translate(_DIGITS_AS_POINTS)
+    return _TOKEN.sub(kept, text) if has_long_number or "NaN" in text else text
 
 
 def unmended(text: str) -> str:

@@ -1,6 +1,7 @@
 """The ways in which a column of text can be read. Two files agree if they have a way in common."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Collection
 from datetime import date, datetime
@@ -130,13 +131,13 @@ def ways_of(values: Collection[str], *, style: str = "", date_order: str = "") -
 def date_ways(values: Collection[str], date_order: str = "") -> tuple[str, ...]:
     if all(map(_is_named_date, values)):
         return (NAMED,)
-    orders, has_time = set(_DATES), False
-    for value in values:
-        if not (parts := _MOMENT.fullmatch(value)) or not (
-            orders := orders & _orders_of(*parts.groups()[:4])
-        ):
+    days, has_time = set(), False
+    for parts in map(_MOMENT.fullmatch, values):
+        if not parts:
             return ()
+        days.add(parts.group(1, 2, 3, 4))
         has_time |= bool(parts[5])
+    orders = set(_DATES).intersection(*itertools.starmap(_orders_of, days))
     if date_order in orders and "date" not in orders:
         orders = {date_order}
     fitting = [each for each in _DATES if each in orders]
