@@ -8,9 +8,6 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandParser
 from django.db import OperationalError, connections
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from portal.errors import PortalError
 from portal.runtime.database import migrate
@@ -82,6 +79,10 @@ class DatabaseCommand(BaseCommand):
         self.stderr.write(printable(text), style_func=str)
 
     def table(self, headings: list[str], rows: list[list[Any]]) -> None:
+        from rich.console import Console
+        from rich.table import Table
+        from rich.text import Text
+
         table = Table(*headings, box=None, pad_edge=False)
         for row in rows:
             table.add_row(*(Text(printable(str(cell))) for cell in row))

@@ -1,5 +1,6 @@
 """An aspect's data as HTML. Text stays text, unless its type calls it rich; then it is sanitised."""
 
+import functools
 import html
 import re
 from typing import Any
@@ -8,7 +9,6 @@ import nh3
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import Truncator
-from markdown_it import MarkdownIt
 
 from catalog_app.aspects.current import Aspect
 from catalog_app.aspects.fields import as_text, label_of
@@ -23,7 +23,6 @@ _CLEANER_OPTIONS: dict[str, Any] = {
     "url_schemes": {"http", "https", "mailto"},
     "link_rel": "noopener noreferrer nofollow",
 }
-_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _HAS_TAGS = re.compile(r"</[a-z][a-z0-9]*>|<(?:br|hr|img|p)\b", re.I)
 _TOP_HEADINGS = re.compile(r"<(/?)h[12]\b", re.I)
 _WEB_ADDRESS = re.compile(r"https?://[^\s<>\"]+", re.I)
@@ -45,9 +44,16 @@ def rich_text(text: str) -> SafeString:
     return format_html('<div class="prose">{}</div>', mark_safe(cleaned))
 
 
+@functools.cache
+def _markdown() -> Any:
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+
+
 def markdown_as_html(text: str) -> str:
     """HTML in the text stays text."""
-    return str(_MARKDOWN.render(text)).strip()
+    return str(_markdown().render(text)).strip()
 
 
 def description_html(text: str) -> SafeString:

@@ -11,6 +11,7 @@ from portal.files.quotations import NONE
 
 BUCKET = "gs://BUCKET"
 _COLUMN_NAME = re.compile(r"(?!_TABLE_|_FILE_|_PARTITION)[A-Za-z_]\w{0,299}", re.A | re.I)
+_ENDING = re.compile(r"\.[^.]+(?:\.gz|\.gzip)?$")
 _ENCODINGS = {"utf-8": "", "iso8859-1": "ISO_8859_1", "utf-16-le": "UTF_16LE", "utf-16-be": "UTF_16BE"}
 _MOST_PARTITION_KEYS, _DEEPEST, _MOST_URIS = 10, 15, 200
 
@@ -56,7 +57,7 @@ def _layout(contents: Contents) -> tuple[object, ...]:
 
 def _uris(table: Table) -> list[str]:
     """A wildcard also takes the files that will come, and an ending keeps markers such as _SUCCESS out."""
-    endings = {re.sub(r".*?((\.[^.]+)?(\.gz|\.gzip)?)$", r"\1", file.name) for file in table.files}
+    endings = {"".join(_ENDING.findall(file.name)) for file in table.files}
     folder = "" if table.path == "." else f"{table.path}/"
     if (
         len(endings) == 1

@@ -147,3 +147,7 @@ class Spellings:
         """A regular expression for PostgreSQL that finds every text which may name them, and some more."""
         words = "|".join("[^[:alnum:]]+".join(map(re.escape, key.split("-"))) for key in sorted(self.keys))
         return f"(^|[^[:alnum:]])({words})([^[:alnum:]]|$)"
+
+
+def plain_owners(owners: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [{"name": each["name"], "email": each["email"]} for each in owners]

@@ -4,6 +4,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from catalog_app.entries.models import Entry, EntryGroup, EntryType
+from catalog_app.entries.owner_names import plain_owners
 
 
 class TextOrNull(serializers.CharField):
@@ -17,10 +18,6 @@ class TextOrNull(serializers.CharField):
 class NamedOwnerSerializer(serializers.Serializer):
     name = serializers.CharField()
     email = serializers.CharField(allow_null=True, help_text="Null for a team.")
-
-
-def plain_owners(owners: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [{"name": each["name"], "email": each["email"]} for each in owners]
 
 
 @extend_schema_field(NamedOwnerSerializer(many=True))

@@ -12,8 +12,7 @@ import orjson
 from catalog_app.aspects.current import aspects_by_entry, system_data
 from catalog_app.aspects.models import AspectType
 from catalog_app.entries.columns import columns_of
-from catalog_app.entries.owner_names import listed_names
-from catalog_app.entries.serializers import plain_owners
+from catalog_app.entries.owner_names import listed_names, plain_owners
 from catalog_app.mirror.snapshots import SCHEMA
 from lineage_app.graph import names
 from portal.accounts.viewer import Viewer

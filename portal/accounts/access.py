@@ -9,7 +9,6 @@ from django.http import HttpRequest, HttpResponse
 from django.views.defaults import permission_denied
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
-from rest_framework.views import APIView
 
 from portal.accounts.models import Role, User
 from portal.accounts.rate import seconds_to_wait
@@ -55,6 +54,9 @@ class RoleMiddleware:
         )
 
     def process_view(self, request: PageRequest, view: Any, *arguments: object) -> HttpResponse | None:
+        # Every command imports this module, and would wait a tenth of its start for the API's library.
+        from rest_framework.views import APIView
+
         if issubclass(getattr(view, "cls", object), APIView):
             return None  # HasDeclaredRole decides, once a token has been read.
         role = getattr(view, "required_role", None)

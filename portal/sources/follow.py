@@ -27,7 +27,7 @@ def follow(runs: list[SyncRun], *, own_jobs: bool = False) -> None:
 
     while active.exists():
         if not _work(runs, own_jobs, show):
-            time.sleep(0.1)
+            time.sleep(0.04)
         show()
     progress.report("")
     for run in runs:
