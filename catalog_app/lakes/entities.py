@@ -14,7 +14,7 @@ from catalog_app.discovery.names import free_name, name_all
 from catalog_app.lakes.entries import delete_entries, snapshot_of, store_entries
 from catalog_app.lakes.identity import matched
 from catalog_app.lakes.models import Asset, Entity, Zone
-from portal.db.rows import update_rows
+from portal.db.rows import insert_rows, update_rows
 
 # They give a monitor its first history.
 _FILES_NOTED = 100
@@ -54,7 +54,7 @@ def record(asset: Asset, by_unit: Mapping[str, Findings]) -> Counter[str]:
     update_rows(
         [each for each in entities if each.pk], [field.name for field in Entity._meta.concrete_fields]
     )
-    Entity.objects.bulk_create(each for each in entities if not each.pk)
+    insert_rows([each for each in entities if not each.pk])
     counts["deleted"] = deleted
     return counts
 

@@ -16,6 +16,7 @@ from catalog_app.ranking.texts import Text, texts_of
 from catalog_app.words import words_in
 from portal.db.locks import Lock, held_if_free
 from portal.operations.checks import OK, WARNING, Finding
+from portal.runtime.priority import do_last
 from portal.work import jobs
 from portal.work.jobs import JobContext
 from portal.work.models import Job
@@ -105,16 +106,23 @@ def embed_some(model: "Model") -> bool:
     due = list(Embedding.objects.filter(changes__gt=0).order_by("-merit", "entry_id")[:_EMBEDDED_AT_ONCE])
     texts, changed = {each.entry_id: each for each in texts_of([each.pk for each in due])}, []
     position = Embedding.objects.aggregate(last=Max("position"))["last"] or 0
+    to_embed = {}
     for row in due:
         before, text = (row.model, row.digest, row.scope_id), texts.get(row.pk)
         passages = passages_of(text) if text else ()
         row.digest = int.from_bytes(hashlib.sha256(repr(passages).encode()).digest()[:8], signed=True)
         row.model, row.scope_id = settings.PORTAL_SEARCH_MODEL, text.scope_id if text else None
         if (row.model, row.digest) != before[:2]:
-            row.vector = as_stored(model.vector_of(*passages)) if passages else None
+            to_embed[row] = passages
         if (row.model, row.digest, row.scope_id) != before:
             row.position = position = position + 1
             changed.append(row)
+
+    def embed() -> None:
+        for row, passages in to_embed.items():
+            row.vector = as_stored(model.vector_of(*passages)) if passages else None
+
+    do_last(embed)
     with transaction.atomic(), connection.cursor() as cursor:
         # In the order in which mark_changed locks them.
         list(

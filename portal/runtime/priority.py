@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 # Pages come first, but not by so much that a sync would hold the catalog's lock for long,
@@ -15,6 +16,15 @@ def give_way(niceness: int = LOW) -> None:
     os.nice(niceness)
     if os.getsid(0) == os.getpid():
         _lower_session(os.getpid(), niceness)
+
+
+def do_last(work: Callable[[], None]) -> None:
+    """Does the work at the lowest priority. It gets a thread of its own, since none can raise it again."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    # On Linux, each thread has its own niceness.
+    with ThreadPoolExecutor(1, initializer=os.nice, initargs=(LOWEST,)) as thread:
+        thread.submit(work).result()
 
 
 def put_last(leader: int) -> None:

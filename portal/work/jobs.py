@@ -100,11 +100,15 @@ def enqueue(
     run: SyncRun | None = None,
     head_start: float = 0,
     queue: str = Job.Queue.SYNC,
+    behind: int = 0,
 ) -> Job:
-    """The caller saves the run. `head_start` keeps workers off a job that the caller means to do itself."""
+    """The caller saves the run. `head_start` keeps workers off a job that the caller means to do itself.
+
+    A job without a run goes first, or lets the first `behind` jobs of each run go before it.
+    """
     if run:
         run.job_count += 1
-    position = run.job_count if run else 0
+    position = run.job_count if run else behind
     job = Job.objects.create(
         kind=kind, queue=queue, payload=payload, run=run, position=position, due_at=from_now(head_start)
     )
@@ -119,10 +123,10 @@ def enqueue(
     return job
 
 
-def enqueue_once(kind: str, payload: dict[str, Any]) -> None:
+def enqueue_once(kind: str, payload: dict[str, Any], *, behind: int = 0) -> None:
     """Unless the same job waits, and has not begun."""
     if not Job.objects.filter(kind=kind, payload=payload, lease_until=None).exists():
-        enqueue(kind, payload)
+        enqueue(kind, payload, behind=behind)
 
 
 def due_jobs() -> QuerySet[Job]:

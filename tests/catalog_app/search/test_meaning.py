@@ -1,5 +1,7 @@
 """Search with the real model, which a worker's thread holds."""
 
+import os
+
 import pytest
 
 from catalog_app.entries.changes import EntryChange
@@ -9,6 +11,7 @@ from portal.accounts.viewer import SYSTEM
 from portal.errors import PortalError
 from portal.home import DEFAULT_SEARCH_MODEL
 from portal.people.restrictions import restrict_scope
+from portal.runtime.priority import LOWEST
 from tests.end_to_end.running_portal import eventually
 from tests.helpers import entry, exported, load, ownership, used
 
@@ -102,3 +105,10 @@ def test_a_folder_serves_as_a_model_and_a_changed_download_does_not(files, tmp_p
     assert len(model.Model(str(folder)).vector_of("orders")) == 384
     with pytest.raises(PortalError, match="not the file that was tested"):
         model.Model(DEFAULT_SEARCH_MODEL)
+
+
+def test_entries_are_embedded_at_the_lowest_priority(embed, monkeypatch):
+    own, seen, vector_of = os.nice(0), set(), model.Model.vector_of
+    monkeypatch.setattr(model.Model, "vector_of", lambda *given: seen.add(os.nice(0)) or vector_of(*given))
+    embed()
+    assert (seen, os.nice(0)) == ({min(19, own + LOWEST)}, own)
