@@ -7,16 +7,13 @@ from lineage_app.graph.cards import hidden_among
 from lineage_app.graph.walks import column_levels
 from lineage_app.impact.reports import DIRECT, INDIRECT, UNKNOWN
 from portal.accounts.viewer import Viewer
-from portal.db.rows import ids_text, rows_of
+from portal.db.rows import ids_text, packed_ids, rows_of, unpacked_ids
 
 # In a subquery, the planner does not weigh each of many thousand ids.
-_NEXT = """
-    SELECT array_agg(target_id) FILTER (WHERE NOT only_filters),
-        array_agg(target_id) FILTER (WHERE only_filters)
-    FROM (
-        SELECT target_id, bool_and(only_filters) AS only_filters FROM lineage_app_edge
-        WHERE source_id = ANY((SELECT %s::bigint[])::bigint[]) AND retired_at IS NULL GROUP BY target_id
-    ) reached
+_NEXT = f"""
+    SELECT {packed_ids("target_id")} FILTER (WHERE NOT only_filters),
+        {packed_ids("target_id")} FILTER (WHERE only_filters)
+    FROM lineage_app_edge WHERE source_id = ANY((SELECT %s::bigint[])::bigint[]) AND retired_at IS NULL
 """
 Levels = dict[int, set[int]]
 
@@ -35,9 +32,9 @@ def _spread(seeds: Levels, seen: set[int], viewer: Viewer, filtering: Levels | N
     depth, level = 0, set[int]()
     while level or any(each > depth for each in seeds):
         depth += 1
-        taking, filters = rows_of(_NEXT, [ids_text(level)])[0] if level else ([], [])
-        level = {*(taking or ()), *seeds.get(depth, ())}
-        (level if filtering is None else filtering[depth]).update(filters or ())
+        taking, filters = map(unpacked_ids, rows_of(_NEXT, [ids_text(level)])[0]) if level else ((), ())
+        level = {*taking, *seeds.get(depth, ())}
+        (level if filtering is None else filtering[depth]).update(filters)
         level -= seen
         seen |= level
         level -= hidden_among(level, viewer)

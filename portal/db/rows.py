@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -22,7 +23,16 @@ def rows_of(sql: str, parameters: Sequence[Any] | Mapping[str, Any]) -> list[Any
 
 def ids_text(ids: Iterable[int]) -> str:
     """Returns an array's text. The driver takes ten times as long to send a list."""
-    return "{" + ",".join(map(str, ids)) + "}"
+    return "{" + orjson.dumps(list(ids)).decode()[1:-1] + "}"
+
+
+def packed_ids(column: str) -> str:
+    """Returns an aggregate for `unpacked_ids`. The driver takes several times as long to read an array."""
+    return f"string_agg(int8send({column}), '')"
+
+
+def unpacked_ids(packed: bytes | None) -> tuple[int, ...]:
+    return struct.unpack(f">{len(packed) // 8}q", packed) if packed else ()
 
 
 def rows_of_each(sql: str, each_parameters: Sequence[Sequence[Any]]) -> list[Any]:
