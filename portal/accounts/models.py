@@ -29,6 +29,7 @@ class Role(models.TextChoices):
     ADMIN = "admin", "Admin"
 
 
+@functools.cache
 def rank(role: str) -> int:
     return Role.values.index(role)
 
