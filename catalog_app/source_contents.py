@@ -30,8 +30,12 @@ def count_contents(source: Source) -> dict[str, int]:
 
 def erase_contents(source: Source, actor: Viewer) -> None:
     entries, others = Entry.objects.filter(source=source), Entry.objects.exclude(source=source)
-    follows = Q(inherited_from__source=source) | Q(confirmation__entry__source=source)
-    touched = {*others.filter(follows).values_list("pk", flat=True)}
+    # With both conditions in one query, PostgreSQL would read every entry.
+    touched = {
+        pk
+        for follows in (Q(inherited_from__source=source), Q(confirmation__entry__source=source))
+        for pk in others.filter(follows).values_list("pk", flat=True)
+    }
     touched.update(_links(source).exclude(entry__source=source).values_list("entry", flat=True))
     _erase_glossaries(source)
     Entry.objects.filter(inherited_from__source=source).update(inherited_from=None)

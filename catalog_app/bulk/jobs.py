@@ -1,6 +1,7 @@
 """Checks, applies and undoes a bulk change, a batch of rows at a time."""
 
 import contextlib
+import time
 from collections.abc import Container, Iterator
 from datetime import timedelta
 from typing import Any
@@ -35,6 +36,7 @@ JOB = "catalog.work_on_bulk_change"
 ROWS_PER_BATCH = 400
 # After this long a worker joins in, since the command may have been stopped.
 _HEAD_START_SECONDS = 30
+_SECONDS_BETWEEN_COUNTS = 1
 _PREVIEWS_KEPT_FOR = timedelta(days=7)
 State, RowState = BulkChange.State, BulkRow.State
 _HOW = {"search": "bulk change", "file": "file", "handover": "handover", "review": "review"}
@@ -55,8 +57,9 @@ _STATES_IN_WORDS: dict[str, str] = {
 
 
 def begin(change: BulkChange) -> BulkChange:
-    """Does the first batch at once. It leaves the rest to a worker, or to a command's call of `finish`."""
-    is_done = advance(change.pk, is_first=True)
+    """Does a small change at once. It leaves a large one to a worker, or to a command's call of `finish`."""
+    is_long_check = change.state == State.CHECKING and change.rows.count() > ROWS_PER_BATCH
+    is_done = not is_long_check and advance(change.pk, is_first=True)
     change = BulkChange.objects.get(pk=change.pk)
     if not is_done:
         jobs.enqueue(JOB, {"change": change.pk}, head_start=0 if change.acting_id else _HEAD_START_SECONDS)
@@ -65,9 +68,13 @@ def begin(change: BulkChange) -> BulkChange:
 
 def finish(change: BulkChange) -> BulkChange:
     """Does all that is left of the change, for a command that waits for it."""
+    counted_at = 0.0
     while change.is_busy and not advance(change.pk):
         backlog.keep_up(change.batch, is_done=False)
-        counts = change.counts()
+        # Counting reads every row, so after each batch it would take quadratic time.
+        if time.monotonic() - counted_at < _SECONDS_BETWEEN_COUNTS:
+            continue
+        counts, counted_at = change.counts(), time.monotonic()
         total, left = sum(counts.values()), counts.get(_PHASES[change.state][0], 0)
         progress.report(f"{change.get_state_display()} {total:,} rows", total - left, total)
     backlog.keep_up(change.batch, is_done=True)

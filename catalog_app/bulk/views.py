@@ -118,6 +118,8 @@ def change_page(request: PageRequest, pk: int) -> HttpResponse:
         "change": change,
         "counts": counts,
         "total": sum(counts.values()),
+        # Several rows may be about the columns of one entry.
+        "entries_to_change": change.rows.filter(state=BulkRow.State.READY).values("entry").distinct().count,
         "tabs": tabs,
         "tab": tab,
         "page": page,

@@ -44,7 +44,7 @@ def back_up(path: Path) -> None:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".backup-") as folder:
             (draft := Path(folder, "draft")).touch(mode=0o600)
             with draft.open("wb") as file:
-                command = [_program("pg_dump"), "--format=custom", "--no-password"]
+                command = [_program("pg_dump"), "--format=custom", "--compress=1", "--no-password"]
                 ended = subprocess.run(
                     command, stdout=file, stderr=subprocess.PIPE, text=True, env=_environment()
                 )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import F, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from catalog_app.entries.names import key_of
@@ -69,7 +69,8 @@ def _give_up_unreachable(alerts: QuerySet[Alert]) -> None:
         return
     if person := first.recipient:
         visible = Scan.objects.visible_to(person) if person.address else Scan.objects.none()
-        alerts, problem = alerts.exclude(scan__in=visible), "This person may no longer see the table."
+        alerts = alerts.exclude(Exists(visible.filter(pk=OuterRef("scan"))))
+        problem = "This person may no longer see the table."
     else:
         problem = "Its channel was removed."
     alerts.update(state=Alert.State.FAILED, problem=problem, tries=F("tries") + 1)

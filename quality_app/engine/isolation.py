@@ -1,6 +1,7 @@
 """Runs work on rows in a child process, which can be killed and cannot take its parent's memory."""
 
 import contextlib
+import gc
 import os
 import pickle
 import shutil
@@ -32,8 +33,11 @@ from quality_app.specs.shapes import Json
 _LOOK_SECONDS = 0.1
 # Work that has had this much processor time is long, and gets the lowest priority.
 _SHORT_SECONDS = 1.5
-# The imports take a while too, so the priority is lowered first.
-_CHILD = f"import portal.runtime.priority as own; own.give_way(); import {__name__} as own; own._serve()"
+# The imports take a while too, so the priority is lowered first. The collector would add a fifth to them.
+_CHILD = (
+    "import gc; gc.disable(); import portal.runtime.priority as own; own.give_way(); "
+    f"import {__name__} as own; own._serve()"
+)
 # The rest is for Python, and for what DuckDB does not count.
 _DUCKDB_SHARE = 0.6
 
@@ -164,7 +168,10 @@ def _serve() -> None:
     os.dup2(2, 1)
     answer: tuple[Any, str]
     try:
-        with place.opened(limits) as warehouse:
+        opening = place.opened(limits)
+        gc.freeze()
+        gc.enable()
+        with opening as warehouse:
             answer = work(warehouse, *arguments), ""
     except PortalError as error:
         answer = None, str(error)

@@ -52,6 +52,31 @@ document.addEventListener("htmx:responseError", (event) =>
   toast(`That failed (${event.detail.xhr.status}). Reload the page and try again.`, "bad"),
 );
 
+// Whatever a person has sent says after a moment that it is still under way.
+const waits = new Map();
+function startWaiting(request) {
+  stopWaiting(request);
+  waits.set(request, setTimeout(() => (document.getElementById("working").hidden = false), 1500));
+}
+function stopWaiting(request) {
+  clearTimeout(waits.get(request));
+  waits.delete(request);
+  if (!waits.size) document.getElementById("working").hidden = true;
+}
+document.addEventListener("htmx:beforeSend", ({ detail: { xhr, requestConfig } }) => {
+  // A page's own refreshes have no event.
+  if (!requestConfig.triggeringEvent) return;
+  startWaiting(xhr);
+  xhr.addEventListener("loadend", () => stopWaiting(xhr));
+});
+document.addEventListener("submit", (event) => {
+  const staysHere = !(event.submitter?.formTarget || event.target.getAttribute("target"));
+  // A GET may be a download, which would never end the wait.
+  if (staysHere && !event.defaultPrevented && event.target.getAttribute("method") === "post") startWaiting(document);
+});
+window.addEventListener("pageshow", () => stopWaiting(document));
+window.navigation?.addEventListener("navigateerror", () => stopWaiting(document));
+
 // A page that waited for a worker goes on to its answer.
 document.addEventListener("htmx:afterSettle", () => {
   const link = document.querySelector("a[data-follow]");
@@ -69,7 +94,9 @@ for (const kind of ["click", "submit"]) {
 window.addEventListener("beforeunload", (event) => {
   const isUnsaved = (box) => box.value !== box.defaultValue || box.matches("[aria-invalid]");
   const unsaved = [...document.querySelectorAll(".in-place textarea")].filter(isUnsaved);
-  if (unsaved.some((box) => box.form !== lastUsedForm)) event.preventDefault();
+  if (!unsaved.some((box) => box.form !== lastUsedForm)) return;
+  event.preventDefault();
+  stopWaiting(document);
 });
 
 // A refresh must not close what the reader has opened.

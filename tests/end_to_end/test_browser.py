@@ -1,10 +1,13 @@
 """Chromium against a running portal, which syncs from the stand-in."""
 
+import contextlib
 import json
 
 import pytest
 from playwright.sync_api import expect
 
+from benchmarks.mirror import connected
+from portal.db.locks import Lock
 from tests.end_to_end.running_portal import Portal, eventually
 from tests.google_stand_in import StandIn
 from tests.helpers import ROOT
@@ -44,6 +47,13 @@ def open_table(page, name):
     page.goto(f"/search?q={name}")
     page.locator(".hit-name").first.click()
     return page.locator("#owner")
+
+
+@contextlib.contextmanager
+def holding_the_catalog(portal):
+    with connected(portal) as database, database.transaction():
+        database.execute("SELECT pg_advisory_xact_lock(%s)", [Lock.CATALOG.value])
+        yield
 
 
 def in_google(retail, dataset, table):
@@ -260,3 +270,29 @@ def test_a_term_is_proposed_approved_and_linked_and_its_synonym_finds_the_table(
     expect(analyst.locator(".hit")).to_contain_text(["Lapsing customer", "dim_customers", "churn_scores_v2"])
     analyst.get_by_role("link", name="dim_customers").click()
     expect(analyst.get_by_role("row", name="segment")).to_contain_text("No order for 90 days.")
+
+
+def test_a_slow_change_says_that_it_is_still_under_way(open_page, portal):
+    """An edit in place and a whole form each wait for the catalog's lock, which the test holds."""
+    page = open_page()
+    owner = open_table(page, "vat_by_country")
+    working = page.locator("#working")
+    owner.get_by_role("link", name="Edit owner").click()
+    owner.get_by_label("Team").fill("Growth")
+    with holding_the_catalog(portal):
+        page.keyboard.press("Enter")
+        expect(working).to_be_visible()
+    expect(owner.locator(".owner-name")).to_have_text("Growth")
+    expect(working).to_be_hidden()
+
+    page.goto("/search/assign?q=vat_by_country")
+    page.get_by_label("Team").fill("Trading")
+    page.get_by_role("button", name="Preview").click()
+    # A page that is being left cannot be asked, so it tells.
+    working.evaluate(
+        "box => new MutationObserver(() => console.log(box.hidden)).observe(box, {attributes: true})"
+    )
+    with holding_the_catalog(portal), page.expect_console_message(lambda message: message.text == "false"):
+        page.get_by_role("button", name="Apply to").click(no_wait_after=True)
+    expect(page.get_by_role("button", name="Undo")).to_be_visible()
+    expect(working).to_be_hidden()

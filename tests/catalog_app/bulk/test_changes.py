@@ -180,3 +180,9 @@ def test_a_files_project_and_dataset_are_heeded(tables, api):
     ]
     nul = {"entries": [entry("acme.sales").pk], "aspects": {"overview": {"content": "a\x00"}}}
     assert api("steward").post("/api/v1/bulk-changes", nul).status_code == 400
+
+
+def test_rows_about_one_entry_count_as_one_entry(tables, api, pages):
+    change, rows = upload(api("steward"), "table,column,terms.days\norders,,7\norders,Email,30\n")
+    assert [row["state"] for row in rows] == ["ready", "ready"]
+    assert "Apply to 1 entry" in text_of(pages("steward").get(f"/bulk/{change['id']}"))
