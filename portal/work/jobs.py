@@ -100,15 +100,11 @@ def enqueue(
     run: SyncRun | None = None,
     head_start: float = 0,
     queue: str = Job.Queue.SYNC,
-    behind: int = 0,
 ) -> Job:
-    """The caller saves the run. `head_start` keeps workers off a job that the caller means to do itself.
-
-    A job without a run goes first, or lets the first `behind` jobs of each run go before it.
-    """
+    """The caller saves the run. `head_start` keeps workers off a job that the caller means to do itself."""
     if run:
         run.job_count += 1
-    position = run.job_count if run else behind
+    position = run.job_count if run else 0
     job = Job.objects.create(
         kind=kind, queue=queue, payload=payload, run=run, position=position, due_at=from_now(head_start)
     )
@@ -123,10 +119,10 @@ def enqueue(
     return job
 
 
-def enqueue_once(kind: str, payload: dict[str, Any], *, behind: int = 0) -> None:
+def enqueue_once(kind: str, payload: dict[str, Any]) -> None:
     """Unless the same job waits, and has not begun."""
     if not Job.objects.filter(kind=kind, payload=payload, lease_until=None).exists():
-        enqueue(kind, payload, behind=behind)
+        enqueue(kind, payload)
 
 
 def due_jobs() -> QuerySet[Job]:

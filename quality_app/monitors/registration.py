@@ -38,8 +38,7 @@ def register_monitors() -> None:
     if django_settings.PORTAL_MONITOR_CALLS:
         schedule.intervals[BIGQUERY_JOB] = timedelta(minutes=1)
     changes.followers["monitors"] = _when_called("observers.follow_entries")
-    # Somebody may be waiting for the discovery of the other assets.
-    asset_listeners.append(lambda asset: jobs.enqueue_once(FILES_JOB, {"asset": asset.pk}, behind=20))
+    asset_listeners.append(lambda asset: jobs.enqueue_once(FILES_JOB, {"asset": asset.pk}))
     monitor_answerers.append(
         lambda incident, text, seen_at, actor: services.answer(
             incident, services.EXPECTED, text, seen_at, actor=actor

@@ -179,10 +179,3 @@ def test_sync_workers_leave_scans_to_their_own(db, monkeypatch):
     assert done == ["sync"]
     tasks.work_on_scans.run()
     assert done == ["sync", "gates", "scans"]
-
-
-def test_a_job_can_let_a_sync_go_first(db):
-    jobs.enqueue("late", {}, behind=20)
-    start("acme")
-    jobs.enqueue("early", {})
-    assert [each.kind for each in jobs.due_jobs()] == ["early", "catalog.list_project", "late"]
