@@ -169,6 +169,8 @@ def _sweep_routes() -> dict[str, Any]:
 
 if __name__ == "__main__":
     from portal.cli import database
+    from portal.db.timeouts import limit_requests
 
+    limit_requests()
     with database():
         print(json.dumps(_sweep_routes()))

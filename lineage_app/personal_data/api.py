@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, status
@@ -11,6 +13,7 @@ from lineage_app.personal_data.suspects import decide_suspects, visible_suspects
 from portal.accounts.models import Role
 from portal.api.access import caller
 from portal.api.conventions import Id, checked
+from portal.db.timeouts import joining_large_tables
 
 
 class SuspectSerializer(s.ModelSerializer[Suspect]):
@@ -46,6 +49,10 @@ class SuspectList(generics.ListAPIView[Suspect]):
 
     def get_queryset(self) -> QuerySet[Suspect]:
         return visible_suspects(caller(self.request), dismissed="dismissed" in self.request.query_params)
+
+    @joining_large_tables()
+    def paginate_queryset(self, queryset: Any) -> Any:
+        return super().paginate_queryset(queryset)
 
     @extend_schema(request=SuspectDecision, responses={204: None})
     def post(self, request: Request) -> Response:

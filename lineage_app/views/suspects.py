@@ -6,11 +6,13 @@ from lineage_app.personal_data.services import CHOICES
 from lineage_app.personal_data.suspects import decide_suspects, visible_suspects
 from portal.accounts.access import PageRequest, requires
 from portal.accounts.models import Role
+from portal.db.timeouts import joining_large_tables
 from portal.pages import errors_as_messages, ids_in, page_of
 
 
 @requires(Role.VIEWER)
 @require_safe
+@joining_large_tables()
 def suspects_page(request: PageRequest) -> HttpResponse:
     is_dismissed, entries = request.GET.get("tab") == "dismissed", ids_in(request.GET, "entry")
     suspects = visible_suspects(request.user, dismissed=is_dismissed)

@@ -1,8 +1,10 @@
 """Bounds how long the database may keep a request or a job waiting."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
-from django.db import OperationalError
+from django.db import OperationalError, connection, transaction
 from django.db.backends.signals import connection_created
 from psycopg import errors
 
@@ -19,14 +21,25 @@ def limit_requests() -> None:
     """A web process calls this once. Each of its connections then gives up early."""
     global _serves_requests
     _serves_requests = True
-    connection_created.connect(_set_timeouts)
+    connection_created.connect(limit_connection)
 
 
-def _set_timeouts(connection: Any, **signalled: Any) -> None:
+def limit_connection(connection: Any, **signalled: Any) -> None:
     with connection.cursor() as cursor:
         cursor.execute(f"SET application_name = '{WEB_APPLICATION}'")
         cursor.execute(f"SET lock_timeout = '{REQUEST_LOCK_SECONDS}s'")
         cursor.execute(f"SET statement_timeout = '{REQUEST_STATEMENT_SECONDS}s'")
+        # The planner expects a merge join to stop at the highest id in a small table's statistics. One
+        # newer row, such as a scan of a new table, then makes it read the whole catalog.
+        cursor.execute("SET enable_mergejoin = off")
+
+
+@contextlib.contextmanager
+def joining_large_tables() -> Iterator[None]:
+    """Lets a request use merge joins, for a query that reads much of both its tables anyway."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET LOCAL enable_mergejoin = on")
+        yield
 
 
 def lock_seconds() -> float:
