@@ -40,6 +40,7 @@ Figures = dict[str, Figure]
 # It gets a portal that has not been started, a folder of its own, and the number of tables.
 Work = Callable[[Portal, Path, int], Figures]
 _DBT_MODELS, _OWNED_TABLES, _IDLE_SECONDS = 3000, 10_000, 30
+_SCAN_ROUNDS = 15
 _TEXT_ROWS = """
     SELECT i AS id, 'customer ' || hash(i) % 90000 AS name,
         (hash(i + 1) % 100000 / 100)::DECIMAL(9, 2) AS amount,
@@ -124,23 +125,6 @@ def _rules(portal: Portal, folder: Path, tables: int) -> Figures:
     }
 
 
-def _scans(portal: Portal, folder: Path, tables: int) -> Figures:
-    rules = [
-        {"column": "id", "nonNullExpectation": {}},
-        {"column": "amount", "rangeExpectation": {"minValue": "0"}},
-        {"column": "status", "setExpectation": {"values": ["new", "paid", "sent"]}},
-    ]
-    spec = folder / "spec.json"
-    spec.write_text(json.dumps({"rules": [each | {"dimension": "VALIDITY"} for each in rules]}))
-    figures = {}
-    for rows, ending in itertools.product((1000, 2_000_000), ("parquet", "csv", "jsonl")):
-        data = folder / f"orders.{ending}"
-        connect().execute(f"COPY ({_TEXT_ROWS} FROM range({rows}) AS numbers(i)) TO {literal(str(data))}")
-        seconds = [timed(portal, "scan", str(spec), "--data", str(data)) for _ in range(7)]
-        figures[f"3 rules on {rows:,} rows of {ending}"] = Figure(statistics.median(seconds) * 1000, "ms", 1)
-    return figures
-
-
 def _discovery(portal: Portal, folder: Path, tables: int) -> Figures:
     return {name: Figure(each, "s", 1) for name, each in times_of_discovery(portal.start(), folder).items()}
 
@@ -194,7 +178,7 @@ def _memory(portal: Portal, folder: Path, tables: int) -> Figures:
 
 WORK: dict[str, Work] = {
     each.__name__[1:]: each
-    for each in (_dbt, _manifest, _owners, _pages, _rules, _scans, _discovery, _readers, _memory)
+    for each in (_dbt, _manifest, _owners, _pages, _rules, _discovery, _readers, _memory)
 }
 
 
@@ -218,3 +202,26 @@ def measure_against_release(work: Work, scratch: Path, tables: int, report: Repo
         report.figure(f"{said:<80}", released / now.value, "times", at_least=now.times_better)
         if now.at_most:
             report.figure(f"{'':<80}", now.value, now.unit, at_most=now.at_most)
+
+
+def measure_scans_against_release(scratch: Path, tables: int, report: Report) -> None:
+    """The two commits take turns, since they differ by less than the machine's speed does."""
+    rules = [
+        {"column": "id", "nonNullExpectation": {}},
+        {"column": "amount", "rangeExpectation": {"minValue": "0"}},
+        {"column": "status", "setExpectation": {"values": ["new", "paid", "sent"]}},
+    ]
+    spec = scratch / "spec.json"
+    spec.write_text(json.dumps({"rules": [each | {"dimension": "VALIDITY"} for each in rules]}))
+    shutil.rmtree(code := scratch / "released-code", ignore_errors=True)
+    portals = released_portal(code, scratch / "released"), Portal(scratch / "current")
+    for rows, ending in itertools.product((1000, 2_000_000), ("parquet", "csv", "jsonl")):
+        data = scratch / f"orders.{ending}"
+        connect().execute(f"COPY ({_TEXT_ROWS} FROM range({rows}) AS numbers(i)) TO {literal(str(data))}")
+        rounds = [
+            [1000 * timed(each, "scan", str(spec), "--data", str(data)) for each in portals]
+            for _ in range(_SCAN_ROUNDS)
+        ]
+        released, now = map(statistics.median, zip(*rounds, strict=True))
+        said = f"3 rules on {rows:,} rows of {ending}: {released:,.0f} ms released, {now:,.0f} now"
+        report.figure(f"{said:<80}", released / now, "times", at_least=1, decimals=2)
