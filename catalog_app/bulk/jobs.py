@@ -57,7 +57,10 @@ _STATES_IN_WORDS: dict[str, str] = {
 
 
 def begin(change: BulkChange) -> BulkChange:
-    """Does a small change at once. It leaves a large one to a worker, or to a command's call of `finish`."""
+    """Does the first batch at once, unless it starts a long check.
+
+    It leaves the rest to a worker, or to a command's call of `finish`.
+    """
     is_long_check = change.state == State.CHECKING and change.rows.count() > ROWS_PER_BATCH
     is_done = not is_long_check and advance(change.pk, is_first=True)
     change = BulkChange.objects.get(pk=change.pk)

@@ -25,13 +25,11 @@ CONTENT_TYPES = {
 
 
 def cell_text(value: Any) -> str:
-    if isinstance(value, str):
-        if value[:1].isalnum() or not _FORMULA.match(value) or _NEGATIVE_NUMBER.fullmatch(value):
-            return value
-        # The reader takes one apostrophe off again.
-        return f"'{value}"
     if isinstance(value, datetime):
-        return f"{value.isoformat()[:19]}Z"
+        return f"{value:%Y-%m-%dT%H:%M:%SZ}"
+    if isinstance(value, str):
+        # The reader takes one apostrophe off again.
+        return f"'{value}" if _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value) else value
     return "" if value is None else str(value)
 
 
@@ -41,7 +39,7 @@ def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[Any]], separator: 
     remaining = itertools.chain([header], rows)
     while chunk := list(itertools.islice(remaining, _ROWS_PER_CHUNK)):
         text = io.StringIO()
-        csv.writer(text, delimiter=separator).writerows(map(cell_text, row) for row in chunk)
+        csv.writer(text, delimiter=separator).writerows([cell_text(value) for value in row] for row in chunk)
         yield text.getvalue()
 
 
