@@ -13,7 +13,8 @@ ONLY_LOOPBACK = [
     "--disable-background-networking",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-expect.set_options(timeout=20_000)
+# Syncs and scans give way to other work, so beside other tests they can take ten times as long.
+expect.set_options(timeout=90_000)
 
 
 @pytest.fixture(scope="module")
