@@ -86,7 +86,8 @@ class Estate(Glossaries, Lakes, Lineage):
         self.subscriptions, self.longest_pull_seconds = {}, 0
         self.queries = []  # the bodies of those that ran
         self.made_tables, self.inserted = {}, {}  # by dotted name; rows by their insert id
-        self.regions = ["europe-west1", "us-central1"]
+        # Each costs every sync four jobs, so others are added when something is put there.
+        self.regions = ["europe-west1"]
         self._last_time = datetime.now(UTC)
         self.add_project(SYSTEM, "655216118709")
         for type_id, template in SYSTEM_ASPECT_TYPES.items():

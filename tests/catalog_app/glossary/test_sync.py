@@ -599,6 +599,7 @@ def test_recorded_replies_are_read(estate, google):
     reply, operation = recorded("glossary-term.json"), recorded("operation-done-glossary.json")
     estate.add_project("example-project")
     glossary = {key: value for key, value in operation["response"].items() if key != "@type"}
+    google.estate.regions.append("us-central1")
     google.inject("ListGlossaries", reply={"glossaries": [glossary]}, name_has="us-central1")
     google.inject("ListGlossaryCategories", reply={"categories": []})
     google.inject("ListGlossaryTerms", reply={"terms": [reply]})

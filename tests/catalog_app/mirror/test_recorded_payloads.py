@@ -17,6 +17,7 @@ def serve(google, body):
 def test_an_aspect_type(google, estate):
     body = recorded("aspect-type.json")
     estate.add_project(PROJECT, NUMBER)
+    google.estate.regions.append("us-central1")
     google.inject("ListAspectTypes", name_has="us-central1", reply={"aspectTypes": [body]})
 
     assert sync(PROJECT).state == "succeeded"

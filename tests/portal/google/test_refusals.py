@@ -57,6 +57,7 @@ def test_a_location_that_the_project_may_not_use_brings_no_warning(estate, refus
 def test_an_outage_fails_a_sync_only_in_a_location_that_has_entries(estate):
     estate.add_table(TABLE)
     sync()
+    estate.regions.append("us-central1")
     estate.forbidden_locations = {"us-central1": Refusal(503, "Down.")}
     run = sync()
     assert (run.state, run.problems.get().is_warning) == ("succeeded", True)
