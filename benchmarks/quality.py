@@ -16,8 +16,8 @@ import yaml
 
 from benchmarks.measuring import Report, run_process
 from benchmarks.peers import Peer
+from catalog_app.discovery.connections import connect
 from catalog_app.discovery.settings import Settings
-from catalog_app.discovery.tables import connect
 from catalog_app.discovery.units import table_at
 from portal.home import ASSETS
 from quality_app.engine.files import files_warehouse

@@ -23,7 +23,8 @@ from benchmarks.measuring import Report, family_of, peak_of, pss_megabytes, rss_
 from benchmarks.mirror import query, stand_in_for, timed, wait_for_workers
 from benchmarks.quality import scan_many_rules
 from benchmarks.search import Client, load_estate, p95
-from catalog_app.discovery.tables import connect, literal
+from catalog_app.discovery.connections import connect
+from catalog_app.discovery.tables import literal
 from tests.end_to_end.released import released_portal
 from tests.end_to_end.running_portal import Portal
 

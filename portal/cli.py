@@ -45,6 +45,7 @@ _COMMANDS_ON_FILES = {
     "monitors": "quality_app.commands.monitors",
     "mcp": "portal.agents.command",
 }
+_COMMANDS_ON_ROWS = {"scan", "profile", "classify"}
 # They run until they are stopped, or talk with a person.
 _WITHOUT_PROGRESS = {"up", "demo", "serve", "mcp", "shell", "dbshell", "changepassword", "createsuperuser"}
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -100,6 +101,8 @@ def _run_on_files(arguments: list[str]) -> None:
         sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
     try:
         with _for_good():
+            if arguments[0] in _COMMANDS_ON_ROWS:
+                importlib.import_module("catalog_app.discovery.connections").open_ahead()
             module = importlib.import_module(_COMMANDS_ON_FILES[arguments[0]])
         parser = ArgumentParser(f"portal {arguments[0]}", description=module.HELP)
         module.add_arguments(parser)

@@ -52,16 +52,6 @@ _TYPES = {
 }
 
 
-def connect() -> "DuckDBPyConnection":
-    """Opens DuckDB in UTC, with extension downloads turned off."""
-    import duckdb
-
-    connection = duckdb.connect(
-        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    )
-    return connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-
-
 def quoted_name(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from catalog_app.discovery import tables
+from catalog_app.discovery.connections import connect
 from catalog_app.discovery.context import Context
 from catalog_app.discovery.families import EVERY_FAMILY
 from catalog_app.discovery.findings import CSV, INVALID_FORMAT, JSON, XLSX, Action, File, Findings, Table
@@ -22,7 +23,7 @@ _ROWS_TRIED = 200
 
 @functools.cache
 def _connection(process_id: int) -> Any:
-    return tables.connect()
+    return connect()
 
 
 def discover(unit: Unit, context: Context) -> Findings:

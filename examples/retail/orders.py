@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from catalog_app.discovery.tables import connect
+from catalog_app.discovery.connections import connect
 
 MORNING_ROWS, MORNING_OVER_THE_CAP, MORNING_UNKNOWN_STATUS = 2_400_000, 1800, 312
 DAYS, _ORDINARY_ROWS = 30, 8000

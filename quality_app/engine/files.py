@@ -18,6 +18,7 @@ from sqlglot.schema import MappingSchema
 
 from catalog_app.discovery import readings
 from catalog_app.discovery import tables as discovery_tables
+from catalog_app.discovery.connections import connect
 from catalog_app.discovery.schema import REPEATED, STRUCT, Field, Schema, every_field
 from catalog_app.discovery.whole_files import checked_reading
 from portal.errors import PortalError
@@ -290,7 +291,7 @@ def files_warehouse(
     """What does not fit into `megabytes` goes to the disk."""
     with contextlib.ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="portal-scan-"))
-        connection = stack.enter_context(discovery_tables.connect())
+        connection = stack.enter_context(connect())
         limits = {
             "temp_directory": exp.Literal.string(scratch),
             "memory_limit": exp.Literal.string(f"{megabytes}MB"),

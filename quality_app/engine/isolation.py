@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from catalog_app.discovery.connections import open_ahead
 from catalog_app.discovery.tables import TableFiles
 from portal.errors import PortalError
 from portal.google.queries import QueryRunner
@@ -168,6 +169,8 @@ def _serve() -> None:
     os.dup2(2, 1)
     answer: tuple[Any, str]
     try:
+        if isinstance(place, InFiles):
+            open_ahead()
         opening = place.opened(limits)
         gc.freeze()
         gc.enable()

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from catalog_app.discovery import readings, whole_files
+from catalog_app.discovery.connections import connect
 from catalog_app.discovery.schema import Field, widened
 from catalog_app.discovery.settings import Settings
 from catalog_app.discovery.spellings import usual_spelling
-from catalog_app.discovery.tables import connect
 from catalog_app.discovery.units import table_at
 from tests.catalog_app.discovery.test_whole_files import MANY, PAD, read
 from tests.catalog_app.lakes.helpers import write

@@ -7,9 +7,9 @@ import random
 import pytest
 
 from catalog_app.discovery import usual_lines
+from catalog_app.discovery.connections import connect
 from catalog_app.discovery.settings import Settings
 from catalog_app.discovery.spellings import usual_json_object
-from catalog_app.discovery.tables import connect
 from catalog_app.discovery.units import table_at
 from catalog_app.discovery.usual_lines import UsualLines, has_only
 

@@ -5,6 +5,7 @@ import pyarrow as pa
 from pyarrow import orc, parquet
 
 from catalog_app.discovery import tables
+from catalog_app.discovery.connections import connect
 from catalog_app.discovery.settings import Settings, checked_settings
 from catalog_app.discovery.units import discover_path
 from tests.helpers import command
@@ -50,5 +51,5 @@ def kinds_in(found):
 def rows_in(path, **settings):
     """Those of the one table in a file or a folder, as DuckDB reads them."""
     [table] = discover_path(path, Settings.of(checked_settings(settings)))[0].tables
-    with tables.opened(tables.connect(), path.parent if path.is_file() else path, table) as rows:
+    with tables.opened(connect(), path.parent if path.is_file() else path, table) as rows:
         return rows.fetchall()

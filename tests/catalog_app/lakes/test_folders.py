@@ -11,8 +11,8 @@ from deltalake import write_deltalake
 from django.apps import apps
 from django.utils import timezone
 
-from catalog_app.discovery import tables as discovery_tables
 from catalog_app.discovery import unit_contents
+from catalog_app.discovery.connections import connect
 from catalog_app.entries.models import Entry
 from catalog_app.lakes import services
 from catalog_app.lakes.models import Action, Asset, Entity, Zone
@@ -74,7 +74,7 @@ def entity(name):
 
 
 def rows_of(name):
-    with open_table(discovery_tables.connect(), entity(name)) as rows:
+    with open_table(connect(), entity(name)) as rows:
         return rows.fetchall()
 
 

@@ -90,7 +90,7 @@ def test_json_tells_of_a_scan_that_did_not_run(scanned):
 
 
 def test_the_failing_rows_query_runs_in_any_duckdb(scanned):
-    from catalog_app.discovery.tables import connect
+    from catalog_app.discovery.connections import connect
 
     result = json.loads(scanned(in_range("qty", 0), options=["--json"])[1])
     with connect() as connection:
