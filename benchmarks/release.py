@@ -147,11 +147,13 @@ def _readers(portal: Portal, folder: Path, tables: int) -> Figures:
             syncing = pool.submit(faults.sync_and_wait, api, full=True)
             reads += faults.read_pages(portal, cookies, faults.READERS, _until_done(syncing))
             synced = syncing.result()
-    if not all(is_good for is_good, _ in reads):
+        alone = faults.read_pages(portal, cookies, faults.READERS, lambda done: done < 30)
+    if not all(is_good for is_good, _ in reads + alone):
         raise SystemExit("A reader got an error.")
     return {
         "50 readers during a sync, p95": Figure(p95([each for _, each in reads]), "ms", 3),
         "  that sync": Figure(synced, "s"),
+        "  the same readers without a sync, p95": Figure(p95([each for _, each in alone]), "ms"),
     }
 
 
