@@ -16,11 +16,13 @@ from catalog_app.entries.models import Entry, EntryType
 from catalog_app.lakes.models import Entity
 from catalog_app.ownership.models import Owner
 from catalog_app.terms.models import Term
+from portal.accounts.models import User
 from portal.home import current_home
 from quality_app.incidents.models import Incident
 from quality_app.monitors.models import Finding
 from quality_app.scans.models import Scan
 from tests.end_to_end.running_portal import ROOT
+from tests.helpers import form_in
 
 _LOOPBACK_CHANNEL = "json://127.0.0.1:1"
 
@@ -32,8 +34,10 @@ class Steps:
         self._client, self._time = client, time
         self.headers = {"owner-card": {"HX-Request": "true"}}
 
-    def tried(self, route: str, /, *arguments: object, verb: str = "post", **values: Any) -> Request:
-        """Times the request, and leaves no trace of it."""
+    def tried(
+        self, route: str, /, *arguments: object, verb: str = "post", about: str = "", **values: Any
+    ) -> Request:
+        """Times the request, and leaves no trace of it. `about` tells several of one route apart."""
         has_file = any(isinstance(each, Path) for each in values.values())
         is_json = route.startswith("api-") and verb != "get" and not has_file
         options: dict[str, Any] = {"content_type": "application/json"} if is_json else {}
@@ -48,8 +52,13 @@ class Steps:
         errors = [each for each in messages.get_messages(reply.wsgi_request) if each.level == messages.ERROR]
         if errors or reply.status_code >= 400:
             raise SystemExit(f"{route} was refused: {errors or reply.getvalue()[:300]!r}")
-        self._time(route if verb == "get" else f"{route} {verb.upper()}", lambda: undone(send))
+        self._time(
+            (route if verb == "get" else f"{route} {verb.upper()} {about}").strip(), lambda: undone(send)
+        )
         return send
+
+    def form_on(self, route: str, /, *arguments: object, marker: str) -> dict[str, Any]:
+        return form_in(self._client.get(reverse(route, args=arguments)), marker)
 
     def done(self, route: str, /, *arguments: object, **values: Any) -> Any:
         """Times the request, and then keeps its change for the next steps. Returns its answer."""
@@ -90,6 +99,11 @@ def _owners(steps: Steps, table: Entry) -> None:
     steps.tried("api-policy-preview", order=["labels", "aspect"])
     steps.tried("api-team-confirm", table.team_id, entries=[table.pk])
     steps.tried("api-bulk-change-handover", giver=largest.name, successor=second.name)
+    person = Owner.objects.people().annotate(size=Count("entries")).order_by("-size")[0]
+    leaver = User.objects.create(username="leaver", email=person.address, role="viewer")
+    steps.tried("api-bulk-change-handover", about="a person", giver=person.address, successor=second.name)
+    shown = steps.form_on("person", leaver.pk, marker='name="role"')
+    steps.tried("person", leaver.pk, about="deactivating", **shown | {"is_active": ""})
     file = _written("owners.csv", f"table,team\n{table.table_id},Sweep\n")
     steps.tried("api-bulk-change-apply", steps.done("api-bulk-change-upload", file=file)["id"])
     unowned = Entry.objects.tables().filter(team=None)[0]

@@ -25,6 +25,7 @@ from catalog_app.entries.owner_names import Spellings
 from catalog_app.entries.refresh_queue import REFRESH_JOB, SYNC, Cause, refresh_later
 from catalog_app.entries.shards import rank_shards
 from catalog_app.index.documents import Indexer, follow_entries, learn_terms
+from catalog_app.ownership.models import Owner
 from catalog_app.ownership.resolver import OWNER_FIELDS, OwnerResolver
 from catalog_app.ownership.selectors import may_name
 from portal.accounts.viewer import Viewer
@@ -180,7 +181,8 @@ def expire_certifications(context: JobContext) -> Iterator[None]:
 def follow_departures(names: set[str], actor: Viewer) -> None:
     """Derives again what names people who have been deactivated, or have come back."""
     spellings = Spellings.of(names)
-    naming = Entry.objects.filter(may_name(spellings) | Q(team__on_call__iregex=spellings.pattern))
+    paging = Owner.objects.filter(on_call__iregex=spellings.pattern).values_list("pk", flat=True)
+    naming = Entry.objects.filter(may_name(spellings) | Q(team__any=list(paging)))
     refresh_soon(naming.values_list("pk", flat=True), Cause.of("account deactivated or reactivated", actor))
 
 

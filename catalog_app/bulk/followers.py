@@ -3,10 +3,10 @@
 from typing import Any
 
 from catalog_app.bulk.models import BulkChange, BulkRow
-from catalog_app.entries.models import Entry
+from catalog_app.entries.models import LABEL_FIELDS, Entry
 from catalog_app.ownership.selectors import followers_of
 from catalog_app.ownership.shards import shards_stating
-from portal.db.rows import copy_rows, update_rows
+from portal.db.rows import copy_rows, new_row, update_rows
 
 State = BulkRow.State
 
@@ -70,7 +70,8 @@ def list_followers(change: BulkChange) -> None:
     if not leaders:
         return
     stays = change.rows.filter(state=State.READY, wanted__has_key="rules").values_list("entry", flat=True)
-    visible, seen = Entry.objects.visible_to(change.actor).live(), set(stays)
+    needed = (*LABEL_FIELDS, "name_key", "parent_key", "family", "owners")
+    visible, seen = Entry.objects.visible_to(change.actor).live().only(*needed), set(stays)
     by_name: dict[object, Entry] = {entry.name_key: entry for entry in leaders}
     by_family: dict[object, Entry] = {entry.family: entry for entry in leaders if entry.family}
     following: list[tuple[Entry, Entry]] = []
@@ -79,7 +80,8 @@ def list_followers(change: BulkChange) -> None:
     for child in followers_of(leaders, visible.exclude(pk__any=seen | {shard.pk for shard, _ in following})):
         following.append((child, by_name.setdefault(child.name_key, by_name[child.parent_key])))
     copy_rows(
-        BulkRow(
+        new_row(
+            BulkRow,
             change_id=change.pk,
             entry_id=entry.pk,
             state=State.FOLLOWS,

@@ -18,6 +18,7 @@ from catalog_app.ownership.rules import departed_people
 from catalog_app.ownership.selectors import may_name, owner_called, person_called
 from portal.accounts.models import User
 from portal.accounts.viewer import Viewer
+from portal.db.rows import new_row
 from portal.errors import InvalidFields
 from portal.people.services import user_called
 
@@ -138,12 +139,16 @@ def _leaver(giver: str, person: Named | None, user: User | None, successor: Name
 def _leaver_rows(leaver: Leaver, actor: Viewer) -> Iterator[BulkRow]:
     spellings, policy = leaver.spellings, OwnershipPolicy.current()
     yield from other_places.rows_for(leaver, actor)
-    for entry in drafts.visible_assets(actor).filter(may_name(spellings)).order_by("id").iterator(1000):
+    # With an order in the query, PostgreSQL may go through all entries by their ids.
+    ids = list(Entry.objects.filter(may_name(spellings)).values_list("pk", flat=True))
+    for entry in drafts.visible_assets(actor).filter(pk__any=ids).order_by("id").iterator(1000):
         if leaver.is_named_by(entry):
-            yield BulkRow(entry_id=entry.pk, wanted={"leaver": leaver._asdict()})
+            yield new_row(BulkRow, entry_id=entry.pk, wanted={"leaver": leaver._asdict()})
         if left := " ".join(_work_left(entry, spellings, policy)):
             state, name = BulkRow.State.LEFT, entry.unique_label
-            yield BulkRow(entry_id=entry.pk, state=state, name=name, owners_before=entry.owners, message=left)
+            yield new_row(
+                BulkRow, entry_id=entry.pk, state=state, name=name, owners_before=entry.owners, message=left
+            )
 
 
 def _work_left(entry: Entry, leaver: Spellings, policy: OwnershipPolicy) -> Iterator[str]:

@@ -164,6 +164,12 @@ class Planner:
                 planned[aspect.type.key] = aspect, changes
         return planned
 
+    @functools.cached_property
+    def _with_children(self) -> set[object]:
+        """The keys of the few tables that a custom entry names as its parent."""
+        keys = [each.name_key for each in self._editor.entries.values() if each.is_table]
+        return set(Entry.objects.filter(parent_key__any_by_index=keys).values_list("parent_key", flat=True))
+
     def _note_move(self, row: BulkRow, entry: Entry, steps: list[Step]) -> None:
         aspects = {each.type.key: each for each in self._editor.aspects[entry.pk] if not each.path}
         row.wanted = {key: value for key, value in row.wanted.items() if key not in ("rules", "moves_to")}
@@ -173,7 +179,9 @@ class Planner:
                 row.wanted.setdefault("rules", {})[step["type"]] = rule
                 after = new_row(RemoteAspect, data=applied(aspect.data, step["after"]))
                 aspects[step["type"]] = Aspect(aspect.type, "", after)
-        if "rules" in row.wanted and (entry.family or not entry.is_table):
+        if "rules" in row.wanted and (
+            entry.family or not entry.is_table or entry.name_key in self._with_children
+        ):
             owners = stated_owners(self._rules.claims_of(entry, list(aspects.values())))
             if set(map(key_of_owner, owners)) != set(map(key_of_owner, stated_owners(entry.claims))):
                 row.wanted["moves_to"] = listed_names(owners)

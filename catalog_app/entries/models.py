@@ -20,6 +20,7 @@ from catalog_app.entries.owner_names import Named, listed_names
 from portal.accounts.scopes import ScopedQuerySet
 from portal.accounts.viewer import Viewer
 from portal.db.loading import QuickJSONField, QuickModel
+from portal.db.lookups import Words
 from portal.google.facts import CONSOLE_ENTRY_URL
 from portal.sources.models import Source
 
@@ -117,6 +118,8 @@ class EntryGroup(models.Model):
 
 # What `label` and `unique_label` are made from.
 LABEL_FIELDS = ("kind", "project", "dataset", "table_id", "fqn", "fqn_key", "name")
+# Where an entry itself may name an owner or somebody to page.
+OWNER_WORDS = Words("claims", "labels")
 
 
 class EntryQuerySet(ScopedQuerySet["Entry"]):
@@ -226,6 +229,13 @@ class Entry(QuickModel):
             models.Index(Upper("short_name"), name="entry_by_short_name"),
             GinIndex(fields=["owner_ids"], name="entry_by_owner"),
             GinIndex(fields=["fqn"], opclasses=["gin_trgm_ops"], name="entry_fqn_trigrams"),
+            # These two find whatever names a person who leaves.
+            GinIndex(OWNER_WORDS, name="entry_by_owner_word"),
+            GinIndex(
+                fields=["contact_addresses"],
+                condition=~models.Q(contact_addresses=[]),
+                name="entry_by_contact",
+            ),
             # It holds what long lists count and sort by, so they need not read the wide rows.
             models.Index(
                 fields=["id"],

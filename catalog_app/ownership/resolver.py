@@ -76,7 +76,7 @@ class OwnerResolver:
         # Parents that form a ring would pass an owner round for ever.
         for _ in range(100):
             by_key = {parent.name_key: parent for parent in parents}
-            children = _slim_entries(unresolved, parent_key__any=list(by_key)) if by_key else []
+            children = _slim_entries(unresolved, parent_key__any_by_index=list(by_key)) if by_key else []
             if not children:
                 break
             self._load_owners(children, parents)

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import Q, QuerySet, TextField
-from django.db.models.functions import Cast
-from django.db.models.lookups import IRegex
+from django.contrib.postgres.lookups import DataContains
+from django.db.models import Q, QuerySet, Value
 from django.shortcuts import get_object_or_404
 
-from catalog_app.entries.models import Entry
+from catalog_app.entries.models import OWNER_WORDS, Entry
 from catalog_app.entries.owner_names import Named, Spellings, key_of_owner, owner_in
 from catalog_app.ownership.models import Owner
 from portal.accounts.models import User
+from portal.db.lookups import Words
 from portal.people.services import active_people_at, departed_names, user_called
 
 _MOST_NAMES_OFFERED = 500
@@ -60,8 +60,10 @@ def may_name(spellings: Spellings) -> Q:
 
     Others may too.
     """
-    texts = (IRegex(Cast(field, TextField()), spellings.pattern) for field in ("claims", "labels"))
-    return Q(*texts, Q(contact_addresses__overlap=sorted(spellings.addresses)), _connector=Q.OR)
+    words = (DataContains(OWNER_WORDS, Words(Value(key))) for key in sorted(spellings.keys))
+    # The second part lets the partial index be used.
+    as_contact = Q(contact_addresses__overlap=sorted(spellings.addresses)) & ~Q(contact_addresses=[])
+    return Q(*words, as_contact, _connector=Q.OR)
 
 
 def followers_of(parents: Iterable[Entry], among: QuerySet[Entry]) -> list[Entry]:
@@ -70,11 +72,12 @@ def followers_of(parents: Iterable[Entry], among: QuerySet[Entry]) -> list[Entry
     Parents come first.
     """
     found: dict[int, Entry] = {}
-    level = [parent for parent in parents if not parent.is_table]
+    level = list(parents)
     for _ in range(_DEEPEST_DESCENDANT):
-        children = among.filter(parent_key__any=[parent.name_key for parent in level])
-        inheriting = children.filter(Q(team=None) | Q(inherited_from__isnull=False)).order_by("id")
+        children = among.filter(parent_key__any_by_index=[parent.name_key for parent in level])
+        inheriting = children.filter(Q(team=None) | Q(inherited_from__isnull=False))
         level = [child for child in (inheriting if level else []) if child.pk not in found]
+        level.sort(key=lambda child: child.pk)
         found |= {child.pk: child for child in level}
     return list(found.values())
 

@@ -210,3 +210,19 @@ def test_an_unsent_edit_marks_a_deactivated_pager(steward, pages):
 def test_a_team_that_is_set_up_outlives_a_person_of_its_name(steward):
     command("user", "set", "shared-mailbox", "--email", "billing@acme.example", "--no-active")
     assert owners_of("acme.d.of_the_team") == ["billing"]
+
+
+@pytest.mark.parametrize("before", ["#rota\n", "#rota\r\n", "#rota,\t", "#rota\\,", "Zoë, @"])
+def test_a_deactivated_pager_is_found_after_any_separator(person, api, before):
+    load(exported("acme.d.t", **ownership("Growth", on_call=f"{before}lovelace")))
+    person("viewer", name="lovelace", email=ADA)
+    assert "lovelace" in entry("acme.d.t").on_call
+    command("user", "set", "lovelace", "--no-active")
+    assert "lovelace" not in entry("acme.d.t").on_call
+
+
+def test_the_preview_lists_what_follows_a_table(api):
+    table = exported("acme.d.t", **ownership("Growth"))
+    part = {"name": "projects/acme/locations/eu/entryGroups/own/entries/part"}
+    load(table, {"entry": part | {"parentEntry": table["entry"]["name"]}})
+    assert hand_over(api("steward"), "Growth", "Billing").json()["counts"] == {"ready": 1, "follows": 1}
