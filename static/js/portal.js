@@ -113,3 +113,13 @@ document.addEventListener("change", (event) => {
   const name = event.target.dataset.ticksAll;
   if (name) event.target.form.querySelectorAll(`[name="${name}"]`).forEach((box) => (box.checked = event.target.checked));
 });
+
+// On a phone, a refused field or the current tab may lie outside the screen.
+function bringIntoView(part) {
+  const tab = part.querySelector('.tabs [aria-current="page"]');
+  if (tab) tab.parentElement.scrollLeft += Math.max(0, tab.getBoundingClientRect().right - tab.parentElement.getBoundingClientRect().right);
+  const refused = part.querySelector('[aria-invalid="true"]');
+  refused?.focus({ preventScroll: true });
+  refused?.scrollIntoView({ block: "center" });
+}
+document.addEventListener("htmx:load", ({ target }) => bringIntoView(target));

@@ -296,3 +296,18 @@ def test_a_slow_change_says_that_it_is_still_under_way(open_page, portal):
         page.get_by_role("button", name="Apply to").click(no_wait_after=True)
     expect(page.get_by_role("button", name="Undo")).to_be_visible()
     expect(working).to_be_hidden()
+
+
+def test_a_phone_shows_the_refused_field_and_the_current_tab(open_page):
+    older, newer = (open_page(viewport={"width": 375, "height": 600}) for _ in range(2))
+    for page, pager in ((older, "#older"), (newer, "#newer")):
+        open_table(page, "vat_by_country").get_by_role("link", name="Edit owner").click()
+        page.get_by_label("Whom to page").fill(pager)
+    newer.keyboard.press("Enter")
+    expect(newer.locator("#owner")).to_contain_text("#newer")
+    older.get_by_label("Team").press("Enter")
+    expect(older.get_by_text("Somebody has changed this")).to_be_in_viewport()
+    expect(older.get_by_label("Whom to page")).to_be_focused()
+
+    newer.goto("/bulk")
+    expect(newer.get_by_role("link", name="Bulk changes")).to_be_in_viewport(ratio=0.9)
