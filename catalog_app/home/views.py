@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -31,16 +31,21 @@ def _own_lists(request: PageRequest) -> list[tuple[str, list[Entry]]]:
     failing = entries.exclude(scan_status="").filter(
         is_own, scan_status__in=["failed", "could not run", "overdue"]
     )
-    by_id = {each.pk: each for each in entries.filter(pk__any=[*followed[:_LISTED], *opened])}
+    certified = entries.tables().filter(lifecycle=CERTIFIED, is_older_shard=False)
     lists = {
-        "Incidents on your tables": failing.order_by("-use_count")[:_LISTED],
-        "You follow": map(by_id.get, followed[:_LISTED]),
-        "You last opened": map(by_id.get, opened),
-        "Most used certified tables": entries.tables()
-        .filter(lifecycle=CERTIFIED, is_older_shard=False)
-        .order_by("-use_count")[:_LISTED],
+        "Incidents on your tables": _most_used(failing),
+        "You follow": followed[:_LISTED],
+        "You last opened": opened,
+        "Most used certified tables": _most_used(certified),
     }
-    return [(title, shown) for title, own in lists.items() if (shown := list(filter(None, own)))]
+    ids = [pk for own in lists.values() for pk in own]
+    by_id = {each.pk: each for each in entries.filter(pk__any=ids)}
+    shown = {title: [by_id[pk] for pk in own if pk in by_id] for title, own in lists.items()}
+    return [(title, own) for title, own in shown.items() if own]
+
+
+def _most_used(entries: QuerySet[Entry]) -> list[int]:
+    return list(entries.order_by("-use_count").values_list("pk", flat=True)[:_LISTED])
 
 
 def _steps_left(owned: int) -> list[tuple[str, str]]:

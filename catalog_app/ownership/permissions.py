@@ -1,21 +1,23 @@
 """Stewards maintain every entry. Anybody else maintains what they own, in person or through a team."""
 
-from django.db.models import Q
-
 from catalog_app.entries.models import Entry
 from catalog_app.ownership.models import Owner
 from portal.accounts.models import User
 from portal.accounts.viewer import Viewer
+from portal.db.rows import rows_of
 from portal.errors import NotAllowed
+
+_OWN_IDS = """
+    SELECT owner_id FROM catalog_app_owner_members WHERE user_id = %s
+    UNION SELECT id FROM catalog_app_owner WHERE key = %s
+"""
 
 
 def own_owner_ids(user: User) -> set[int]:
     """Returns the ids of the person's teams, and their own as an owner."""
     # A user object lives for one request, and a page asks several times.
     if "_owner_ids" not in user.__dict__:
-        teams = Owner.members.through.objects.filter(user=user).values("owner")
-        own = Owner.objects.filter(Q(pk__in=teams) | Q(key=user.address))
-        user.__dict__["_owner_ids"] = set(own.order_by().values_list("pk", flat=True))
+        user.__dict__["_owner_ids"] = {pk for (pk,) in rows_of(_OWN_IDS, [user.pk, user.address])}
     return user.__dict__["_owner_ids"]
 
 

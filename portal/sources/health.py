@@ -1,5 +1,6 @@
 """Whether a source's mirror can be trusted."""
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -8,6 +9,7 @@ from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.utils import timezone
 
 from portal.accounts.models import User
+from portal.db.compiled import CompiledQuery
 from portal.sources.models import Source
 from portal.work.runs import SyncRun
 
@@ -56,8 +58,13 @@ def health_of(source: Source) -> Health:
     return Health(source, "fresh")
 
 
+@functools.cache
+def _visible_sources() -> CompiledQuery[Source]:
+    """Nearly every page asks."""
+    condition = "own.scope_id <> ALL(%s::bigint[]) AND (%s OR own.id = ANY(%s::bigint[])) ORDER BY own.name"
+    return CompiledQuery(Source, condition, related=["last_run"])
+
+
 def troubled_sources(user: User, source_ids: Iterable[int] | None = None) -> list[Health]:
-    sources = Source.objects.visible_to(user).select_related("last_run")
-    if source_ids is not None:
-        sources = sources.filter(pk__in=source_ids)
+    sources = _visible_sources().rows(user.hidden_scope_ids, source_ids is None, list(source_ids or ()))
     return [health for health in map(health_of, sources) if health.needs_saying]

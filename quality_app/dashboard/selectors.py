@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.contrib.postgres.aggregates import BoolOr
+from django.contrib.postgres.fields import ArrayField
 from django.db.models import (
     BigIntegerField,
     Case,
@@ -16,9 +17,11 @@ from django.db.models import (
     QuerySet,
     Subquery,
     Sum,
+    TextField,
     Value,
     When,
 )
+from django.db.models.functions import Cast
 
 from catalog_app.entries.hidden_names import HiddenNames
 from catalog_app.index.models import IS_A_TABLE, DocumentCount, SearchDocument, of_owners
@@ -35,6 +38,13 @@ _UNALARMING = (Status.PASSED, Status.NO_ROWS, Status.OUTDATED, Status.NEVER_SCAN
 _SHOWN = Case(
     When(entry__has_failing_upstream=True, status__in=_UNALARMING, then=Value(Status.UPSTREAM_FAILING)),
     default=F("status"),
+)
+# The worst status has the place 0.
+_RANK = Func(
+    Cast(Value(Status.values), ArrayField(TextField())),
+    Cast("shown", TextField()),
+    template="array_position(%(expressions)s) - 1",
+    output_field=BigIntegerField(),
 )
 
 
@@ -68,8 +78,7 @@ def scans_for(user: User, filters: Filters) -> ScanQuerySet:
 
 def totals_of(scans: QuerySet[Scan], tables: int) -> dict[str, int]:
     """Counts tables, each under its worst status. `tables` is how many there are, with and without scans."""
-    rank = Case(*(When(shown=each, then=place) for place, each in enumerate(Status.values)))
-    worst = scans.order_by().values("entry", "table").annotate(rank=Min(rank), slides=BoolOr("is_sliding"))
+    worst = scans.order_by().values("entry", "table").annotate(rank=Min(_RANK), slides=BoolOr("is_sliding"))
     totals, scanned = dict.fromkeys([*Status.values, SLIDING], 0), 0
     for entry, place, slides in worst.values_list("entry", "rank", "slides"):
         totals[Status.values[place]] += 1
@@ -101,9 +110,8 @@ def _is_id(text: str) -> bool:
 def worst_first(scans: QuerySet[Scan], filters: Filters) -> QuerySet[Scan]:
     if filters.status:
         scans = scans.filter(Q(is_sliding=True) if filters.status == SLIDING else Q(shown=filters.status))
-    rank = Case(*(When(shown=each, then=place) for place, each in enumerate(Status.values)))
     order: list[Any] = [
-        rank,
+        _RANK,
         "-is_sliding",
         F("score").asc(nulls_last=True),
         F("entry__use_count").desc(nulls_last=True),

@@ -54,7 +54,7 @@ def _unread(user: User) -> list[Watch]:
     return list(
         Watch.objects.exclude(problem="")
         .filter(source__in=Source.objects.visible_to(user))
-        .select_related("source")[:5]
+        .prefetch_related("source")[:5]
     )
 
 

@@ -48,7 +48,7 @@ class Settings:
 
 def tables_turned_off() -> list[int]:
     covered = Q()
-    for each in MonitorSetting.objects.filter(sensitivity="off").select_related("entry"):
+    for each in MonitorSetting.objects.filter(sensitivity="off").prefetch_related("entry"):
         if each.entry is None:
             covered |= Q(pk__any=each.entry_ids)
         elif each.target == Target.DATASET:
