@@ -25,7 +25,12 @@ from benchmarks.personal_data import measure_personal_data
 from benchmarks.pull_requests import measure_pull_requests
 from benchmarks.quality import measure_quality
 from benchmarks.questions import measure_models, measure_question_speed, measure_questions
-from benchmarks.release import WORK, measure_against_release, measure_scans_against_release
+from benchmarks.release import (
+    WORK,
+    measure_against_release,
+    measure_discovery_against_release,
+    measure_scans_against_release,
+)
 from benchmarks.search import measure_search
 from benchmarks.search_peer import measure_search_peer
 from benchmarks.stalls import measure_stalls
@@ -59,6 +64,7 @@ BENCHMARKS: dict[str, Callable[[Path, int, Report], None]] = {
     "dashboard": measure_dashboard,
     "alerts": measure_alerts,
     **{f"release-{name}": functools.partial(measure_against_release, work) for name, work in WORK.items()},
+    "release-discovery": measure_discovery_against_release,
     "release-scans": measure_scans_against_release,
     "sweep": measure_sweep,
     "stalls": measure_stalls,

@@ -5,6 +5,7 @@ import os
 import shutil
 import statistics
 import time
+from collections.abc import Sequence
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -12,11 +13,12 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from benchmarks.measuring import Report, family_of, peak_of, rss_megabytes
-from benchmarks.mirror import query
+from benchmarks.mirror import query, wait_for_workers
 from tests.end_to_end.running_portal import Portal
 
 _TABLES, _ZONES, _COLUMNS, _ROWS = 500, 5, 20, 1000
 _CSV_BYTES = 2_000_000_000
+_ROUNDS = 7
 
 
 def _write_tables(root: Path, files: int) -> None:
@@ -73,19 +75,25 @@ def _expect(portal: Portal, name: str, tables: int, files: int) -> None:
         raise SystemExit(f"Discovery found {found} tables and files in {name}, and not {tables} and {files}.")
 
 
-def times_of_discovery(portal: Portal, folder: Path) -> dict[str, float]:
-    """Returns medians of three sources with the same files, for a comparison of two commits."""
+def times_of_discovery(portals: Sequence[Portal], folder: Path) -> dict[str, list[float]]:
+    """Returns each portal's median. They take turns at sources with the same files."""
     _write_tables(folder / "tables", 10_000)
     _write_csv(folder / "csv")
-    rounds = []
-    for number in range(3):
+    steps = {
+        "Discovery of 10,000 Parquet files": "tables",
+        "  again, with nothing changed": "tables",
+        "A CSV file of 2 GB": "csv",
+    }
+    times = {title: [list[float]() for _ in portals] for title in steps}
+    for number, (place, portal) in itertools.product(range(_ROUNDS), enumerate(portals)):
         for name in ("tables", "csv"):
-            shutil.copytree(folder / name, folder / f"{name}{number}", copy_function=os.link)
-            _add(portal, f"{name}{number}", folder / f"{name}{number}")
-        rounds.append([_discover(portal, f"{name}{number}")[0] for name in ("tables", "tables", "csv")])
+            shutil.copytree(folder / name, own := folder / f"{name}{number}-{place}", copy_function=os.link)
+            _add(portal, f"{name}{number}", own)
+        for title, name in steps.items():
+            times[title][place].append(_discover(portal, f"{name}{number}")[0])
         _expect(portal, f"tables{number}", _TABLES, 10_000)
-    titles = ("Discovery of 10,000 Parquet files", "  again, with nothing changed", "A CSV file of 2 GB")
-    return dict(zip(titles, map(statistics.median, zip(*rounds, strict=True)), strict=True))
+        wait_for_workers(portal)
+    return {title: list(map(statistics.median, own)) for title, own in times.items()}
 
 
 def measure_discovery(scratch: Path, tables: int, report: Report) -> None:

@@ -126,10 +126,6 @@ def _rules(portal: Portal, folder: Path, tables: int) -> Figures:
     }
 
 
-def _discovery(portal: Portal, folder: Path, tables: int) -> Figures:
-    return {name: Figure(each, "s", 1) for name, each in times_of_discovery(portal.start(), folder).items()}
-
-
 def _until_done(work: Future[float]) -> Callable[[int], bool]:
     return lambda _: not work.done()
 
@@ -180,8 +176,7 @@ def _memory(portal: Portal, folder: Path, tables: int) -> Figures:
 
 
 WORK: dict[str, Work] = {
-    each.__name__[1:]: each
-    for each in (_dbt, _manifest, _owners, _pages, _rules, _discovery, _readers, _memory)
+    each.__name__[1:]: each for each in (_dbt, _manifest, _owners, _pages, _rules, _readers, _memory)
 }
 
 
@@ -228,3 +223,15 @@ def measure_scans_against_release(scratch: Path, tables: int, report: Report) ->
         released, now = map(statistics.median, zip(*rounds, strict=True))
         said = f"3 rules on {rows:,} rows of {ending}: {released:,.0f} ms released, {now:,.0f} now"
         report.figure(f"{said:<80}", released / now, "times", at_least=1, decimals=2)
+
+
+def measure_discovery_against_release(scratch: Path, tables: int, report: Report) -> None:
+    shutil.rmtree(folder := scratch / "both-discovery", ignore_errors=True)
+    folder.mkdir()
+    with (
+        released_portal(folder / "code", folder / "released", PORTAL_TICK_SECONDS="").start() as theirs,
+        Portal(folder / "current", PORTAL_TICK_SECONDS="").start() as ours,
+    ):
+        for title, (released, now) in times_of_discovery([theirs, ours], folder).items():
+            said = f"{title}: {released:.2f} s released, {now:.2f} now"
+            report.figure(f"{said:<80}", released / now, "times", at_least=1, decimals=2)
