@@ -31,7 +31,8 @@ class Words(Func):
     """The words in some texts or JSON values, in lower case. Its indexes must be rebuilt if it changes."""
 
     # In JSON a line break is written with a letter, which is no part of the word after it.
-    _between = r"(\\.|[^[:alnum:]\\])+"
+    # An index refuses very long words, so those are left out.
+    _between = r"(\\.|[^[:alnum:]\\]|[[:alnum:]]{64,})+"
     template = f"array_remove(regexp_split_to_array(lower(%(expressions)s::text), '{_between}'), '')"
     arg_joiner = "::text || "
     output_field = ArrayField(TextField())

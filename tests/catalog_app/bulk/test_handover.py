@@ -1,5 +1,8 @@
 """A leaver is gone in one step, and is never the one to page."""
 
+import random
+import string
+
 import pytest
 
 from catalog_app.glossary.services import add_glossary, add_term
@@ -226,3 +229,17 @@ def test_the_preview_lists_what_follows_a_table(api):
     part = {"name": "projects/acme/locations/eu/entryGroups/own/entries/part"}
     load(table, {"entry": part | {"parentEntry": table["entry"]["name"]}})
     assert hand_over(api("steward"), "Growth", "Billing").json()["counts"] == {"ready": 1, "follows": 1}
+
+
+@pytest.mark.parametrize(
+    "letters", [string.ascii_lowercase, "".join(map(chr, range(0x4E00, 0x5E00)))], ids=["latin", "han"]
+)
+def test_a_word_too_long_for_an_index_is_stored_and_hides_no_leaver(person, letters):
+    word = "".join(random.Random(1).choices(letters, k=9000))
+    aspects = {OWNERSHIP: {"team": "Growth", "on_call": "lovelace"}}
+    aspects |= contacts(f"{word}@acme.example", f"bo@{word}.example", f"bo@{'.'.join(word)}.example")
+    load(exported("acme.d.t", aspects=aspects, labels={"note": word}))
+    person("viewer", name="lovelace", email=ADA)
+    assert (entry("acme.d.t").labels, entry("acme.d.t").on_call) == ({"note": word}, "lovelace")
+    command("user", "set", "lovelace", "--no-active")
+    assert "lovelace" not in entry("acme.d.t").on_call
