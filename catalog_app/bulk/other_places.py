@@ -3,9 +3,6 @@
 from collections.abc import Iterator
 
 from django.db import transaction
-from django.db.models import TextField
-from django.db.models.functions import Cast
-from django.db.models.lookups import IRegex
 
 from catalog_app.aspects.fields import as_text
 from catalog_app.aspects.merge import Data
@@ -17,10 +14,12 @@ from catalog_app.ownership.claims import identity_of
 from catalog_app.ownership.contacts import contacts_without
 from catalog_app.ownership.models import Owner
 from catalog_app.ownership.permissions import speaks_for_any
+from catalog_app.ownership.selectors import may_be_among
 from catalog_app.teams import services
 from catalog_app.terms.models import Term
 from portal.accounts.models import User
 from portal.accounts.viewer import Viewer
+from portal.db.lookups import Words
 from portal.errors import NotAllowed
 from portal.people.services import active_people_at
 from portal.stale_guard import check_as_seen
@@ -35,7 +34,7 @@ def other_place_of(row: BulkRow) -> str:
 
 def rows_for(leaver: Leaver, actor: Viewer) -> Iterator[BulkRow]:
     yield from _team_rows(leaver, actor)
-    mentioned = IRegex(Cast("contacts", TextField()), leaver.spellings.pattern)
+    mentioned = may_be_among(Words("contacts"), leaver.spellings)
     for term in Term.objects.visible_to(actor).live().filter(mentioned).order_by("pk"):
         changed = contacts_without({"identities": term.contacts}, leaver.spellings, leaver.heir, leaver.pager)
         after = {"contacts": list(map(identity_of, changed["identities"] or []))}

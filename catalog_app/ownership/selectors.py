@@ -60,10 +60,14 @@ def may_name(spellings: Spellings) -> Q:
 
     Others may too.
     """
-    words = (DataContains(OWNER_WORDS, Words(Value(key))) for key in sorted(spellings.keys))
     # The second part lets the partial index be used.
     as_contact = Q(contact_addresses__overlap=sorted(spellings.addresses)) & ~Q(contact_addresses=[])
-    return Q(*words, as_contact, _connector=Q.OR)
+    return may_be_among(OWNER_WORDS, spellings) | as_contact
+
+
+def may_be_among(words: Words, spellings: Spellings) -> Q:
+    """Returns the condition that the words include all those of one of the spellings."""
+    return Q(*(DataContains(words, Words(Value(key))) for key in sorted(spellings.keys)), _connector=Q.OR)
 
 
 def followers_of(parents: Iterable[Entry], among: QuerySet[Entry]) -> list[Entry]:

@@ -216,7 +216,7 @@ def test_a_team_that_is_set_up_outlives_a_person_of_its_name(steward):
 
 
 @pytest.mark.parametrize("before", ["#rota\n", "#rota\r\n", "#rota,\t", "#rota\\,", "Zoë, @"])
-def test_a_deactivated_pager_is_found_after_any_separator(person, api, before):
+def test_a_deactivated_pager_is_found_after_any_separator(person, before):
     load(exported("acme.d.t", **ownership("Growth", on_call=f"{before}lovelace")))
     person("viewer", name="lovelace", email=ADA)
     assert "lovelace" in entry("acme.d.t").on_call
