@@ -92,7 +92,7 @@ def person_page(request: PageRequest, pk: int | None = None) -> HttpResponse:
     now: dict[str, Any] = {}
     if person:
         now = {name: getattr(person, name) for name in _PERSON_FIELDS}
-        now["groups"] = [each.name for each in person.groups.all()]
+        now["groups"] = sorted(each.name for each in person.groups.all())
     initial = now | {"username": person.username} if person else {}
     form = PersonForm(request.POST if "role" in request.POST else None, initial=initial)
     form.fields["username"].disabled = bool(person)

@@ -32,7 +32,9 @@ class Command(DatabaseCommand):
         rows = [
             [
                 scope.key,
-                ", ".join(["admins (held)" if scope.is_held else "admins", *map(str, scope.groups.all())]),
+                ", ".join(
+                    ["admins (held)" if scope.is_held else "admins", *sorted(map(str, scope.groups.all()))]
+                ),
             ]
             for scope in restricted
         ]

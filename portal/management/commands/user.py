@@ -49,7 +49,7 @@ class Command(DatabaseCommand):
                 user.role,
                 "yes" if user.can_see_sensitive else "no",
                 "yes" if user.is_active else "no",
-                ", ".join(group.name for group in user.groups.all()),
+                ", ".join(sorted(group.name for group in user.groups.all())),
             ]
             for user in users
         ]

@@ -5,7 +5,7 @@ from django.test import Client
 
 from portal.accounts.models import AccessScope, GroupRule, User
 from portal.audit import log
-from tests.helpers import exported, load, text_of
+from tests.helpers import command, exported, load, text_of
 
 
 def test_an_admin_adds_a_person_links_them_in_and_deactivates_them(pages):
@@ -17,6 +17,9 @@ def test_an_admin_adds_a_person_links_them_in_and_deactivates_them(pages):
         admin.post("/setup/people/new", fields | {"username": "Admin"})
     )
     assert "new On-call hr, ops" in text_of(admin.get("/setup/people?name=NEW"))
+    User.objects.get(username="new").groups.add(Group.objects.create(name="audit"))
+    assert "new On-call audit, hr, ops" in text_of(admin.get("/setup/people?name=NEW"))
+    assert "audit, hr, ops" in command("user", "list")
 
     newcomer = Client()
     newcomer.get(re.search(r"/sign-in/link\S+", text_of(admin.post(url, {"link": ""})))[0])
