@@ -200,6 +200,7 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
 LOGIN_REDIRECT_URL = "/"
+SESSION_ENGINE = "portal.accounts.sessions"
 # Browsers share cookies between ports, and a demo often runs beside a real portal.
 SESSION_COOKIE_NAME = f"portal_{hashlib.sha256(f'cookie {SECRET_KEY}'.encode()).hexdigest()[:8]}"
 CONTENT_SECURITY_POLICY = {

@@ -8,10 +8,10 @@ from typing import Any
 import nh3
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
-from django.utils.text import Truncator
 
 from catalog_app.aspects.current import Aspect
 from catalog_app.aspects.fields import as_text, label_of
+from portal.templatetags.design import truncatechars
 
 _TAGS = (
     "a b blockquote br code del em h3 h4 hr i li ol p pre s strong sub sup table tbody td th thead tr u ul"
@@ -67,7 +67,7 @@ def description_start(text: str, length: int) -> str:
     """Returns its first characters as plain text, without Markdown's signs."""
     if _MAY_BE_MARKDOWN.search(text := text[: 4 * length]):
         text = html.unescape(nh3.clean(markdown_as_html(text), tags=set()))
-    return Truncator(text).chars(length)
+    return truncatechars(text, length)
 
 
 def has_tags(text: str) -> bool:

@@ -39,7 +39,7 @@ def _own_lists(request: PageRequest) -> list[tuple[str, list[Entry]]]:
         "Most used certified tables": _most_used(certified),
     }
     ids = [pk for own in lists.values() for pk in own]
-    by_id = {each.pk: each for each in entries.filter(pk__any=ids)}
+    by_id = {each.pk: each for each in entries.filter(pk__any=ids)} if ids else {}
     shown = {title: [by_id[pk] for pk in own if pk in by_id] for title, own in lists.items()}
     return [(title, own) for title, own in shown.items() if own]
 
@@ -64,7 +64,7 @@ def home(request: PageRequest) -> HttpResponse:
     user, overview = request.user, overview_for(request.user)
     context = {
         "overview": overview,
-        "has_entries": Entry.objects.visible_to(user).assets().live().exists(),
+        "has_entries": overview["tables"] or Entry.objects.visible_to(user).assets().live().exists(),
         "troubled": troubled_sources(user),
         "own_lists": _own_lists(request),
         "steps": _steps_left(overview["owned"]) if user.is_admin else [],

@@ -19,6 +19,7 @@ from catalog_app.words import words_in
 from portal.accounts.models import User
 from portal.accounts.scopes import ScopedQuerySet
 from portal.accounts.viewer import Viewer
+from portal.db.loading import QuickModel
 
 
 def team_words(name: str) -> str:
@@ -55,7 +56,7 @@ def owns_any(entries: models.QuerySet[Entry]) -> models.Q:
     )
 
 
-class Owner(models.Model):
+class Owner(QuickModel):
     """A team, or a person if it has an address. It is made when an entry first names it."""
 
     key = models.CharField(

@@ -25,6 +25,7 @@ from catalog_app.search.reasons import Explainer, Reason
 from catalog_app.terms.models import Term
 from portal.accounts.models import User
 from portal.db.compiled import CompiledQuery
+from portal.db.rows import ids_text
 
 _MOST_ANSWERS = 10
 _SUGGESTIONS = 8
@@ -65,7 +66,7 @@ class Results:
     cards: list[Card] = field(default_factory=list)
     explainer: Explainer | None = None
 
-    @property
+    @functools.cached_property
     def exact_count(self) -> int:
         return self.count - self.found.close_count
 
@@ -87,7 +88,7 @@ def search(
     if (found.match and found.match.meanings) or found.relevance:
         fold_versions(found)
     page = found.ranked[offset : offset + limit]
-    among = Condition("", "entry_id = ANY(%s::bigint[])", ([each.entry_id for each in found.ranked],))
+    among = Condition("", "entry_id = ANY(%s::bigint[])", (ids_text(each.entry_id for each in found.ranked),))
     facets = found.facets | product_facet(among, user)
     results = Results(hits_for(user, [each.entry_id for each in page]), len(found.ranked), facets, found)
     close = {each.entry_id for each in page if each.tier == CLOSE}

@@ -10,6 +10,7 @@ from typing import Any
 from django import template
 from django.conf import settings
 from django.contrib.staticfiles import finders
+from django.template import defaultfilters
 from django.templatetags.static import static
 from django.urls import reverse
 from django.utils import timezone
@@ -114,9 +115,12 @@ def plotly() -> SafeString:
 
 @register.simple_tag
 def icon(name: str) -> SafeString:
-    return format_html(
-        '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', asset("icons.svg"), name
-    )
+    return _icon(asset("icons.svg"), name)
+
+
+@functools.cache
+def _icon(file: str, name: str) -> SafeString:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', file, name)
 
 
 @register.simple_tag
@@ -166,6 +170,13 @@ def with_code(text: Any) -> SafeString:
     return mark_safe(
         "".join(f"<code>{part}</code>" if number % 2 else part for number, part in enumerate(parts))
     )
+
+
+@register.filter(is_safe=True)
+@defaultfilters.stringfilter
+def truncatechars(text: str, length: int) -> str:
+    """Takes the place of Django's filter, which looks at every character even of a short text."""
+    return text if len(text) <= length else defaultfilters.truncatechars(text, length)
 
 
 @register.filter

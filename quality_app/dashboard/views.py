@@ -26,6 +26,13 @@ _ROWS = 30
 @requires(Role.VIEWER)
 @require_safe
 def dashboard(request: PageRequest) -> HttpResponse:
+    context: dict[str, Any] = {"teams_watched": watched_by_team(request.user)[:9]}
+    if Scan.objects.visible_to(request.user).judging().exists():
+        context |= {"has_any": True} | _scans_context(request)
+    return render(request, "quality/dashboard.html", context)
+
+
+def _scans_context(request: PageRequest) -> dict[str, Any]:
     user = request.user
     filters = selectors.Filters(
         **{each.name: request.GET.get(each.name, "").strip()[:300] for each in fields(selectors.Filters)}
@@ -34,20 +41,17 @@ def dashboard(request: PageRequest) -> HttpResponse:
     filters.dimension = filters.dimension if filters.dimension in choices["dimensions"] else ""
     scans = selectors.scans_for(user, filters)
     page = page_of(request, selectors.worst_first(scans, filters).values_list("pk", flat=True), _ROWS)
-    context = (
-        days_in(request)
-        | choices
-        | {"filters": filters, "page": page, "rows": selectors.rows_for(list(page), user)}
-    )
-    context |= {
+    return {
+        **days_in(request),
+        **choices,
+        "filters": filters,
+        "page": page,
+        "rows": selectors.rows_for(list(page), user),
         "totals": selectors.totals_of(scans, selectors.count_tables(user, filters)).items(),
-        "teams_watched": watched_by_team(user)[:9],
-        "has_any": bool(page.object_list) or Scan.objects.visible_to(user).judging().exists(),
         "unread": _unread(user),
         "has_workers": is_listening("quick"),
         "silent": silent_scans(user).count() if user.is_oncall else 0,
     }
-    return render(request, "quality/dashboard.html", context)
 
 
 def _unread(user: User) -> list[Watch]:
