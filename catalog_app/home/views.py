@@ -39,7 +39,7 @@ def _own_lists(request: PageRequest) -> list[tuple[str, list[Entry]]]:
         "Most used certified tables": _most_used(certified),
     }
     ids = [pk for own in lists.values() for pk in own]
-    by_id = {each.pk: each for each in entries.filter(pk__any=ids)} if ids else {}
+    by_id = {each.pk: each for each in entries.filter(pk__any=ids)}
     shown = {title: [by_id[pk] for pk in own if pk in by_id] for title, own in lists.items()}
     return [(title, own) for title, own in shown.items() if own]
 

@@ -42,7 +42,7 @@ def attach_related(rows: Collection[models.Model], *names: str) -> None:
     for name in names if rows else ():
         key: Any = next(iter(rows))._meta.get_field(name)
         ids = {getattr(row, key.attname) for row in rows} - {None}
-        found = {each.pk: each for each in key.related_model._base_manager.filter(pk__any=ids)} if ids else {}
+        found = {each.pk: each for each in key.related_model._base_manager.filter(pk__any=ids)}
         for row in rows:
             key.set_cached_value(row, found.get(getattr(row, key.attname)))
 

@@ -2,6 +2,7 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib.postgres.fields import ArrayField
+from django.core.exceptions import EmptyResultSet
 from django.db.models import BigAutoField, ForeignKey, Func, Lookup, TextField, UUIDField
 
 
@@ -15,6 +16,9 @@ class AnyOf(Lookup):
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
         column, parameters = self.process_lhs(compiler, connection)
         array = "{" + ",".join([each.hex if isinstance(each, UUID) else str(each) for each in self.rhs]) + "}"
+        if array == "{}":
+            # In an OR, PostgreSQL would take any partial index for it, and then test every row in full.
+            raise EmptyResultSet
         kind = self.lhs.output_field.cast_db_type(connection)
         return self.template.format(column=column, kind=kind), (*parameters, array)
 

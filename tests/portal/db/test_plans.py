@@ -1,5 +1,7 @@
 from django.db import connection
+from django.db.models import Q
 
+from portal.accounts.models import User
 from portal.db.rows import rows_of
 from portal.db.timeouts import limit_connection
 
@@ -26,3 +28,12 @@ def test_a_request_reads_few_rows_for_a_small_table_whose_statistics_are_old(db)
     assert most_rows_read() == 50_000
     limit_connection(connection)
     assert most_rows_read() == 13
+
+
+def test_an_empty_list_of_ids_does_not_reach_the_planner(db, django_assert_num_queries):
+    user, none = User.objects.create(username="ada"), Q(pk__any=[])
+
+    assert "ANY" not in str(User.objects.filter(none | Q(username="ada")).query)
+    assert list(User.objects.exclude(none)) == [user]
+    with django_assert_num_queries(0):
+        assert not User.objects.filter(none)
