@@ -1,11 +1,13 @@
 """Times the routes of a portal in this process, and prints the costs as JSON. The sweep runs it.
 
 Each change is made in a transaction that is rolled back, so every round does the same work.
+Google and the sign-on provider are the stand-ins of the tests.
 """
 
 import contextlib
 import functools
 import json
+import os
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -141,11 +143,12 @@ def _changes(client: Any, addresses: dict[str, str]) -> dict[str, Request]:
     return found
 
 
-def _sweep_routes() -> dict[str, Any]:
+def _sweep_routes(google: Any, provider: Any) -> dict[str, Any]:
     from django.conf import settings
     from django.test import Client
     from django.urls import get_resolver
 
+    from benchmarks.outside_steps import google_steps, session_steps
     from benchmarks.sweep_steps import SUBJECTS, Steps
     from catalog_app.entries.models import Entry
     from portal.people.services import local_admin
@@ -160,8 +163,9 @@ def _sweep_routes() -> dict[str, Any]:
     requests |= _changes(client, addresses)
     costs = {name: cost_of(send) for name, send in requests.items()}
     steps = Steps(client, lambda name, send: costs.update({name: cost_of(send)}))
-    for subject in SUBJECTS:
+    for subject in (*SUBJECTS, functools.partial(google_steps, google=google)):
         undone(functools.partial(subject, steps, Entry.objects.get(table_id=TABLE)))
+    undone(functools.partial(session_steps, steps, provider))
     read = {name.partition(" ")[0] for name in costs}
     unread = [each.name for each in _routes(get_resolver().url_patterns) if each.name not in read]
     return {"costs": costs, "unread": unread}
@@ -170,7 +174,13 @@ def _sweep_routes() -> dict[str, Any]:
 if __name__ == "__main__":
     from portal.cli import database
     from portal.db.timeouts import limit_requests
+    from tests.google_stand_in import StandIn
+    from tests.portal.people.provider import identity_provider
 
     limit_requests()
-    with database():
-        print(json.dumps(_sweep_routes()))
+    with StandIn() as stand_in, identity_provider() as sign_on:
+        stand_in.quotas.clear()
+        os.environ |= {"PORTAL_GOOGLE_ENDPOINT": stand_in.url, "PORTAL_QUOTA_PERCENT": "0"}
+        os.environ |= sign_on.variables
+        with database():
+            print(json.dumps(_sweep_routes(stand_in, sign_on)))

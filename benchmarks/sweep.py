@@ -50,14 +50,8 @@ _COMMANDS = {
     "doctor": "",
     "backup": "$HOME/portal.dump",
 }
-# These run until they are stopped or ask a person, and `restore` needs the portal stopped.
-_NOT_TIMED = ("demo", "up", "serve", "mcp", "changepassword", "test", "restore")
-# These call Google, a sign-on provider or a worker, or begin or end a session.
-_ROUTES_NOT_TIMED = {
-    *("check-access", "create-ownership-type", "api-ownership-type", "settle-write", "api-write-settle"),
-    *("approve-deletions", "api-source-approve-deletions", "api-answer"),
-    *("sign-in-link", "sign-out", "openid_connect_login", "openid_connect_callback"),
-}
+# These run until they are stopped, or ask a person.
+_NOT_TIMED = ("demo", "up", "serve", "mcp", "changepassword", "test")
 
 
 def _load(portal: Portal, scratch: Path, tables: int, copies: range) -> None:
@@ -72,6 +66,11 @@ def _load(portal: Portal, scratch: Path, tables: int, copies: range) -> None:
     wait_for_workers(portal)
 
 
+def _cost_of(portal: Portal, *words: str) -> Cost:
+    ended = run_process([*map(str, portal.program), *words], environment=portal.environment, must_print=False)
+    return Cost(1000 * ended.seconds, 0, ended.megabytes)
+
+
 def _command_costs(portal: Portal) -> Iterator[tuple[str, Cost]]:
     shutil.rmtree(portal.home / "exported", ignore_errors=True)
     (portal.home / "portal.dump").unlink(missing_ok=True)
@@ -79,23 +78,30 @@ def _command_costs(portal: Portal) -> Iterator[tuple[str, Cost]]:
     (portal.home / "loads.csv").write_text("table,time,rows\n" + "".join(loads))
     for name, words in _COMMANDS.items():
         own = words.replace("$EXAMPLE", str(ROOT / "examples/retail")).replace("$HOME", str(portal.home))
-        ended = run_process(
-            [*map(str, portal.program), name, *own.split()], environment=portal.environment, must_print=False
-        )
-        yield f"portal {name}", Cost(1000 * ended.seconds, 0, ended.megabytes)
+        yield f"portal {name}", _cost_of(portal, name, *own.split())
+
+
+def _cost_of_restore(backup: Path, home: Path) -> Cost:
+    """It restores into a new portal, so that the sweep's own keeps the statistics that it has."""
+    with Portal(home, PORTAL_SEARCH_MODEL="none") as portal:
+        portal.command("migrate")
+        cost = _cost_of(portal, "restore", str(backup))
+    shutil.rmtree(home)
+    return cost
 
 
 def measure_sweep(scratch: Path, tables: int, report: Report) -> None:
     if not _REAL_CATALOG.exists():
         raise SystemExit(f"This benchmark needs {_REAL_CATALOG}.")
     every = {name for commands in COMMANDS_BY_JOB.values() for name in commands}
-    if missing := every - {*_COMMANDS, *_NOT_TIMED}:
+    if missing := every - {*_COMMANDS, "restore", *_NOT_TIMED}:
         raise SystemExit(f"The sweep has no arguments for {', '.join(sorted(missing))}.")
     portal, sweeps = Portal(scratch / "sweep", PORTAL_TICK_SECONDS="", PORTAL_SEARCH_MODEL="none"), []
     for size, copies in ((tables // 10, range(1)), (tables, range(1, 10))):
         with portal.start("demo"):
             _load(portal, scratch, size, copies)
             commands = dict(_command_costs(portal))
+        commands["portal restore"] = _cost_of_restore(portal.home / "portal.dump", scratch / "restored")
         # With the workers stopped, nothing else takes the cores.
         swept = subprocess.run(
             [sys.executable, "-m", "benchmarks.route_sweep"],
@@ -105,7 +111,7 @@ def measure_sweep(scratch: Path, tables: int, report: Report) -> None:
             stdout=subprocess.PIPE,
         )
         found = json.loads(swept.stdout)
-        if missing := set(found["unread"]) - _ROUTES_NOT_TIMED:
+        if missing := found["unread"]:
             raise SystemExit(f"The sweep has no request for {', '.join(sorted(missing))}.")
         sweeps.append(({name: Cost(*each) for name, each in found["costs"].items()}, commands))
     for place, goal in ((0, 150 if tables <= 100_000 else 400), (1, None)):

@@ -1,5 +1,6 @@
 """The sweep's requests that need something to exist first, such as a suggestion to decide."""
 
+import copy
 import io
 from collections.abc import Callable
 from pathlib import Path
@@ -34,6 +35,9 @@ class Steps:
         self._client, self._time = client, time
         self.headers = {"owner-card": {"HX-Request": "true"}}
 
+    def sent_by(self, client: Any) -> "Steps":
+        return Steps(client, self._time)
+
     def tried(
         self, route: str, /, *arguments: object, verb: str = "post", about: str = "", **values: Any
     ) -> Request:
@@ -45,8 +49,12 @@ class Steps:
 
         def send() -> Any:
             given = {name: _opened(each) if isinstance(each, Path) else each for name, each in values.items()}
+            # The client keeps no message, and stays signed in or out.
+            self._client.cookies = copy.deepcopy(cookies := self._client.cookies)
             self._client.cookies.pop("messages", None)
-            return getattr(self._client, verb)(reverse(route, args=arguments), given, **options)
+            reply = getattr(self._client, verb)(reverse(route, args=arguments), given, **options)
+            self._client.cookies = cookies
+            return reply
 
         reply = undone(send)
         errors = [each for each in messages.get_messages(reply.wsgi_request) if each.level == messages.ERROR]
