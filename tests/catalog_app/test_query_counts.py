@@ -55,6 +55,8 @@ def test_no_list_queries_once_for_each_row(estate, pages, person):
         tables = Entry.objects.filter(dataset="sales").values_list("pk", flat=True)
         for n in numbers:
             change = apply_change(draft_for_entries(tables, {"retention": f"{n}"}, actor=admin), actor=admin)
+        # The home page lists what was last opened.
+        client.get(f"/entries/{tables[0]}")
         counts = {}
         for page in PAGES.split():
             address = page.format(
