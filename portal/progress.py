@@ -12,6 +12,11 @@ from portal.terminal import printable
 
 _QUIET_SECONDS, _SECONDS_BETWEEN_REDRAWS, _SECONDS_BETWEEN_LOG_LINES = 1, 0.25, 5
 _CLEAR_LINE = "\r\x1b[K"
+# A redraw in the middle of other output would erase that line. A fork must not start with the lock taken.
+_writing = threading.RLock()
+os.register_at_fork(
+    before=_writing.acquire, after_in_parent=_writing.release, after_in_child=_writing.release
+)
 
 
 class _Line:
@@ -22,9 +27,13 @@ class _Line:
 
     def keep_drawing(self) -> None:
         while not self.ended.wait(_SECONDS_BETWEEN_REDRAWS):
-            if (seconds := time.monotonic() - self._started) > _QUIET_SECONDS and not self.is_after_a_prompt:
-                width = os.get_terminal_size(self.stream.fileno()).columns or 80
-                said = f"{seconds // 60:.0f}:{int(seconds % 60):02} {self.text or self.title}"
+            if (seconds := time.monotonic() - self._started) > _QUIET_SECONDS:
+                self._draw(f"{seconds // 60:.0f}:{int(seconds % 60):02} {self.text or self.title}")
+
+    def _draw(self, said: str) -> None:
+        width = os.get_terminal_size(self.stream.fileno()).columns or 80
+        with _writing:
+            if not self.is_after_a_prompt:
                 self.is_drawn = True
                 print(_CLEAR_LINE + said[: width - 1], end="", file=self.stream, flush=True)
 
@@ -46,10 +55,11 @@ class _ClearingStream:
         self._stream, self._line = stream, line
 
     def write(self, text: str) -> int:
-        self._line.clear()
-        if text:
-            self._line.is_after_a_prompt = not text.endswith("\n")
-        return self._stream.write(text)
+        with _writing:
+            self._line.clear()
+            if text:
+                self._line.is_after_a_prompt = not text.endswith("\n")
+            return self._stream.write(text)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
