@@ -8,17 +8,15 @@ from django.views.decorators.http import require_safe
 from catalog_app.entries.models import Entry
 from lineage_app.dbt.selectors import unrun_tests
 from portal.accounts.access import PageRequest, requires
-from portal.accounts.models import Role, User
+from portal.accounts.models import Role
 from portal.pages import page_of
-from portal.sources.models import Source
-from portal.work.wake import is_listening
 from quality_app.alerts.routing import silent_scans
 from quality_app.dashboard import selectors
 from quality_app.dashboard.catalog_rules import catalog_rules
+from quality_app.health.blind_spots import blind_spots_context
 from quality_app.health.presenters import days_in, failures_context, result_context
 from quality_app.monitors.presenters import watched_by_team
 from quality_app.scans.models import Scan
-from quality_app.scans.watches import Watch
 
 _ROWS = 30
 
@@ -26,7 +24,7 @@ _ROWS = 30
 @requires(Role.VIEWER)
 @require_safe
 def dashboard(request: PageRequest) -> HttpResponse:
-    context: dict[str, Any] = {"teams_watched": watched_by_team(request.user)[:9]}
+    context = blind_spots_context(request.user) | {"teams_watched": watched_by_team(request.user)[:9]}
     if Scan.objects.visible_to(request.user).judging().exists():
         context |= {"has_any": True} | _scans_context(request)
     return render(request, "quality/dashboard.html", context)
@@ -48,18 +46,8 @@ def _scans_context(request: PageRequest) -> dict[str, Any]:
         "page": page,
         "rows": selectors.rows_for(list(page), user),
         "totals": selectors.totals_of(scans, selectors.count_tables(user, filters)).items(),
-        "unread": _unread(user),
-        "has_workers": is_listening("quick"),
         "silent": silent_scans(user).count() if user.is_oncall else 0,
     }
-
-
-def _unread(user: User) -> list[Watch]:
-    return list(
-        Watch.objects.exclude(problem="")
-        .filter(source__in=Source.objects.visible_to(user))
-        .prefetch_related("source")[:5]
-    )
 
 
 def quality_tab(request: PageRequest, entry: Entry) -> dict[str, Any]:

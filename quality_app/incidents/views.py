@@ -20,6 +20,7 @@ from portal.errors import StateConflict
 from portal.inbox.sections import Item, Section
 from portal.pages import errors_as_messages, ids_in, page_of
 from portal.work.wake import is_listening
+from quality_app.health.blind_spots import blind_spots_context
 from quality_app.health.models import RuleTrack, UpstreamFailure
 from quality_app.health.presenters import failures_context, result_context
 from quality_app.incidents import services
@@ -69,7 +70,7 @@ def incident_list(request: PageRequest) -> HttpResponse:
             {"key": "resolved", "label": "Resolved", "count": None},
         ],
     }
-    return render(request, "quality/incidents.html", context)
+    return render(request, "quality/incidents.html", context | blind_spots_context(request.user))
 
 
 @requires(Role.VIEWER)

@@ -4,11 +4,12 @@ from datetime import UTC, datetime, time, timedelta
 import pytest
 from django.utils import timezone
 
+from portal.work.wake import note_heartbeat
 from quality_app.health.tracks import matched
 from quality_app.runs.assessment import look_at_the_clock
 from quality_app.scans.models import Scan, ScanRun, Status
 from quality_app.specs.model import Rule
-from tests.helpers import entry, join, ownership, page_of, run_jobs, sync
+from tests.helpers import entry, join, ownership, page_of, run_jobs, sync, text_of
 from tests.lineage_app.helpers import graph, trace_and_save
 from tests.quality_app.helpers import in_range, not_null, row_condition
 from tests.quality_app.saved import apply, saved, scan_file
@@ -119,3 +120,14 @@ A, B = row_condition("a > 0"), row_condition("b > 0")
 )
 def test_a_rule_keeps_its_history(before, after, pairs):
     assert matched([Rule(each, "") for each in after], [Rule(each, "") for each in before]) == pairs
+
+
+@pytest.mark.parametrize("path", ["/quality", "/quality/incidents"])
+def test_a_quiet_page_says_when_no_worker_is_looking(pages, path):
+    viewer = pages("viewer")
+    shown = text_of(viewer.get(path))
+    assert "No worker has answered" in shown
+    assert "have found nothing" not in shown
+
+    note_heartbeat("quick")
+    assert "No worker has answered" not in text_of(viewer.get(path))

@@ -116,6 +116,17 @@ def test_a_poll_that_fails_says_so_and_loses_no_job(orders, google, pages):
     assert (Watch.objects.get().problem, alert_kinds()) == ("", ["could not run", "failed"])
 
 
+@pytest.mark.parametrize("path", ["/quality", "/quality/incidents"])
+def test_scans_that_were_never_read_do_not_look_like_good_news(orders, google, pages, path):
+    google.inject("GetDataScan", status=403)
+    sync()
+    assert not Scan.objects.exists()
+
+    shown = text_of(pages("viewer").get(path))
+    assert "The scans of acme in eu cannot all be read" in shown
+    assert "No table has rules yet" not in shown
+
+
 def test_a_profile_arrives_on_its_tab(orders, pages):
     name = orders.add_scan("shape", location="eu", data=orders.lakes[SCAN]["data"], dataProfileSpec={})
     field = {"name": "id", "type": "STRING", "profile": {"nullRatio": 0.25, "topNValues": [{"value": "x1"}]}}
