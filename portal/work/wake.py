@@ -10,6 +10,7 @@ from portal.work.leases import from_now
 from portal.work.models import Heartbeat
 
 Task = Literal[
+    "portal.tick",
     "portal.work_on_jobs",
     "portal.work_on_urgent_jobs",
     "portal.work_on_scans",

@@ -55,6 +55,15 @@ def test_up_serves_refuses_a_second_up_and_leaves_nothing_behind(new_portal):
     assert not socket_folder(portal.home).exists()
 
 
+def test_every_worker_has_answered_once_up_is_ready(portal):
+    portal.environment["PORTAL_TICK_SECONDS"] = "600"
+    browser = requests.Session()
+    browser.get(portal.start().link)
+    page = browser.get(f"{portal.url}/quality").text
+    assert "No table has rules yet" in page
+    assert "No worker has answered" not in page
+
+
 def test_a_busy_port_is_a_clear_error_before_anything_starts(new_portal):
     portal = new_portal
     with socket.create_server(("127.0.0.1", 0)) as other:

@@ -131,8 +131,9 @@ class Command(BaseCommand):
 def _wait_until_ready(port: int) -> None:
     def ready() -> bool:
         time.sleep(0.05)
-        return _serves_pages(port) and is_listening("sync") and is_listening("scans")
+        return _serves_pages(port) and all(map(is_listening, ("quick", "sync", "scans")))
 
+    wake("portal.tick")
     wake("portal.work_on_jobs")
     wake("portal.work_on_scans")
     if not wait_until(ready, _LONGEST_START_SECONDS):
