@@ -152,6 +152,12 @@ def _load(peer: OpenSearch, tables: int) -> None:
     peer.call("POST", "/estate/_refresh")
 
 
+def _cpu_milliseconds(pid: int) -> float:
+    """Returns the processor time that a process and its children have used, the ended ones too."""
+    spent = [each.cpu_times() for each in family_of(pid)]
+    return 1000 * sum(each.user + each.system + each.children_user + each.children_system for each in spent)
+
+
 def measure_search_peer(scratch: Path, tables: int, report: Report) -> None:
     with Portal(scratch / "search", PORTAL_TICK_SECONDS="").start() as portal, _opensearch() as peer:
         load_estate(portal, scratch, tables, report)
@@ -166,8 +172,10 @@ def measure_search_peer(scratch: Path, tables: int, report: Report) -> None:
         )
         del mix["predicates"]
         times: dict[str, list[tuple[float, float]]] = defaultdict(list)
-        found = [0, 0]
+        found, database, worked_before = [0, 0], portal.pid_of("postgres"), 0.0
         for number in range(-_WARM_UP_OF_EACH_KIND, _TIMED_OF_EACH_KIND):
+            if number == 0:
+                worked_before = _cpu_milliseconds(database)
             for kind, make in mix.items():
                 ours, our_reply = client.get("/api/v1/search", q=(text := make()))
                 theirs, their_reply = peer.search(text, has_typo=kind == "a typo")
@@ -175,6 +183,7 @@ def measure_search_peer(scratch: Path, tables: int, report: Report) -> None:
                     times[kind].append((ours, theirs))
                     found[0] += bool(orjson.loads(our_reply)["results"])
                     found[1] += bool(orjson.loads(their_reply)["hits"]["hits"])
+        worked = _cpu_milliseconds(database) - worked_before
         every = [each for own in times.values() for each in own]
         print(
             f"Of {len(every)} searches, the portal has results for {found[0]}, and OpenSearch for {found[1]}."
@@ -184,6 +193,14 @@ def measure_search_peer(scratch: Path, tables: int, report: Report) -> None:
                 ours, theirs = (figure(list(side)) for side in zip(*own, strict=True))
                 said = f"{title} of {kind}: {ours:.1f} ms against {theirs:.1f}"
                 report.figure(f"{said:<60}", ours / theirs, "times", at_most=1.5 if kind == "all" else None)
-        ours, theirs = pss_megabytes(portal.processes()), pss_megabytes(family_of(peer.pid))
-        said = f"PSS: {ours:,.0f} MB for the whole portal against {theirs:,.0f}"
-        report.figure(f"{said:<60}", ours / theirs, "times", at_most=0.2, decimals=2)
+        ours, theirs = worked / len(every), statistics.mean(each for _, each in every)
+        said = f"Mean of PostgreSQL's CPU time alone: {ours:.1f} ms against {theirs:.1f}"
+        report.figure(f"{said:<60}", ours / theirs, "times")
+        theirs = pss_megabytes(family_of(peer.pid))
+        for title, processes, goal in (
+            ("the whole portal", portal.processes(), 0.2),
+            ("PostgreSQL alone", family_of(database), None),
+        ):
+            ours = pss_megabytes(processes)
+            said = f"PSS: {ours:,.0f} MB for {title} against {theirs:,.0f}"
+            report.figure(f"{said:<60}", ours / theirs, "times", at_most=goal, decimals=2)

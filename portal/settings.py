@@ -116,7 +116,7 @@ _database: dict[str, Any] = (
         "PORT": 5432,
         "NAME": postgres.DATABASE,
         "USER": postgres.USER,
-        # For portal.db.compiled. Elsewhere a connection pooler may be in between, which this would break.
+        # For prepared_rows. Elsewhere a connection pooler may be in between, which this would break.
         "OPTIONS": {"prepare_threshold": 5},
     }
 )

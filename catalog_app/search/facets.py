@@ -10,7 +10,7 @@ from catalog_app.index import terms
 from catalog_app.index.terms import NO_TEAM, Condition, every, has
 from catalog_app.search.predicates import state_condition
 from portal.accounts.models import User
-from portal.db.rows import ids_text, rows_of
+from portal.db.rows import ids_text, prepared_rows, rows_of
 
 TITLES = {
     "kind": "Kind",
@@ -123,9 +123,9 @@ def commonest_values(groups: Iterable[tuple[Any, ...]], by_owners: Counter[str] 
 
 
 def facets_of(top: Commonest) -> dict[str, list[dict[str, Any]]]:
-    named = rows_of(
+    named = prepared_rows(
         "SELECT id, key, name, address FROM catalog_app_owner WHERE id = ANY(%s::bigint[])",
-        [[pk for pk, _ in top["team"] if pk]],
+        [ids_text(pk for pk, _ in top["team"] if pk)],
     )
     # A person who shares a name with another owner shows with their address.
     names = Counter(name.casefold() for _, _, name, _ in named)

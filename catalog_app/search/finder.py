@@ -267,7 +267,8 @@ def fold_versions(found: Found) -> None:
     groups: dict[object, list[Candidate]] = {}
     for each in found.ranked:
         name, version = without_version(each.name)
-        is_apart = each.tier == _PASTED or f"v{version}" in said or each.kind not in TABLE_KINDS
+        is_named = version is not None and f"v{version}" in said
+        is_apart = each.tier == _PASTED or is_named or each.kind not in TABLE_KINDS
         groups.setdefault(each.entry_id if is_apart else (each.project, each.dataset, name), []).append(each)
 
     def currency(each: Candidate) -> tuple[bool, bool, float]:

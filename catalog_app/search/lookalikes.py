@@ -9,9 +9,8 @@ _VERSION = re.compile(r"_v(\d{1,4})$")
 _UNFINISHED = re.compile(
     r"(^|_)(stg|staging|raw|tmp|temp|scratch|sandbox|backup|bak|old|nonprod|dev|derived|external)(_|$)"
 )
-_UNFINISHED_NAME = re.compile(
-    r"^(stg|staging|raw|tmp|temp|int|base|nonprod)_|_(tmp|temp|backup|bak|old|copy|staging)$"
-)
+_UNFINISHED_STARTS = frozenset({"stg", "staging", "raw", "tmp", "temp", "int", "base", "nonprod"})
+_UNFINISHED_ENDS = frozenset({"tmp", "temp", "backup", "bak", "old", "copy", "staging"})
 
 
 @functools.lru_cache(maxsize=10_000)
@@ -21,8 +20,22 @@ def without_version(name: str) -> tuple[str, int | None]:
 
 
 @functools.lru_cache(maxsize=10_000)
+def _layer_of(dataset: str) -> str | None:
+    found = _UNFINISHED.search(dataset.lower())
+    return found[2] if found else None
+
+
 def drawbacks(name: str, dataset: str, lifecycle: str, said: frozenset[str]) -> int:
     """Counts what speaks against a table. A layer or a version that the search has `said` does not."""
-    marks = [_UNFINISHED.search(dataset.lower()), _UNFINISHED_NAME.search(name), _VERSION.search(name)]
-    count = sum(mark[0].strip("_") not in said for mark in marks if mark)
-    return count + {DEPRECATED: 0 if DEPRECATED in said else 4, CERTIFIED: -1}.get(lifecycle, 0)
+    layer, words = _layer_of(dataset), name.split("_")
+    count = int(layer is not None and layer not in said)
+    if len(words) > 1:
+        if words[0] in _UNFINISHED_STARTS:
+            count += words[0] not in said
+        elif words[-1] in _UNFINISHED_ENDS:
+            count += words[-1] not in said
+        if without_version(name)[1] is not None:
+            count += words[-1] not in said
+    if lifecycle == DEPRECATED and DEPRECATED not in said:
+        return count + 4
+    return count - (lifecycle == CERTIFIED)

@@ -9,7 +9,7 @@ from catalog_app.terms.models import Link, Term
 from catalog_app.terms.text import folded_name, spelling_of
 from catalog_app.words import forms_of
 from portal.accounts.models import User
-from portal.db.rows import rows_of
+from portal.db.rows import ids_text, prepared_rows
 
 # Nearly every search asks this.
 _SPELT = """
@@ -33,7 +33,7 @@ def terms_spelt(spellings: Iterable[str], user: User) -> dict[str, set[int]]:
     for spelling in spellings:
         for form in forms_of(spelling):
             wanted[form].append(spelling)
-    rows = rows_of(_SPELT, [list(wanted), user.hidden_scope_ids]) if wanted else []
+    rows = prepared_rows(_SPELT, [list(wanted), ids_text(user.hidden_scope_ids)]) if wanted else []
     if not rows:
         return {}
     meant = {pk: {pk, replacement or pk} for pk, _, replacement in rows}

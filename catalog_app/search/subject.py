@@ -90,10 +90,9 @@ def subject_of(user: User, typed: str, *, reads_questions: bool = True) -> Subje
     """Raises QueryError if the text is too long."""
     if len(typed) > LONGEST_SQL:
         raise QueryError(f"A search has at most {LONGEST_QUERY:,} characters, and SQL {LONGEST_SQL:,}.")
-    entries = Entry.objects.visible_to(user).live().only("short_name", "dataset", "family")
     text = " ".join(typed.split())
     if (names := _names_listed_in(typed)) is not None:
-        listed = _subject_naming(names, entries)
+        listed = _subject_naming(names, _entries_for(user))
         # "Select orders from last week" is a sentence.
         is_prose = _ONLY_WORDS.fullmatch(text) or (_STARTS_AS_PROSE.match(text) and is_sentence(text))
         if listed.pasted or (names and not is_prose):
@@ -116,21 +115,25 @@ def subject_of(user: User, typed: str, *, reads_questions: bool = True) -> Subje
         asked = text[start:end]
         bare = _WITH_ITS_KIND.fullmatch(text, start, end)
         # "page view" may be the table page_view.
-        if bare and bare[1] != asked and not entries_named(entries, asked.replace(" ", "_")):
+        if bare and bare[1] != asked and not entries_named(_entries_for(user), asked.replace(" ", "_")):
             start, end = bare.span(1)
         subject = Subject(text[start:end], (text[:start], text[end:]), topic=topic)
     if " " in subject.text:
-        _find_name_inside(subject, entries)
+        _find_name_inside(subject, user)
     # In a question, daily_revenue can only be a table's name.
     is_asked_name = subject.wants_answer and _UNDERSCORED.fullmatch(subject.text)
     if not subject.pasted and (
         is_asked_name or _LOOKS_QUALIFIED.fullmatch(subject.text) or shard_prefix(subject.text)
     ):
-        _look_up(subject, entries)
+        _look_up(subject, _entries_for(user))
     may_be_prose = bool(topic or (not reads_questions and question_in(text)[0])) or is_plain_text(text)
     if not subject.pasted and (is_sentence(subject.text) or (may_be_prose and not _is_valid(subject.text))):
         subject.sentence = sentence_in(subject.text)
     return subject
+
+
+def _entries_for(user: User) -> EntryQuerySet:
+    return Entry.objects.visible_to(user).live().only("short_name", "dataset", "family")
 
 
 def _is_valid(text: str) -> bool:
@@ -160,10 +163,10 @@ def _subject_naming(names: list[str], entries: EntryQuerySet) -> Subject:
     return Subject(", ".join(names), pasted=pasted, missing=missing, is_surely_a_table=True, names=names)
 
 
-def _find_name_inside(subject: Subject, entries: EntryQuerySet) -> None:
+def _find_name_inside(subject: Subject, user: User) -> None:
     """Finds the table that an error message names."""
     for name in [name for name in _NAMED_IN_TEXT.findall(subject.text) if "." in name][:_MOST_NAMES_TRIED]:
-        if found := entries_named(entries, name):
+        if found := entries_named(_entries_for(user), name):
             subject.text, subject.pasted = name, found
             return
 

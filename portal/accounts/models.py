@@ -7,7 +7,7 @@ from django.contrib.auth.models import AbstractUser, Group, UserManager
 from django.db import models
 from django.utils import timezone
 
-from portal.db.rows import rows_of
+from portal.db.rows import prepared_rows
 
 SIGN_ON_LASTS = timedelta(hours=12)
 TOKENS_PAUSE_AFTER = timedelta(days=30)
@@ -107,7 +107,7 @@ class User(AbstractUser):
     def hidden_scope_ids(self) -> list[int]:
         if not self.is_active:
             return list(AccessScope.objects.values_list("id", flat=True))
-        closed = [] if self.is_admin else [pk for (pk,) in rows_of(_CLOSED_TO_USER, [self.pk])]
+        closed = [] if self.is_admin else [pk for (pk,) in prepared_rows(_CLOSED_TO_USER, [self.pk])]
         return (
             [*closed, *AccessScope.objects.filter(parent__in=closed).values_list("id", flat=True)]
             if closed

@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 import orjson
-import psycopg
-from django.db import connection, models
+from django.db import DEFAULT_DB_ALIAS, models
+
+from portal.db.rows import prepared_rows
 
 Row = TypeVar("Row", bound=models.Model)
 
@@ -27,7 +28,7 @@ class _Table:
         values = list(itertools.islice(row, len(self._names)))
         for place in self._json:
             values[place] = values[place] and orjson.loads(values[place])
-        return None if values[0] is None else self.model.from_db(connection.alias, self._names, values)
+        return None if values[0] is None else self.model.from_db(DEFAULT_DB_ALIAS, self._names, values)
 
 
 class CompiledQuery(Generic[Row]):
@@ -59,13 +60,7 @@ class CompiledQuery(Generic[Row]):
         self._sql = f"SELECT {', '.join(columns)} FROM {tables} WHERE {condition}"
 
     def rows(self, *parameters: Any) -> list[Row]:
-        # Django's own cursor never prepares a statement, so PostgreSQL would plan it every time.
-        with (
-            connection.cursor(),
-            connection.wrap_database_errors,
-            psycopg.Cursor(connection.connection) as cursor,
-        ):
-            found = cursor.execute(self._sql, parameters, prepare=self._is_prepared).fetchall()
+        found = prepared_rows(self._sql, parameters, is_prepared=self._is_prepared)
         return [self._instance(iter(values)) for values in found]
 
     def _instance(self, values: Iterator[Any]) -> Row:

@@ -1,5 +1,6 @@
 """Reading and writing rows where the ORM's own work would be most of the time."""
 
+import contextlib
 import functools
 import itertools
 import struct
@@ -21,6 +22,23 @@ def rows_of(sql: str, parameters: Sequence[Any] | Mapping[str, Any]) -> list[Any
         return cursor.fetchall()
 
 
+def prepared_rows(sql: str, parameters: Sequence[Any], *, is_prepared: bool = True) -> list[Any]:
+    """Keeps the plan of a statement that finds a few rows by their keys. Django's own cursor never does."""
+    with _binding_cursor() as cursor:
+        return cursor.execute(sql, parameters, prepare=is_prepared).fetchall()
+
+
+@contextlib.contextmanager
+def _binding_cursor() -> Iterator[psycopg.Cursor[Any]]:
+    """Yields a cursor that sends the parameters apart from the statement."""
+    with (
+        connection.cursor(),
+        connection.wrap_database_errors,
+        psycopg.Cursor(connection.connection) as cursor,
+    ):
+        yield cursor
+
+
 def ids_text(ids: Iterable[int]) -> str:
     """Returns an array's text. The driver takes ten times as long to send a list."""
     return "{" + orjson.dumps(list(ids)).decode()[1:-1] + "}"
@@ -39,11 +57,7 @@ def rows_of_each(sql: str, each_parameters: Sequence[Sequence[Any]]) -> list[Any
     """Runs a statement once for each list of parameters, in one round trip. Each must return one row."""
     if len(each_parameters) < 2:
         return [rows_of(sql, each)[0] for each in each_parameters]
-    with (
-        connection.cursor(),
-        connection.wrap_database_errors,
-        psycopg.Cursor(connection.connection) as cursor,
-    ):
+    with _binding_cursor() as cursor:
         cursor.executemany(sql, each_parameters, returning=True)
         return [cursor.fetchone() for _ in cursor.results()]
 

@@ -4,13 +4,14 @@ from django.utils import timezone
 
 from portal.accounts.models import AccessScope
 from portal.accounts.scopes import ScopedQuerySet
+from portal.db.loading import QuickModel
 
 
 class SourceQuerySet(ScopedQuerySet["Source"]):
     pass
 
 
-class Source(models.Model):
+class Source(QuickModel):
     class Kind(models.TextChoices):
         GOOGLE = "google", "Google Cloud project"
         EXPORT = "export", "Dataplex export"
