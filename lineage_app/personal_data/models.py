@@ -3,6 +3,8 @@ from django.utils import timezone
 
 from portal.accounts.scopes import ScopedQuerySet
 
+SUSPECT_ORDER = ["-is_sure", "-use_count", "entry", "column"]
+
 
 class Dismissal(models.Model):
     """A steward says that a column holds no personal data, though sensitive ones feed it."""
@@ -34,11 +36,15 @@ class Suspect(models.Model):
     is_from_values = models.BooleanField(default=False)
     dismissed_by = models.CharField(max_length=150, blank=True)
     dismissed_because = models.TextField(blank=True)
+    use_count = models.PositiveBigIntegerField(
+        default=0, help_text="A copy of its table's, so that an index has the order of the list."
+    )
 
     objects = SuspectQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["entry", "column"], name="one_suspect")]
+        indexes = [models.Index(fields=SUSPECT_ORDER, name="suspects_in_order")]
 
 
 class Sampled(models.Model):

@@ -11,7 +11,7 @@ from catalog_app.aspects.current import Aspect, aspects_by_entry, system_data
 from catalog_app.edits.aspects import save_aspect
 from catalog_app.entries.models import Entry
 from lineage_app.personal_data.kinds import CALLED, INFO_TYPES, Guess
-from lineage_app.personal_data.models import Suspect
+from lineage_app.personal_data.models import SUSPECT_ORDER, Suspect
 from lineage_app.personal_data.names import guess_from_name
 from lineage_app.personal_data.services import LONGEST_REASON, own_mark
 from portal.accounts.models import User
@@ -27,7 +27,7 @@ def visible_suspects(user: User, *, dismissed: bool = False) -> QuerySet[Suspect
     """The sure ones come first, and among them those of the most used tables."""
     suspects = Suspect.objects.visible_to(user).filter(entry__deleted_at=None).prefetch_related("entry")
     chosen = suspects.exclude(dismissed_by="") if dismissed else suspects.filter(dismissed_by="")
-    return chosen.order_by("-is_sure", "-entry__use_count", "entry", "column")
+    return chosen.order_by(*SUSPECT_ORDER)
 
 
 def _guesses(aspects: list[Aspect]) -> dict[str, Guess]:
@@ -48,7 +48,8 @@ def _guesses(aspects: list[Aspect]) -> dict[str, Guess]:
 @transaction.atomic
 def find_suspects(entry_ids: list[int], sampled: Mapping[str, Guess] | None = None) -> None:
     """`sampled` has what the values of the one entry have shown. A dismissal stays whatever is found."""
-    entries = list(Entry.objects.live().tables().filter(pk__any=entry_ids).only("sensitive_columns"))
+    tables = Entry.objects.live().tables().only("sensitive_columns", "use_count")
+    entries = list(tables.filter(pk__any=entry_ids))
     aspects, found, columns = aspects_by_entry(each.pk for each in entries), dict[Place, Guess](), set()
     stored = {(each.entry_id, each.column): each for each in Suspect.objects.filter(entry__in=entries)}
     with_samples = {pk for (pk, _), each in stored.items() if each.is_from_values}
@@ -70,15 +71,24 @@ def find_suspects(entry_ids: list[int], sampled: Mapping[str, Guess] | None = No
     Suspect.objects.filter(
         pk__any=[stored[place].pk for place in stored.keys() - found.keys() - kept]
     ).delete()
+    uses = {each.pk: each.use_count for each in entries}
+    for pk in {pk for pk, path in kept if stored[pk, path].use_count != uses[pk]}:
+        Suspect.objects.filter(entry=pk).update(use_count=uses[pk])
     Suspect.objects.bulk_create(
         (
-            Suspect(entry_id=pk, column=path, **guess._asdict(), is_from_values=path in (sampled or ()))
+            Suspect(
+                entry_id=pk,
+                column=path,
+                **guess._asdict(),
+                is_from_values=path in (sampled or ()),
+                use_count=uses[pk],
+            )
             for (pk, path), guess in sorted(found.items())
             if (pk, path) not in kept
         ),
         update_conflicts=True,
         unique_fields=["entry", "column"],
-        update_fields=["kind", "reason", "is_sure", "is_from_values"],
+        update_fields=["kind", "reason", "is_sure", "is_from_values", "use_count"],
     )
 
 

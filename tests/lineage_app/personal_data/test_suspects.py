@@ -10,7 +10,7 @@ from lineage_app.personal_data.propagation import guarded_columns
 from lineage_app.personal_data.values import guess_from_sample
 from portal.work import jobs
 from quality_app.samples.services import JOB
-from tests.helpers import columns, entry, exported, follow_changes, load, run_jobs, sync, text_of
+from tests.helpers import USAGE, columns, entry, exported, follow_changes, load, run_jobs, sync, text_of
 from tests.quality_app.saved import add_lake, apply, outcome_of, run_now
 
 PEOPLE = "acme.crm.people"
@@ -60,6 +60,22 @@ def test_a_sure_one_is_masked_until_it_is_dismissed_and_that_is_remembered(pages
     load(exported(PEOPLE, updated="2026-04-01T00:00:00Z", aspects=columns("email", "zip")))
     follow_changes()
     assert (guarded_columns(entry(PEOPLE)), Suspect.objects.get().dismissed_by) == ({"zip"}, "steward")
+
+
+@pytest.mark.parametrize("dismissed_by", ["", "steward"])
+def test_the_list_follows_the_use_of_the_tables(api, dismissed_by):
+    def listed_after(day, **queries):
+        for name, count in queries.items():
+            usage = {USAGE: {"metrics": [{"name": "total_queries", "timeSeries": [{"value": count}]}]}}
+            updated = f"2026-04-0{day}T00:00:00Z"
+            load(exported(f"acme.crm.{name}", updated=updated, aspects=columns("email") | usage))
+        follow_changes()
+        Suspect.objects.update(dismissed_by=dismissed_by)
+        found = api("viewer").get("/api/v1/lineage/suspects", {"dismissed": 1} if dismissed_by else {}).json()
+        return [each["table"].rpartition(".")[2] for each in found["results"]]
+
+    assert listed_after(1, leads=1, people=5) == ["people", "leads"]
+    assert listed_after(2, leads=9) == ["leads", "people"]
 
 
 def test_googles_profile_confirms_a_suggestion(db):
