@@ -17,6 +17,7 @@ from lineage_app.personal_data.services import LONGEST_REASON, own_mark
 from portal.accounts.models import User
 from portal.audit import log
 from portal.db.locks import lock_catalog
+from portal.db.rows import update_rows
 from portal.errors import InvalidFields, StateConflict
 
 Place = tuple[int, str]
@@ -72,8 +73,10 @@ def find_suspects(entry_ids: list[int], sampled: Mapping[str, Guess] | None = No
         pk__any=[stored[place].pk for place in stored.keys() - found.keys() - kept]
     ).delete()
     uses = {each.pk: each.use_count for each in entries}
-    for pk in {pk for pk, path in kept if stored[pk, path].use_count != uses[pk]}:
-        Suspect.objects.filter(entry=pk).update(use_count=uses[pk])
+    outdated = [stored[pk, path] for pk, path in kept if stored[pk, path].use_count != uses[pk]]
+    for each in outdated:
+        each.use_count = uses[each.entry_id]
+    update_rows(outdated, ["use_count"])
     Suspect.objects.bulk_create(
         (
             Suspect(
